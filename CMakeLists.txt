@@ -1,0 +1,34 @@
+cmake_minimum_required(VERSION 3.20)
+project(mixtrace VERSION 0.1.0 LANGUAGES C CXX ASM)
+
+if(CMAKE_SOURCE_DIR STREQUAL CMAKE_BINARY_DIR)
+  message(FATAL_ERROR "Build outside the source tree: run ./configure, then make.")
+endif()
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+
+option(MIXTRACE_TESTS "Build the unit tests" ON)
+option(MIXTRACE_WERROR "Treat warnings as errors" ON)
+set(MIXTRACE_SANITIZE "" CACHE STRING "Sanitizers for all code but the injected runtime")
+
+add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
+if(MIXTRACE_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+include(cmake/Dependencies.cmake)
+include(cmake/Components.cmake)
+
+foreach(folder utils protocol symbols filter trace analysis views arch/${CMAKE_SYSTEM_PROCESSOR}
+               libmcount recorder cmds)
+  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
+    add_subdirectory(${folder})
+  endif()
+endforeach()

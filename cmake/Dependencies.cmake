@@ -1,0 +1,37 @@
+# Every library is required: no build quietly lacks a feature.
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+
+function(mixtrace_missing what package)
+  message(FATAL_ERROR "${what} is missing. Install the package ${package}, "
+                      "or run ./configure --install-deps.")
+endfunction()
+
+# Defines the target PkgConfig::<name>.
+function(mixtrace_require name module package)
+  pkg_check_modules(${name} QUIET IMPORTED_TARGET GLOBAL ${module})
+  if(NOT ${name}_FOUND)
+    mixtrace_missing("The library ${module}" ${package})
+  endif()
+endfunction()
+
+mixtrace_require(capstone capstone libcapstone-dev)
+mixtrace_require(dw libdw libdw-dev)
+mixtrace_require(elf libelf libelf-dev)
+mixtrace_require(fmt fmt libfmt-dev)
+mixtrace_require(unwind libunwind-ptrace libunwind-dev)
+mixtrace_require(xxhash libxxhash libxxhash-dev)
+mixtrace_require(zstd libzstd libzstd-dev)
+
+find_library(IBERTY_LIBRARY iberty)
+find_path(IBERTY_INCLUDE_DIR libiberty/demangle.h)
+if(NOT IBERTY_LIBRARY OR NOT IBERTY_INCLUDE_DIR)
+  mixtrace_missing("The library libiberty" libiberty-dev)
+endif()
+add_library(iberty INTERFACE)
+target_link_libraries(iberty INTERFACE ${IBERTY_LIBRARY})
+target_include_directories(iberty SYSTEM INTERFACE ${IBERTY_INCLUDE_DIR})
+
+if(MIXTRACE_TESTS)
+  mixtrace_require(gmock gmock_main libgmock-dev)
+endif()

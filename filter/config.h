@@ -1,0 +1,35 @@
+// The user's selection, as typed.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "protocol/filter_machine.h"
+#include "symbols/demangle.h"
+
+namespace mixtrace::filter {
+
+enum class PatternLanguage { kRegex, kGlob, kSimple };
+
+// One use of an option. Its value is ITEM[;ITEM...], and an item is PATTERN[@WORD[,WORD...]].
+struct RuleOption {
+  enum Kind { kFilter, kNotrace } kind;
+  std::string value;
+};
+
+struct PatchOption {
+  enum Kind { kPatch, kUnpatch } kind;
+  std::string value;
+};
+
+struct Config {
+  std::vector<RuleOption> rules;     // In command-line order.
+  std::vector<PatchOption> patches;  // Likewise.
+  PatternLanguage language = PatternLanguage::kRegex;
+  symbols::DemangleStyle demangle = symbols::DemangleStyle::kSimple;
+  std::uint32_t max_depth = protocol::kDefaultMaxDepth;
+  std::uint64_t min_duration_ns = 0;
+};
+
+}  // namespace mixtrace::filter

@@ -1,0 +1,69 @@
+// Matches the user's patterns to functions, and remembers which of them matched nothing.
+// Matching is thread-safe.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "filter/config.h"
+#include "protocol/filter_machine.h"
+
+namespace mixtrace::filter {
+
+struct ModuleRef {
+  std::vector<std::string> names;  // File names, without directories, and the soname.
+  bool is_executable = false;
+};
+
+struct FunctionRef {
+  std::string_view symbol;  // Mangled. It is demangled only if a pattern needs that.
+  bool is_library_call = false;
+};
+
+// An item that has had no effect.
+struct Unmatched {
+  std::string option;           // Such as "-P".
+  std::string item;             // As typed.
+  bool module_missing = false;  // It names a module, and none by that name was seen.
+};
+
+// -F and -N.
+class RuleSet {
+ public:
+  // Throws Error for an item that cannot be understood.
+  explicit RuleSet(const Config& config);
+  ~RuleSet();
+
+  bool empty() const;
+  protocol::FunctionRule match(const ModuleRef& module, const FunctionRef& function) const;
+  // Whether a -F item has matched so far.
+  bool has_selection() const;
+  std::vector<Unmatched> unmatched() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+enum class PatchChoice { kUnmentioned, kPatch, kUnpatch };
+
+// -P and -U. The last matching item wins.
+class PatchSet {
+ public:
+  // Throws Error for an item that cannot be understood.
+  explicit PatchSet(const Config& config);
+  ~PatchSet();
+
+  // Whether a -P item applies to the module. Call it for every module that is loaded.
+  bool covers(const ModuleRef& module) const;
+  PatchChoice match(const ModuleRef& module, const FunctionRef& function) const;
+  std::vector<Unmatched> unmatched() const;
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mixtrace::filter

@@ -1,0 +1,1 @@
+mixtrace_component(protocol TEST_LINKS Threads::Threads)

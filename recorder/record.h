@@ -1,0 +1,55 @@
+// The recorder's interface to the commands.
+#pragma once
+
+#include <cstdint>
+#include <ctime>
+#include <string>
+#include <vector>
+
+#include "filter/config.h"
+
+namespace mixtrace::recorder {
+
+enum class LibraryCalls {
+  kNone,        // --no-libcall
+  kExecutable,  // Those that the executable makes.
+  kNested,      // -l: those of libraries too.
+};
+
+struct Config {
+  std::vector<std::string> command;  // The program and its arguments.
+  std::string command_line;          // Our own, for `info`.
+  std::string version;               // Likewise.
+  std::string directory = "uftrace.data";
+  filter::Config filters;
+  LibraryCalls library_calls = LibraryCalls::kExecutable;
+  bool force = false;
+  bool prune = true;
+  bool estimate_returns = false;
+  bool source_lines = false;
+  bool quiet = false;  // No closing summary. Warnings stay.
+  bool no_randomize_addresses = false;
+  bool no_plt_bind = false;
+  bool print_time = false;
+  std::uint32_t max_stack = protocol::kDefaultMaxDepth;
+  std::uint64_t buffer_size = 0;  // Of a thread's ring; 0 is the default.
+  std::uint64_t max_size = 0;
+  unsigned writer_threads = 0;  // 0 is the default.
+  int writer_priority = 0;      // --rt-prio
+  clockid_t clock = CLOCK_MONOTONIC;
+  std::string runtime_directory;  // --libmcount-path
+};
+
+// Runs the program and writes its trace. Returns the program's exit code, or 128 + N for signal N.
+// Throws Error if it cannot start, and trace::DirectoryError if the data directory is the cause.
+int record(const Config& config);
+
+// What record() would do, as text, found without running the program. `ready` tells whether
+// record() would start it.
+struct Diagnosis {
+  std::string text;
+  bool ready = false;
+};
+Diagnosis diagnose(const Config& config);
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,49 @@
+// The functions of one file, from .symtab, a separate debug file, .dynsym and the unwind tables.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "symbols/elf_file.h"
+
+namespace mixtrace::symbols {
+
+// What the unwind table says of the stack at a function's first byte.
+enum class StartFrame : std::uint8_t {
+  kUnknown,  // No entry covers it.
+  kCalled,   // As just after a call.
+  kOther,    // Part of another function's frame, a signal trampoline, or the outermost frame.
+};
+
+struct FunctionSymbol {
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;  // Never reaches into the next function, nor past the file's code.
+  std::string_view name;   // Mangled, without a version. Empty if known only from unwind tables.
+  std::vector<std::string_view> aliases;  // Other names of the same address.
+  StartFrame start_frame = StartFrame::kUnknown;
+  bool indirect = false;  // An ifunc's resolver.
+};
+
+class FunctionTable {
+ public:
+  // Looks for a debug file by build id and by debuglink if the file has no .symtab.
+  explicit FunctionTable(std::shared_ptr<const ElfFile> file);
+
+  // By address, one for each, in executable segments and outside the PLT sections.
+  std::span<const FunctionSymbol> functions() const { return functions_; }
+  const FunctionSymbol* containing(std::uint64_t address) const;
+
+  // No .symtab was found, here or in a debug file.
+  bool stripped() const { return stripped_; }
+
+ private:
+  std::shared_ptr<const ElfFile> file_;
+  std::shared_ptr<const ElfFile> debug_file_;
+  std::vector<FunctionSymbol> functions_;
+  bool stripped_ = false;
+};
+
+}  // namespace mixtrace::symbols

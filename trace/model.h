@@ -1,0 +1,144 @@
+// What a trace says, whichever format it is stored in.
+//
+// A session is one program image: it starts at exec, and a forked child stays in its parent's.
+// A stream is the events of one thread in one session.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mixtrace::trace {
+
+using Nanos = std::uint64_t;  // On the recording clock, by default CLOCK_MONOTONIC.
+
+// Dense from 0 within a trace, so each indexes its table.
+enum class ModuleId : std::uint32_t {};
+enum class SessionId : std::uint32_t {};
+enum class StreamId : std::uint32_t {};
+enum class FunctionId : std::uint32_t {};  // 0 is a placeholder, named "<unknown>".
+
+template <typename Id>
+constexpr std::uint32_t index_of(Id id) {
+  return static_cast<std::uint32_t>(id);
+}
+
+struct Module {
+  std::string path;
+  std::string build_id;  // In hex; may be empty.
+};
+
+enum class FunctionKind : std::uint8_t {
+  kNative,
+  kLibraryCall,  // Belongs to the caller's module.
+  kPython,
+  kPythonLibrary,
+  kOffCpu,  // The pseudo-functions linux:schedule and linux:schedule (pre-empted).
+};
+
+struct Function {
+  std::string symbol;  // Mangled.
+  ModuleId module{};
+  FunctionKind kind = FunctionKind::kNative;
+  std::uint64_t address = 0;  // As written in the ELF file.
+  std::uint32_t size = 0;
+  std::string file;  // Empty without --srcline.
+  std::uint32_t line = 0;
+};
+
+// From `since` on, the module's addresses in the session are its file's plus `bias`.
+struct Mapping {
+  ModuleId module{};
+  std::uint64_t bias = 0;
+  Nanos since = 0;
+  bool loaded_late = false;  // By dlopen.
+};
+
+struct Session {
+  std::string name;  // 16 hex digits.
+  std::int32_t pid = 0;
+  Nanos start = 0;
+  std::string executable;
+  std::vector<Mapping> mappings;
+};
+
+struct Stream {
+  SessionId session{};
+  std::int32_t pid = 0;
+  std::int32_t tid = 0;
+  std::int32_t parent_pid = 0;  // Of the process, if that is traced too; else 0.
+  bool forked = false;          // Begins as the copy of a thread of parent_pid.
+  std::string name;
+  Nanos start = 0;
+  Nanos end = 0;  // When the thread was last known to run. Calls still open end here.
+};
+
+// Every kind of entry opens a call and every kind of exit closes the innermost one, so a stream
+// nests properly, though calls may be open at its end.
+enum class EventKind : std::uint8_t {
+  kEntry,
+  kResumedEntry,    // A suspended call goes on. It has been counted before.
+  kInheritedEntry,  // Entered before the stream starts: by a fork's parent, or in a part now lost.
+  kExit,
+  kEstimatedExit,  // The return was not seen, and its time is a guess.
+  kAbandonedExit,  // Left without returning, by longjmp or a switch of stacks.
+  kLanding,        // A longjmp arrived: the setjmp variant `function` returns a second time.
+  kLost,           // About `value` records are missing here.
+  kMarker,         // An instant event named by `function`, such as linux:task-exit.
+};
+
+constexpr bool is_entry(EventKind kind) { return kind <= EventKind::kInheritedEntry; }
+constexpr bool is_exit(EventKind kind) {
+  return kind >= EventKind::kExit && kind <= EventKind::kAbandonedExit;
+}
+
+struct Event {
+  Nanos time = 0;           // Never decreases within a stream.
+  std::uint32_t value = 0;  // A function, but for kLost. Readers fill it in for exits too.
+  EventKind kind = EventKind::kEntry;
+
+  FunctionId function() const { return FunctionId{value}; }
+  friend bool operator==(const Event&, const Event&) = default;
+};
+static_assert(sizeof(Event) == 16);
+
+struct OpenCall {
+  FunctionId function{};
+  Nanos entered = 0;
+  EventKind kind = EventKind::kEntry;  // The entry that opened it.
+
+  friend bool operator==(const OpenCall&, const OpenCall&) = default;
+};
+
+// The machine, worded as `info` prints it. What is unknown is empty.
+struct SystemInfo {
+  std::string cpu, cpu_count, memory, load, kernel, hostname, distro;
+  std::string perf_event_paranoid, kptr_restrict;
+};
+
+// Known before the program starts.
+struct RecordingStart {
+  std::string version;
+  std::string date;  // As ctime writes it.
+  std::string command_line;
+  std::string executable;
+  std::string build_id;
+  std::string pattern_language;    // regex, glob or simple.
+  std::string demangle;            // simple, full or no: the readers' default.
+  std::int64_t utc_offset = 0;     // Seconds to add to a timestamp to get Unix time.
+  Nanos time_filter = 0;           // -t
+  bool estimated_returns = false;  // -e
+  SystemInfo system;
+};
+
+// Known once it has ended. A trace whose recorder was killed has none.
+struct RecordingEnd {
+  std::optional<int> wait_status;
+  Nanos elapsed = 0, system_time = 0, user_time = 0;
+  std::uint64_t voluntary_switches = 0, involuntary_switches = 0;
+  std::uint64_t max_rss_kb = 0, major_faults = 0, minor_faults = 0;
+  std::uint64_t blocks_read = 0, blocks_written = 0;
+};
+
+}  // namespace mixtrace::trace

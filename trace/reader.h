@@ -1,0 +1,65 @@
+// The one way to read a trace, in any format.
+//
+// Tables are in memory. Events come in chunks that stand alone, so they decode in parallel, a time
+// range is a seek, and damage costs one chunk.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/model.h"
+
+namespace mixtrace::trace {
+
+struct ChunkInfo {
+  Nanos first = 0;
+  Nanos last = 0;
+  std::uint64_t event_count = 0;
+};
+
+struct Chunk {
+  std::vector<OpenCall> open_at_start;  // Outermost first.
+  std::vector<Event> events;            // Nest properly on top of open_at_start.
+  // Whether open_at_start is what the stream's previous chunk left open. If not, a part is
+  // missing: the earlier calls end with that chunk, and these were entered in the gap.
+  bool continues = true;
+};
+
+struct Metadata {
+  RecordingStart start;
+  std::optional<RecordingEnd> end;
+  std::vector<Module> modules;
+  std::vector<Function> functions;
+  std::vector<Session> sessions;  // By start time.
+  std::vector<Stream> streams;
+  std::vector<std::string> crash_reports;  // As `record` printed them.
+  std::string user_note;                   // note.txt
+};
+
+class Reader {
+ public:
+  virtual ~Reader() = default;
+
+  // Every id in the tables and in the chunks is valid.
+  virtual const Metadata& metadata() const = 0;
+
+  // In time order.
+  virtual const std::vector<ChunkInfo>& chunks(StreamId stream) const = 0;
+
+  // Thread-safe, and reuses the memory of `chunk`. Returns false if the chunk is damaged.
+  virtual bool read_chunk(StreamId stream, std::size_t index, Chunk& chunk) const = 0;
+
+  // What the trace lacks, one sentence each: what the recorder noted, and the damage met so far.
+  virtual std::vector<std::string> gaps() const = 0;
+
+  // Bytes on disk.
+  virtual std::uint64_t stored_size(StreamId stream) const = 0;
+};
+
+// Throws Error for a directory that is missing, foreign, too new or beyond repair.
+std::unique_ptr<Reader> open_trace(const std::string& directory);
+
+}  // namespace mixtrace::trace

@@ -1,0 +1,84 @@
+// Writes a trace. Files grow by appending and every call leaves a directory that opens, so there is
+// no final step that a killed recorder could miss.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "trace/model.h"
+
+namespace mixtrace::trace {
+
+// Leaves an empty directory at `path`. An earlier trace there moves to `path`.old. Throws Error,
+// having changed nothing, if either holds anything but a trace.
+void prepare_directory(const std::string& path);
+
+// Deletes a directory that holds a trace; refuses any other. Throws Error.
+void remove_trace(const std::string& path);
+
+struct StorageLimits {
+  std::uint64_t max_size = 0;  // --max-size: the oldest events make room. 0 is no limit.
+  // Recording stops when the file system has less left than this or 1% of its size, whichever is
+  // smaller.
+  std::uint64_t min_free_space = std::uint64_t{256} << 20;
+};
+
+// The events of one stream. Used by one thread at a time; must not outlive its Writer.
+class StreamWriter {
+ public:
+  virtual ~StreamWriter() = default;
+
+  // Times that run backwards are raised, and exits with nothing open are dropped. An exit's
+  // `value` is ignored. Full chunks are written at once.
+  virtual void append(std::span<const Event> events) = 0;
+
+  // Writes what is buffered, and that the thread was alive at `now`. `pending` are open calls
+  // inside those appended so far, which a time filter holds back. If nothing follows in the
+  // stream, readers see their entries. Cheap in time and space if nothing has changed.
+  virtual void checkpoint(Nanos now, std::span<const OpenCall> pending) = 0;
+
+  // The last call. `pending` are appended as entries.
+  virtual void close(Nanos end, std::span<const OpenCall> pending) = 0;
+
+  virtual void rename(const std::string& name) = 0;
+
+  // Those appended so far, outermost first.
+  virtual std::span<const OpenCall> open_calls() const = 0;
+
+  // The number of kEntry events appended.
+  virtual std::uint64_t call_count() const = 0;
+};
+
+// Thread-safe. Once created it does not throw: when a write fails or space runs low, it notes that
+// in the trace, sets failure(), and drops events from then on.
+class Writer {
+ public:
+  virtual ~Writer() = default;
+
+  virtual ModuleId add_module(const Module& module) = 0;
+  // Returns the id of the first; the others follow it.
+  virtual FunctionId add_functions(std::span<const Function> functions) = 0;
+  // Its mappings are added separately.
+  virtual SessionId add_session(const Session& session) = 0;
+  virtual void add_mappings(SessionId session, std::span<const Mapping> mappings) = 0;
+  virtual std::unique_ptr<StreamWriter> add_stream(const Stream& stream) = 0;
+
+  // A sentence on something that the trace lacks.
+  virtual void add_gap(const std::string& text) = 0;
+  virtual void add_crash_report(const std::string& text) = 0;
+  virtual void finish(const RecordingEnd& end) = 0;
+
+  // Why writing has stopped, with the remedy; empty while all is well.
+  virtual std::string failure() const = 0;
+  // Bytes in the directory now.
+  virtual std::uint64_t size() const = 0;
+  // Whether max_size has cost any events.
+  virtual bool dropped_oldest() const = 0;
+};
+
+// `directory` must be empty. Throws Error.
+std::unique_ptr<Writer> create_trace(const std::string& directory, const RecordingStart& start,
+                                     const StorageLimits& limits = {});
+
+}  // namespace mixtrace::trace

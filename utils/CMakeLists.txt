@@ -1,0 +1,1 @@
+mixtrace_component(utils LINKS PkgConfig::fmt Threads::Threads)

@@ -1,0 +1,49 @@
+#include "utils/log.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include <cerrno>
+
+#include "utils/error.h"
+#include "utils/files.h"
+#include "utils/text.h"
+
+namespace mixtrace::log {
+namespace {
+
+int current_verbosity = 0;
+int destination = STDERR_FILENO;
+
+void write_line(int fd, const char* prefix, std::string_view text) {
+  write_all(fd, prefix + printable(text, /*keep_newlines=*/true) + '\n');
+}
+
+}  // namespace
+
+void set_verbosity(int level) { current_verbosity = level; }
+int verbosity() { return current_verbosity; }
+
+void redirect(const std::string& path) {
+  const int fd = ::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
+  if (fd < 0) {
+    throw Error("cannot open the log file " + path, errno_text(errno),
+                "give --logfile a path that you can write");
+  }
+  destination = fd;
+}
+
+void note(std::string_view text) { write_line(destination, "mixtrace: ", text); }
+void warn(std::string_view text) { write_line(destination, "WARN: ", text); }
+void plain(std::string_view text) { write_line(destination, "", text); }
+
+void error(std::string_view text) {
+  write_line(STDERR_FILENO, "mixtrace: ERROR: ", text);
+  if (destination != STDERR_FILENO) write_line(destination, "mixtrace: ERROR: ", text);
+}
+
+void debug(std::string_view text) {
+  if (current_verbosity > 0) note(text);
+}
+
+}  // namespace mixtrace::log
