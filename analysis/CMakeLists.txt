@@ -1,0 +1,1 @@
+mixtrace_component(analysis LINKS mixtrace_utils)

@@ -1,0 +1,1 @@
+mixtrace_component(views LINKS mixtrace_analysis)
