@@ -4,6 +4,8 @@
 #include <unistd.h>
 
 #include <cerrno>
+#include <mutex>
+#include <optional>
 
 #include "utils/error.h"
 #include "utils/files.h"
@@ -14,9 +16,16 @@ namespace {
 
 int current_verbosity = 0;
 int destination = STDERR_FILENO;
+std::mutex held_mutex;
+std::optional<std::string> held;
 
 void write_line(int fd, const char* prefix, std::string_view text) {
-  write_all(fd, prefix + printable(text, /*keep_newlines=*/true) + '\n');
+  const std::string line = prefix + printable(text, /*keep_newlines=*/true) + '\n';
+  if (const std::lock_guard lock(held_mutex); held && fd == STDERR_FILENO) {
+    *held += line;
+    return;
+  }
+  write_all(fd, line);
 }
 
 }  // namespace
@@ -31,6 +40,17 @@ void redirect(const std::string& path) {
                 "give --logfile a path that you can write");
   }
   destination = fd;
+}
+
+void hold() {
+  const std::lock_guard lock(held_mutex);
+  if (!held) held.emplace();
+}
+
+void release() {
+  const std::lock_guard lock(held_mutex);
+  if (held) write_all(STDERR_FILENO, *held);
+  held.reset();
 }
 
 void note(std::string_view text) { write_line(destination, "mixtrace: ", text); }

@@ -13,6 +13,10 @@ int verbosity();
 // Appends all later messages to this file. Throws Error.
 void redirect(const std::string& path);
 
+// Between these two, messages for standard error wait, as a pager would paint over them.
+void hold();
+void release();
+
 void note(std::string_view text);   // "mixtrace: ..."
 void warn(std::string_view text);   // "WARN: ..."
 void error(std::string_view text);  // "mixtrace: ERROR: ...", on standard error too.
