@@ -1,0 +1,31 @@
+#include "cmds/command.h"
+
+namespace mixtrace::cmds {
+namespace {
+
+constexpr Command kCommands[] = {
+    {kRecord, "record", "PROGRAM [ARG...]", "Run a program and save its trace"},
+    {kReplay, "replay", "", "Print the calls in time order"},
+    {kLive, "live", "PROGRAM [ARG...]", "Record and replay in one go (the default)"},
+    {kReport, "report", "", "Print statistics per function or task"},
+    {kGraph, "graph", "[FUNCTION]", "Print the merged call tree"},
+    {kInfo, "info", "", "Describe a recording"},
+    {kDoctor, "doctor", "PROGRAM", "Say what would be traced, what not, and why"},
+    {kDump, "dump", "", "Print raw records, or export them", false},
+    {kTui, "tui", "", "Browse a recording", false},
+    {kScript, "script", "[ARG...]", "Feed the calls to a script", false},
+    {kRecv, "recv", "", "Store recordings sent over the network", false},
+};
+
+}  // namespace
+
+std::span<const Command> all_commands() { return kCommands; }
+
+const Command* find_command(std::string_view name) {
+  for (const Command& command : kCommands) {
+    if (command.name == name) return &command;
+  }
+  return nullptr;
+}
+
+}  // namespace mixtrace::cmds

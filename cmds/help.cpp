@@ -1,0 +1,90 @@
+#include "cmds/help.h"
+
+#include <fmt/core.h>
+
+#include <vector>
+
+#include "cmds/option_table.h"
+
+namespace mixtrace::cmds {
+namespace {
+
+constexpr std::size_t kHelpColumn = 28;
+constexpr std::size_t kLineWidth = 80;
+
+std::string unsupported_list(const std::vector<std::string>& names) {
+  if (names.empty()) return {};
+  std::string text = "\nNot supported yet:\n";
+  std::string line = " ";
+  for (const std::string& name : names) {
+    if (line.size() + 1 + name.size() > kLineWidth) {
+      text += line + '\n';
+      line = " ";
+    }
+    line += ' ' + name;
+  }
+  return text + line + '\n';
+}
+
+std::string option_row(const Option& option) {
+  std::string left = option.letter != 0 ? fmt::format("  -{}, ", option.letter) : "      ";
+  left += fmt::format("--{}", option.name);
+  if (!option.alias.empty()) left += fmt::format(", --{}", option.alias);
+  if (!option.value.empty()) left += fmt::format("={}", option.value);
+  if (left.size() + 2 > kHelpColumn) {
+    return fmt::format("{}\n{:{}}{}\n", left, "", kHelpColumn, option.help);
+  }
+  return fmt::format("{:{}}{}\n", left, kHelpColumn, option.help);
+}
+
+std::string overview(std::vector<std::string>& unsupported) {
+  std::string text =
+      "mixtrace: a function-call tracer\n\n"
+      "usage: mixtrace [COMMAND] [OPTION...] [PROGRAM [ARG...]]\n\n"
+      "  mixtrace record -P. -t 1ms ./app    keep each call of ./app that takes 1 ms\n"
+      "  mixtrace report                     show where the time went\n\n"
+      "Commands:\n";
+  for (const Command& command : all_commands()) {
+    if (command.supported) {
+      text += fmt::format("  {:10}{}\n", command.name, command.help);
+    } else {
+      unsupported.emplace_back(command.name);
+    }
+  }
+  return text;
+}
+
+std::string synopsis(const Command& command) {
+  return fmt::format("usage: mixtrace {} [OPTION...]{}{}\n\n{}.{}\n", command.name,
+                     command.operands.empty() ? "" : " ", command.operands, command.help,
+                     command.supported ? "" : " This command is not supported yet.");
+}
+
+}  // namespace
+
+std::string usage_text() {
+  std::vector<std::string> unsupported;
+  const std::string text = overview(unsupported);
+  return text + unsupported_list(unsupported) +
+         "\n`mixtrace COMMAND --help` lists the options of a command.\n";
+}
+
+std::string help_text(const Command* command) {
+  std::vector<std::string> unsupported;
+  std::string text = command != nullptr ? synopsis(*command) : overview(unsupported);
+  for (const OptionGroup& group : option_groups()) {
+    std::string rows;
+    for (const Option& option : group.options) {
+      if (command != nullptr && (option.commands & command->id) == 0) continue;
+      if (option.apply != nullptr) {
+        rows += option_row(option);
+      } else {
+        unsupported.push_back(fmt::format("--{}", option.name));
+      }
+    }
+    if (!rows.empty()) text += fmt::format("\n{}:\n{}", group.title, rows);
+  }
+  return text + unsupported_list(unsupported);
+}
+
+}  // namespace mixtrace::cmds

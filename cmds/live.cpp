@@ -1,0 +1,78 @@
+#include <unistd.h>
+
+#include <cstdlib>
+
+#include "cmds/run.h"
+#include "cmds/show.h"
+#include "cmds/signal_cleanup.h"
+#include "cmds/temporary_directory.h"
+#include "cmds/values.h"
+#include "utils/error.h"
+
+namespace mixtrace::cmds {
+namespace {
+
+bool is_program(const std::string& name) {
+  if (::access(name.c_str(), F_OK) == 0) return true;
+  const char* variable = std::getenv("PATH");
+  const std::string path = variable != nullptr ? variable : "";
+  for (std::size_t start = 0; start < path.size();) {
+    const std::size_t end = std::min(path.find(':', start), path.size());
+    if (::access((path.substr(start, end - start) + '/' + name).c_str(), X_OK) == 0) return true;
+    start = end + 1;
+  }
+  return false;
+}
+
+// A mistyped command word would be taken for a program that does not exist.
+void refuse_mistyped_command(const std::string& word) {
+  std::vector<std::string_view> names;
+  for (const Command& command : all_commands()) names.push_back(command.name);
+  const auto guess = nearest(word, names);
+  if (!guess || word.find('/') != word.npos || is_program(word)) return;
+  throw Error("cannot run " + word, "it is neither a command nor a program",
+              "did you mean " + std::string(*guess) + "?");
+}
+
+// The filters have acted while recording, and are not applied twice.
+Options without_recording_filters(Options options) {
+  options.selection = {.tids = options.selection.tids};
+  return options;
+}
+
+int show_recording(const Options& options) {
+  show_trace(options, [&](const trace::Reader& reader, views::Output& out) {
+    if (options.with_report) {
+      out.write("#\n# uftrace report\n#\n");
+      views::report(reader, report_config(options), out);
+      out.write("\n#\n# uftrace replay\n#\n");
+    }
+    views::replay(reader, replay_config(options), out);
+  });
+  return 0;
+}
+
+}  // namespace
+
+int run_live(const Options& options) {
+  recorder::Config config = record_config(options);
+  config.quiet = true;
+  if (options.command == nullptr) refuse_mistyped_command(config.command.front());
+
+  Options viewing = without_recording_filters(options);
+  views::validate(replay_config(viewing));
+  if (viewing.with_report) views::validate(report_config(viewing));
+
+  std::optional<TemporaryDirectory> temporary;
+  if (!options.keep_recording) config.directory = temporary.emplace().path() + "/uftrace.data";
+  viewing.directory = config.directory;
+
+  const int program_status = recorder::record(config);
+  const SignalCleanup on_signal([&] {
+    if (temporary) temporary->remove();
+  });
+  const int replay_status = reporting_errors([&] { return show_recording(viewing); });
+  return program_status != 0 ? program_status : replay_status;
+}
+
+}  // namespace mixtrace::cmds

@@ -1,0 +1,289 @@
+#include "cmds/option_table.h"
+
+#include <algorithm>
+#include <cstdint>
+#include <string>
+
+#include "cmds/options.h"
+#include "cmds/values.h"
+
+namespace mixtrace::cmds {
+namespace {
+
+using Value = std::string_view;
+
+constexpr CommandSet kFiltering = kRecording | kAnalysis;
+constexpr CommandSet kReporting = kReport | kLive;
+constexpr CommandSet kLayouts = kReplaying | kReport | kGraph;
+
+// For an option that only tunes uftrace's internals, or whose effect holds anyway.
+void accept(Options& /*options*/, Value /*value*/) {}
+
+std::string non_empty(Value value) {
+  if (value.empty()) throw BadValue{"it is empty"};
+  return std::string(value);
+}
+
+template <Options::Request kRequest>
+void request(Options& options, Value /*value*/) {
+  options.request = kRequest;
+}
+
+void set_directory(Options& options, Value value) {
+  while (value.size() > 1 && value.ends_with('/')) value.remove_suffix(1);
+  options.directory = non_empty(value);
+}
+
+void set_colour(Options& options, Value value) {
+  options.colour = parse_switch(value);
+  if (!options.colour) parse_name(value, {"yes", "no", "auto"});
+}
+
+void raise_verbosity(Options& options, Value /*value*/) {
+  options.verbosity = std::min(options.verbosity + 1, 3);
+}
+
+template <filter::RuleOption::Kind kKind>
+void add_rule(Options& options, Value value) {
+  options.selection.rules.push_back({kKind, non_empty(value)});
+}
+
+template <filter::PatchOption::Kind kKind>
+void add_patch(Options& options, Value value) {
+  options.record.filters.patches.push_back({kKind, non_empty(value)});
+}
+
+void set_language(Options& options, Value value) {
+  using enum filter::PatternLanguage;
+  options.selection.language = parse_choice<filter::PatternLanguage>(
+      value, {{"regex", kRegex}, {"glob", kGlob}, {"simple", kSimple}});
+}
+
+void set_demangling(Options& options, Value value) {
+  using enum symbols::DemangleStyle;
+  if (const auto on = parse_switch(value)) value = *on ? "simple" : "no";
+  options.selection.demangle = parse_choice<symbols::DemangleStyle>(
+      value, {{"simple", kSimple}, {"full", kFull}, {"no", kNone}});
+}
+
+void set_initial_state(Options& /*options*/, Value value) {
+  if (!parse_switch(value).has_value()) parse_name(value, {"on", "off"});
+  if (parse_switch(value) == false) throw BadValue{"it is not supported yet"};
+}
+
+void add_threads(Options& options, Value list) {
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::size_t end = std::min(list.find_first_of(",;", start), list.size());
+    options.selection.tids.push_back(parse_number(list.substr(start, end - start), 1, INT32_MAX));
+    start = end + 1;
+  }
+}
+
+void trace_nested_library_calls(Options& options, Value /*value*/) {
+  options.record.library_calls = recorder::LibraryCalls::kNested;
+  options.record.force = true;
+}
+
+std::uint64_t positive_size(Value value) {
+  const std::uint64_t size = parse_size(value);
+  if (size == 0) throw BadValue{"it is zero", "give a size such as 512K or 2G"};
+  return size;
+}
+
+void set_clock(Options& options, Value value) {
+  options.record.clock = parse_choice<clockid_t>(value, {{"mono", CLOCK_MONOTONIC},
+                                                         {"mono_raw", CLOCK_MONOTONIC_RAW},
+                                                         {"boot", CLOCK_BOOTTIME},
+                                                         {"realtime", CLOCK_REALTIME}});
+}
+
+void set_format(Options& options, Value value) {
+  struct Format {
+    CommandSet commands;
+    bool supported = false;
+    bool csv = false;
+  };
+  const auto format = parse_choice<Format>(value, {{"normal", {kAllCommands, true}},
+                                                   {"csv", {kReport, true, true}},
+                                                   {"html", {kLayouts}},
+                                                   {"chrome", {kDump}},
+                                                   {"flame-graph", {kDump}},
+                                                   {"graphviz", {kDump}},
+                                                   {"mermaid", {kDump}}});
+  if ((format.commands & options.command_id()) == 0) {
+    throw BadValue{"this command has no such format", "see --help"};
+  }
+  if (!format.supported) throw BadValue{"it is not supported yet"};
+  options.report.csv = format.csv;
+}
+
+// Columns: name, letter, value, commands, help, effect, alias.
+// clang-format off
+constexpr Option kGeneral[] = {
+    {"data", 'd', "DIR", kAllCommands, "The data directory (uftrace.data)", set_directory},
+    {"color", 0, "WHEN", kAllCommands, "Use colour: yes, no or auto (auto)", set_colour, "colour"},
+    {"no-pager", 0, "", kAllCommands, "Do not page output on a terminal",
+     [](Options& o, Value) { o.pager = false; }},
+    {kOptionFile, 0, "FILE", kAllCommands, "Read more options from FILE", accept},
+    {"logfile", 0, "FILE", kAllCommands, "Append messages to FILE, not to standard error",
+     [](Options& o, Value v) { o.log_file = non_empty(v); }},
+    {"verbose", 'v', "", kAllCommands, "Print debug messages; repeat for more", raise_verbosity,
+     "debug"},
+    {"debug-domain", 0, "LIST", kAllCommands, "The same as -v", raise_verbosity},
+    {"help", 'h', "", kAllCommands, "List the options", request<Options::Request::kHelp>},
+    {"usage", 0, "", kAllCommands, "List the commands", request<Options::Request::kUsage>},
+    {"version", 'V', "", kAllCommands, "Print the version and features",
+     request<Options::Request::kVersion>},
+};
+
+constexpr Option kSelection[] = {
+    {"filter", 'F', "PATTERN", kFiltering, "Keep only these functions and what they call",
+     add_rule<filter::RuleOption::kFilter>},
+    {"notrace", 'N', "PATTERN", kFiltering, "Drop these functions and what they call",
+     add_rule<filter::RuleOption::kNotrace>},
+    {"depth", 'D', "N", kFiltering, "Drop calls nested deeper than N",
+     [](Options& o, Value v) { o.selection.max_depth = parse_number(v, 1, 65534); }},
+    {"time-filter", 't', "TIME", kFiltering, "Drop calls shorter than TIME, such as 1ms",
+     [](Options& o, Value v) { o.selection.min_duration = parse_time(v); }},
+    {"match", 0, "LANGUAGE", kFiltering, "Patterns are regex, glob or simple (regex)", set_language},
+    {"tid", 0, "TID,...", kAnalysis, "Show only these threads", add_threads},
+    {"no-libcall", 0, "", kFiltering, "Drop library calls",
+     [](Options& o, Value) { o.selection.library_calls = false; }},
+    {"demangle", 0, "STYLE", kFiltering, "C++ names: simple, full or no (simple)", set_demangling},
+    {"srcline", 0, "", kFiltering, "Save, or show, each function's file and line",
+     [](Options& o, Value) { o.srcline = true; }},
+    {"caller-filter", 'C', "PATTERN", kFiltering, "Keep only the call paths that lead to these"},
+    {"hide", 'H', "PATTERN", kAnalysis, "Drop these functions, but keep what they call"},
+    {"size-filter", 'Z', "N", kFiltering, "Drop functions smaller than N bytes"},
+    {"loc-filter", 'L', "PATTERN", kFiltering, "Select by source file", nullptr,
+     "loc-filter-warning"},
+    {"time-range", 'r', "A~B", kAnalysis, "Show only this interval"},
+    {"trigger", 'T', "PATTERN@ACTION", kFiltering, "Act on these functions"},
+    {"disable", 0, "", kFiltering, "Start with tracing off"},
+    {"with-syms", 0, "DIR", kFiltering, "Take symbols from DIR"},
+};
+
+constexpr Option kRecordingOptions[] = {
+    {"patch", 'P', "PATTERN[@MODULE]", kRecording, "Trace these functions: . is all, @* every module",
+     add_patch<filter::PatchOption::kPatch>},
+    {"unpatch", 'U', "PATTERN[@MODULE]", kRecording, "Leave these functions alone",
+     add_patch<filter::PatchOption::kUnpatch>},
+    {"nest-libcall", 'l', "", kRecording, "Trace the library calls of libraries too",
+     trace_nested_library_calls},
+    {"force", 0, "", kRecording, "Run a program that has no function to trace",
+     [](Options& o, Value) { o.record.force = true; }},
+    {"estimate-return", 'e', "", kRecording, "Intercept no return, and estimate durations",
+     [](Options& o, Value) { o.record.estimate_returns = true; }},
+    {"no-prune", 0, "", kRecording, "Under -t, hook even functions that cannot be slow",
+     [](Options& o, Value) { o.record.prune = false; }},
+    {"quiet", 'q', "", kRecording, "Print no closing summary",
+     [](Options& o, Value) { o.record.quiet = true; }},
+    {"max-size", 0, "SIZE", kRecording, "Bound the trace, keeping the newest calls",
+     [](Options& o, Value v) { o.record.max_size = positive_size(v); }},
+    {"max-stack", 0, "N", kRecording, "Follow at most N nested calls per thread (1024)",
+     [](Options& o, Value v) { o.record.max_stack = parse_number(v, 1, protocol::kLargestMaxDepth); }},
+    {"buffer", 'b', "SIZE", kRecording, "The size of each thread's buffer",
+     [](Options& o, Value v) { o.record.buffer_size = positive_size(v); }},
+    {"num-thread", 0, "N", kRecording, "Write the trace on N threads",
+     [](Options& o, Value v) { o.record.writer_threads = parse_number(v, 0, INT32_MAX); }},
+    {"rt-prio", 0, "N", kRecording, "Give those threads real-time priority N (1 to 99)",
+     [](Options& o, Value v) { o.record.writer_priority = parse_number(v, 1, 99); }},
+    {"clock", 0, "CLOCK", kRecording, "mono, mono_raw, boot or realtime (mono)", set_clock},
+    {"no-pltbind", 0, "", kRecording, "Run with LD_BIND_NOT=1",
+     [](Options& o, Value) { o.record.no_plt_bind = true; }},
+    {"no-randomize-addr", 0, "", kRecording, "Run without address randomisation",
+     [](Options& o, Value) { o.record.no_randomize_addresses = true; }},
+    {"time", 0, "", kRecording, "Print elapsed, system and user time afterwards",
+     [](Options& o, Value) { o.record.print_time = true; }},
+    {"libmcount-path", 0, "DIR", kRecording, "Look for the runtime in DIR first",
+     [](Options& o, Value v) { o.record.runtime_directory = v; }, "library-path"},
+    {"record", 0, "", kLive | kScript, "live: keep the recording, in the data directory",
+     [](Options& o, Value) { o.keep_recording = true; }},
+    {"argument", 'A', "PATTERN@SPEC", kRecording, "Record arguments"},
+    {"retval", 'R', "PATTERN@SPEC", kRecording, "Record return values"},
+    {"auto-args", 'a', "", kRecording, "Record both, wherever the types are known"},
+    {"Event", 'E', "PATTERN", kRecording, "Record these events"},
+    {"list-event", 0, "", kLive, "List the events"},
+    {"watch", 'W', "POINT", kRecording, "Record changes of a value"},
+    {"signal", 0, "SIGNAL@ACTION", kRecording, "Act on a signal"},
+    {"script", 'S', "FILE", kRecording | kScript, "Run a script's callbacks"},
+    {"keep-pid", 0, "", kRecording, "Let the program keep our process id"},
+    {"nop", 0, "", kRecording, "Run with empty hooks"},
+    {"host", 0, "HOST", kRecording, "Send the recording to HOST"},
+    {"port", 0, "N", kRecording | kRecv, "The port of recv"},
+    {"run-cmd", 0, "COMMAND", kRecv, "Run COMMAND after each transfer"},
+    {"agent", 'g', "", kRecording, "Accept changes while running"},
+    {"pid", 'p', "PID", kLive, "Send options to the agent of PID"},
+    {"kernel", 'k', "", kRecording, "Record kernel functions"},
+    {"kernel-depth", 'K', "N", kRecording, "The same, to depth N"},
+};
+
+constexpr Option kDisplay[] = {
+    {"output-fields", 'f', "FIELD,...", kLayouts | kTui, "Columns: a,b or +a,b or all or none",
+     [](Options& o, Value v) { o.fields = v; }},
+    {"format", 0, "FORMAT", kLayouts | kDump, "normal, or csv for report (normal)", set_format},
+    {"sort", 's', "KEY,...", kReporting | kTui, "Sort the report by these keys (total)",
+     [](Options& o, Value v) { o.report.sort_keys.emplace_back(v); }},
+    {"avg-total", 0, "", kReporting, "Report average, least and greatest total time",
+     [](Options& o, Value) { o.report.avg_total = true; }},
+    {"avg-self", 0, "", kReporting, "Report average, least and greatest self time",
+     [](Options& o, Value) { o.report.avg_self = true; }},
+    {"task", 0, "", kReporting | kGraph | kInfo, "Show tasks instead of functions",
+     [](Options& o, Value) { o.by_task = true; }},
+    {"report", 0, "", kLive | kTui, "live: print the report before the replay",
+     [](Options& o, Value) { o.with_report = true; }},
+    {"flat", 0, "", kReplaying, "Print one unindented line per record",
+     [](Options& o, Value) { o.replay.flat = true; }},
+    {"no-merge", 0, "", kReplaying, "Print entry and exit lines for leaves too",
+     [](Options& o, Value) { o.replay.merge_leaves = false; }},
+    {"no-comment", 0, "", kReplaying, "Leave out the /* name */ comments",
+     [](Options& o, Value) { o.replay.comments = false; }},
+    {"column-view", 0, "", kReplaying, "Give each task a column of its own",
+     [](Options& o, Value) { o.replay.column_view = true; }},
+    {"column-offset", 0, "N", kReplaying, "Set those columns N levels apart (8)",
+     [](Options& o, Value v) { o.replay.column_offset = parse_number(v, 0, 1024); }},
+    {"task-newline", 0, "", kReplaying, "Print a blank row when the task changes",
+     [](Options& o, Value) { o.replay.task_newline = true; }},
+    {"libname", 0, "", kReplaying, "Name the library of each library call"},
+    {"kernel-only", 0, "", kAnalysis, "Show kernel functions only"},
+    {"diff", 0, "DIR", kReport, "Compare with the recording in DIR"},
+    {"diff-policy", 0, "POLICY,...", kReport, "How to show differences"},
+    {"sort-column", 0, "N", kReport, "Which side of a comparison to sort by"},
+    {"symbols", 0, "", kInfo, "List the program's symbols"},
+    {"system", 0, "", kInfo, "Describe this machine"},
+    {"chrome", 0, "", kDump, "The same as --format=chrome"},
+    {"flame-graph", 0, "", kDump, "The same as --format=flame-graph"},
+    {"graphviz", 0, "", kDump, "The same as --format=graphviz"},
+    {"mermaid", 0, "", kDump, "The same as --format=mermaid"},
+    {"sample-time", 0, "TIME", kDump, "The period of a flame graph"},
+};
+
+constexpr Option kWithoutEffect[] = {
+    {"trace", 0, "on", kFiltering, "Start with tracing on", set_initial_state},
+    {"no-event", 0, "", kFiltering, "Drop events", accept},
+    {"no-sched", 0, "", kFiltering, "Drop scheduler events", accept},
+    {"no-sched-preempt", 0, "", kAnalysis, "Hide pre-emptions", accept},
+    {"event-full", 0, "", kAnalysis, "Show events outside functions too", accept},
+    {"no-args", 0, "", kReplaying | kDump | kScript, "Hide arguments and return values", accept},
+    {"no-callsite", 0, "", kReplaying, "Hide call sites", accept},
+    {"kernel-full", 0, "", kAnalysis, "Show kernel functions outside user functions", accept},
+    {"kernel-skip-out", 0, "", kAnalysis, "Hide kernel functions outside user functions", accept},
+    {"kernel-buffer", 0, "SIZE", kRecording, "The size of the kernel's buffers",
+     [](Options&, Value v) { parse_size(v); }},
+    {"libmcount-single", 0, "", kRecording, "Prefer a runtime without threads", accept},
+};
+// clang-format on
+
+constexpr OptionGroup kGroups[] = {
+    {"Recording", kRecordingOptions},
+    {"Selection", kSelection},
+    {"Display", kDisplay},
+    {"General", kGeneral},
+    {"Accepted for uftrace's sake, and without effect", kWithoutEffect},
+};
+
+}  // namespace
+
+std::span<const OptionGroup> option_groups() { return kGroups; }
+
+}  // namespace mixtrace::cmds

@@ -1,0 +1,52 @@
+// What the command line asks for.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "analysis/selection.h"
+#include "cmds/command.h"
+#include "recorder/record.h"
+#include "views/text/commands.h"
+
+namespace mixtrace::cmds {
+
+struct Options {
+  enum class Request { kRun, kHelp, kUsage, kVersion };
+
+  Request request = Request::kRun;
+  const Command* command = nullptr;  // Null without a command word, which means `live`.
+  std::vector<std::string> operands;
+  std::string command_line;  // As typed.
+
+  std::optional<std::string> directory;
+  std::optional<bool> colour;  // By default it depends on the terminal.
+  bool pager = true;
+  std::optional<std::string> log_file;
+  int verbosity = 0;
+
+  // What recording and several views share. The functions below hand it out.
+  analysis::Selection selection;
+  std::optional<std::string> fields;
+  bool srcline = false;
+  bool by_task = false;
+
+  bool keep_recording = false;  // live --record
+  bool with_report = false;     // live --report
+
+  // What only one of them takes.
+  recorder::Config record;
+  views::ReplayConfig replay;
+  views::ReportConfig report;
+
+  CommandId command_id() const { return command != nullptr ? command->id : kLive; }
+};
+
+// Throws Error if no program is given.
+recorder::Config record_config(const Options& options);
+views::ReplayConfig replay_config(const Options& options);
+views::ReportConfig report_config(const Options& options);
+views::GraphConfig graph_config(const Options& options);
+
+}  // namespace mixtrace::cmds

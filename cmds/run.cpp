@@ -1,0 +1,90 @@
+#include "cmds/run.h"
+
+#include <cassert>
+#include <new>
+
+#include "cmds/help.h"
+#include "cmds/show.h"
+#include "cmds/version.h"
+#include "trace/directory_error.h"
+#include "utils/log.h"
+
+namespace mixtrace::cmds {
+namespace {
+
+constexpr int kFailure = 1;
+constexpr int kBadDirectoryOrKey = 255;
+
+int print(Options options, const std::string& text, bool page) {
+  options.pager &= page;
+  show(options, [&](views::Output& out) { out.write(text); });
+  return 0;
+}
+
+void warn_of_extra_operands(const Options& options) {
+  const std::size_t wanted = options.command_id() == kGraph ? 1 : 0;
+  if ((options.command_id() & kRecording) != 0 || options.operands.size() <= wanted) return;
+  log::warn("ignoring '" + options.operands[wanted] + "' and what follows it: " +
+            (wanted > 0 ? "options go before the function's name"
+                        : "this command takes options only, such as -d DIR"));
+}
+
+int run_command(const Options& options) {
+  log::set_verbosity(options.verbosity);
+  if (options.log_file) log::redirect(*options.log_file);
+  warn_of_extra_operands(options);
+  switch (options.command_id()) {
+    case kRecord:
+      return run_record(options);
+    case kReplay:
+      return run_replay(options);
+    case kReport:
+      return run_report(options);
+    case kGraph:
+      return run_graph(options);
+    case kInfo:
+      return run_info(options);
+    case kDoctor:
+      return run_doctor(options);
+    default:
+      assert(options.command_id() == kLive);  // The parser refuses the others.
+      return run_live(options);
+  }
+}
+
+int report_failure(std::string_view message, int status) {
+  log::error(message);
+  return status;
+}
+
+}  // namespace
+
+int run(const Options& options) {
+  switch (options.request) {
+    case Options::Request::kHelp:
+      return print(options, help_text(options.command), /*page=*/true);
+    case Options::Request::kUsage:
+      return print(options, usage_text(), /*page=*/false);
+    case Options::Request::kVersion:
+      return print(options, std::string("mixtrace ") + version_text() + '\n', /*page=*/false);
+    case Options::Request::kRun:
+      break;
+  }
+  return run_command(options);
+}
+
+int reporting_errors(const std::function<int()>& work) {
+  try {
+    return work();
+  } catch (const trace::DirectoryError& error) {
+    return report_failure(error.what(), kBadDirectoryOrKey);
+  } catch (const views::SortKeyError& error) {
+    return report_failure(error.what(), kBadDirectoryOrKey);
+  } catch (const std::bad_alloc&) {
+    return report_failure("out of memory", kFailure);
+  } catch (const std::exception& error) {
+    return report_failure(error.what(), kFailure);
+  }
+}
+
+}  // namespace mixtrace::cmds

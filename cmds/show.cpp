@@ -1,0 +1,52 @@
+#include "cmds/show.h"
+
+#include <unistd.h>
+
+#include <csignal>
+#include <cstdlib>
+#include <string_view>
+
+#include "cmds/pager.h"
+
+namespace mixtrace::cmds {
+namespace {
+
+std::string_view variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+// Without -d: the usual name, or the working directory if we are inside the data, or the old name.
+std::string directory_to_read(const Options& options) {
+  if (options.directory) return *options.directory;
+  std::string usual = recorder::Config().directory;
+  if (exists(usual)) return usual;
+  if (exists("info") && exists("task.txt")) return ".";
+  return exists("ftrace.dir") ? "ftrace.dir" : usual;
+}
+
+}  // namespace
+
+void show(const Options& options, const std::function<void(views::Output&)>& write) {
+  const bool terminal = ::isatty(STDOUT_FILENO) != 0;
+  const bool capable = terminal && variable("TERM") != "dumb";
+  const bool colour = options.colour.value_or(capable && variable("NO_COLOR").empty());
+
+  std::optional<Pager> pager;
+  if (capable && options.pager) pager.emplace();
+  std::signal(SIGPIPE, SIG_IGN);  // A reader that has seen enough is no failure.
+  views::Output out(pager ? pager->fd() : STDOUT_FILENO,
+                    {.colour = colour, .interactive = terminal});
+  write(out);
+  out.flush();
+}
+
+void show_trace(const Options& options,
+                const std::function<void(const trace::Reader&, views::Output&)>& view) {
+  const auto reader = trace::open_trace(directory_to_read(options));
+  show(options, [&](views::Output& out) { view(*reader, out); });
+}
+
+}  // namespace mixtrace::cmds

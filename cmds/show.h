@@ -1,0 +1,20 @@
+// Where the result of a command goes.
+#pragma once
+
+#include <functional>
+
+#include "cmds/options.h"
+#include "trace/reader.h"
+#include "views/text/output.h"
+
+namespace mixtrace::cmds {
+
+// Gives `write` the standard output: on a terminal, in colour and through a pager. This changes
+// signal dispositions, so it must not come before the traced program has run.
+void show(const Options& options, const std::function<void(views::Output&)>& write);
+
+// Opens the data directory, and shows a view of it.
+void show_trace(const Options& options,
+                const std::function<void(const trace::Reader&, views::Output&)>& view);
+
+}  // namespace mixtrace::cmds

@@ -1,0 +1,10 @@
+#pragma once
+
+namespace mixtrace::cmds {
+
+// Tools read the words between the parentheses as features, so only those that exist are listed.
+inline const char* version_text() {
+  return "v" MIXTRACE_VERSION " ( " MIXTRACE_ARCHITECTURE " dwarf dynamic )";
+}
+
+}  // namespace mixtrace::cmds
