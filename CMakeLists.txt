@@ -16,14 +16,20 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 
 option(MIXTRACE_TESTS "Build the unit tests" ON)
 option(MIXTRACE_WERROR "Treat warnings as errors" ON)
+option(MIXTRACE_FUZZ "Build for libFuzzer, with clang" OFF)
 set(MIXTRACE_SANITIZE "" CACHE STRING "Sanitizers for all code but the injected runtime")
+
+include(cmake/Dependencies.cmake)
+
+# Programs to be traced come first, as they take none of our flags.
+add_subdirectory(bench)
+add_subdirectory(examples)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers)
 if(MIXTRACE_WERROR)
   add_compile_options(-Werror)
 endif()
 
-include(cmake/Dependencies.cmake)
 include(cmake/Components.cmake)
 
 foreach(folder utils protocol symbols filter trace analysis views arch/${CMAKE_SYSTEM_PROCESSOR}

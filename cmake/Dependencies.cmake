@@ -1,11 +1,14 @@
 # Every library is required: no build quietly lacks a feature.
-find_package(PkgConfig REQUIRED)
-find_package(Threads REQUIRED)
-
 function(mixtrace_missing what package)
   message(FATAL_ERROR "${what} is missing. Install the package ${package}, "
                       "or run ./configure --install-deps.")
 endfunction()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig QUIET)
+if(NOT PKG_CONFIG_FOUND)
+  mixtrace_missing("The program pkg-config" pkgconf)
+endif()
 
 # Defines the target PkgConfig::<name>.
 function(mixtrace_require name module package)

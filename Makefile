@@ -1,0 +1,63 @@
+# A thin front for CMake.
+#
+#   make        build/bin/mixtrace, and its alias build/bin/uftrace
+#   make demo   trace a small example, and print its report
+#   make check  unit and end-to-end tests                  ARGS go to pytest
+#   make bench  cost against native runs and against PEER  ARGS=--help lists the choices
+#   make soak   packaged programs, traced and untraced     likewise
+#   make fuzz   each fuzzer, for FUZZ_SECONDS
+#   make lint   formatting and static checks
+#   make clean
+
+BUILD ?= $(CURDIR)/build
+JOBS ?= $(shell nproc)
+PEER ?= /usr/bin/uftrace
+FUZZ_SECONDS ?= 60
+# The system's Python sees the system's packages, which the first one on PATH may not.
+PYTHON ?= $(firstword $(wildcard /usr/bin/python3) python3)
+
+export MIXTRACE_BUILD := $(BUILD)
+export PYTHONDONTWRITEBYTECODE := 1
+
+# Without our own MAKEFLAGS, a make that CMake starts takes its job count from JOBS.
+build = MAKEFLAGS=--no-print-directory cmake --build "$(1)" --parallel $(JOBS) --target
+
+.PHONY: all demo check bench soak fuzz lint clean configured
+.NOTPARALLEL:
+
+all: configured
+	@$(call build,$(BUILD)) all
+
+configured:
+	@[ -e "$(BUILD)/cmake_install.cmake" ] && [ -e "$(BUILD)/CMakeCache.txt" ] || \
+	  cmake -S . -B "$(BUILD)" --log-level=WARNING
+
+demo: configured
+	@$(call build,$(BUILD)) all heat
+	cd "$(BUILD)/examples" && ../bin/mixtrace record -P. -t 1ms ./heat
+	cd "$(BUILD)/examples" && ../bin/mixtrace report --no-pager
+
+check: configured
+	@$(call build,$(BUILD)) workloads all unit_tests heat
+	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
+	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
+
+bench: configured
+	@$(call build,$(BUILD)) all bench_workloads
+	$(PYTHON) -m bench.run --peer "$(PEER)" $(ARGS)
+
+soak: all
+	$(PYTHON) -m bench.soak $(ARGS)
+
+fuzz:
+	@CC=clang CXX=clang++ cmake -S . -B "$(BUILD)/fuzz" --log-level=WARNING \
+	  -DMIXTRACE_FUZZ=ON -DMIXTRACE_SANITIZE=address,undefined
+	@$(call build,$(BUILD)/fuzz) fuzzers
+	@tests/run-fuzzers "$(BUILD)/fuzz" $(FUZZ_SECONDS)
+
+lint: configured
+	@.ci/lint "$(BUILD)" $(JOBS)
+
+clean: configured
+	@$(call build,$(BUILD)) clean
+	rm -rf "$(BUILD)/fuzz" "$(BUILD)/asan" "$(BUILD)/tsan" "$(BUILD)"/examples/uftrace.data*
