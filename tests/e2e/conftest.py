@@ -1,0 +1,22 @@
+import resource
+import shutil
+import tempfile
+from pathlib import Path
+
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support import Box  # noqa: E402
+
+resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
+
+
+@pytest.fixture
+def box():
+    # Not tmp_path: traces are too large to keep, and its names too long for a socket's path.
+    scratch = Path(tempfile.mkdtemp(prefix="e2e-")).resolve()
+    box = Box(scratch)
+    yield box
+    box.close()
+    shutil.rmtree(scratch)
