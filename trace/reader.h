@@ -22,7 +22,9 @@ struct ChunkInfo {
 
 struct Chunk {
   std::vector<OpenCall> open_at_start;  // Outermost first.
-  std::vector<Event> events;            // Nest properly on top of open_at_start.
+  // Nest properly on top of open_at_start. Empty if the open calls are all that is left of a
+  // stream.
+  std::vector<Event> events;
   // Whether open_at_start is what the stream's previous chunk left open. If not, a part is
   // missing: the earlier calls end with that chunk, and these were entered in the gap.
   bool continues = true;
@@ -49,7 +51,8 @@ class Reader {
   // In time order.
   virtual const std::vector<ChunkInfo>& chunks(StreamId stream) const = 0;
 
-  // Thread-safe, and reuses the memory of `chunk`. Returns false if the chunk is damaged.
+  // Thread-safe, and reuses the memory of `chunk`. Returns false if the chunk is damaged; the
+  // next one then follows a gap, whatever its `continues` says.
   virtual bool read_chunk(StreamId stream, std::size_t index, Chunk& chunk) const = 0;
 
   // What the trace lacks, one sentence each: what the recorder noted, and the damage met so far.

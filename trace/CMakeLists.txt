@@ -1,0 +1,1 @@
+mixtrace_component(trace LINKS mixtrace_utils PkgConfig::xxhash PkgConfig::zstd)

@@ -1,0 +1,68 @@
+// Where each stream's chunks lie, found from the heads of the records alone.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "trace/native/chunk_format.h"
+#include "trace/reader.h"
+
+namespace mixtrace::trace::native {
+
+struct ChunkPlace {
+  std::uint64_t offset = 0;
+  std::uint32_t segment = 0;
+  std::uint32_t size = 0;
+  std::uint32_t body_checksum = 0;  // Tells it from what a later recording put in the same place.
+  bool continues = true;
+};
+
+class StreamIndex {
+ public:
+  // In file order. These return false for a record that contradicts the earlier ones.
+  bool add_chunk(const ChunkHead& head, ChunkPlace place);
+  bool add_snapshot(const ChunkHead& head, const ChunkPlace& place);
+
+  // Makes the last snapshot a chunk, unless it has been superseded or says nothing new.
+  void complete();
+
+  const std::vector<ChunkInfo>& chunks() const { return chunks_; }
+  const ChunkPlace& place(std::size_t index) const { return places_[index]; }
+  std::uint64_t stored_size() const { return stored_size_; }
+
+  // Whether chunks are missing before, between or after those found. `written` is the number that
+  // the stream had, if that is known.
+  bool lacks_start(std::optional<std::uint64_t> written) const;
+  bool has_holes() const { return has_holes_; }
+  bool lacks_end(std::optional<std::uint64_t> written) const;
+
+ private:
+  struct Snapshot {
+    ChunkHead head;
+    ChunkPlace place;
+  };
+
+  bool follows(const ChunkHead& head) const;
+
+  std::vector<ChunkInfo> chunks_;
+  std::vector<ChunkPlace> places_;
+  std::optional<Snapshot> snapshot_;
+  std::uint64_t next_sequence_ = 0;
+  std::uint32_t depth_ = 0;
+  std::uint64_t stored_size_ = 0;
+  bool has_holes_ = false;
+};
+
+struct ChunkIndex {
+  std::map<StreamId, StreamIndex> streams;
+  std::vector<std::uint32_t> segments;  // Ascending, as are the next two.
+  std::vector<std::uint32_t> damaged_segments;
+  std::vector<std::uint32_t> torn_segments;
+};
+
+ChunkIndex index_chunks(const std::string& directory);
+
+}  // namespace mixtrace::trace::native

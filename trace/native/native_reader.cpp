@@ -1,0 +1,210 @@
+#include "trace/native/native_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <mutex>
+#include <set>
+
+#include "trace/input_file.h"
+#include "trace/limits.h"
+#include "trace/memory_budget.h"
+#include "trace/native/chunk_decoder.h"
+#include "trace/native/chunk_index.h"
+#include "trace/native/info_file.h"
+#include "trace/native/records.h"
+#include "trace/native/status_file.h"
+#include "trace/native/table_reader.h"
+#include "trace/text_fields.h"
+#include "utils/text.h"
+
+namespace mixtrace::trace::native {
+namespace {
+
+// "first" or "first and 2 more".
+std::string first_and_more(const std::string& first, std::size_t count) {
+  return count == 1 ? first : fmt::format("{} and {} more", first, with_commas(count - 1));
+}
+
+class NativeReader final : public Reader {
+ public:
+  // A recorder may still be at work. It writes tables before the events that refer to them, and
+  // both before the status and the end of `info`, so they are read in the opposite order.
+  explicit NativeReader(const std::string& directory) : directory_(directory) {
+    Info info = decode_info(read_prefix(path(kInfoFile), kMaxInfoSize), directory);
+    const auto status = decode_status(read_prefix(path(kStatusFile), kStatusFileSize));
+    status_ = status.value_or(Status{});
+    index_ = index_chunks(directory);
+    MemoryBudget budget(directory);
+    const InputFile tables_file(path(kTablesFile));
+    Tables tables = read_tables(
+        tables_file, index_.streams.empty() ? 0 : index_of(index_.streams.rbegin()->first) + 1,
+        budget);
+
+    metadata_ = std::move(tables.metadata);
+    metadata_.start = std::move(info.start);
+    metadata_.end = info.end;
+    metadata_.user_note = read_prefix(path("note.txt"), kMaxTextSize);
+    settle_stream_times(tables);
+
+    gaps_ = std::move(tables.recorded_gaps);
+    note_early_end();
+    if (info.damaged) gaps_.emplace_back("the info file is damaged, so its details may be wrong");
+    if (!status) gaps_.emplace_back("status.dat is damaged, so a loss may have gone unreported");
+    if (tables.damaged || tables_file.size() < status_.tables_size || (tables.torn && info.end)) {
+      gaps_.emplace_back("tables.dat is damaged, so some names, threads or notes are missing");
+    }
+    note_damaged_segments();
+    note_missing_chunks(tables);
+  }
+
+  const Metadata& metadata() const override { return metadata_; }
+
+  const std::vector<ChunkInfo>& chunks(StreamId stream) const override {
+    return index(stream).chunks();
+  }
+
+  bool read_chunk(StreamId stream, std::size_t number, Chunk& chunk) const override {
+    const ChunkPlace& place = index(stream).place(number);
+    const Decoded result = decode(place, chunk);
+    chunk.continues = place.continues;
+    if (result == Decoded::kWithUnknownFunctions) met_unknown_function_ = true;
+    if (result != Decoded::kDamaged) return true;
+    chunk.open_at_start.clear();
+    chunk.events.clear();
+    const std::lock_guard lock(mutex_);
+    damaged_chunks_.emplace(stream, number);
+    return false;
+  }
+
+  std::vector<std::string> gaps() const override {
+    std::vector<std::string> gaps = gaps_;
+    if (met_unknown_function_) {
+      gaps.emplace_back("some functions are missing from tables.dat, and are shown as <unknown>");
+    }
+    const std::lock_guard lock(mutex_);
+    constexpr std::size_t kListed = 5;
+    std::size_t listed = 0;
+    for (const auto& [stream, number] : damaged_chunks_) {
+      if (listed++ == kListed) {
+        gaps.push_back("there is damage in " +
+                       count_of(damaged_chunks_.size() - kListed, "more chunk") + " of events");
+        break;
+      }
+      const ChunkInfo& chunk = chunks(stream)[number];
+      gaps.push_back(fmt::format("the events of thread {} from {} to {} are damaged",
+                                 metadata_.streams[index_of(stream)].tid, seconds_text(chunk.first),
+                                 seconds_text(chunk.last)));
+    }
+    return gaps;
+  }
+
+  std::uint64_t stored_size(StreamId stream) const override { return index(stream).stored_size(); }
+
+ private:
+  std::string path(const std::string& name) const { return directory_ + "/" + name; }
+
+  const StreamIndex& index(StreamId stream) const {
+    static const StreamIndex empty;
+    const auto found = index_.streams.find(stream);
+    return found == index_.streams.end() ? empty : found->second;
+  }
+
+  Decoded decode(const ChunkPlace& place, Chunk& chunk) const {
+    thread_local std::string buffer;
+    const std::string_view record =
+        InputFile(path(segment_name(place.segment))).read(place.offset, place.size, buffer);
+    const auto header = parse_header(record);
+    if (!header || header->body_checksum != place.body_checksum) return Decoded::kDamaged;
+    const auto head = decode_chunk_head(header->head);
+    const auto body = checked_body(*header, record);
+    if (!head || !body) return Decoded::kDamaged;
+    return decode_chunk(*head, *body, metadata_.functions.size(), chunk);
+  }
+
+  void settle_stream_times(const Tables& tables) {
+    for (std::uint32_t id = 0; id < metadata_.streams.size(); ++id) {
+      Stream& stream = metadata_.streams[id];
+      const StreamIndex& found = index(StreamId{id});
+      if (!tables.chunk_counts[id]) stream.end = status_.heartbeat;
+      if (!found.chunks().empty()) {
+        // Calls whose exits are lost must not seem to last for the rest of the run.
+        if (found.lacks_end(tables.chunk_counts[id])) stream.end = 0;
+        stream.start = std::min(stream.start, found.chunks().front().first);
+        stream.end = std::max(stream.end, found.chunks().back().last);
+      }
+      stream.end = std::max(stream.end, stream.start);
+    }
+  }
+
+  void note_early_end() {
+    Nanos end = 0;
+    for (const Stream& stream : metadata_.streams) end = std::max(end, stream.end);
+    const std::string when =
+        end == 0 ? "before the first event" : "at timestamp " + seconds_text(end);
+    if (!status_.failure.empty()) {
+      gaps_.push_back(fmt::format("recording stopped early, {}: {}", when, status_.failure));
+    } else if (!metadata_.end) {
+      gaps_.push_back("the recorder did not finish: it was killed or still runs; the data ends " +
+                      when);
+    }
+    if (status_.dropped_events > 0) {
+      gaps_.push_back(fmt::format("--max-size dropped the oldest {}, up to timestamp {}",
+                                  count_of(status_.dropped_events, "event"),
+                                  seconds_text(status_.dropped_until)));
+    }
+  }
+
+  void note_damaged_segments() {
+    std::set<std::uint32_t> damaged(index_.damaged_segments.begin(), index_.damaged_segments.end());
+    for (const std::uint32_t segment : index_.torn_segments) {
+      if (metadata_.end || segment != index_.segments.back()) damaged.insert(segment);
+    }
+    if (!damaged.empty()) {
+      gaps_.push_back("events are missing because of damage in " +
+                      first_and_more(segment_name(*damaged.begin()), damaged.size()));
+    }
+    const auto present =
+        std::count_if(index_.segments.begin(), index_.segments.end(), [&](std::uint32_t segment) {
+          return segment >= status_.first_segment && segment <= status_.last_segment;
+        });
+    const std::int64_t absent =
+        std::int64_t{status_.last_segment} + 1 - status_.first_segment - present;
+    if (absent > 0)
+      gaps_.push_back("the directory lacks " + count_of(absent, "file") + " of events");
+  }
+
+  void note_missing_chunks(const Tables& tables) {
+    std::vector<std::int32_t> tids;
+    for (std::uint32_t id = 0; id < metadata_.streams.size(); ++id) {
+      const StreamIndex& found = index(StreamId{id});
+      const auto written = tables.chunk_counts[id];
+      if ((found.lacks_start(written) && status_.dropped_events == 0) || found.has_holes() ||
+          found.lacks_end(written)) {
+        tids.push_back(metadata_.streams[id].tid);
+      }
+    }
+    if (tids.empty()) return;
+    gaps_.push_back("part of the events is missing for thread " +
+                    first_and_more(std::to_string(tids.front()), tids.size()));
+  }
+
+  const std::string directory_;
+  Metadata metadata_;
+  Status status_;
+  ChunkIndex index_;
+  std::vector<std::string> gaps_;
+
+  mutable std::atomic<bool> met_unknown_function_{false};
+  mutable std::mutex mutex_;
+  mutable std::set<std::pair<StreamId, std::size_t>> damaged_chunks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_reader(const std::string& directory) {
+  return std::make_unique<NativeReader>(directory);
+}
+
+}  // namespace mixtrace::trace::native

@@ -1,0 +1,129 @@
+#include "trace/native/stream_writer.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <vector>
+
+#include "trace/limits.h"
+#include "trace/native/chunk_encoder.h"
+#include "trace/native/fields.h"
+#include "trace/native/records.h"
+
+namespace mixtrace::trace::native {
+namespace {
+
+class NativeStreamWriter final : public StreamWriter {
+ public:
+  NativeStreamWriter(Storage& storage, StreamId id, const Stream& stream)
+      : storage_(storage),
+        id_(id),
+        tid_(stream.tid),
+        name_(stream.name),
+        alive_at_(std::max(stream.start, stream.end)),
+        encoder_(id) {}
+
+  // Without an end of its own, the stream would live on with the heartbeats of the others.
+  ~NativeStreamWriter() override { close(alive_at_, std::vector(pending_)); }
+
+  void append(std::span<const Event> events) override {
+    while (!events.empty() && !closed_) {
+      // Each chunk repeats the open calls, which must not outweigh its events.
+      const std::size_t capacity = std::max(storage_.chunk_events(), encoder_.depth_at_start());
+      const std::size_t count =
+          std::min(events.size(), capacity - std::min(capacity, encoder_.event_count()));
+      encoder_.append(events.first(count));
+      events = events.subspan(count);
+      if (encoder_.event_count() > 0) pending_.clear();
+      if (encoder_.event_count() >= capacity) flush();
+    }
+  }
+
+  void checkpoint(Nanos now, std::span<const OpenCall> pending) override {
+    if (closed_) return;
+    const bool changed =
+        !std::equal(pending.begin(), pending.end(), pending_.begin(), pending_.end());
+    if (changed) pending_.assign(pending.begin(), pending.end());
+    if (changed || encoder_.event_count() > 0) flush();
+    // Only a thread that fills chunks faster than checkpoints come has use for large buffers.
+    if (encoder_.chunk_count() <= chunks_at_checkpoint_ + 1) encoder_.release_buffers();
+    chunks_at_checkpoint_ = encoder_.chunk_count();
+    alive_at_ = std::max(alive_at_, now);
+    storage_.heartbeat(now);
+  }
+
+  void close(Nanos end, std::span<const OpenCall> pending) override {
+    if (closed_) return;
+    closed_ = true;
+    // A snapshot on disk must be withdrawn even if no event follows it.
+    const bool had_pending = !pending_.empty();
+    const std::vector<OpenCall> entries(pending.begin(), pending.end());
+    pending_.clear();
+    if (encoder_.event_count() + entries.size() > kMaxChunkEvents) flush();
+    encoder_.append_entries(entries);
+    if (had_pending || encoder_.event_count() > 0) flush();
+    encoder_.release_buffers();
+    end = std::max(end, encoder_.time());
+    storage_.end_stream(id_, end);
+    storage_.append_table(make_record(RecordType::kStreamEnd, encode_fields(id_),
+                                      encode_fields(end, encoder_.chunk_count())));
+  }
+
+  void rename(const std::string& name) override {
+    if (name == name_) return;
+    name_ = name;
+    storage_.append_table(
+        make_record(RecordType::kRename, encode_fields(id_), encode_fields(name)));
+  }
+
+  std::span<const OpenCall> open_calls() const override { return encoder_.open_calls(); }
+  std::uint64_t call_count() const override { return encoder_.call_count(); }
+
+ private:
+  // Writes the buffered events as a chunk, which supersedes earlier snapshots, and pending_ as a
+  // snapshot. Compression happens here, before the storage takes its lock.
+  void flush() {
+    EventRecords records{
+        .stream = id_, .event_count = encoder_.event_count(), .last = encoder_.time()};
+    std::string bytes;
+    if (records.event_count > 0) bytes = encoder_.take_record(RecordType::kChunk);
+    const bool write_snapshot = bytes.empty() || !pending_.empty();
+    const bool keep_snapshot = storage_.bounded() && !(pending_.empty() && open_calls().empty());
+    if (write_snapshot || keep_snapshot) {
+      std::string snapshot = encoder_.snapshot(pending_);
+      if (write_snapshot) bytes += snapshot;
+      if (keep_snapshot) records.snapshot = std::move(snapshot);
+    }
+    records.bytes = bytes;
+    storage_.append_events(std::move(records));
+    note_overflow();
+  }
+
+  void note_overflow() {
+    if (!encoder_.overflowed() || overflow_noted_) return;
+    overflow_noted_ = true;
+    const std::string text =
+        fmt::format("calls of thread {} nested deeper than {} were not kept", tid_, kMaxDepth);
+    storage_.append_note(make_record(RecordType::kGap, {}, encode_fields(text)));
+  }
+
+  Storage& storage_;
+  const StreamId id_;
+  const std::int32_t tid_;
+  std::string name_;
+  Nanos alive_at_;
+  ChunkEncoder encoder_;
+  std::vector<OpenCall> pending_;  // As last written, unless events have come since.
+  std::uint64_t chunks_at_checkpoint_ = 0;
+  bool overflow_noted_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<StreamWriter> make_stream_writer(Storage& storage, StreamId id,
+                                                 const Stream& stream) {
+  return std::make_unique<NativeStreamWriter>(storage, id, stream);
+}
+
+}  // namespace mixtrace::trace::native

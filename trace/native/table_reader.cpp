@@ -1,0 +1,202 @@
+#include "trace/native/table_reader.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "trace/limits.h"
+#include "trace/native/columns.h"
+#include "trace/native/fields.h"
+#include "trace/native/records.h"
+#include "trace/native/table_format.h"
+
+namespace mixtrace::trace::native {
+namespace {
+
+constexpr const char* kUnknown = "<unknown>";
+
+// A table whose rows may arrive with holes.
+template <typename Row>
+class SparseTable {
+ public:
+  SparseTable(std::vector<Row>& rows, Row placeholder, MemoryBudget& budget)
+      : rows_(rows), placeholder_(std::move(placeholder)), budget_(budget) {}
+
+  // For an id below kMaxIds.
+  Row& at(std::size_t id) {
+    if (id >= rows_.size()) {
+      budget_.spend((id + 1 - rows_.size()) * sizeof(Row));
+      rows_.resize(id + 1, placeholder_);
+    }
+    return rows_[id];
+  }
+
+  bool define(std::size_t id, Row row) {
+    if (id >= kMaxIds) return false;
+    at(id) = std::move(row);
+    ++defined_;
+    return true;
+  }
+
+  template <typename Id>
+  bool refer_to(Id id) {
+    if (index_of(id) >= kMaxIds) return false;
+    at(index_of(id));
+    return true;
+  }
+
+  bool has_holes() const { return defined_ < rows_.size(); }
+
+ private:
+  std::vector<Row>& rows_;
+  const Row placeholder_;
+  MemoryBudget& budget_;
+  std::size_t defined_ = 0;
+};
+
+class TableReader {
+ public:
+  TableReader(Tables& tables, MemoryBudget& budget)
+      : tables_(tables),
+        budget_(budget),
+        modules_(tables.metadata.modules, {.path = kUnknown}, budget),
+        functions_(tables.metadata.functions, {.symbol = kUnknown}, budget),
+        sessions_(tables.metadata.sessions, {.executable = kUnknown}, budget),
+        streams_(tables.metadata.streams, {.name = kUnknown}, budget) {
+    functions_.define(0, {.symbol = kUnknown});
+  }
+
+  // Returns false if the record is malformed.
+  bool read(RecordType type, FieldReader head, std::string_view body) {
+    FieldReader fields(body);
+    std::uint32_t id = 0;
+    const bool has_id = head(id) && id < kMaxIds;
+    switch (type) {
+      case RecordType::kModule: {
+        Module module;
+        return has_id && visit_module(module, fields) && modules_.define(id, std::move(module));
+      }
+      case RecordType::kFunctions:
+        return has_id && id > 0 && read_functions(id, head.number(), body);
+      case RecordType::kSession: {
+        Session session;
+        return has_id && visit_session(session, fields) && sessions_.define(id, std::move(session));
+      }
+      case RecordType::kMappings:
+        return has_id && read_mappings(sessions_.at(id), fields);
+      case RecordType::kStream: {
+        Stream stream;
+        return has_id && visit_stream(stream, fields) && sessions_.refer_to(stream.session) &&
+               streams_.define(id, std::move(stream));
+      }
+      case RecordType::kRename:
+        return has_id && fields(streams_.at(id).name);
+      case RecordType::kStreamEnd:
+        return has_id && read_stream_end(id, fields);
+      case RecordType::kGap:
+        return read_text(fields, tables_.recorded_gaps);
+      case RecordType::kCrashReport:
+        return read_text(fields, tables_.metadata.crash_reports);
+      default:
+        return true;
+    }
+  }
+
+  void complete(std::size_t stream_count) {
+    if (stream_count > 0) streams_.at(stream_count - 1);
+    tables_.damaged |= modules_.has_holes() || functions_.has_holes() || sessions_.has_holes() ||
+                       streams_.has_holes();
+    // Placeholders refer to these.
+    modules_.at(0);
+    if (!tables_.metadata.streams.empty()) sessions_.at(0);
+    tables_.chunk_counts.resize(tables_.metadata.streams.size());
+  }
+
+ private:
+  bool read_functions(std::size_t first, std::uint64_t count, std::string_view body) {
+    const auto column = read_column(body, ColumnTag::kFunctions, kMaxFunctionBlockSize, buffer_);
+    if (!column) return false;
+    budget_.spend(column->size());
+    FieldReader fields(*column);
+    for (std::uint64_t i = 0; i < count; ++i) {
+      Function function;
+      if (!visit_function(function, fields) || !modules_.refer_to(function.module)) return false;
+      if (function.kind > FunctionKind::kOffCpu) function.kind = FunctionKind::kNative;
+      if (!functions_.define(first + i, std::move(function))) return false;
+    }
+    return true;
+  }
+
+  bool read_mappings(Session& session, FieldReader& fields) {
+    while (!fields.at_end()) {
+      Mapping mapping;
+      if (!visit_mapping(mapping, fields) || !modules_.refer_to(mapping.module)) return false;
+      session.mappings.push_back(mapping);
+    }
+    return true;
+  }
+
+  bool read_stream_end(std::uint32_t id, FieldReader& fields) {
+    Nanos end = 0;
+    std::uint64_t chunk_count = 0;
+    if (!fields(end, chunk_count)) return false;
+    streams_.at(id).end = end;
+    tables_.chunk_counts.resize(tables_.metadata.streams.size());
+    tables_.chunk_counts[id] = chunk_count;
+    return true;
+  }
+
+  static bool read_text(FieldReader& fields, std::vector<std::string>& texts) {
+    std::string text;
+    if (fields(text)) texts.push_back(std::move(text));
+    return fields.ok();
+  }
+
+  Tables& tables_;
+  MemoryBudget& budget_;
+  SparseTable<Module> modules_;
+  SparseTable<Function> functions_;
+  SparseTable<Session> sessions_;
+  SparseTable<Stream> streams_;
+  std::string buffer_;
+};
+
+// Programs that start at once may have been added in any order.
+void sort_sessions(Metadata& metadata) {
+  std::vector<std::uint32_t> order(metadata.sessions.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
+    return metadata.sessions[a].start < metadata.sessions[b].start;
+  });
+  std::vector<Session> sorted;
+  std::vector<SessionId> new_ids(order.size());
+  for (const std::uint32_t old_id : order) {
+    new_ids[old_id] = static_cast<SessionId>(sorted.size());
+    sorted.push_back(std::move(metadata.sessions[old_id]));
+  }
+  metadata.sessions = std::move(sorted);
+  for (Stream& stream : metadata.streams) stream.session = new_ids[index_of(stream.session)];
+}
+
+}  // namespace
+
+Tables read_tables(const InputFile& file, std::size_t stream_count, MemoryBudget& budget) {
+  Tables tables;
+  TableReader reader(tables, budget);
+  RecordScanner scanner(file);
+  while (scanner.next()) {
+    const std::string_view record = scanner.whole_record();
+    budget.allow_for(record.size());
+    const auto header = parse_header(record);
+    const auto body = header ? checked_body(*header, record) : std::nullopt;
+    if (!body || !reader.read(header->type, FieldReader(header->head), *body)) {
+      tables.damaged = true;
+    }
+  }
+  tables.damaged |= !file || scanner.damaged_bytes() > 0;
+  tables.torn = scanner.torn();
+  reader.complete(stream_count);
+  sort_sessions(tables.metadata);
+  return tables;
+}
+
+}  // namespace mixtrace::trace::native

@@ -1,0 +1,38 @@
+#include "trace/reader.h"
+
+#include <cerrno>
+#include <climits>
+#include <cstdlib>
+
+#include "trace/directory.h"
+#include "trace/directory_error.h"
+#include "trace/input_file.h"
+#include "trace/native/native_reader.h"
+
+namespace mixtrace::trace {
+
+std::unique_ptr<Reader> open_trace(const std::string& directory) {
+  const std::string action = "cannot read " + directory;
+  const std::string remedy = "record a trace first, or name its directory with -d";
+  const auto names = list_directory(directory);
+  // Readers open files as they need them, and must find them from any working directory.
+  char path[PATH_MAX];
+  if (!names || ::realpath(directory.c_str(), path) == nullptr) {
+    throw DirectoryError(action, errno_text(errno), remedy);
+  }
+  if (names->empty()) throw DirectoryError(action, "the directory is empty", remedy);
+  if (!InputFile(directory + "/info") && errno != ENOENT) {
+    throw DirectoryError(action, "its info file: " + errno_text(errno), remedy);
+  }
+  switch (format_of(directory)) {
+    case Format::kNative:
+      return native::open_reader(path);
+    case Format::kUftrace:
+    case Format::kForeign:
+      break;
+  }
+  throw DirectoryError(action, "it is not a trace, as it has no info file of mixtrace or uftrace",
+                       remedy);
+}
+
+}  // namespace mixtrace::trace
