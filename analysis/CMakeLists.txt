@@ -1,1 +1,1 @@
-mixtrace_component(analysis LINKS mixtrace_utils)
+mixtrace_component(analysis LINKS mixtrace_filter mixtrace_symbols mixtrace_trace mixtrace_utils)

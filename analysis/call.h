@@ -1,0 +1,72 @@
+// A call, as the walk over a stream hands it to an analysis.
+#pragma once
+
+#include <cstdint>
+
+#include "protocol/filter_machine.h"
+#include "trace/model.h"
+
+namespace mixtrace::analysis {
+
+using trace::FunctionId;
+using trace::index_of;
+using trace::Nanos;
+using trace::StreamId;
+
+// Only kCalled is a new call. The others add time to one that is counted elsewhere.
+enum class Origin : std::uint8_t {
+  kCalled,
+  kResumed,
+  kForked,    // Entered by the parent process.
+  kEarlier,   // Entered in a part of the trace that is missing.
+  kBorrowed,  // Entered in a part that another worker has. Never finished by this one.
+};
+
+enum class Ending : std::uint8_t {
+  kReturned,
+  kEstimated,
+  kAbandoned,   // By longjmp or a switch of stacks.
+  kUnfinished,  // Open when its stream ends.
+  kReplaced,    // Open when its thread ran exec.
+  kCutOff,      // Open where a missing part of the trace begins.
+};
+
+struct Call {
+  Nanos entered = 0;
+  Nanos callee_time = 0;
+  std::uint64_t position = 0;  // Orders the entries of a stream, also those of one instant.
+  FunctionId function{};
+  std::uint32_t tag = 0;           // For the visitor's own use.
+  std::uint32_t callee_depth = 0;  // Shown calls from the outermost down to this one.
+  protocol::FilterState callee_state;
+  Origin origin = Origin::kCalled;
+  bool shown = false;  // Passes the filters, but for its duration, which is not known yet.
+  bool callee_kept = false;
+
+  // Of a shown call, from 0.
+  std::uint32_t depth() const { return callee_depth - 1; }
+};
+
+struct Outcome {
+  Nanos time = 0;
+  Nanos duration = 0;
+  Nanos self = 0;
+  Ending ending = Ending::kReturned;
+};
+
+// What CallWalker tells an analysis. A visitor derives from this and hides the functions that it
+// needs; nothing is virtual, since each runs once per call.
+struct CallVisitor {
+  // The calls that follow are of this stream. `root` stands in as the caller of the outermost.
+  void begin(StreamId /*stream*/, Call& /*root*/) {}
+  // For every call, shown or not.
+  void enter(Call& /*call*/, const Call& /*caller*/) {}
+  // For a call that passes all filters, just before leave().
+  void finish(const Call& /*call*/, const Outcome& /*outcome*/) {}
+  // Pairs with enter().
+  void leave(const Call& /*call*/) {}
+  // A marker, a landing or a loss, which stands where a call at `depth` would.
+  void instant(const trace::Event& /*event*/, std::uint32_t /*depth*/) {}
+};
+
+}  // namespace mixtrace::analysis

@@ -1,0 +1,75 @@
+#include "analysis/function_report.h"
+
+#include <unordered_map>
+
+#include "analysis/parallel_walk.h"
+
+namespace mixtrace::analysis {
+namespace {
+
+class FunctionCounter : public CallVisitor {
+ public:
+  struct Counts {
+    std::uint32_t open = 0;  // Shown calls on the stack now.
+    Nanos recursive = 0;
+    Statistics statistics;
+  };
+
+  FunctionCounter(const Scope& scope, Detail detail)
+      : scope_(scope), detail_(detail), counts_(scope.metadata().functions.size()) {}
+
+  void enter(Call& call, const Call& /*caller*/) {
+    if (call.shown) counts_[index_of(call.function)].open++;
+  }
+
+  [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
+    // As in uftrace, a successful exec has no row, since it has no duration, and fork counts
+    // in the child too.
+    if (outcome.ending == Ending::kReplaced && is_exec(scope_.function(call.function))) return;
+    const bool is_new_call =
+        call.origin == Origin::kCalled ||
+        (call.origin == Origin::kForked && is_fork(scope_.function(call.function)));
+    Counts& counts = counts_[index_of(call.function)];
+    counts.statistics.add(call, outcome, is_new_call, detail_);
+    counts.recursive += counts.open > 1 ? outcome.duration : 0;
+  }
+
+  void leave(const Call& call) {
+    if (call.shown) counts_[index_of(call.function)].open--;
+  }
+
+  const Counts& counts(FunctionId function) const { return counts_[index_of(function)]; }
+
+ private:
+  const Scope& scope_;
+  Detail detail_;
+  std::vector<Counts> counts_;
+};
+
+}  // namespace
+
+std::vector<FunctionRow> report_functions(const Scope& scope, FunctionNames& names, Detail detail,
+                                          unsigned workers) {
+  const std::vector<FunctionCounter> counters =
+      walk_in_parallel(scope, workers, [&] { return FunctionCounter(scope, detail); });
+
+  std::vector<FunctionRow> rows;
+  std::unordered_map<NameId, std::size_t> row_of_name;
+  for (std::uint32_t index = 0; index < scope.metadata().functions.size(); index++) {
+    const FunctionId function{index};
+    for (const FunctionCounter& counter : counters) {
+      const FunctionCounter::Counts& counts = counter.counts(function);
+      if (counts.statistics.empty()) continue;
+      const auto [entry, is_new] = row_of_name.try_emplace(names.id_of(function), rows.size());
+      if (is_new) rows.push_back({.name = names.of(function), .function = function});
+      rows[entry->second].statistics.merge(counts.statistics);
+      rows[entry->second].recursive += counts.recursive;
+    }
+  }
+  std::erase_if(rows, [](const FunctionRow& row) {
+    return row.statistics.calls == 0 && row.statistics.total == 0;
+  });
+  return rows;
+}
+
+}  // namespace mixtrace::analysis

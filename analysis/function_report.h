@@ -1,0 +1,27 @@
+// Statistics by displayed name, over all tasks and sessions.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "analysis/function_names.h"
+#include "analysis/scope.h"
+#include "analysis/statistics.h"
+
+namespace mixtrace::analysis {
+
+struct FunctionRow {
+  std::string_view name;
+  FunctionId function{};  // The first of that name that was called.
+  Statistics statistics;
+  Nanos recursive = 0;  // The part of statistics.total inside another call of the same function.
+
+  Nanos total_time() const { return statistics.total - recursive; }
+  friend bool operator==(const FunctionRow&, const FunctionRow&) = default;
+};
+
+// In order of function id.
+std::vector<FunctionRow> report_functions(const Scope& scope, FunctionNames& names, Detail detail,
+                                          unsigned workers);
+
+}  // namespace mixtrace::analysis

@@ -1,0 +1,96 @@
+#include "analysis/task_report.h"
+
+#include <algorithm>
+#include <unordered_map>
+
+#include "analysis/parallel_walk.h"
+
+namespace mixtrace::analysis {
+namespace {
+
+constexpr Nanos kNever = UINT64_MAX;
+
+struct StreamCounts {
+  std::uint64_t calls = 0;
+  std::uint64_t estimated = 0;
+  Nanos in_calls = 0;
+  Nanos off_cpu = 0;
+  Nanos open_until = 0;      // The end of the calls that never returned.
+  Nanos exec_time = kNever;  // When a shown call of exec succeeded.
+
+  void merge(const StreamCounts& other) {
+    calls += other.calls;
+    estimated += other.estimated;
+    in_calls += other.in_calls;
+    off_cpu += other.off_cpu;
+    open_until = std::max(open_until, other.open_until);
+    exec_time = std::min(exec_time, other.exec_time);
+  }
+};
+
+class StreamCounter : public CallVisitor {
+ public:
+  explicit StreamCounter(const Scope& scope) : scope_(scope) {}
+
+  void begin(StreamId stream, Call& /*root*/) { current_ = &counts_[stream]; }
+
+  void finish(const Call& call, const Outcome& outcome) {
+    const trace::Function& function = scope_.function(call.function);
+    if (call.origin == Origin::kCalled || (call.origin == Origin::kForked && is_fork(function))) {
+      current_->calls++;
+    }
+    if (call.depth() == 0) current_->in_calls += outcome.duration;
+    if (function.kind == trace::FunctionKind::kOffCpu) current_->off_cpu += outcome.duration;
+    if (outcome.ending == Ending::kEstimated) current_->estimated++;
+    if (outcome.ending == Ending::kUnfinished) current_->open_until = outcome.time;
+    if (outcome.ending == Ending::kReplaced && is_exec(function)) {
+      current_->exec_time = outcome.time;
+    }
+  }
+
+  const std::unordered_map<StreamId, StreamCounts>& counts() const { return counts_; }
+
+ private:
+  const Scope& scope_;
+  std::unordered_map<StreamId, StreamCounts> counts_;
+  StreamCounts* current_ = nullptr;
+};
+
+TaskRow sum_streams(const Scope& scope, const Task& task, const std::vector<StreamCounts>& counts) {
+  TaskRow row{.task = &task};
+  Nanos first = kNever;
+  Nanos last = 0;
+  Nanos exec_time = kNever;
+  for (const StreamId stream : task.streams) {
+    const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
+    if (chunks.empty()) continue;
+    const StreamCounts& part = counts[index_of(stream)];
+    first = std::min(first, chunks.front().first);
+    last = std::max({last, chunks.back().last, part.open_until});
+    row.calls += part.calls;
+    row.estimated += part.estimated;
+    row.off_cpu += part.off_cpu;
+    if (exec_time == kNever) row.in_calls += part.in_calls;
+    exec_time = std::min(exec_time, part.exec_time);
+  }
+  // The rest of a task's life is inside its call of exec.
+  if (exec_time < last) row.in_calls += last - exec_time;
+  if (first < last) row.lifetime = last - first;
+  return row;
+}
+
+}  // namespace
+
+std::vector<TaskRow> report_tasks(const Scope& scope, unsigned workers) {
+  std::vector<StreamCounts> counts(scope.metadata().streams.size());
+  for (const StreamCounter& counter :
+       walk_in_parallel(scope, workers, [&] { return StreamCounter(scope); })) {
+    for (const auto& [stream, part] : counter.counts()) counts[index_of(stream)].merge(part);
+  }
+  std::vector<TaskRow> rows;
+  rows.reserve(scope.tasks().size());
+  for (const Task& task : scope.tasks()) rows.push_back(sum_streams(scope, task, counts));
+  return rows;
+}
+
+}  // namespace mixtrace::analysis

@@ -1,0 +1,241 @@
+#include "analysis/timeline.h"
+
+#include <algorithm>
+#include <optional>
+#include <tuple>
+#include <utility>
+
+#include "analysis/call_walker.h"
+#include "utils/error.h"
+#include "utils/progress.h"
+
+namespace mixtrace::analysis {
+namespace {
+
+constexpr std::size_t kEventsPerBatch = 128;
+
+// An entry is held back until something inside the call, or its exit, proves to be kept. Only open
+// calls can be waiting so, which bounds the memory that a time filter needs.
+class StepWriter : public CallVisitor {
+ public:
+  StepWriter(std::vector<Step>& steps, bool filters_by_time)
+      : steps_(steps), filters_by_time_(filters_by_time) {}
+
+  void begin(StreamId stream, Call& /*root*/) { stream_ = stream; }
+
+  void enter(Call& call, const Call& /*caller*/) {
+    if (!call.shown) return;
+    fill(held_.emplace_back(), call, call.entered, Step::kEntry);
+  }
+
+  void finish(const Call& call, const Outcome& outcome) {
+    release_entries();
+    Step& step = steps_.emplace_back();
+    fill(step, call, outcome.time, Step::kExit);
+    step.duration = outcome.duration;
+    step.ending = outcome.ending;
+    if (outcome.ending == Ending::kAbandoned) abandoned_ = step;
+  }
+
+  void leave(const Call& call) {
+    if (call.shown && !held_.empty()) held_.pop_back();
+  }
+
+  void instant(const trace::Event& event, std::uint32_t depth) {
+    Step step{.time = event.time, .depth = depth, .stream = stream_};
+    if (event.kind == trace::EventKind::kLost) {
+      step.kind = Step::kLost;
+      step.lost = event.value;
+    } else {
+      step.kind = event.kind == trace::EventKind::kMarker ? Step::kMarker : Step::kLanding;
+      step.function = event.function();
+    }
+    if (step.kind == Step::kLanding) {
+      // A landing goes with the calls that the jump left: a time filter keeps both or neither.
+      const std::optional<Step> left = std::exchange(abandoned_, std::nullopt);
+      const bool left_is_kept = left && left->depth == depth && held_.empty();
+      if (left_is_kept) step.duration = left->duration;
+      if (!left_is_kept && filters_by_time_) return;
+    }
+    release_entries();
+    steps_.push_back(step);
+  }
+
+ private:
+  void fill(Step& step, const Call& call, Nanos time, Step::Kind kind) const {
+    step.time = time;
+    step.function = call.function;
+    step.depth = call.depth();
+    step.stream = stream_;
+    step.kind = kind;
+    step.origin = call.origin;
+  }
+
+  void release_entries() {
+    for (const Step& entry : held_) steps_.push_back(entry);
+    held_.clear();
+  }
+
+  std::vector<Step>& steps_;
+  const bool filters_by_time_;
+  std::vector<Step> held_;
+  std::optional<Step> abandoned_;
+  StreamId stream_{};
+};
+
+// The most streams that are ever between their first event and their last.
+std::size_t most_overlapping_streams(const Scope& scope) {
+  std::vector<std::pair<Nanos, bool>> edges;  // True for an end, which sorts after a start.
+  for (const StreamId stream : scope.streams()) {
+    const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
+    if (chunks.empty()) continue;
+    edges.emplace_back(chunks.front().first, false);
+    edges.emplace_back(std::max(chunks.front().first, chunks.back().last), true);
+  }
+  std::sort(edges.begin(), edges.end());
+  std::size_t open = 0;
+  std::size_t most = 1;
+  for (const auto& [time, is_end] : edges) most = std::max(most, is_end ? --open : ++open);
+  return most;
+}
+
+}  // namespace
+
+// The steps of one stream.
+class Timeline::Cursor {
+ public:
+  Cursor(Timeline& timeline, StreamId stream)
+      : timeline_(timeline),
+        stream_(stream),
+        chunks_(timeline.scope_.reader().chunks(stream)),
+        writer_(steps_, timeline.scope_.min_duration() > 0),
+        walker_(timeline.scope_, stream, writer_) {}
+
+  // The steps that are ready. Empty only at the end of the stream.
+  std::span<const Step> peek() {
+    if (taken_ == steps_.size()) {
+      steps_.clear();
+      taken_ = 0;
+      while (steps_.empty() && !ended_) advance();
+    }
+    return std::span(steps_).subspan(taken_);
+  }
+
+  void take(std::size_t count) { taken_ += count; }
+
+ private:
+  void advance() {
+    if (walked_ < slice_.size()) {
+      const std::size_t count = std::min(kEventsPerBatch, slice_.size() - walked_);
+      walker_.walk(std::span(slice_).subspan(walked_, count));
+      walked_ += count;
+    } else if (slice_end_ < chunk_size_) {
+      read_next_slice();
+    } else if (next_chunk_ < chunks_.size()) {
+      open_next_chunk();
+    } else {
+      end_stream();
+    }
+  }
+
+  void open_next_chunk() {
+    const std::size_t index = next_chunk_++;
+    slice_end_ = 0;
+    chunk_size_ = 0;
+    if (walker_.open_chunk(index, timeline_.decoded_)) {
+      chunk_size_ = timeline_.decoded_.events.size();
+      copy_slice();
+    }
+    if (timeline_.progress_ != nullptr) timeline_.progress_->advance(chunks_[index].event_count);
+  }
+
+  void read_next_slice() {
+    trace::Chunk& decoded = timeline_.decoded_;
+    if (timeline_.scope_.reader().read_chunk(stream_, next_chunk_ - 1, decoded) &&
+        decoded.events.size() == chunk_size_) {
+      copy_slice();
+    } else {
+      throw Error("cannot go on reading the trace", "it has changed since it was opened",
+                  "run the command again");
+    }
+  }
+
+  void copy_slice() {
+    const auto begin = timeline_.decoded_.events.begin() + slice_end_;
+    const std::size_t count = std::min(timeline_.slice_size_, chunk_size_ - slice_end_);
+    slice_.assign(begin, begin + count);
+    slice_end_ += count;
+    walked_ = 0;
+  }
+
+  void end_stream() {
+    const std::span<const Call> open = walker_.open_calls();
+    if (!open.empty() && !timeline_.scope_.ends_in_exec(stream_)) {
+      timeline_.final_stacks_.push_back({stream_, {open.begin(), open.end()}});
+    }
+    walker_.end_stream();
+    slice_ = std::vector<trace::Event>();
+    ended_ = true;
+  }
+
+  Timeline& timeline_;
+  const StreamId stream_;
+  const std::vector<trace::ChunkInfo>& chunks_;
+  std::vector<Step> steps_;
+  std::size_t taken_ = 0;
+  StepWriter writer_;
+  CallWalker<StepWriter> walker_;
+
+  std::size_t next_chunk_ = 0;
+  std::size_t chunk_size_ = 0;  // In events, of the chunk before next_chunk_.
+  std::size_t slice_end_ = 0;   // Within that chunk.
+  std::vector<trace::Event> slice_;
+  std::size_t walked_ = 0;  // Within the slice.
+  bool ended_ = false;
+};
+
+Timeline::Timeline(const Scope& scope, Progress* progress, std::size_t event_budget)
+    : scope_(scope),
+      progress_(progress),
+      slice_size_(std::max<std::size_t>(event_budget / most_overlapping_streams(scope), 1)) {
+  for (const StreamId stream : scope.streams()) {
+    const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
+    if (!chunks.empty()) heap_.push_back({chunks.front().first, stream, nullptr});
+  }
+  std::make_heap(heap_.begin(), heap_.end(), is_later);
+}
+
+Timeline::~Timeline() = default;
+
+bool Timeline::is_later(const Waiting& a, const Waiting& b) {
+  return std::tie(a.time, a.stream) > std::tie(b.time, b.stream);
+}
+
+std::span<const Step> Timeline::next() {
+  while (!heap_.empty()) {
+    std::pop_heap(heap_.begin(), heap_.end(), is_later);
+    Waiting& earliest = heap_.back();
+    if (!earliest.cursor) earliest.cursor = std::make_unique<Cursor>(*this, earliest.stream);
+    const std::span<const Step> steps = earliest.cursor->peek();
+    if (steps.empty()) {
+      heap_.pop_back();
+      continue;
+    }
+
+    std::size_t count = steps.size();
+    if (heap_.size() > 1) {
+      const Waiting& rival = heap_.front();
+      const auto precedes_rival = [&](const Step& step) {
+        return std::tie(step.time, step.stream) < std::tie(rival.time, rival.stream);
+      };
+      count = std::find_if_not(steps.begin(), steps.end(), precedes_rival) - steps.begin();
+    }
+    earliest.cursor->take(count);
+    earliest.time = steps[std::min(count, steps.size() - 1)].time;
+    std::push_heap(heap_.begin(), heap_.end(), is_later);
+    if (count > 0) return steps.first(count);
+  }
+  return {};
+}
+
+}  // namespace mixtrace::analysis

@@ -1,0 +1,78 @@
+// The entries, exits and instants that pass the filters, of all streams merged by time.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "analysis/call.h"
+#include "analysis/scope.h"
+
+namespace mixtrace {
+class Progress;
+}
+
+namespace mixtrace::analysis {
+
+// Every entry has its exit, though that may be one that never happened: see `ending`.
+struct Step {
+  enum Kind : std::uint8_t { kEntry, kExit, kLanding, kMarker, kLost };
+
+  Nanos time = 0;
+  Nanos duration = 0;  // Of an exit; of a landing, that of the outermost call that it left.
+  FunctionId function{};
+  std::uint32_t lost = 0;  // How many records; 0 if that is not known.
+  std::uint32_t depth = 0;
+  StreamId stream{};
+  Kind kind = kEntry;
+  Origin origin = Origin::kCalled;
+  Ending ending = Ending::kReturned;
+
+  friend bool operator==(const Step&, const Step&) = default;
+};
+
+// Where a thread was when its trace ended, whatever the filters hide.
+struct FinalStack {
+  StreamId stream{};
+  std::vector<Call> calls;  // Outermost first.
+};
+
+// A stream takes memory only between its first step and its last. When very many overlap, each
+// keeps just a slice of its chunk, and decodes the chunk again for the next slice.
+class Timeline {
+ public:
+  static constexpr std::size_t kDefaultEventBudget = std::size_t{16} << 20;
+
+  // `progress` may be null. It advances by events. `event_budget` bounds those held decoded.
+  explicit Timeline(const Scope& scope, Progress* progress = nullptr,
+                    std::size_t event_budget = kDefaultEventBudget);
+  ~Timeline();
+
+  // The next few steps, all of one stream and valid until the next call. Empty at the end.
+  std::span<const Step> next();
+
+  // Complete once next() has reached the end.
+  const std::vector<FinalStack>& final_stacks() const { return final_stacks_; }
+
+ private:
+  class Cursor;
+  // A stream and a time that none of its remaining steps precedes.
+  struct Waiting {
+    Nanos time;
+    StreamId stream;
+    std::unique_ptr<Cursor> cursor;  // Null until it is needed.
+  };
+
+  static bool is_later(const Waiting& a, const Waiting& b);
+
+  const Scope& scope_;
+  Progress* progress_;
+  std::size_t slice_size_ = 0;
+  trace::Chunk decoded_;
+  std::vector<Waiting> heap_;  // The earliest is on top.
+  std::vector<FinalStack> final_stacks_;
+};
+
+}  // namespace mixtrace::analysis

@@ -1,0 +1,57 @@
+#include "views/text/caveats.h"
+
+#include <fmt/core.h>
+
+#include <string>
+
+#include "utils/log.h"
+#include "utils/text.h"
+#include "views/text/format.h"
+
+namespace mixtrace::views {
+namespace {
+
+void warn_of_unmatched(const analysis::Scope& scope) {
+  for (const filter::Unmatched& rule : scope.unmatched_rules()) {
+    log::warn(fmt::format(
+        "{} '{}' has no effect: {}", rule.option, rule.item,
+        rule.module_missing
+            ? "the trace has no such module; `mixtrace replay -f +module` shows their names"
+            : "it matches no function in the trace; `mixtrace report` shows their names"));
+  }
+  for (const std::int32_t tid : scope.unmatched_tids()) {
+    log::warn(fmt::format(
+        "--tid {} matches no thread in the trace; `mixtrace info --task` lists them", tid));
+  }
+}
+
+void note_time_filter(const analysis::Scope& scope) {
+  const trace::Nanos recorded = scope.metadata().start.time_filter;
+  const bool is_own = scope.min_duration() > recorded;
+  if (!is_own && recorded == 0) return;
+  log::note(fmt::format(
+      "calls shorter than {} were {} (-t): counts are partial, and self times include those calls",
+      duration_words(is_own ? scope.min_duration() : recorded),
+      is_own ? "left out" : "not recorded"));
+}
+
+}  // namespace
+
+void finish_view(const trace::Reader& reader, Output& out) {
+  out.flush();
+  if (out.closed()) return;
+  for (const std::string& gap : reader.gaps()) log::warn(gap);
+}
+
+void finish_view(const analysis::Scope& scope, const Shown& shown, Output& out) {
+  finish_view(scope.reader(), out);
+  if (out.closed()) return;
+  warn_of_unmatched(scope);
+  if (shown.estimated_exits > 0) {
+    log::note(fmt::format("the exit time is an estimate for {} shown",
+                          count_of(shown.estimated_exits, "call")));
+  }
+  if (shown.sums) note_time_filter(scope);
+}
+
+}  // namespace mixtrace::views

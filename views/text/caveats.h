@@ -1,0 +1,22 @@
+// What a reader must know to trust a view. Standard output keeps uftrace's layout, so this goes to
+// the log, after the output, where it is the last thing on the screen.
+#pragma once
+
+#include <cstdint>
+
+#include "analysis/scope.h"
+#include "trace/reader.h"
+#include "views/text/output.h"
+
+namespace mixtrace::views {
+
+struct Shown {
+  std::uint64_t estimated_exits = 0;
+  bool sums = false;  // Counts or self times, which a time filter distorts.
+};
+
+// Each flushes the output first, and says nothing if nobody reads that any more.
+void finish_view(const trace::Reader& reader, Output& out);
+void finish_view(const analysis::Scope& scope, const Shown& shown, Output& out);
+
+}  // namespace mixtrace::views

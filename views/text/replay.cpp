@@ -1,0 +1,211 @@
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "analysis/timeline.h"
+#include "utils/progress.h"
+#include "views/text/caveats.h"
+#include "views/text/commands.h"
+#include "views/text/format.h"
+#include "views/text/replay_columns.h"
+#include "views/text/replay_labels.h"
+
+namespace mixtrace::views {
+namespace {
+
+using analysis::Ending;
+using analysis::Origin;
+using analysis::Step;
+
+// A child's first rows are its returns from its parent's calls, and a call that never returned has
+// no closing row.
+bool has_row(const Step& step) {
+  if (step.kind == Step::kEntry) return step.origin != Origin::kForked;
+  return step.kind != Step::kExit || step.ending == Ending::kReturned ||
+         step.ending == Ending::kEstimated;
+}
+
+std::string lost_count(const Step& step) {
+  return step.lost > 0 ? std::to_string(step.lost) : "some";
+}
+
+// The indented layout.
+class NestedPrinter {
+ public:
+  NestedPrinter(const ReplayConfig& config, ReplayColumns columns, ReplayLabels& labels,
+                Output& out)
+      : config_(config), columns_(std::move(columns)), labels_(labels), out_(out) {
+    const std::string header = columns_.header();
+    if (header.empty()) return;
+    out_.write(header + coloured(config.srcline ? " [SOURCE]" : "", kGray, out.colour()) + "\n");
+  }
+
+  void print(const Step& step) {
+    if (!has_row(step)) return;
+    if (has_held_) {
+      if (step.kind == Step::kExit && step.stream == held_.stream && step.depth == held_.depth) {
+        has_held_ = false;
+        return print_row(held_, step.duration, labels_.of(step.function).leaf);
+      }
+      finish();
+    }
+    if (step.kind == Step::kEntry && step.origin == Origin::kCalled && config_.merge_leaves) {
+      held_ = step;
+      has_held_ = true;
+    } else if (step.kind == Step::kExit || step.kind == Step::kLanding) {
+      print_row(step, step.duration, labels_.of(step.function).exit);
+    } else {
+      print_row(step, 0, rare_text(step));
+    }
+  }
+
+  void finish() {
+    if (std::exchange(has_held_, false)) print_row(held_, 0, labels_.of(held_.function).entry);
+  }
+
+ private:
+  std::string rare_text(const Step& step) {
+    if (step.kind == Step::kLost) {
+      return coloured("/* LOST " + lost_count(step) + " records!! */", kRed, out_.colour());
+    }
+    const ReplayLabels::Labels& labels = labels_.of(step.function);
+    if (step.kind == Step::kMarker) return labels_.event(labels.name);
+    if (step.origin == Origin::kResumed) return labels.entry + labels_.comment("resumed");
+    if (step.origin == Origin::kEarlier) return labels.entry + labels_.comment("entered earlier");
+    return labels.entry;
+  }
+
+  void print_row(const Step& step, trace::Nanos duration, std::string_view text) {
+    if (config_.task_newline) {
+      const std::optional<trace::StreamId> previous = std::exchange(last_stream_, step.stream);
+      if (previous && !columns_.same_task(*previous, step.stream)) {
+        out_.write(columns_.blanks() + "\n");
+      }
+    }
+    std::size_t levels = step.depth;
+    if (config_.column_view) {
+      levels += std::size_t{columns_.order_of_task(step.stream)} * config_.column_offset;
+    }
+    char* to = out_.reserve(columns_.longest() + 2 * levels + text.size() + 1);
+    to = columns_.put(to, step, duration);
+    to = put_text(put_blanks(to, 2 * levels), text);
+    *to++ = '\n';
+    out_.commit(to);
+  }
+
+  const ReplayConfig& config_;
+  ReplayColumns columns_;
+  ReplayLabels& labels_;
+  Output& out_;
+  Step held_;  // An entry that becomes a leaf if the next row is its exit.
+  bool has_held_ = false;
+  std::optional<trace::StreamId> last_stream_;
+};
+
+// --flat
+class FlatPrinter {
+ public:
+  FlatPrinter(const analysis::Scope& scope, ReplayLabels& labels, Output& out)
+      : scope_(scope), labels_(labels), out_(out) {
+    out_.write("\n");
+  }
+
+  void print(const Step& step) {
+    if (!has_row(step)) return;
+    const std::int32_t tid = scope_.stream(step.stream).tid;
+    const std::string& name = labels_.of(step.function).name;
+    const bool is_entry = step.kind == Step::kEntry;
+    const bool is_off_cpu = scope_.function(step.function).kind == trace::FunctionKind::kOffCpu;
+    const std::uint64_t number = rows_++;
+    if (step.kind == Step::kLost) {
+      out_.write(fmt::format("[{}] XXX {}: lost {} records\n", number, tid, lost_count(step)));
+    } else if (step.kind == Step::kMarker || is_off_cpu) {
+      out_.write(fmt::format("[{}] !!! {}: {} time ({})\n", number, tid,
+                             step.kind == Step::kMarker ? name : off_cpu_name(name, is_entry),
+                             step.time));
+    } else {
+      char* to = out_.reserve(name.size() + 6 * kLongestNumber);
+      to = put_decimal(put_text(to, "["), number);
+      to = put_decimal(put_text(to, is_entry ? "] ==> " : "] <== "), tid);
+      to = put_decimal(put_text(to, "/"), step.depth);
+      to = put_text(put_text(to, ": ip ("), name);
+      to = put_decimal(put_text(to, "), time ("), step.time);
+      if (!is_entry) to = put_decimal(put_text(to, ":"), step.duration);
+      out_.commit(put_text(to, ")\n"));
+    }
+  }
+
+  void finish() {}
+
+ private:
+  const analysis::Scope& scope_;
+  ReplayLabels& labels_;
+  Output& out_;
+  std::uint64_t rows_ = 0;
+};
+
+template <typename Printer>
+Shown print_steps(analysis::Timeline& timeline, Printer printer, Output& out) {
+  Shown shown;
+  for (std::span<const Step> steps; !out.closed() && !(steps = timeline.next()).empty();) {
+    for (const Step& step : steps) {
+      if (step.ending == Ending::kEstimated) shown.estimated_exits++;
+      printer.print(step);
+    }
+  }
+  printer.finish();
+  return shown;
+}
+
+void print_trailer(const analysis::Scope& scope, std::vector<analysis::FinalStack> stacks,
+                   ReplayLabels& labels, Output& out) {
+  for (analysis::FinalStack& stack : stacks) {
+    std::erase_if(stack.calls, [](const auto& call) { return call.origin == Origin::kForked; });
+  }
+  std::erase_if(stacks, [](const auto& stack) { return stack.calls.empty(); });
+  if (stacks.empty()) return;
+  std::stable_sort(stacks.begin(), stacks.end(), [&](const auto& a, const auto& b) {
+    return scope.stream(a.stream).tid < scope.stream(b.stream).tid;
+  });
+
+  out.write(
+      "\nuftrace stopped tracing with remaining functions\n"
+      "================================================\n");
+  for (const analysis::FinalStack& stack : stacks) {
+    out.write(fmt::format("task: {}\n", scope.stream(stack.stream).tid));
+    for (std::size_t level = stack.calls.size(); level-- > 0;) {
+      out.write(fmt::format("[{}] {}\n", level, labels.of(stack.calls[level].function).name));
+    }
+    out.write("\n");
+  }
+}
+
+}  // namespace
+
+void validate(const ReplayConfig& config) { ReplayColumns::choose(config.fields); }
+
+void replay(const trace::Reader& reader, const ReplayConfig& config, Output& out) {
+  const std::vector<ReplayColumns::Kind> columns = ReplayColumns::choose(config.fields);
+  const analysis::Scope scope(reader, config.selection);
+  ReplayLabels labels(scope, config, out.colour());
+
+  std::optional<Progress> progress;
+  if (!out.interactive()) progress.emplace("replaying", scope.event_count());
+  analysis::Timeline timeline(scope, progress ? &*progress : nullptr);
+  const Shown shown =
+      config.flat
+          ? print_steps(timeline, FlatPrinter(scope, labels, out), out)
+          : print_steps(timeline,
+                        NestedPrinter(config, {scope, columns, out.colour()}, labels, out), out);
+  progress.reset();
+  print_trailer(scope, timeline.final_stacks(), labels, out);
+  finish_view(scope, shown, out);
+}
+
+}  // namespace mixtrace::views

@@ -1,0 +1,153 @@
+#include "views/text/replay_columns.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+
+#include "analysis/function_names.h"
+#include "utils/files.h"
+#include "utils/text.h"
+#include "views/text/fields.h"
+#include "views/text/format.h"
+
+namespace mixtrace::views {
+namespace {
+
+using analysis::Step;
+using Kind = ReplayColumns::Kind;
+
+struct Field {
+  FieldName id;
+  std::string_view header;  // As wide as the column.
+  Kind kind;
+};
+
+// In the order of Kind.
+constexpr Field kFields[] = {
+    {{"duration"}, " DURATION ", Kind::kDuration},
+    {{"tid"}, "   TID   ", Kind::kTid},
+    {{"addr", "address"}, "   ADDRESS  ", Kind::kAddress},
+    {{"time"}, "     TIMESTAMP    ", Kind::kTime},
+    {{"delta"}, " TIMEDELTA", Kind::kDelta},
+    {{"elapsed"}, "  ELAPSED ", Kind::kElapsed},
+    {{"task"}, "      TASK NAME", Kind::kTask},
+    {{"module"}, "     MODULE NAME", Kind::kModule},
+};
+
+constexpr std::string_view header_of(Kind kind) { return kFields[static_cast<int>(kind)].header; }
+
+std::string module_cell(std::string_view name) {
+  return fmt::format("{:>16.16}", printable(name.empty() ? "[unknown]" : name));
+}
+
+}  // namespace
+
+std::vector<Kind> ReplayColumns::choose(const std::optional<std::string>& option) {
+  std::vector<Kind> kinds;
+  for (const Field& field : choose_fields(kFields, option, "duration,tid")) {
+    kinds.push_back(field.kind);
+  }
+  return kinds;
+}
+
+ReplayColumns::ReplayColumns(const analysis::Scope& scope, std::vector<Kind> kinds, bool colour)
+    : scope_(scope),
+      kinds_(std::move(kinds)),
+      colour_(colour),
+      task_of_stream_(scope.metadata().streams.size()) {
+  std::size_t longest_cell = kLongestNumber;
+  for (const analysis::Task& task : scope.tasks()) {
+    for (const trace::StreamId id : task.streams) task_of_stream_[index_of(id)] = tasks_.size();
+    tasks_.push_back(
+        {fmt::format("[{:7}]", task.tid), fmt::format("{:>15}", printable(task.name))});
+    longest_cell = std::max(longest_cell, tasks_.back().name.size());
+  }
+  for (const trace::Module& module : scope.metadata().modules) {
+    module_names_.push_back(module_cell(file_name(module.path)));
+    longest_cell = std::max(longest_cell, module_names_.back().size());
+  }
+  longest_ = (kinds_.size() + 1) * (longest_cell + 1);
+  for (const trace::Stream& stream : scope.metadata().streams) {
+    recording_start_ = std::min(recording_start_, stream.start);
+  }
+}
+
+std::string ReplayColumns::header() const {
+  std::string text;
+  for (const Kind kind : kinds_) (text += text.empty() ? '#' : ' ') += header_of(kind);
+  return text.empty() ? text : text + "   FUNCTION";
+}
+
+std::string ReplayColumns::blanks() const {
+  std::string text;
+  for (const Kind kind : kinds_) text.append(1 + header_of(kind).size(), ' ');
+  return text.empty() ? text : text + " | ";
+}
+
+char* ReplayColumns::put(char* to, const Step& step, trace::Nanos duration) {
+  if (kinds_.empty()) return to;
+  TaskState& task = tasks_[task_of_stream_[index_of(step.stream)]];
+  const auto since = [&](trace::Nanos then) { return step.time - std::min(then, step.time); };
+  for (const Kind kind : kinds_) {
+    *to++ = ' ';
+    switch (kind) {
+      case Kind::kDuration:
+        to = put_duration(to, duration, colour_);
+        break;
+      case Kind::kTid:
+        to = put_text(to, task.tid);
+        break;
+      case Kind::kAddress:
+        to = put_address(to, step, duration);
+        break;
+      case Kind::kTime:
+        to = put_timestamp(to, step.time);
+        break;
+      case Kind::kDelta:
+        to = put_duration(to, since(task.previous_row.value_or(step.time)), colour_);
+        task.previous_row = step.time;
+        break;
+      case Kind::kElapsed:
+        to = put_duration(to, since(recording_start_), colour_);
+        break;
+      case Kind::kTask:
+        to = put_text(to, task.name);
+        break;
+      case Kind::kModule:
+        to = put_module(to, step);
+        break;
+    }
+  }
+  return put_text(to, " | ");
+}
+
+char* ReplayColumns::put_address(char* to, const Step& step, trace::Nanos duration) const {
+  constexpr std::size_t kWidth = header_of(Kind::kAddress).size();
+  const trace::Function& function = scope_.function(step.function);
+  if (step.kind == Step::kMarker || step.kind == Step::kLost ||
+      (function.kind == trace::FunctionKind::kOffCpu && duration == 0)) {
+    return put_blanks(to, kWidth);
+  }
+  const trace::Session& session =
+      scope_.metadata().sessions[index_of(scope_.stream(step.stream).session)];
+  return put_hex(to, analysis::process_address(session, function, step.time), kWidth);
+}
+
+char* ReplayColumns::put_module(char* to, const Step& step) const {
+  const trace::Function& function = scope_.function(step.function);
+  if (step.kind == Step::kMarker || function.kind == trace::FunctionKind::kOffCpu) {
+    return put_text(to, module_cell("[event]"));
+  }
+  if (index_of(step.function) == 0) return put_text(to, module_cell(""));
+  return put_text(to, module_names_[index_of(function.module)]);
+}
+
+std::uint32_t ReplayColumns::order_of_task(trace::StreamId stream) {
+  TaskState& task = tasks_[task_of_stream_[index_of(stream)]];
+  if (!task.order) task.order = tasks_seen_++;
+  return *task.order;
+}
+
+}  // namespace mixtrace::views

@@ -1,0 +1,222 @@
+#include <algorithm>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "analysis/function_report.h"
+#include "analysis/task_report.h"
+#include "utils/log.h"
+#include "utils/parallel.h"
+#include "views/text/caveats.h"
+#include "views/text/commands.h"
+#include "views/text/fields.h"
+#include "views/text/format.h"
+#include "views/text/table.h"
+
+namespace mixtrace::views {
+namespace {
+
+using analysis::Detail;
+using analysis::TaskRow;
+
+struct FunctionRow : analysis::FunctionRow {
+  std::uint32_t size = 0;
+};
+
+template <typename Row>
+struct Field {
+  FieldName id;
+  Column column;
+  Cell (*value)(const Row&) = nullptr;  // Null stands for the row's name, as a sort key.
+  Detail detail = Detail::kSums;
+  bool ascending = false;
+};
+
+// Only scheduler events say on which CPU a call ended, and the trace model has no such record.
+Cell no_cpus(const FunctionRow& /*row*/) { return {}; }
+
+// clang-format off
+constexpr Field<FunctionRow> kFunctionFields[] = {
+    {{"total"}, {"Total time"},
+     [](auto& row) { return Cell{row.total_time()}; }},
+    {{"total-avg"}, {"Total avg"},
+     [](auto& row) { return Cell{row.statistics.total_average()}; }},
+    {{"total-min"}, {"Total min"},
+     [](auto& row) { return Cell{row.statistics.total_spread.min}; }, Detail::kSpreads},
+    {{"total-max"}, {"Total max"},
+     [](auto& row) { return Cell{row.statistics.total_spread.max}; }, Detail::kSpreads},
+    {{"self"}, {"Self time"},
+     [](auto& row) { return Cell{row.statistics.self}; }},
+    {{"self-avg"}, {"Self avg"},
+     [](auto& row) { return Cell{row.statistics.self_average()}; }},
+    {{"self-min"}, {"Self min"},
+     [](auto& row) { return Cell{row.statistics.self_spread.min}; }, Detail::kSpreads},
+    {{"self-max"}, {"Self max"},
+     [](auto& row) { return Cell{row.statistics.self_spread.max}; }, Detail::kSpreads},
+    {{"call", "calls"}, {"Calls", Column::kCount},
+     [](auto& row) { return Cell{row.statistics.calls}; }},
+    {{"size"}, {"Size", Column::kCount},
+     [](auto& row) { return Cell{row.size}; }},
+    {{"total-stdv"}, {"Total stdv", Column::kPercent},
+     [](auto& row) { return Cell{0, row.statistics.total_deviation()}; }, Detail::kSpreads},
+    {{"self-stdv"}, {"Self stdv", Column::kPercent},
+     [](auto& row) { return Cell{0, row.statistics.self_deviation()}; }, Detail::kSpreads},
+    {{"total-min-ts"}, {"Total min ts", Column::kTimestamp, 18},
+     [](auto& row) { return Cell{row.statistics.total_spread.min_entered}; }, Detail::kSpreads},
+    {{"total-max-ts"}, {"Total max ts", Column::kTimestamp, 18},
+     [](auto& row) { return Cell{row.statistics.total_spread.max_entered}; }, Detail::kSpreads},
+    {{"self-min-ts"}, {"Self min ts", Column::kTimestamp, 18},
+     [](auto& row) { return Cell{row.statistics.self_spread.min_entered}; }, Detail::kSpreads},
+    {{"self-max-ts"}, {"Self max ts", Column::kTimestamp, 18},
+     [](auto& row) { return Cell{row.statistics.self_spread.max_entered}; }, Detail::kSpreads},
+    {{"cpu-count"}, {"CPU Count", Column::kCpuCount, 9}, no_cpus},
+    {{"cpu-mask"}, {"CPU MASK", Column::kCpuMask, 8}, no_cpus},
+    {{"cpu-list"}, {"CPU LIST", Column::kCpuList, 8}, no_cpus},
+};
+
+constexpr Field<TaskRow> kTaskFields[] = {
+    {{"total"}, {"Total time"},
+     [](auto& row) { return Cell{row.in_calls}; }},
+    {{"self"}, {"Self time"},
+     [](auto& row) { return Cell{row.in_calls - std::min(row.off_cpu, row.in_calls)}; }},
+    {{"tid"}, {"TID", Column::kCount, 7},
+     [](auto& row) { return Cell{static_cast<std::uint32_t>(row.task->tid)}; }, Detail::kSums, true},
+    {{"func"}, {"Num funcs", Column::kCount},
+     [](auto& row) { return Cell{row.calls}; }},
+};
+// clang-format on
+
+std::string_view name_of(const FunctionRow& row) { return row.name; }
+std::string_view name_of(const TaskRow& row) { return row.task->name; }
+
+// What the options come to.
+template <typename Row>
+struct Plan {
+  std::vector<Field<Row>> fields;
+  std::vector<Field<Row>> sort_keys;
+};
+
+// A word that is no field is tried with `prefix`, which makes "max" mean "self-max".
+template <typename Row, std::size_t kCount>
+std::vector<Field<Row>> choose_sort_keys(const Field<Row> (&table)[kCount],
+                                         const std::vector<std::string>& options,
+                                         std::string_view name_key, const std::string& prefix) {
+  std::string list;
+  for (const std::string& option : options) (list += option) += ',';
+  std::vector<std::string> words = split_words(list);
+  if (words.empty()) words.emplace_back(prefix.empty() ? "total" : "avg");
+
+  std::vector<Field<Row>> keys;
+  for (const std::string& word : words) {
+    const auto field = std::find_if(table, table + kCount, [&](const Field<Row>& candidate) {
+      const FieldName& id = candidate.id;
+      return id.name == word || id.alias == word || id.name == prefix + word;
+    });
+    if (field == table + kCount && word != name_key) {
+      std::string remedy = "use " + std::string(name_key) + " or some of";
+      for (const Field<Row>& valid : table) (remedy += ' ') += valid.id.name;
+      throw SortKeyError("bad value for -s", "there is no sort key '" + word + "'", remedy);
+    }
+    keys.push_back(word == name_key ? Field<Row>{} : *field);
+  }
+  return keys;
+}
+
+Plan<FunctionRow> plan_function_report(const ReportConfig& config) {
+  if (config.avg_total && config.avg_self) {
+    throw Error("cannot make the report", "--avg-total and --avg-self exclude each other",
+                "choose the columns with -f, as in -f total-avg,self-avg");
+  }
+  std::string prefix;
+  std::string defaults = "total,self,call";
+  if (!config.fields && (config.avg_total || config.avg_self)) {
+    prefix = config.avg_total ? "total-" : "self-";
+    defaults = prefix + "avg," + prefix + "min," + prefix + "max," + prefix + "stdv";
+  }
+  return {choose_fields(kFunctionFields, config.fields, defaults),
+          choose_sort_keys(kFunctionFields, config.sort_keys, "func", prefix)};
+}
+
+Plan<TaskRow> plan_task_report(const ReportConfig& config) {
+  return {choose_fields(kTaskFields, config.fields, "all"),
+          choose_sort_keys(kTaskFields, config.sort_keys, "name", "")};
+}
+
+template <typename Row>
+void sort_rows(std::vector<Row>& rows, const std::vector<Field<Row>>& keys) {
+  std::stable_sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) {
+    for (const Field<Row>& key : keys) {
+      const std::partial_ordering order =
+          key.value == nullptr ? name_of(b) <=> name_of(a) : key.value(a) <=> key.value(b);
+      if (std::is_neq(order)) return std::is_lt(order) == key.ascending;
+    }
+    return name_of(a) < name_of(b);
+  });
+}
+
+template <typename Row, typename SourceOf>
+void print_rows(std::vector<Row> rows, const Plan<Row>& plan, TableLayout layout,
+                const SourceOf& source_of, Output& out) {
+  sort_rows(rows, plan.sort_keys);
+  for (const Field<Row>& field : plan.fields) layout.columns.push_back(field.column);
+  print_table_header(layout, out);
+  std::vector<Cell> cells;
+  for (const Row& row : rows) {
+    cells.clear();
+    for (const Field<Row>& field : plan.fields) cells.push_back(field.value(row));
+    print_table_row(layout, cells, name_of(row), source_of(row), out);
+  }
+}
+
+void report_by_function(const trace::Reader& reader, const ReportConfig& config, Output& out) {
+  const Plan<FunctionRow> plan = plan_function_report(config);
+  Detail detail = Detail::kSums;
+  for (const auto& field : plan.fields) detail = std::max(detail, field.detail);
+  for (const auto& key : plan.sort_keys) detail = std::max(detail, key.detail);
+
+  const analysis::Scope scope(reader, config.selection);
+  analysis::FunctionNames names(scope.metadata(), scope.demangle());
+  Shown shown{.sums = true};
+  std::vector<FunctionRow> rows;
+  for (const analysis::FunctionRow& row : report_functions(scope, names, detail, usable_cpus())) {
+    rows.push_back({row, scope.function(row.function).size});
+    shown.estimated_exits += row.statistics.estimated;
+  }
+  print_rows(
+      std::move(rows), plan,
+      {.name_header = "Function", .has_source = config.srcline, .csv = config.csv},
+      [&](const FunctionRow& row) { return source_location(scope.function(row.function)); }, out);
+  finish_view(scope, shown, out);
+  if (config.fields && (config.avg_total || config.avg_self)) {
+    log::warn("--avg-total and --avg-self have no effect together with -f");
+  }
+}
+
+void report_by_task(const trace::Reader& reader, const ReportConfig& config, Output& out) {
+  const Plan<TaskRow> plan = plan_task_report(config);
+  const analysis::Scope scope(reader, config.selection);
+  std::vector<TaskRow> rows = analysis::report_tasks(scope, usable_cpus());
+  std::erase_if(rows, [](const TaskRow& row) { return row.calls == 0 && row.in_calls == 0; });
+  Shown shown{.sums = true};
+  for (const TaskRow& row : rows) shown.estimated_exits += row.estimated;
+  print_rows(
+      std::move(rows), plan, {.name_header = "Task name", .name_width = 16, .csv = config.csv},
+      [](const TaskRow& /*row*/) { return std::string(); }, out);
+  finish_view(scope, shown, out);
+}
+
+}  // namespace
+
+void validate(const ReportConfig& config) {
+  if (config.by_task) {
+    plan_task_report(config);
+  } else {
+    plan_function_report(config);
+  }
+}
+
+void report(const trace::Reader& reader, const ReportConfig& config, Output& out) {
+  (config.by_task ? report_by_task : report_by_function)(reader, config, out);
+}
+
+}  // namespace mixtrace::views

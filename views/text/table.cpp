@@ -1,0 +1,94 @@
+#include "views/text/table.h"
+
+#include <fmt/core.h>
+
+#include "utils/text.h"
+#include "views/text/format.h"
+
+namespace mixtrace::views {
+namespace {
+
+constexpr std::size_t kNameRuleWidth = 20;
+
+// RFC 4180. Quotes do not stop a spreadsheet from running a formula; an apostrophe does.
+std::string csv_text(std::string_view text) {
+  const std::size_t first = text.find_first_not_of(' ');
+  const bool is_formula = first != text.npos && text.find_first_of("=+-@") == first;
+  // Some spreadsheets split at semicolons, which would start a new cell.
+  const bool needs_quotes = text.find_first_of(",;\"") != text.npos;
+  std::string field = needs_quotes ? "\"" : "";
+  if (is_formula) field += '\'';
+  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
+  if (needs_quotes) field += '"';
+  return field;
+}
+
+std::string csv_cell(const Column& column, const Cell& cell) {
+  switch (column.format) {
+    case Column::kPercent:
+      return fmt::format("{:.2f}", cell.percent);
+    case Column::kCpuMask:
+      return fmt::format("{:08x}", cell.number);
+    case Column::kCpuList:
+      return {};
+    default:
+      return std::to_string(cell.number);
+  }
+}
+
+std::string text_cell(const Column& column, const Cell& cell, bool colour) {
+  switch (column.format) {
+    case Column::kDuration:
+      return duration_text(cell.number, colour);
+    case Column::kTimestamp:
+      return timestamp_text(cell.number);
+    case Column::kPercent:
+      return fmt::format("{:9.2f}%", cell.percent);
+    case Column::kCount:
+      return fmt::format("{:>{}}", cell.number, column.width);
+    default:
+      return fmt::format("{:^{}}", csv_cell(column, cell), column.width);
+  }
+}
+
+}  // namespace
+
+void print_table_header(const TableLayout& layout, Output& out) {
+  if (layout.csv) {
+    out.write("#");
+    for (const Column& column : layout.columns) out.write(fmt::format("{},", column.header));
+    out.write(fmt::format("{}{}\n", layout.name_header, layout.has_source ? ",Source" : ""));
+    return;
+  }
+  if (layout.columns.empty()) return;
+  std::string rule;
+  for (const Column& column : layout.columns) {
+    out.write(fmt::format("  {:>{}}", column.header, column.width));
+    rule.append("  ").append(column.width, '=');
+  }
+  out.write(fmt::format("  {}{}\n{}  {}\n", layout.name_header,
+                        coloured(layout.has_source ? " [Source]" : "", kGray, out.colour()), rule,
+                        std::string(kNameRuleWidth, '=')));
+}
+
+void print_table_row(const TableLayout& layout, const std::vector<Cell>& cells,
+                     std::string_view name, std::string_view source, Output& out) {
+  std::string row;
+  for (std::size_t index = 0; index < cells.size(); index++) {
+    const Column& column = layout.columns[index];
+    row += layout.csv ? csv_cell(column, cells[index]) + ","
+                      : "  " + text_cell(column, cells[index], out.colour());
+  }
+  if (layout.csv) {
+    row += csv_text(printable(name));
+    if (layout.has_source) row += "," + csv_text(source);
+  } else {
+    row += fmt::format("  {:<{}}", printable(name), layout.name_width);
+    if (layout.has_source && !source.empty()) {
+      row += coloured(fmt::format(" [{}]", source), kGray, out.colour());
+    }
+  }
+  out.write(row += '\n');
+}
+
+}  // namespace mixtrace::views

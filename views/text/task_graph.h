@@ -1,0 +1,12 @@
+#pragma once
+
+#include "trace/reader.h"
+#include "views/text/commands.h"
+#include "views/text/output.h"
+
+namespace mixtrace::views {
+
+// `graph --task`: which process started which thread or process.
+void task_graph(const trace::Reader& reader, const GraphConfig& config, Output& out);
+
+}  // namespace mixtrace::views
