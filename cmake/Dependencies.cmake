@@ -24,6 +24,7 @@ mixtrace_require(elf libelf libelf-dev)
 mixtrace_require(fmt fmt libfmt-dev)
 mixtrace_require(unwind libunwind-ptrace libunwind-dev)
 mixtrace_require(xxhash libxxhash libxxhash-dev)
+mixtrace_require(zlib zlib zlib1g-dev)
 mixtrace_require(zstd libzstd libzstd-dev)
 
 find_library(IBERTY_LIBRARY iberty)
