@@ -1,0 +1,1 @@
+mixtrace_component(symbols LINKS mixtrace_utils PkgConfig::dw PkgConfig::elf PkgConfig::zlib iberty)
