@@ -1,0 +1,273 @@
+// The walk is parallel, chunked and streaming. Here it must agree with a model that is none of
+// these.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <random>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "analysis/call_tree.h"
+#include "analysis/function_report.h"
+#include "analysis/parallel_walk.h"
+#include "analysis/task_report.h"
+#include "analysis/testing/fake_trace.h"
+#include "analysis/timeline.h"
+
+namespace mixtrace::analysis {
+namespace {
+
+using Kind = trace::EventKind;
+
+constexpr unsigned kSeeds = 150;
+constexpr unsigned kWorkerCounts[] = {1, 2, 5};
+const std::vector<std::string> kNames = {"a", "b", "c", "d", "e", "lib"};
+
+class Dice {
+ public:
+  explicit Dice(unsigned seed) : engine_(seed) {}
+  std::uint32_t below(std::uint32_t limit) { return engine_() % limit; }
+  bool one_in(std::uint32_t odds) { return below(odds) == 0; }
+  const std::string& name() { return kNames[below(kNames.size())]; }
+
+ private:
+  std::mt19937 engine_;
+};
+
+// A call as the model has it: whole, with its callees.
+struct ModelCall {
+  std::string name;
+  Nanos entered = 0;
+  Nanos left = 0;
+  bool resumed = false;
+  bool estimated = false;
+  bool unfinished = true;
+  std::vector<ModelCall> callees;
+};
+
+// Returns a stand-in caller for each stream. Time often stands still, to test the order of ties.
+std::vector<ModelCall> generate(Dice& dice, FakeTrace& trace, bool with_oddities) {
+  for (const std::string& name : kNames) trace.function(name);
+  trace.library({"lib"});
+  const std::uint32_t chunk_size = 1 + dice.below(dice.one_in(2) ? 4 : 60);
+  std::vector<ModelCall> roots(1 + dice.below(3));
+  for (ModelCall& root : roots) {
+    const auto id = static_cast<std::int32_t>(100 + (&root - roots.data()));
+    if (id > 100) with_oddities&& dice.one_in(2) ? trace.child(id) : trace.thread(id);
+    std::vector<ModelCall*> open{&root};
+    Nanos now = dice.below(50);
+    for (std::uint32_t left = dice.below(250); left > 0; left--) {
+      now += dice.below(4);
+      if (open.size() == 1 || dice.below(12) >= open.size() + 2) {
+        ModelCall& call = open.back()->callees.emplace_back(
+            ModelCall{.name = dice.name(), .entered = now, .resumed = dice.one_in(15)});
+        const Kind usual = with_oddities && dice.one_in(20) ? Kind::kInheritedEntry : Kind::kEntry;
+        trace.enter(call.name, now, call.resumed ? Kind::kResumedEntry : usual);
+        open.push_back(&call);
+      } else {
+        ModelCall& call = *open.back();
+        call.left = now;
+        call.unfinished = false;
+        call.estimated = dice.one_in(15);
+        const Kind usual = dice.one_in(15) ? Kind::kAbandonedExit : Kind::kExit;
+        trace.leave(now, call.estimated ? Kind::kEstimatedExit : usual);
+        open.pop_back();
+      }
+      if (with_oddities && dice.one_in(30)) trace.instant(Kind::kMarker, "linux:task-name", now);
+      if (!dice.one_in(chunk_size)) continue;
+      if (with_oddities && dice.one_in(8)) dice.one_in(2) ? trace.damage() : trace.drop();
+      trace.cut();
+    }
+    now += dice.below(10);
+    trace.runs_until(now);
+    for (ModelCall* call : open) call->left = now;
+  }
+  return roots;
+}
+
+Selection random_selection(Dice& dice) {
+  Selection selection;
+  const std::size_t selected = dice.below(kNames.size());
+  if (dice.one_in(3)) selection.rules.push_back({filter::RuleOption::kFilter, kNames[selected]});
+  if (dice.one_in(3)) {
+    selection.rules.push_back({filter::RuleOption::kNotrace, kNames[(selected + 1) % 6]});
+  }
+  if (dice.one_in(3)) selection.max_depth = 1 + dice.below(4);
+  if (dice.one_in(2)) selection.min_duration = dice.below(25);
+  selection.library_calls = !dice.one_in(4);
+  return selection;
+}
+
+// The filters as the manual words them, by recursion over whole calls.
+class Model {
+ public:
+  using Row = std::tuple<Nanos, std::uint32_t, bool, std::string, std::uint32_t>;
+
+  Model(const std::vector<ModelCall>& roots, const Selection& selection) : selection_(selection) {
+    for (const filter::RuleOption& rule : selection.rules) {
+      (rule.kind == filter::RuleOption::kFilter ? selected_ : excluded_) = rule.value;
+    }
+    for (const ModelCall& root : roots) {
+      for (const ModelCall& call : root.callees) visit(call, "", 0, selected_.empty());
+      stream_++;
+    }
+    std::stable_sort(rows.begin(), rows.end(),
+                     [](const Row& a, const Row& b) { return std::get<0>(a) < std::get<0>(b); });
+  }
+
+  std::map<std::string, Statistics> by_name;
+  std::map<std::string, Nanos> outermost_time;
+  std::map<std::string, Statistics> by_path;
+  std::vector<Row> rows;  // Time, stream, whether an entry, name, depth.
+
+ private:
+  bool is_long(const ModelCall& call) const {
+    return call.unfinished || call.left - call.entered >= selection_.min_duration;
+  }
+
+  void visit(const ModelCall& call, std::string path, std::uint32_t depth_used, bool in_region) {
+    if (call.name == excluded_ || !is_long(call)) return;
+    if (call.name == selected_) depth_used = 0;
+    in_region |= call.name == selected_;
+    const bool shown = in_region && depth_used < selection_.max_depth &&
+                       (selection_.library_calls || call.name != "lib");
+    const std::uint32_t depth = std::count(path.begin(), path.end(), '/');
+    if (shown) {
+      Outcome outcome{.duration = call.left - call.entered,
+                      .self = call.left - call.entered,
+                      .ending = call.estimated ? Ending::kEstimated : Ending::kReturned};
+      for (const ModelCall& callee : call.callees) {
+        if (is_long(callee)) outcome.self -= callee.left - callee.entered;
+      }
+      if (path.find("/" + call.name) == path.npos) outermost_time[call.name] += outcome.duration;
+      path += "/" + call.name;
+      for (Statistics* sum : {&by_name[call.name], &by_path[path]}) {
+        sum->add({.entered = call.entered}, outcome, !call.resumed, Detail::kSpreads);
+      }
+      rows.emplace_back(call.entered, stream_, true, call.name, depth);
+    }
+    for (const ModelCall& callee : call.callees) visit(callee, path, depth_used + shown, in_region);
+    if (shown) rows.emplace_back(call.left, stream_, false, call.name, depth);
+  }
+
+  const Selection& selection_;
+  std::string selected_;
+  std::string excluded_;
+  std::uint32_t stream_ = 0;
+};
+
+using Paths = std::vector<std::pair<std::string, Statistics>>;
+
+void flatten(const CallTree& tree, std::uint32_t node, const std::string& path,
+             FunctionNames& names, Paths& paths) {
+  for (std::uint32_t child = tree.nodes[node].first_child; child != TreeNode::kNone;
+       child = tree.nodes[child].next_sibling) {
+    const std::string longer = path + "/" + std::string(names.of(tree.nodes[child].function));
+    paths.emplace_back(longer, tree.nodes[child].statistics);
+    flatten(tree, child, longer, names, paths);
+  }
+}
+
+// Depth first, and then the backtraces.
+Paths paths_of(const Scope& scope, FunctionNames& names, unsigned workers) {
+  Paths paths;
+  for (const CallTree& tree : build_call_trees(scope, names, Detail::kSpreads, workers)) {
+    flatten(tree, 0, "", names, paths);
+    for (const Backtrace& backtrace : tree.backtraces) {
+      paths.emplace_back("", backtrace.statistics);
+      for (const FunctionId function : backtrace.functions)
+        paths.back().first += names.of(function);
+    }
+  }
+  return paths;
+}
+
+std::vector<Step> steps_of(const Scope& scope, std::size_t event_budget) {
+  Timeline timeline(scope, nullptr, event_budget);
+  std::vector<Step> all;
+  for (auto steps = timeline.next(); !steps.empty(); steps = timeline.next()) {
+    all.insert(all.end(), steps.begin(), steps.end());
+  }
+  return all;
+}
+
+TEST(RandomTraces, AgreeWithThePlainModel) {
+  for (unsigned seed = 0; seed < kSeeds; seed++) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    FakeTrace trace;
+    const std::vector<ModelCall> roots = generate(dice, trace, /*with_oddities=*/false);
+    const Selection selection = random_selection(dice);
+    Model model(roots, selection);
+    std::erase_if(model.by_name,
+                  [](auto& row) { return row.second.calls + row.second.total == 0; });
+    const Scope scope(trace, selection);
+    FunctionNames names(trace.metadata(), scope.demangle());
+
+    for (const unsigned workers : kWorkerCounts) {
+      std::map<std::string, Statistics> by_name;
+      for (const FunctionRow& row : report_functions(scope, names, Detail::kSpreads, workers)) {
+        by_name.emplace(row.name, row.statistics);
+        ASSERT_EQ(row.total_time(), model.outermost_time[std::string(row.name)]);
+      }
+      ASSERT_EQ(by_name, model.by_name);
+      const Paths paths = paths_of(scope, names, workers);
+      ASSERT_EQ(std::map(paths.begin(), paths.end()), model.by_path);
+    }
+
+    std::vector<Model::Row> rows;
+    for (const Step& step : steps_of(scope, 1 + dice.below(40))) {
+      rows.emplace_back(step.time, index_of(step.stream), step.kind == Step::kEntry,
+                        names.of(step.function), step.depth);
+    }
+    ASSERT_EQ(rows, model.rows);
+  }
+}
+
+TEST(RandomTraces, WithGapsAndForksComeOutTheSameForAnyNumberOfWorkers) {
+  for (unsigned seed = 0; seed < kSeeds; seed++) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    FakeTrace trace;
+    generate(dice, trace, /*with_oddities=*/true);
+    const Selection selection = random_selection(dice);
+    const Scope scope(trace, selection);
+    const Scope focused(trace, selection, dice.name());
+    FunctionNames names(trace.metadata(), scope.demangle());
+
+    for (const unsigned workers : {2, 5}) {
+      ASSERT_EQ(report_functions(scope, names, Detail::kSpreads, workers),
+                report_functions(scope, names, Detail::kSpreads, 1));
+      ASSERT_EQ(report_tasks(scope, workers), report_tasks(scope, 1));
+      ASSERT_EQ(paths_of(scope, names, workers), paths_of(scope, names, 1));
+      ASSERT_EQ(paths_of(focused, names, workers), paths_of(focused, names, 1));
+    }
+    ASSERT_EQ(steps_of(scope, 3), steps_of(scope, Timeline::kDefaultEventBudget));
+  }
+}
+
+TEST(Segments, ShareOneStreamButDoNotGrowInNumberWithIt) {
+  FakeTrace trace;
+  for (Nanos time = 0; time < 10'000; time++) trace.call("f", time, time).cut();
+  const Scope scope(trace, {});
+
+  EXPECT_EQ(plan_segments(scope, 1).size(), 1);
+  EXPECT_GT(plan_segments(scope, 2).size(), 2);
+  EXPECT_LT(plan_segments(scope, 2).size(), 100);
+}
+
+TEST(Timeline, ReadsAStreamOnlyWhenItsTimeHasCome) {
+  FakeTrace trace;
+  for (std::int32_t tid = 1; tid <= 3000; tid++)
+    trace.thread(tid).call("f", 10 * tid, 10 * tid + 5);
+  const Scope scope(trace, {});
+  Timeline timeline(scope);
+
+  EXPECT_EQ(timeline.next().front().time, 10);
+  EXPECT_EQ(trace.chunks_read(), 1);
+}
+
+}  // namespace
+}  // namespace mixtrace::analysis
