@@ -129,6 +129,9 @@ struct RecordingStart {
   std::int64_t utc_offset = 0;     // Seconds to add to a timestamp to get Unix time.
   Nanos time_filter = 0;           // -t
   bool estimated_returns = false;  // -e
+  std::string argument_specs;      // -A
+  std::string return_specs;        // -R
+  bool auto_arguments = false;     // -a
   SystemInfo system;
 };
 

@@ -8,10 +8,11 @@
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
 #include "trace/native/native_reader.h"
+#include "trace/uftrace/uftrace_reader.h"
 
 namespace mixtrace::trace {
 
-std::unique_ptr<Reader> open_trace(const std::string& directory) {
+std::unique_ptr<Reader> open_trace(const std::string& directory, Demangler demangler) {
   const std::string action = "cannot read " + directory;
   const std::string remedy = "record a trace first, or name its directory with -d";
   const auto names = list_directory(directory);
@@ -28,6 +29,7 @@ std::unique_ptr<Reader> open_trace(const std::string& directory) {
     case Format::kNative:
       return native::open_reader(path);
     case Format::kUftrace:
+      return uftrace::open_reader(path, demangler);
     case Format::kForeign:
       break;
   }

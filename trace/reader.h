@@ -8,6 +8,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "trace/model.h"
@@ -62,7 +63,19 @@ class Reader {
   virtual std::uint64_t stored_size(StreamId stream) const = 0;
 };
 
-// Throws Error for a directory that is missing, foreign, too new or beyond repair.
-std::unique_ptr<Reader> open_trace(const std::string& directory);
+// Gives a symbol's name in the simple style. Only a recording of uftrace with -A or -R on C++ names
+// needs one, to tell how long each function's arguments are.
+using Demangler = std::string (*)(std::string_view symbol);
+
+// Throws DirectoryError for a directory that is missing, foreign, too new or beyond repair.
+//
+// In a trace of uftrace:
+// - A function's address is the first recorded inside it, counted from the start of its module's
+//   mapping. Markers and kOffCpu functions are in the module "[event]", with uftrace's event id.
+// - Scheduler and task events outside every call are left out, and so is a rename by exec.
+// - Streams are in the order of task.txt's timestamps. One starts with the earlier of that and its
+//   task's first name record, and ends with its last event.
+// - A forked child enters its parent's calls, fork included, at the time of its first record.
+std::unique_ptr<Reader> open_trace(const std::string& directory, Demangler demangler = nullptr);
 
 }  // namespace mixtrace::trace

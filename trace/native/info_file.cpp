@@ -26,6 +26,9 @@ void visit_start(auto& start, const auto& field) {
   field("utc_offset", start.utc_offset);
   field("time_filter", start.time_filter);
   field("estimated_returns", start.estimated_returns);
+  field("argspec", start.argument_specs);
+  field("retspec", start.return_specs);
+  field("auto_args", start.auto_arguments);
   field("cpu", start.system.cpu);
   field("cpu_count", start.system.cpu_count);
   field("memory", start.system.memory);

@@ -1,0 +1,32 @@
+// Recorded arguments carry neither length nor types. To step over them a reader must work out the
+// function's list of specs exactly as the recorder did.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "trace/reader.h"
+#include "trace/uftrace/recording_info.h"
+#include "trace/uftrace/symbol_files.h"
+
+namespace mixtrace::trace::uftrace {
+
+// The size of each value in a payload, before padding.
+using Layout = std::vector<std::uint32_t>;
+constexpr std::uint32_t kStringValue = UINT32_MAX;  // A 16-bit length, then the bytes.
+
+struct LayoutQuery {
+  const RecordingInfo& info;
+  const Function& function;
+  const Signature& signature;
+  std::string_view module_path;
+  Demangler demangler = nullptr;
+  bool result = false;  // Of the return value, not of the arguments.
+};
+
+// Nothing if no spec is known, or if that depends on a pattern too complex to try.
+std::optional<Layout> find_layout(const LayoutQuery& query);
+
+}  // namespace mixtrace::trace::uftrace

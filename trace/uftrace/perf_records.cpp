@@ -1,0 +1,106 @@
+#include "trace/uftrace/perf_records.h"
+
+#include <linux/perf_event.h>
+
+#include <algorithm>
+
+#include "trace/input_file.h"
+#include "trace/uftrace/file_cursor.h"
+
+namespace mixtrace::trace::uftrace {
+namespace {
+
+// uftrace's ids, which its views show in place of an address.
+constexpr std::uint64_t kSchedOut = 200002;
+constexpr std::uint64_t kTaskExit = 200005;
+constexpr std::uint64_t kTaskName = 200006;
+constexpr std::uint64_t kPreempted = 200007;
+
+struct Trailer {
+  std::int32_t pid, tid;
+  Nanos time;
+};
+
+class PerfParser {
+ public:
+  PerfParser(const std::vector<std::int32_t>& tids, FunctionCatalog& catalog, PerfRecords& records)
+      : tids_(tids), catalog_(catalog), records_(records) {}
+
+  void parse_file(const std::string& path) {
+    FileCursor file(path, 0);
+    while (!file.at_end()) {
+      const std::string_view start = file.peek(sizeof(perf_event_header));
+      const auto header = start.empty() ? perf_event_header{} : load<perf_event_header>(start);
+      const std::string_view record = file.peek(header.size);
+      if (record.size() < sizeof header + sizeof(Trailer)) {
+        records_.damaged = true;
+        return;
+      }
+      const std::size_t body_end = record.size() - sizeof(Trailer);
+      parse(header, record.substr(0, body_end).substr(sizeof header),
+            load<Trailer>(record.substr(body_end)));
+      file.skip(record.size());
+    }
+  }
+
+ private:
+  void parse(const perf_event_header& header, std::string_view body, const Trailer& trailer) {
+    if (header.type == PERF_RECORD_SWITCH) {
+      add(trailer.tid, switch_event(header.misc, trailer.time));
+    } else if (header.type == PERF_RECORD_EXIT && body.size() >= 24) {
+      const FunctionId marker = catalog_.event(kTaskExit, "linux:task-exit");
+      add(load<std::int32_t>(body.substr(8)),
+          {load<Nanos>(body.substr(16)), index_of(marker), EventKind::kMarker});
+    } else if (header.type == PERF_RECORD_COMM && body.size() > 8) {
+      const auto tid = load<std::int32_t>(body.substr(4));
+      if (!is_traced(tid)) return;
+      const std::string name(body.substr(8, body.find('\0', 8) - 8));
+      records_.tasks[tid].names.push_back({trailer.time, name});
+      if ((header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) return;
+      const FunctionId marker =
+          catalog_.event(kTaskName, "linux:task-name (comm=\"" + name + "\")");
+      add(tid, {trailer.time, index_of(marker), EventKind::kMarker});
+    }
+  }
+
+  Event switch_event(std::uint16_t flags, Nanos time) {
+    if ((flags & PERF_RECORD_MISC_SWITCH_OUT) == 0) return {time, 0, EventKind::kExit};
+    const FunctionId function =
+        (flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0
+            ? catalog_.event(kPreempted, "linux:schedule (pre-empted)", FunctionKind::kOffCpu)
+            : catalog_.event(kSchedOut, "linux:schedule", FunctionKind::kOffCpu);
+    return {time, index_of(function), EventKind::kEntry};
+  }
+
+  bool is_traced(std::int32_t tid) const {
+    return std::binary_search(tids_.begin(), tids_.end(), tid);
+  }
+
+  void add(std::int32_t tid, const Event& event) {
+    if (is_traced(tid)) records_.tasks[tid].events.push_back(event);
+  }
+
+  const std::vector<std::int32_t>& tids_;
+  FunctionCatalog& catalog_;
+  PerfRecords& records_;
+};
+
+}  // namespace
+
+PerfRecords read_perf_records(const std::string& directory, const std::vector<std::int32_t>& tids,
+                              FunctionCatalog& catalog) {
+  PerfRecords records;
+  PerfParser parser(tids, catalog, records);
+  const std::string prefix = directory + "/";
+  for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
+    if (name.starts_with("perf-cpu") && name.ends_with(".dat")) parser.parse_file(prefix + name);
+  }
+  const auto by_time = [](const auto& a, const auto& b) { return a.time < b.time; };
+  for (auto& [tid, task] : records.tasks) {
+    std::stable_sort(task.events.begin(), task.events.end(), by_time);
+    std::stable_sort(task.names.begin(), task.names.end(), by_time);
+  }
+  return records;
+}
+
+}  // namespace mixtrace::trace::uftrace

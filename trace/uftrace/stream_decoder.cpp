@@ -1,0 +1,218 @@
+#include "trace/uftrace/stream_decoder.h"
+
+#include <algorithm>
+
+#include "trace/limits.h"
+
+namespace mixtrace::trace::uftrace {
+namespace {
+
+constexpr std::int32_t kDepthModulus = 1024;
+constexpr std::uint64_t kCallSiteEvent = 100013;
+
+constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
+  return (size + unit - 1) / unit * unit;
+}
+
+}  // namespace
+
+struct StreamDecoder::Record {
+  enum Type { kEntry, kExit, kLost, kEvent };
+
+  Nanos time;
+  std::uint64_t word;
+
+  Type type() const { return static_cast<Type>(word & 3); }
+  bool has_payload() const { return (word & 4) != 0; }
+  bool is_sound() const { return (word >> 3 & 7) == 5; }
+  std::uint32_t depth() const { return word >> 6 & (kDepthModulus - 1); }
+  std::uint64_t address() const { return word >> 16; }  // Or an event's id, or the number lost.
+};
+
+StreamDecoder::StreamDecoder(const StreamSource& source, Position position,
+                             FunctionCatalog& catalog)
+    : source_(source),
+      catalog_(catalog),
+      position_(std::move(position)),
+      file_(source.path, position_.offset) {}
+
+std::optional<Nanos> StreamDecoder::next_record_time() {
+  const std::string_view bytes = file_.peek(sizeof(Record));
+  if (bytes.empty() || !load<Record>(bytes).is_sound()) return std::nullopt;
+  return load<Record>(bytes).time;
+}
+
+void StreamDecoder::inherit(const std::vector<Frame>& frames, std::vector<Event>& events) {
+  events_ = &events;
+  position_.time = std::max(position_.time, next_record_time().value_or(0));
+  // What the scheduler did before then happened outside any call of the child's.
+  while (apply_perf_event(position_.time)) {
+  }
+  for (const Frame& frame : frames) {
+    push(frame.call.function, frame.depth, EventKind::kInheritedEntry);
+  }
+}
+
+void StreamDecoder::decode(std::size_t count, std::vector<Event>& events,
+                           std::vector<ForkSite>* forks) {
+  events_ = &events;
+  while (state_ == State::kMore && events.size() < count) step(forks);
+  position_.offset = file_.offset();
+}
+
+void StreamDecoder::step(std::vector<ForkSite>* forks) {
+  const std::string_view bytes = file_.peek(sizeof(Record));
+  const Record record = bytes.empty() ? Record{} : load<Record>(bytes);
+  if ((!record.is_sound() && !file_.at_end()) || position_.stack.size() >= kMaxDepth) {
+    state_ = State::kDamaged;
+    return;
+  }
+  const bool ended = bytes.empty() || record.time >= source_.until;
+  if (apply_perf_event(ended ? source_.until : record.time)) return;
+  if (ended) {
+    state_ = State::kEnded;
+    return;
+  }
+  position_.time = std::max(position_.time, record.time);
+  resume_on_cpu();
+  apply_record(record, forks);
+}
+
+// Returns false if there is none before that time. As in uftrace, those outside calls are dropped.
+bool StreamDecoder::apply_perf_event(Nanos before) {
+  if (position_.perf_index == source_.perf_events.size()) return false;
+  const Event& event = source_.perf_events[position_.perf_index];
+  if (event.time >= before) return false;
+  ++position_.perf_index;
+  if (position_.stack.empty()) return true;
+  position_.time = std::max(position_.time, event.time);
+  resume_on_cpu();
+  if (event.kind == EventKind::kEntry) {
+    push(event.function(), position_.stack.back().depth, EventKind::kEntry);
+    position_.off_cpu = true;
+  } else if (event.kind == EventKind::kMarker) {
+    emit(event.value, EventKind::kMarker);
+  }
+  return true;
+}
+
+void StreamDecoder::apply_record(const Record& record, std::vector<ForkSite>* forks) {
+  if (record.type() == Record::kLost || record.type() == Record::kEvent) {
+    static const Layout event_layout{kStringValue};
+    if (!skip_record(record, record.has_payload() ? &event_layout : nullptr)) return;
+    if (record.type() == Record::kLost) {
+      emit(std::min<std::uint64_t>(record.address(), UINT32_MAX), EventKind::kLost);
+    } else if (record.address() != kCallSiteEvent) {
+      emit(index_of(catalog_.event(record.address())), EventKind::kMarker);
+    }
+    return;
+  }
+
+  const Resolved& callee = resolve(record.address());
+  const Layout* layout = nullptr;
+  if (record.has_payload()) {
+    layout = catalog_.layout(callee.function, record.type() == Record::kExit);
+    if (layout == nullptr) {
+      last_function_ = callee.function;
+      state_ = State::kUnknownPayload;
+      return;
+    }
+  }
+  if (!skip_record(record, layout)) return;
+  const std::int32_t depth = unwrap(record.depth());
+  if (record.type() == Record::kExit) return apply_exit(depth, callee);
+  abandon_from(depth);
+  push(callee.function, depth, EventKind::kEntry);
+  if (callee.role == Role::kFork && forks != nullptr) {
+    catalog_.charge(position_.stack.size() * sizeof(Frame));
+    forks->push_back({position_.time, position_.stack});
+  }
+}
+
+void StreamDecoder::apply_exit(std::int32_t depth, const Resolved& callee) {
+  const std::vector<Frame>& stack = position_.stack;
+  abandon_from(depth + 1);
+  if (stack.empty() || stack.back().depth != depth ||
+      stack.back().call.function != callee.function) {
+    abandon_from(depth);
+    if (callee.role == Role::kSetjmp) return emit(index_of(callee.function), EventKind::kLanding);
+    push(callee.function, depth, EventKind::kInheritedEntry);
+  }
+  pop(catalog_.returns_are_estimated() ? EventKind::kEstimatedExit : EventKind::kExit);
+}
+
+// Returns false if the file ends inside its payload.
+bool StreamDecoder::skip_record(const Record& record, const Layout* layout) {
+  std::size_t size = sizeof record;
+  if (layout != nullptr) {
+    for (std::size_t value : *layout) {
+      if (value == kStringValue) {
+        const std::string_view bytes = file_.peek(size + 2);
+        value = 2 + (bytes.empty() ? 0 : load<std::uint16_t>(bytes.substr(size)));
+      }
+      size += round_up(value, 4);
+    }
+    size = round_up(size, 8);
+    if (file_.peek(size).empty()) {
+      state_ = State::kDamaged;
+      return false;
+    }
+  }
+  file_.skip(size);
+  return true;
+}
+
+const StreamDecoder::Resolved& StreamDecoder::resolve(std::uint64_t address) {
+  if (position_.time >= cache_expiry_) [[unlikely]] {
+    cache_.fill({});
+    cache_expiry_ = catalog_.next_change(source_.session, position_.time);
+  }
+  Resolved& entry = cache_[(address * 0x9e3779b97f4a7c15 >> 40) % cache_.size()];
+  if (entry.address != address) [[unlikely]] {
+    entry = {address, catalog_.resolve(source_.session, position_.time, address)};
+    const std::string_view name = catalog_.symbol(entry.function);
+    if (name == "fork" || name == "vfork" || name == "daemon" || name == "posix.fork") {
+      entry.role = Role::kFork;
+    } else if (name == "setjmp" || name == "_setjmp" || name == "sigsetjmp" ||
+               name == "__sigsetjmp") {
+      entry.role = Role::kSetjmp;
+    }
+  }
+  return entry;
+}
+
+// The deepest level with this remainder that is at most one below the innermost call.
+std::int32_t StreamDecoder::unwrap(std::uint32_t depth) const {
+  const std::int32_t next = position_.stack.empty() ? 0 : position_.stack.back().depth + 1;
+  const std::int32_t level = next - static_cast<std::int32_t>((next - depth) % kDepthModulus);
+  return level < 0 ? level + kDepthModulus : level;
+}
+
+void StreamDecoder::push(FunctionId function, std::int32_t depth, EventKind kind) {
+  position_.stack.push_back({{function, position_.time, kind}, depth});
+  emit(index_of(function), kind);
+}
+
+void StreamDecoder::pop(EventKind kind) {
+  emit(index_of(position_.stack.back().call.function), kind);
+  position_.stack.pop_back();
+}
+
+void StreamDecoder::abandon_from(std::int32_t depth) {
+  while (!position_.stack.empty() && position_.stack.back().depth >= depth) {
+    pop(EventKind::kAbandonedExit);
+  }
+}
+
+void StreamDecoder::resume_on_cpu() {
+  if (std::exchange(position_.off_cpu, false)) pop(EventKind::kExit);
+}
+
+void StreamDecoder::emit(std::uint32_t value, EventKind kind) {
+  Event& event = events_->emplace_back();
+  event.time = position_.time;
+  event.value = value;
+  event.kind = kind;
+}
+
+}  // namespace mixtrace::trace::uftrace

@@ -1,0 +1,235 @@
+#include "trace/uftrace/uftrace_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <atomic>
+#include <limits>
+
+#include "trace/directory_error.h"
+#include "trace/limits.h"
+#include "trace/text_fields.h"
+#include "trace/uftrace/perf_records.h"
+#include "trace/uftrace/stream_decoder.h"
+#include "utils/files.h"
+
+namespace mixtrace::trace::uftrace {
+namespace {
+
+constexpr std::size_t kChunkEvents = 16384;
+constexpr Nanos kNever = std::numeric_limits<Nanos>::max();
+
+struct StreamData {
+  StreamSource source;
+  std::vector<Frame> inherited;
+  std::vector<ChunkInfo> chunks;
+  std::vector<Position> positions;  // Where each chunk starts.
+  std::uint64_t stored_size = 0;
+};
+
+Metadata start_metadata(const std::string& directory, const RecordingInfo& info,
+                        const TaskList& tasks) {
+  return {.start = info.start,
+          .end = info.end,
+          .sessions = tasks.sessions,
+          .user_note = read_prefix(directory + "/note.txt", kMaxTextSize)};
+}
+
+class UftraceReader final : public Reader {
+ public:
+  UftraceReader(const std::string& directory, Demangler demangler)
+      : directory_(directory),
+        info_(read_info(directory)),
+        tasks_(read_task_list(directory)),
+        metadata_(start_metadata(directory, info_, tasks_)),
+        budget_(directory),
+        catalog_(directory_, info_, tasks_, demangler, metadata_, budget_) {
+    const std::string prefix = directory + "/";
+    for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
+      budget_.allow_for(InputFile(prefix + name).size());
+    }
+    for (std::uint32_t id = 0; id < metadata_.sessions.size(); ++id) {
+      sessions_by_pid_[metadata_.sessions[id].pid].push_back(SessionId{id});
+    }
+    if (info_.has_perf_records) perf_ = read_perf_records(directory, info_.tids, catalog_);
+
+    // Parents come first, as their children inherit from them.
+    std::vector<std::int32_t> tids = info_.tids;
+    for (const std::int32_t tid : tids) tasks_.tasks.insert({tid, {.pid = tid}});
+    std::stable_sort(tids.begin(), tids.end(), [&](std::int32_t a, std::int32_t b) {
+      return tasks_.tasks[a].start < tasks_.tasks[b].start;
+    });
+    for (const std::int32_t tid : tids) scan_task(tid, tasks_.tasks[tid]);
+    catalog_.freeze();
+    note_omissions();
+  }
+
+  const Metadata& metadata() const override { return metadata_; }
+
+  const std::vector<ChunkInfo>& chunks(StreamId stream) const override {
+    return streams_[index_of(stream)].chunks;
+  }
+
+  bool read_chunk(StreamId stream, std::size_t index, Chunk& chunk) const override {
+    const StreamData& data = streams_[index_of(stream)];
+    const ChunkInfo& expected = data.chunks[index];
+    chunk.continues = true;
+    chunk.events.clear();
+    chunk.open_at_start.clear();
+    for (const Frame& frame : data.positions[index].stack)
+      chunk.open_at_start.push_back(frame.call);
+    StreamDecoder decoder(data.source, data.positions[index], catalog_);
+    if (index == 0 && !data.inherited.empty()) decoder.inherit(data.inherited, chunk.events);
+    decoder.decode(expected.event_count, chunk.events, nullptr);
+    if (chunk.events.size() == expected.event_count && chunk.events.back().time == expected.last) {
+      return true;
+    }
+    changed_ = true;
+    return false;
+  }
+
+  std::vector<std::string> gaps() const override {
+    std::vector<std::string> gaps = gaps_;
+    if (changed_) gaps.emplace_back("the files changed while they were read");
+    return gaps;
+  }
+
+  std::uint64_t stored_size(StreamId stream) const override {
+    return streams_[index_of(stream)].stored_size;
+  }
+
+ private:
+  struct SessionSpan {
+    SessionId session{};
+    Nanos until = kNever;
+    bool inherited = false;
+  };
+
+  // A process is in its own latest session, or else in the one that its parent had at the fork.
+  SessionSpan session_at(std::int32_t pid, Nanos time) const {
+    SessionSpan span;
+    const auto first_later = [&](const std::vector<SessionId>& ids) {
+      return std::partition_point(ids.begin(), ids.end(), [&](SessionId id) {
+        return metadata_.sessions[index_of(id)].start <= time;
+      });
+    };
+    const auto own = sessions_by_pid_.find(pid);
+    const auto inherited = inherited_sessions_.find(pid);
+    if (inherited != inherited_sessions_.end()) span = {inherited->second, kNever, true};
+    if (own == sessions_by_pid_.end()) return span;
+    auto next = first_later(own->second);
+    if (next == own->second.begin() && !span.inherited) ++next;
+    if (next != own->second.begin()) span = {next[-1], kNever, false};
+    if (next != own->second.end()) span.until = metadata_.sessions[index_of(*next)].start;
+    return span;
+  }
+
+  std::vector<Frame> frames_at_fork(const TaskList::Task& child) {
+    const ForkSite* latest = nullptr;
+    for (const ForkSite& site : forks_[child.parent_pid]) {
+      if (site.time <= child.start && (latest == nullptr || site.time > latest->time)) {
+        latest = &site;
+      }
+    }
+    return latest == nullptr ? std::vector<Frame>() : latest->stack;
+  }
+
+  void scan_task(std::int32_t tid, const TaskList::Task& task) {
+    if (task.parent_pid != 0) {
+      inherited_sessions_[task.pid] = session_at(task.parent_pid, task.start).session;
+    }
+    const PerfTask& perf = perf_.tasks[tid];
+    StreamSource source{.path = fmt::format("{}/{}.dat", directory_, tid),
+                        .perf_events = perf.events};
+    Position position;
+    std::optional<Nanos> time = StreamDecoder(source, position, catalog_).next_record_time();
+    bool first = true;
+    do {
+      const SessionSpan span = session_at(task.pid, time.value_or(task.start));
+      const Session& session = metadata_.sessions[index_of(span.session)];
+      source.session = span.session;
+      source.until = span.until;
+      Stream stream{.session = span.session,
+                    .pid = task.pid,
+                    .tid = tid,
+                    .parent_pid = tasks_.tasks[task.pid].parent_pid,
+                    .forked = task.parent_pid != 0 && span.inherited,
+                    .name = perf.names.empty() ? std::string(file_name(session.executable))
+                                               : perf.names.back().text,
+                    .start = first ? task.start : session.start};
+      if (first && !perf.names.empty()) stream.start = std::min(stream.start, perf.names[0].time);
+      StreamData data{source, stream.forked && time ? frames_at_fork(task) : std::vector<Frame>()};
+      time = scan_stream(stream, data, position);
+      budget_.spend(sizeof stream + stream.name.size());
+      metadata_.streams.push_back(std::move(stream));
+      streams_.push_back(std::move(data));
+      first = false;
+    } while (time && source.until != kNever);
+  }
+
+  // Moves `position` on to the task's next stream, and returns the time of its first record.
+  std::optional<Nanos> scan_stream(Stream& stream, StreamData& data, Position& position) {
+    StreamDecoder decoder(data.source, position, catalog_);
+    std::vector<ForkSite>& forks = forks_[stream.pid];
+    for (std::vector<Event> events; decoder.state() == StreamDecoder::State::kMore;
+         events.clear()) {
+      Position start = decoder.position();
+      if (data.chunks.empty() && !data.inherited.empty()) decoder.inherit(data.inherited, events);
+      // Each position repeats the open calls, which must not outweigh the chunk's events.
+      decoder.decode(std::max(kChunkEvents, start.stack.size()), events, &forks);
+      if (events.empty()) break;
+      budget_.spend((start.stack.size() + data.inherited.size()) * sizeof(Frame));
+      data.chunks.push_back({events.front().time, events.back().time, events.size()});
+      data.positions.push_back(std::move(start));
+    }
+    if (!data.chunks.empty()) stream.start = std::min(stream.start, data.chunks.front().first);
+    const Position& end = decoder.position();
+    stream.end = std::max(stream.start, end.time);
+    data.stored_size = end.offset - position.offset;
+    position = {.offset = end.offset, .perf_index = end.perf_index, .time = end.time};
+
+    if (decoder.state() == StreamDecoder::State::kUnknownPayload) {
+      throw DirectoryError(
+          "cannot read " + directory_,
+          fmt::format("the sizes of the arguments recorded for {} cannot be worked out",
+                      catalog_.symbol(decoder.last_function())),
+          "record again with plain names in -A and -R, or open it with uftrace");
+    }
+    if (decoder.state() == StreamDecoder::State::kEnded) return decoder.next_record_time();
+    gaps_.push_back(fmt::format("{}.dat is damaged or cut short, so that thread ends at {}",
+                                stream.tid, seconds_text(stream.end)));
+    return std::nullopt;
+  }
+
+  void note_omissions() {
+    if (perf_.damaged) gaps_.emplace_back("some scheduler records are damaged");
+    if (info_.has_kernel_records) gaps_.emplace_back("the kernel's records are not read");
+    for (const std::string& module : catalog_.modules_without_symbols()) {
+      gaps_.push_back(fmt::format("{}.sym is missing, so addresses stand for its names", module));
+    }
+  }
+
+  const std::string directory_;
+  const RecordingInfo info_;
+  TaskList tasks_;
+  Metadata metadata_;
+  MemoryBudget budget_;
+  mutable FunctionCatalog catalog_;
+  PerfRecords perf_;
+  std::vector<StreamData> streams_;
+  std::vector<std::string> gaps_;
+  mutable std::atomic<bool> changed_{false};
+
+  // By process, and only for the first pass.
+  std::map<std::int32_t, std::vector<SessionId>> sessions_by_pid_;
+  std::map<std::int32_t, SessionId> inherited_sessions_;
+  std::map<std::int32_t, std::vector<ForkSite>> forks_;
+};
+
+}  // namespace
+
+std::unique_ptr<Reader> open_reader(const std::string& directory, Demangler demangler) {
+  return std::make_unique<UftraceReader>(directory, demangler);
+}
+
+}  // namespace mixtrace::trace::uftrace
