@@ -138,7 +138,8 @@ class Scanner {
       const std::string spelling{'-', word[i]};
       const Option* option = find_short(word[i]);
       if (option == nullptr) {
-        throw unknown_option(word == spelling ? word : spelling + " in " + word, word.substr(1));
+        throw unknown_option(word == spelling ? word : std::string(spelling).append(" in " + word),
+                             word.substr(1));
       }
       if (!option->value.empty() && i + 1 < word.size()) {
         add(*option, spelling, word.substr(i + 1));

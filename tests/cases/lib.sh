@@ -44,6 +44,7 @@ need_flags() { # an empty C++ program builds with these flags
 need_mpi() { # Open MPI, kept to this host and to loopback
   need mpirun pkg-config
   pkg-config --exists ompi-c || skip "Open MPI development files are missing"
+  # shellcheck disable=SC2034 # The checks use it.
   MPI_FLAGS="-DOMPI_SKIP_MPICXX $(pkg-config --cflags --libs ompi-c)"
   export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 \
     OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo OMPI_MCA_plm=isolated \
@@ -201,7 +202,7 @@ find_strays() {
   find /proc/[0-9]*/cwd /proc/[0-9]*/exe -maxdepth 0 \( -lname "$VDIR" -o -lname "$VDIR/*" \) \
     >"$VDIR.links" 2>/dev/null
   STRAYS=$(cut -d/ -f3 "$VDIR.links" | sort -u | grep -vx "$self")
-  cd "$back"
+  cd "$back" || return
 }
 no_strays() { find_strays; [ -z "$STRAYS" ]; }
 # shellcheck disable=SC2086
@@ -215,6 +216,7 @@ expect_no_process() {
 expect_clean() {
   expect_no_process
   local left
+  # shellcheck disable=SC2010 # The earlier list was made by ls too.
   left=$(ls -A /dev/shm | grep -vxFf "$VDIR.shm")
   # On a shared /dev/shm, other programs come and go: look at the tracer's own name only.
   [ "$CASE_PRIVATE_MOUNTS" = yes ] || left=$(grep -F "$(basename "$TRACER")" <<<"$left")
