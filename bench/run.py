@@ -1,0 +1,215 @@
+"""What tracing costs, against native runs and against a peer, all measured in this one run.
+
+Times are medians of interleaved repeats, after a run that warms the caches.
+The status is 1 if a required figure is missed, or if mixtrace changes a program's output.
+"""
+
+import argparse
+import re
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+from bench.environment import MIXTRACE, WORKLOADS
+from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
+
+ROUNDS_OF_CALLS = 4_000_000  # Each is one call of inner and two of leaf.
+
+
+@dataclass(frozen=True)
+class Filtered:
+    """A workload under -P. -t 1ms."""
+
+    name: str
+    limit: float | None = None
+    peer_arguments: tuple[str, ...] = ()
+
+
+FILTERED = [
+    Filtered("pic-O0", 1.4, ("dt=0.1",)),  # uftrace aborts on the exception that this avoids.
+    Filtered("pic-O2", 1.3),
+    Filtered("grid-O0", 5),
+    Filtered("dense-O0"),
+    Filtered("dense-O2"),
+]
+
+
+@dataclass(frozen=True)
+class Row:
+    measure: str
+    value: float | None  # None if it needs the peer, which was left out.
+    peer: str
+    detail: str
+    at_most: float | None = None
+    at_least: float | None = None
+
+    def missed(self) -> bool:
+        if self.value is None:
+            return False
+        too_high = self.at_most is not None and self.value > self.at_most
+        return too_high or (self.at_least is not None and self.value < self.at_least)
+
+    def cells(self) -> list[str]:
+        required = f"<= {self.at_most}" if self.at_most else ""
+        required += f">= {self.at_least}" if self.at_least else ""
+        if self.value is None:
+            return [self.measure, "-", required, "", self.peer, self.detail]
+        verdict = "MISSED" if self.missed() else "ok" if required else ""
+        return [self.measure, f"{self.value:.2f}", required, verdict, self.peer, self.detail]
+
+
+@dataclass(frozen=True)
+class Tracer:
+    program: Path
+    data: Path
+
+    def record(self, options: list[str], command: Command) -> Run:
+        shutil.rmtree(self.data, ignore_errors=True)  # Rotating an old trace is not the measure.
+        return measure(
+            [self.program, "record", "-d", self.data, *options, *command], self.data.parent
+        )
+
+    def report(self) -> Run:
+        return measure([self.program, "report", "-d", self.data], self.data.parent)
+
+
+def expect_same(native: Run, traced: Run, what: str) -> None:
+    if traced.stdout != native.stdout:
+        raise RunFailed(f"{what} printed\n{traced.stdout}instead of\n{native.stdout}")
+
+
+@dataclass(frozen=True)
+class Bench:
+    scratch: Path
+    ours: Tracer
+    peer: Tracer | None
+    repeats: int
+
+    def filtered(self, workload: Filtered) -> Row:
+        command, options = [WORKLOADS / workload.name], ["-P.", "-t", "1ms"]
+        self.ours.record(options, command)
+        natives, traced = [], []
+        for _ in range(self.repeats):
+            natives.append(measure(command, self.scratch))
+            traced.append(self.ours.record(options, command))
+            expect_same(natives[-1], traced[-1], workload.name)
+        native, ours = median(r.cpu for r in natives), median(r.cpu for r in traced)
+        return Row(
+            f"{workload.name}, -P. -t 1ms: CPU over native",
+            ours / native,
+            self._peer_filtered(options, [*command, *workload.peer_arguments], native),
+            f"{ours:.3f} s, native {native:.3f} s",
+            at_most=workload.limit,
+        )
+
+    def _peer_filtered(self, options: list[str], command: Command, native_cpu: float) -> str:
+        """One run only, as it can take minutes."""
+        if not self.peer:
+            return "-"
+        try:
+            run = self.peer.record(options, command)
+        except RunFailed as failure:
+            progress(str(failure))
+            return "fails"
+        same = run.stdout == measure(command, self.scratch).stdout
+        return f"{run.cpu / native_cpu:.1f}" + ("" if same else " (wrong output)")
+
+    def _all_calls(self, tracer: Tracer, command: Command, native: Run) -> tuple[float, float]:
+        """The CPU time of record, and the wall time of report."""
+        record, report = tracer.record(["-P."], command), tracer.report()
+        expect_same(native, record, f"calls under {tracer.program}")
+        for name, count in ("inner", ROUNDS_OF_CALLS), ("leaf", 2 * ROUNDS_OF_CALLS):
+            if not re.search(rf" {count}  {name}$", report.stdout, re.MULTILINE):
+                raise RunFailed(f"{tracer.program} lost calls of {name}\n{report.stdout}")
+        return record.cpu, report.wall
+
+    def calls(self) -> list[Row]:
+        command = [str(WORKLOADS / "calls"), str(ROUNDS_OF_CALLS)]
+        count = 3 * ROUNDS_OF_CALLS
+        native = measure(command, self.scratch)
+        tracers = [self.ours, self.peer] if self.peer else [self.ours]
+        self._all_calls(self.ours, command, native)
+        rounds = [
+            [self._all_calls(tracer, command, native) for tracer in tracers]
+            for _ in range(self.repeats)
+        ]
+        record = [median(r[i][0] for r in rounds) for i in range(len(tracers))]
+        report = [median(r[i][1] for r in rounds) for i in range(len(tracers))]
+        size = [size_of(tracer.data) / count for tracer in tracers]
+
+        def per_call(seconds: list[float]) -> str:
+            return ", peer ".join(f"{value / count * 1e9:.1f} ns" for value in seconds) + " a call"
+
+        return [
+            Row(
+                "calls, -P.: CPU over the peer's",
+                record[0] / record[1] if self.peer else None,
+                "1" if self.peer else "-",
+                per_call(record),
+                at_most=0.25,
+            ),
+            Row(
+                "its trace: bytes a call",
+                size[0],
+                f"{size[1]:.1f}" if self.peer else "-",
+                f"{count:,} calls",
+                at_most=5,
+            ),
+            Row(
+                "report on it: times faster than the peer",
+                report[1] / report[0] if self.peer else None,
+                "1" if self.peer else "-",
+                per_call(report),
+                at_least=10,
+            ),
+        ]
+
+
+def parse_arguments() -> argparse.Namespace:
+    names = [workload.name for workload in FILTERED] + ["calls"]
+    parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
+    parser.add_argument("only", nargs="*", help=f"names, or their starts: {', '.join(names)}")
+    parser.add_argument("--peer", default="/usr/bin/uftrace", help="a uftrace (%(default)s)")
+    parser.add_argument("--no-peer", action="store_true", help="leave the peer out")
+    parser.add_argument("--repeats", type=int, default=5, help="runs per median (%(default)s)")
+    arguments = parser.parse_args()
+    for start in arguments.only:
+        if not any(name.startswith(start) for name in names):
+            parser.error(f"there is no workload {start}; choose from {', '.join(names)}")
+    if arguments.repeats < 1:
+        parser.error("--repeats must be at least 1")
+    if not arguments.no_peer and not shutil.which(arguments.peer):
+        parser.error(f"there is no program {arguments.peer}; set PEER, or give --no-peer")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    starts = tuple(arguments.only or [""])
+    rows = []
+    with tempfile.TemporaryDirectory(prefix="mixtrace-bench-") as name:
+        scratch, peer = Path(name), None
+        if not arguments.no_peer:
+            peer = Tracer(Path(shutil.which(arguments.peer) or "").resolve(), scratch / "peer.data")
+            progress(f"peer: {measure([peer.program, '--version'], scratch).stdout.strip()}")
+        bench = Bench(scratch, Tracer(MIXTRACE, scratch / "our.data"), peer, arguments.repeats)
+        for workload in FILTERED:
+            if workload.name.startswith(starts):
+                progress(f"measuring {workload.name}")
+                rows.append(bench.filtered(workload))
+        if "calls".startswith(starts):
+            progress("measuring calls")
+            rows += bench.calls()
+    header = ["measure", "mixtrace", "required", "", "peer", "detail"]
+    print_table([header, *(row.cells() for row in rows)])
+    return int(any(row.missed() for row in rows))
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except RunFailed as error:
+        sys.exit(f"bench: {error}")

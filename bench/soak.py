@@ -1,0 +1,119 @@
+"""Traces every function of packaged programs, which must behave as they do untraced."""
+
+import argparse
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+from bench.environment import MIXTRACE, SOURCE
+from bench.measure import Command, RunFailed, measure, size_of
+
+INPUTS = SOURCE / "bench" / "soak_inputs"
+EVERYTHING = ["-P", ".@*"]
+LEAST_HOOKABLE = 0.98
+
+# Several processes of git, and those that they start.
+GIT_SESSION = """set -e
+export GIT_CONFIG_GLOBAL=/dev/null GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000'
+git init -q -b main . && git config user.name soak && git config user.email soak@localhost
+cp -r "$0"/. . && git add . && git commit -qm first
+git mv longjmp moved && echo more >>lib.sh && git commit -qam second
+git gc -q && git fsck && git log --stat -p -1 && git grep -c variant"""
+
+PROGRAMS: dict[str, Command] = {
+    "python3": ["/usr/bin/python3", INPUTS / "linear_algebra.py"],
+    "sqlite3": ["/usr/bin/sqlite3", "-bail", "numbers.db", f'.read "{INPUTS / "queries.sql"}"'],
+    "git": ["/bin/sh", "-c", GIT_SESSION, SOURCE / "tests" / "cases"],
+    "cmake": ["/usr/bin/cmake", "-P", INPUTS / "primes.cmake"],
+    "clang-tidy": [
+        "/usr/bin/clang-tidy",
+        "--config={Checks: '-*,bugprone-*,cert-*,readability-*'}",
+        SOURCE / "bench" / "calls" / "calls.c",
+        "--",
+    ],
+    "lmp": ["/usr/bin/lmp", "-screen", "none", "-log", "none", "-in", INPUTS / "melt.lmp"],
+}
+
+
+def compare(command: Command, options: list[str], scratch: Path) -> str:
+    """Each run starts in an empty directory of the same name."""
+    work, data = scratch / "work", scratch / "trace.data"
+    record: Command = [MIXTRACE, "record", "-d", data, *EVERYTHING, *options]
+    runs = []
+    for prefix in [], record:
+        for leftover in work, data:
+            shutil.rmtree(leftover, ignore_errors=True)
+        work.mkdir()
+        runs.append(measure([*prefix, *command], scratch, work))
+    native, traced = runs
+    if not native.stdout:
+        raise RunFailed("the untraced run printed nothing to compare")
+    if traced.stdout != native.stdout:
+        raise RunFailed(f"it printed\n{traced.stdout[:2000]}instead of\n{native.stdout[:2000]}")
+    functions = len(measure([MIXTRACE, "report", "-d", data], scratch).stdout.splitlines()[2:])
+    if functions == 0:
+        raise RunFailed("the trace holds no call")
+    return (
+        f"{functions:,} functions, {size_of(data) / 2**20:.1f} MB, "
+        f"{traced.cpu:.2f} s of CPU (untraced {native.cpu:.2f} s)"
+    )
+
+
+def hookable(library: str, scratch: Path) -> str:
+    text = measure([MIXTRACE, "doctor", *EVERYTHING, "/usr/bin/lmp"], scratch).stdout
+    found = re.search(
+        rf"^\S*/{re.escape(library)}[.-].*\n(?: .*\n)*?  hookable: ([\d,]+) of ([\d,]+) ",
+        text,
+        re.MULTILINE,
+    )
+    if not found:
+        raise RunFailed(f"doctor gives no figure for {library}")
+    some, every = (int(number.replace(",", "")) for number in found.groups())
+    summary = f"{some:,} of {every:,} functions ({some / max(every, 1):.2%})"
+    if every == 0 or some / every < LEAST_HOOKABLE:
+        raise RunFailed(f"{summary}; {LEAST_HOOKABLE:.0%} are required")
+    return summary
+
+
+def all_checks() -> dict[str, Callable[[Path], str]]:
+    checks: dict[str, Callable[[Path], str]] = {}
+    for name, command in PROGRAMS.items():
+        checks[f"{name}, -t 1ms"] = partial(compare, command, ["-t", "1ms"])
+        checks[f"{name}, every call"] = partial(compare, command, [])
+    for library in "liblammps", "libstdc++":
+        checks[f"hookable in {library}"] = partial(hookable, library)
+    return checks
+
+
+def main() -> int:
+    names = [*PROGRAMS, "hookable"]
+    parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
+    parser.add_argument("only", nargs="*", help=f"some of: {', '.join(names)}")
+    only = parser.parse_args().only or names
+    if unknown := set(only) - set(names):
+        parser.error(f"there is no check {min(unknown)}; choose from {', '.join(names)}")
+    for name in set(only) & set(PROGRAMS):
+        if not Path("/usr/bin", name).exists():
+            parser.error(f"{name} is missing; run ./configure --install-deps=all")
+
+    passed = failed = 0
+    with tempfile.TemporaryDirectory(prefix="mixtrace-soak-") as scratch:
+        for name, check in all_checks().items():
+            if not name.startswith(tuple(only)):
+                continue
+            try:
+                print(f"ok    {name}: {check(Path(scratch))}", flush=True)
+                passed += 1
+            except RunFailed as failure:
+                print(f"FAIL  {name}: {failure}", flush=True)
+                failed += 1
+    print(f"{passed} passed, {failed} failed")
+    return int(failed > 0)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
