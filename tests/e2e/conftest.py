@@ -20,3 +20,8 @@ def box():
     yield box
     box.close()
     shutil.rmtree(scratch)
+
+
+@pytest.fixture
+def call_tree(box):
+    return box.compile("call_tree.c", "-O0")
