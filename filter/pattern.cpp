@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 #include <regex.h>
 
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
@@ -18,6 +19,21 @@ bool has_pattern_characters(std::string_view text) {
 
 bool is_literal(std::string_view regex) {
   return !has_pattern_characters(regex) && regex.find('\\') == std::string_view::npos;
+}
+
+// Such as "operator new[]" or "Matrix::operator*", which as an expression would match every
+// operator.
+bool is_operator_name(std::string_view text) {
+  if (text.starts_with("operator ")) return true;
+  constexpr std::string_view kSpellings[] = {
+      "()",  "[]", "(cast)", "+",  "++", "+=", "*",      "*=",
+      "->*", "|",  "||",     "|=", "^",  "^=", " new[]", " delete[]"};
+  const std::size_t at = text.rfind("operator");
+  if (at == std::string_view::npos) return false;
+  // The scope may hold a lambda: main::$_0::operator().
+  return text.substr(0, at).find_first_of(".?*+^|[]{}\\") == std::string_view::npos &&
+         std::find(std::begin(kSpellings), std::end(kSpellings),
+                   text.substr(at + sizeof "operator" - 1)) != std::end(kSpellings);
 }
 
 }  // namespace
@@ -76,7 +92,7 @@ Pattern::Pattern(std::string_view text, PatternLanguage language, symbols::Deman
     kind_ = Kind::kEverything;
   } else if (language == PatternLanguage::kGlob) {
     kind_ = Kind::kGlob;
-  } else if (!text.starts_with("operator ")) {
+  } else if (!is_operator_name(text)) {
     compile_regex();
   }
 }

@@ -4,8 +4,11 @@
 #include <pthread.h>
 
 #include <cstdlib>
+#include <deque>
 #include <memory>
 #include <unordered_map>
+#include <unordered_set>
+#include <utility>
 #include <vector>
 
 #include "symbols/demangle_styles.h"
@@ -87,11 +90,38 @@ bool is_printable(Node* root) {
   return templates * references <= kMaxScopeCopies;
 }
 
+// The printer recurses along a list of template arguments and gives up at a depth of 1024, which an
+// index sequence can exceed. A list of shorter lists prints the same, unless a template parameter
+// refers to an argument by its position. The new nodes go into `groups`.
+void group_long_lists(Node* root, std::deque<Node>& groups) {
+  constexpr std::size_t kGroupSize = 256;
+  std::unordered_set<Node*> seen{nullptr};
+  std::vector<Node*> lists;
+  for (std::vector<Node*> pending{root}; !pending.empty();) {
+    Node* node = pending.back();
+    pending.pop_back();
+    if (!seen.insert(node).second) continue;
+    if (node->type == DEMANGLE_COMPONENT_TEMPLATE_PARAM) return;
+    if (node->type == DEMANGLE_COMPONENT_TEMPLATE_ARGLIST) lists.push_back(node);
+    const auto [left, right] = children(*node);
+    pending.insert(pending.end(), {left, right});
+  }
+  for (Node* list : lists) {  // Heads come before their tails.
+    Node* last = list;
+    for (std::size_t i = 1; i < kGroupSize && last != nullptr; i++) last = last->u.s_binary.right;
+    if (last == nullptr || last->u.s_binary.right == nullptr) continue;
+    list->u.s_binary.left = &groups.emplace_back(*list);
+    list->u.s_binary.right = std::exchange(last->u.s_binary.right, nullptr);
+  }
+}
+
 std::optional<std::string> parse_and_print(const std::string& symbol) {
   void* memory = nullptr;
   Node* root = cplus_demangle_v3_components(symbol.c_str(), kOptions, &memory);
   const std::unique_ptr<void, void (*)(void*)> owner(memory, std::free);
   if (root == nullptr || !is_printable(root)) return std::nullopt;
+  std::deque<Node> groups;
+  if (symbol.size() > kMaxSizeOnOwnStack) group_long_lists(root, groups);
   return NameCollector::collect([&](demangle_callbackref append, void* name) {
     return cplus_demangle_print_callback(kOptions, root, append, name);
   });
