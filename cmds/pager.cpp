@@ -20,7 +20,7 @@ constexpr const char* kDefaultPager = "if command -v less >/dev/null; then less 
 // itself if the pager cannot be run. For a plain PAGER=less, LESS lets the colours through.
 constexpr const char* kScript = R"(trap : INT QUIT
 export LESS="${LESS-FRX}"
-(eval "$1")
+eval "$1"
 case $? in 126 | 127) exec cat ;; esac)";
 
 }  // namespace

@@ -108,7 +108,7 @@ def test_less_lets_colour_through_and_does_not_hold_a_short_result(tmux):
     tmux.mixtrace("replay")
     screen = tmux.await_text("status=0")
     assert "} /* main */" in screen and "ESC" not in screen
-    assert "\x1b[90m/* main */" in tmux.screen("-e")
+    assert "\x1b[32mms" in tmux.screen("-e")
 
 
 def test_quitting_less_early_is_quiet_and_leaves_warnings_on_the_screen(box, tmux):
