@@ -27,7 +27,7 @@ class PathCollector : public CallVisitor {
     }
     call.tag = table_.find(caller.tag, index_of(call.function));
     if (call.tag == kNone) [[unlikely]] {
-      call.tag = add_callee(caller.tag, call);
+      call.tag = add_callee(caller.tag, call.function, call.shown);
     }
   }
 
@@ -56,10 +56,11 @@ class PathCollector : public CallVisitor {
   std::vector<CallPath> take_paths() { return std::move(paths_); }
 
  private:
-  [[gnu::noinline]] std::uint32_t add_callee(std::uint32_t parent, const Call& call) {
-    const bool is_focus = call.shown && scope_.filters()[index_of(call.function)].focus;
+  [[gnu::noinline]] std::uint32_t add_callee(std::uint32_t parent, FunctionId function,
+                                             bool shown) {
+    const bool is_focus = shown && scope_.filters()[index_of(function)].focus;
     return find_or_add({.parent = parent,
-                        .function = call.function,
+                        .function = function,
                         .session = paths_[parent].session,
                         .in_focus = is_focus || paths_[parent].in_focus});
   }

@@ -41,9 +41,6 @@ class CallWalker {
  public:
   CallWalker(const Scope& scope, StreamId stream, Visitor& visitor)
       : scope_(scope),
-        filters_(scope.filters().data()),
-        settings_(scope.settings()),
-        min_duration_(scope.min_duration()),
         stream_(stream),
         chunks_(scope.reader().chunks(stream)),
         visitor_(visitor),
@@ -78,31 +75,15 @@ class CallWalker {
       reopen(chunk.open_at_start, index, Origin::kEarlier);
     }
     after_damage_ = false;
-    position_ = first_position(index);
+    position_ = first_position(index) + 1;  // After the calls that were reopened.
     last_time_ = chunks_[index].first;
     return true;
   }
 
   void walk(std::span<const trace::Event> events) {
-    // In locals, which the visitor's stores cannot touch, these stay in registers.
-    Call* top = top_;
-    std::uint64_t position = position_;
-    for (const trace::Event& event : events) {
-      position++;
-      if (event.kind == trace::EventKind::kEntry) {
-        top = push(top, event.function(), event.time, Origin::kCalled, position);
-      } else if (event.kind == trace::EventKind::kExit && top->origin == Origin::kCalled) {
-        settle(top, event.time, event.time - top->entered, Ending::kReturned, top->callee_kept);
-        top--;
-      } else [[unlikely]] {
-        top_ = top;
-        walk_rare(event, position);
-        top = top_;
-      }
-    }
-    top_ = top;
-    position_ = position;
-    if (!events.empty()) last_time_ = events.back().time;
+    if (events.empty()) return;
+    scope_.hides_calls() ? walk_events<true>(events) : walk_events<false>(events);
+    last_time_ = events.back().time;
   }
 
   // Outermost first.
@@ -160,31 +141,47 @@ class CallWalker {
     call.callee_kept |= part.callee_kept;
   }
 
+  // The loop that sets the speed of every analysis. Most traces are read whole, so it is compiled
+  // once more without the filters.
+  template <bool kMayHide>
+  [[gnu::noinline]] void walk_events(std::span<const trace::Event> events) {
+    using enum trace::EventKind;
+    // In locals, which the visitor's stores cannot touch, these stay in registers.
+    Call* top = top_;
+    std::uint64_t position = position_;
+    const Nanos min_duration = scope_.min_duration();
+    const trace::Event* const end = events.data() + events.size();
+    for (const trace::Event* event = events.data(); event != end; event++, position++) {
+      if (event->kind == kEntry && event + 1 != end && event[1].kind == kExit) {
+        // Most calls are leaves, which need not go through the stack.
+        Call leaf;
+        begin_call<kMayHide>(leaf, *top, event->function(), event->time, Origin::kCalled, position);
+        event++;
+        position++;
+        end_call<kMayHide>(leaf, *top, {event->time, event->time - leaf.entered}, min_duration);
+      } else if (event->kind == kEntry) {
+        top = push<kMayHide>(top, event->function(), event->time, Origin::kCalled, position);
+      } else if (event->kind == kExit && top->origin == Origin::kCalled) {
+        end_call<kMayHide>(*top, top[-1], {event->time, event->time - top->entered}, min_duration);
+        top--;
+      } else [[unlikely]] {
+        top_ = top;
+        walk_rare(*event, position);
+        top = top_;
+      }
+    }
+    top_ = top;
+    position_ = position;
+  }
+
+  template <bool kMayHide = true>
   [[gnu::always_inline]] Call* push(Call* caller, FunctionId function, Nanos time, Origin origin,
                                     std::uint64_t position) {
     if (caller == &stack_.back()) [[unlikely]] {
       caller = grow();
     }
-    const FunctionFilter& filter = filters_[index_of(function)];
-    protocol::FilterState state = caller->callee_state;
-    if (filter.focus) state.depth_used = 0;
-    bool shown = protocol::enter_call(settings_, filter.rule, state);
-    if (filter.hidden && shown) {
-      shown = false;
-      state.depth_used--;
-    }
-    Call* call = caller + 1;
-    call->entered = time;
-    call->callee_time = 0;
-    call->position = position;
-    call->function = function;
-    call->callee_depth = caller->callee_depth + (shown ? 1 : 0);
-    call->callee_state = state;
-    call->origin = origin;
-    call->shown = shown;
-    call->callee_kept = false;
-    visitor_.enter(*call, *caller);
-    return call;
+    begin_call<kMayHide>(caller[1], *caller, function, time, origin, position);
+    return caller + 1;
   }
 
   // Returns the new place of the last element.
@@ -194,18 +191,47 @@ class CallWalker {
     return &stack_[size - 1];
   }
 
-  // A call that is long enough is not its caller's self time, even if it is not shown.
-  [[gnu::always_inline]] void settle(Call* call, Nanos time, Nanos duration, Ending ending,
-                                     bool keep_anyway) {
-    if (protocol::keep_finished_call(duration, min_duration_, keep_anyway)) {
-      Call& caller = call[-1];
-      caller.callee_time += duration;
-      caller.callee_kept = true;
-      if (call->shown) {
-        visitor_.finish(*call, Outcome{time, duration, duration - call->callee_time, ending});
-      }
+  [[gnu::always_inline]] bool passes_filters(FunctionId function,
+                                             protocol::FilterState& state) const {
+    if (!scope_.hides_calls()) return true;
+    const FunctionFilter& filter = scope_.filters()[index_of(function)];
+    if (filter.focus) state.depth_used = 0;
+    if (!protocol::enter_call(scope_.settings(), filter.rule, state)) return false;
+    if (filter.hidden) state.depth_used--;
+    return !filter.hidden;
+  }
+
+  template <bool kMayHide>
+  [[gnu::always_inline]] void begin_call(Call& call, const Call& caller, FunctionId function,
+                                         Nanos time, Origin origin, std::uint64_t position) {
+    bool shown = true;
+    if constexpr (kMayHide) {
+      protocol::FilterState state = caller.callee_state;
+      shown = passes_filters(function, state);
+      call.callee_state = state;
     }
-    visitor_.leave(*call);
+    call.entered = time;
+    call.callee_time = 0;
+    call.position = position;
+    call.function = function;
+    call.callee_depth = caller.callee_depth + (shown ? 1 : 0);
+    call.origin = origin;
+    call.shown = shown;
+    call.callee_kept = false;
+    visitor_.enter(call, caller);
+  }
+
+  // A call that is long enough is not its caller's self time, even if it is not shown.
+  template <bool kMayHide = true>
+  [[gnu::always_inline]] void end_call(const Call& call, Call& caller, Outcome outcome,
+                                       Nanos min_duration) {
+    if (protocol::keep_finished_call(outcome.duration, min_duration, call.callee_kept)) [[likely]] {
+      caller.callee_time += outcome.duration;
+      caller.callee_kept = true;
+      outcome.self = outcome.duration - call.callee_time;
+      if (!kMayHide || call.shown) visitor_.finish(call, outcome);
+    }
+    visitor_.leave(call);
   }
 
   // Ends the innermost call, of any origin.
@@ -226,7 +252,8 @@ class CallWalker {
     const bool seen_whole = (call->origin == Origin::kCalled || call->origin == Origin::kResumed) &&
                             (ending == Ending::kReturned || ending == Ending::kEstimated ||
                              ending == Ending::kAbandoned);
-    settle(call, time, duration, ending, call->callee_kept || !seen_whole);
+    end_call(*call, *top_, {.time = time, .duration = duration, .ending = ending},
+             seen_whole ? scope_.min_duration() : 0);
   }
 
   [[gnu::noinline]] void walk_rare(const trace::Event& event, std::uint64_t position) {
@@ -249,9 +276,8 @@ class CallWalker {
 
   bool is_shown(const trace::Event& instant) const {
     if (instant.kind == trace::EventKind::kLost) return true;
-    const FunctionFilter& filter = filters_[instant.value];
     protocol::FilterState state = top_->callee_state;
-    return protocol::enter_call(settings_, filter.rule, state) && !filter.hidden;
+    return passes_filters(instant.function(), state);
   }
 
   void cut_off() {
@@ -272,9 +298,6 @@ class CallWalker {
   }
 
   const Scope& scope_;
-  const FunctionFilter* const filters_;
-  const protocol::FilterSettings settings_;
-  const Nanos min_duration_;
   const StreamId stream_;
   const std::vector<trace::ChunkInfo>& chunks_;
   Visitor& visitor_;

@@ -40,6 +40,8 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
       demangle_(selection.demangle.value_or(recorded_style(metadata_.start))),
       settings_{.max_depth = std::min(selection.max_depth, protocol::kLargestMaxDepth)},
       min_duration_(selection.min_duration),
+      hides_calls_(!selection.rules.empty() || !selection.library_calls ||
+                   settings_.max_depth < protocol::kLargestMaxDepth),
       has_focus_(focus.has_value()),
       filters_(metadata_.functions.size()),
       ends_in_exec_(metadata_.streams.size()) {

@@ -39,6 +39,8 @@ class Scope {
   symbols::DemangleStyle demangle() const { return demangle_; }
   const protocol::FilterSettings& settings() const { return settings_; }
   trace::Nanos min_duration() const { return min_duration_; }
+  // By anything but their duration.
+  bool hides_calls() const { return hides_calls_; }
   bool has_focus() const { return has_focus_; }
   // By function id.
   const std::vector<FunctionFilter>& filters() const { return filters_; }
@@ -62,6 +64,7 @@ class Scope {
   symbols::DemangleStyle demangle_;
   protocol::FilterSettings settings_;
   trace::Nanos min_duration_;
+  bool hides_calls_;
   bool has_focus_;
   std::vector<FunctionFilter> filters_;
   std::vector<Task> tasks_;

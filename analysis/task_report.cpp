@@ -34,7 +34,7 @@ class StreamCounter : public CallVisitor {
 
   void begin(StreamId stream, Call& /*root*/) { current_ = &counts_[stream]; }
 
-  void finish(const Call& call, const Outcome& outcome) {
+  [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
     const trace::Function& function = scope_.function(call.function);
     if (call.origin == Origin::kCalled || (call.origin == Origin::kForked && is_fork(function))) {
       current_->calls++;
