@@ -10,6 +10,19 @@ namespace {
 
 constexpr std::uint32_t kNone = PathTable::kNone;
 
+// The part of a path that every call touches, kept small so that a large tree stays in the cache.
+struct HotPath {
+  std::uint32_t parent = kNone;
+  FunctionId function{};
+  // The path that was entered next after this one last time. Programs repeat themselves, so this
+  // guess saves most lookups, and it tends to lie next in memory.
+  std::uint32_t successor = 0;
+  Nanos first_time = UINT64_MAX;
+  std::uint64_t calls = 0;
+  Nanos total = 0;
+  Nanos self = 0;
+};
+
 // A call's tag is the index of its path.
 class PathCollector : public CallVisitor {
  public:
@@ -25,17 +38,39 @@ class PathCollector : public CallVisitor {
       call.tag = caller.tag;
       return;
     }
-    call.tag = table_.find(caller.tag, index_of(call.function));
-    if (call.tag == kNone) [[unlikely]] {
-      call.tag = add_callee(caller.tag, call.function, call.shown);
+    std::uint32_t path = hot_[latest_].successor;
+    if (hot_[path].parent != caller.tag || hot_[path].function != call.function) {
+      path = table_.find(caller.tag, index_of(call.function));
+      if (path == kNone) [[unlikely]] {
+        path = add_callee(caller.tag, call.function, call.shown);
+      }
+      hot_[latest_].successor = path;
     }
+    call.tag = latest_ = path;
   }
 
   [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
-    CallPath& path = paths_[call.tag];
-    path.statistics.add(call, outcome, call.origin == Origin::kCalled, detail_);
-    if (call.entered <= path.first.time) [[unlikely]] {
-      path.first = std::min(path.first, Moment{call.entered, stream_, call.position});
+    HotPath& hot = hot_[call.tag];
+    const bool is_new_call = call.origin == Origin::kCalled;
+    if (is_new_call && outcome.ending == Ending::kReturned && detail_ == Detail::kSums) {
+      hot.calls++;
+      hot.total += outcome.duration;
+      hot.self += outcome.self;
+    } else {
+      paths_[call.tag].statistics.add(call, outcome, is_new_call, detail_);
+    }
+    if (call.entered <= hot.first_time) [[unlikely]] {
+      Moment& first = paths_[call.tag].first;
+      first = std::min(first, Moment{call.entered, stream_, call.position});
+      hot.first_time = first.time;
+    }
+  }
+
+  // Ends the walk.
+  void add_up() {
+    for (std::size_t index = 0; index < hot_.size(); index++) {
+      const HotPath& hot = hot_[index];
+      paths_[index].statistics.merge({.calls = hot.calls, .total = hot.total, .self = hot.self});
     }
   }
 
@@ -73,6 +108,7 @@ class PathCollector : public CallVisitor {
       index = paths_.size();
       table_.add(path.parent, key, index);
       paths_.push_back(path);
+      hot_.push_back({.parent = path.parent, .function = path.function});
     }
     return index;
   }
@@ -82,6 +118,8 @@ class PathCollector : public CallVisitor {
   StreamId stream_{};
   PathTable table_;
   std::vector<CallPath> paths_;
+  std::vector<HotPath> hot_;  // Numbered like paths_.
+  std::uint32_t latest_ = 0;  // The path entered last.
 };
 
 }  // namespace
@@ -89,6 +127,7 @@ class PathCollector : public CallVisitor {
 std::vector<CallPath> collect_call_paths(const Scope& scope, Detail detail, unsigned workers) {
   std::vector<PathCollector> collectors =
       walk_in_parallel(scope, workers, [&] { return PathCollector(scope, detail); });
+  for (PathCollector& collector : collectors) collector.add_up();
   for (; collectors.size() > 1; collectors.pop_back()) collectors.front().merge(collectors.back());
   return collectors.front().take_paths();
 }

@@ -7,7 +7,7 @@
 
 namespace mixtrace::analysis {
 
-// A lookup runs once per call, so this is a flat table with linear probing that is at most a
+// A lookup may run for each call, so this is a flat table with linear probing that is at most a
 // quarter full. std::unordered_map costs a division and two dependent loads more.
 class PathTable {
  public:
@@ -28,7 +28,8 @@ class PathTable {
 
  private:
   static constexpr unsigned kInitialBits = 8;
-  static constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  static constexpr std::uint64_t kParentMultiplier = 0x9e3779b97f4a7c15;
+  static constexpr std::uint64_t kKeyMultiplier = 0xc2b2ae3d27d4eb4f;
 
   struct Slot {
     std::uint64_t parent_and_key = UINT64_MAX;
@@ -41,7 +42,9 @@ class PathTable {
 
   // The slot that holds this, or the free one that would.
   std::size_t slot_of(std::uint64_t both) const {
-    std::size_t index = both * kGoldenRatio >> shift_;
+    // Both halves are small and dense. One multiplier for the whole would put them in clusters.
+    std::size_t index =
+        ((both >> 32) * kParentMultiplier + (both & UINT32_MAX) * kKeyMultiplier) >> shift_;
     while (slots_[index].parent_and_key != both && slots_[index].path != kNone) [[unlikely]] {
         index = (index + 1) & (slots_.size() - 1);
       }

@@ -171,9 +171,10 @@ void flatten(const CallTree& tree, std::uint32_t node, const std::string& path,
 }
 
 // Depth first, and then the backtraces.
-Paths paths_of(const Scope& scope, FunctionNames& names, unsigned workers) {
+Paths paths_of(const Scope& scope, FunctionNames& names, unsigned workers,
+               Detail detail = Detail::kSpreads) {
   Paths paths;
-  for (const CallTree& tree : build_call_trees(scope, names, Detail::kSpreads, workers)) {
+  for (const CallTree& tree : build_call_trees(scope, names, detail, workers)) {
     flatten(tree, 0, "", names, paths);
     for (const Backtrace& backtrace : tree.backtraces) {
       paths.emplace_back("", backtrace.statistics);
@@ -215,6 +216,9 @@ TEST(RandomTraces, AgreeWithThePlainModel) {
       ASSERT_EQ(by_name, model.by_name);
       const Paths paths = paths_of(scope, names, workers);
       ASSERT_EQ(std::map(paths.begin(), paths.end()), model.by_path);
+      Paths sums = paths;
+      for (auto& [path, statistics] : sums) statistics.total_spread = statistics.self_spread = {};
+      ASSERT_EQ(paths_of(scope, names, workers, Detail::kSums), sums);
     }
 
     std::vector<Model::Row> rows;
