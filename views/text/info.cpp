@@ -61,7 +61,7 @@ std::string exit_status(const std::optional<trace::RecordingEnd>& end) {
 
 void print_usage(const trace::RecordingEnd& end, Output& out) {
   const auto seconds = [](trace::Nanos time) {
-    return fmt::format("{}.{:03}", time / kSecond, time % kSecond / 1'000'000);
+    return fmt::format("{:.3f}", static_cast<double>(time) / kSecond);
   };
   const auto pair = [&](std::string_view label, std::uint64_t first, std::uint64_t second,
                         std::string_view legend) {
@@ -94,6 +94,9 @@ void print_process(const trace::Reader& reader, Output& out) {
   print_line("task list", task_list, out);
   print_line("exe image", start.executable, out);
   print_line("build id", start.build_id, out);
+  print_line("arguments", start.argument_specs, out);
+  print_line("return values", start.return_specs, out);
+  if (start.auto_arguments) print_line("auto-args", "true", out);
   print_line("pattern", start.pattern_language, out);
   if (start.time_filter > 0) print_line("time filter", duration_words(start.time_filter), out);
   if (start.estimated_returns) print_line("estimated returns", "true", out);
