@@ -1,8 +1,8 @@
 // Statistics for each distinct chain of functions from a session down to a call.
 #pragma once
 
-#include <compare>
 #include <cstdint>
+#include <tuple>
 #include <vector>
 
 #include "analysis/path_table.h"
@@ -17,7 +17,9 @@ struct Moment {
   StreamId stream{};
   std::uint64_t position = 0;
 
-  friend auto operator<=>(const Moment&, const Moment&) = default;
+  friend bool operator<(const Moment& a, const Moment& b) {
+    return std::tie(a.time, a.stream, a.position) < std::tie(b.time, b.stream, b.position);
+  }
 };
 
 struct CallPath {

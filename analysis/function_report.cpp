@@ -7,6 +7,8 @@
 namespace mixtrace::analysis {
 namespace {
 
+// Has counts only for the functions that run, which in a large program are few. A shown call's tag
+// is the index of its counts.
 class FunctionCounter : public CallVisitor {
  public:
   struct Counts {
@@ -16,10 +18,16 @@ class FunctionCounter : public CallVisitor {
   };
 
   FunctionCounter(const Scope& scope, Detail detail)
-      : scope_(scope), detail_(detail), counts_(scope.metadata().functions.size()) {}
+      : scope_(scope), detail_(detail), slots_(scope.metadata().functions.size()), counts_(1) {}
 
-  void enter(Call& call, const Call& /*caller*/) {
-    if (call.shown) counts_[index_of(call.function)].open++;
+  [[gnu::always_inline]] void enter(Call& call, const Call& /*caller*/) {
+    if (!call.shown) return;
+    std::uint32_t& slot = slots_[index_of(call.function)];
+    if (slot == 0) [[unlikely]] {
+      slot = add_slot();
+    }
+    call.tag = slot;
+    counts_[call.tag].open++;
   }
 
   [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
@@ -29,20 +37,26 @@ class FunctionCounter : public CallVisitor {
     const bool is_new_call =
         call.origin == Origin::kCalled ||
         (call.origin == Origin::kForked && is_fork(scope_.function(call.function)));
-    Counts& counts = counts_[index_of(call.function)];
+    Counts& counts = counts_[call.tag];
     counts.statistics.add(call, outcome, is_new_call, detail_);
     counts.recursive += counts.open > 1 ? outcome.duration : 0;
   }
 
   void leave(const Call& call) {
-    if (call.shown) counts_[index_of(call.function)].open--;
+    if (call.shown) counts_[call.tag].open--;
   }
 
-  const Counts& counts(FunctionId function) const { return counts_[index_of(function)]; }
+  const Counts& counts(FunctionId function) const { return counts_[slots_[index_of(function)]]; }
 
  private:
+  [[gnu::noinline]] std::uint32_t add_slot() {
+    counts_.emplace_back();
+    return counts_.size() - 1;
+  }
+
   const Scope& scope_;
   Detail detail_;
+  std::vector<std::uint32_t> slots_;  // By function. Slot 0 stays empty.
   std::vector<Counts> counts_;
 };
 

@@ -9,9 +9,9 @@ double relative_error(Nanos sum, const Spread& spread, std::uint64_t count) {
   if (count == 0 || sum < count) return 0;
   // In integers as far as possible: the two terms are nearly equal when calls are alike.
   const __uint128_t square = __uint128_t{sum} * sum;
+  const __uint128_t whole_part = spread.sum_of_squares - square / count;
   const auto n = static_cast<double>(count);
-  const double scatter = static_cast<double>(spread.sum_of_squares - square / count) -
-                         static_cast<double>(square % count) / n;
+  const double scatter = static_cast<double>(whole_part) - static_cast<double>(square % count) / n;
   const Nanos average = sum / count;
   return scatter <= 0 ? 0 : 100 * std::sqrt(scatter) / n / static_cast<double>(average);
 }

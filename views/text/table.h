@@ -24,7 +24,9 @@ struct Cell {
   std::uint64_t number = 0;
   double percent = 0;
 
-  friend auto operator<=>(const Cell&, const Cell&) = default;
+  friend std::partial_ordering operator<=>(const Cell& a, const Cell& b) {
+    return a.number != b.number ? a.number <=> b.number : a.percent <=> b.percent;
+  }
 };
 
 struct TableLayout {
