@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -10,6 +11,19 @@
 #include "utils/unique_fd.h"
 
 namespace mixtrace::trace {
+
+// From bytes of any alignment, of which there are enough.
+template <typename Value>
+Value load(const char* bytes) {
+  Value value;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+template <typename Value>
+Value load(std::string_view bytes) {
+  return load<Value>(bytes.data());
+}
 
 class InputFile {
  public:

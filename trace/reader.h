@@ -39,7 +39,9 @@ struct Metadata {
   std::vector<Session> sessions;  // By start time.
   std::vector<Stream> streams;
   std::vector<std::string> crash_reports;  // As `record` printed them.
-  std::string user_note;                   // note.txt
+  // Only in a trace of uftrace: the time from which it counts replay's `elapsed` field.
+  std::optional<Nanos> elapsed_origin;
+  std::string user_note;  // note.txt
 };
 
 class Reader {

@@ -1,8 +1,11 @@
 #include "trace/native/chunk_decoder.h"
 
+#include <cstddef>
+#include <cstring>
 #include <string>
 #include <vector>
 
+#include "trace/input_file.h"
 #include "trace/limits.h"
 #include "trace/native/columns.h"
 #include "trace/native/fields.h"
@@ -11,35 +14,49 @@ namespace mixtrace::trace::native {
 namespace {
 
 struct Columns {
-  std::string_view open_calls, ops, deltas, long_deltas;
+  std::string_view open_calls, ops, rare_ops, deltas, long_deltas;
 };
 
 // Valid until this thread's next call.
 std::optional<Columns> read_columns(const ChunkHead& head, std::string_view body) {
-  thread_local std::string buffers[4];
+  thread_local std::string buffers[5];
   const std::size_t count = head.event_count;
   const auto open_calls =
       read_column(body, ColumnTag::kOpenCalls, head.depth_at_start * kMaxOpenCallSize, buffers[0]);
-  const auto ops = read_column(body, ColumnTag::kOps, count * kMaxOpSize, buffers[1]);
+  const auto ops = read_column(body, ColumnTag::kOps, count * sizeof(Op), buffers[1]);
+  const auto rare_ops = read_column(body, ColumnTag::kRareOps, count * kMaxRareOpSize, buffers[4]);
   const auto deltas = read_column(body, ColumnTag::kDeltas, count, buffers[2]);
   const auto long_deltas =
       read_column(body, ColumnTag::kLongDeltas, count * kMaxVarintSize, buffers[3]);
-  if (!open_calls || !ops || !deltas || !long_deltas || deltas->size() != count) {
+  if (!open_calls || !ops || !rare_ops || !deltas || !long_deltas ||
+      ops->size() != count * sizeof(Op) || deltas->size() != count) {
     return std::nullopt;
   }
-  return Columns{*open_calls, *ops, *deltas, *long_deltas};
+  return Columns{*open_calls, *ops, *rare_ops, *deltas, *long_deltas};
 }
+
+// The second half of an Event, so that the hot loop can choose and store it as one word.
+constexpr std::uint64_t event_word(std::uint32_t value, EventKind kind) {
+  return value | static_cast<std::uint64_t>(kind) << 32;
+}
+static_assert(offsetof(Event, value) == 8 && offsetof(Event, kind) == 12 &&
+              event_word(0, EventKind::kEntry) == 0);
 
 class Decoder {
  public:
-  Decoder(const ChunkHead& head, std::uint32_t function_count)
-      : head_(head), function_count_(function_count) {}
+  Decoder(const ChunkHead& head, const Columns& columns, std::uint32_t function_count)
+      : head_(head),
+        columns_(columns),
+        function_count_(function_count),
+        rare_ops_(columns.rare_ops),
+        long_deltas_(columns.long_deltas),
+        time_(head.first) {}
 
   bool met_unknown_function() const { return met_unknown_function_; }
 
-  bool decode_open_calls(std::string_view column, std::vector<OpenCall>& calls) {
+  bool decode_open_calls(std::vector<OpenCall>& calls) {
     calls.clear();
-    FieldReader fields(column);
+    FieldReader fields(columns_.open_calls);
     Nanos time = 0;
     while (calls.size() < head_.depth_at_start) {
       std::uint32_t function = 0;
@@ -54,52 +71,88 @@ class Decoder {
     return true;
   }
 
-  bool decode_events(const Columns& columns, Chunk& chunk) {
-    thread_local std::vector<std::uint32_t> stack;
-    const std::size_t room = std::min(kMaxDepth, columns.deltas.size() + head_.depth_at_start);
-    if (stack.size() < room) stack.resize(room);
-    std::uint32_t* const bottom = stack.data();
-    std::uint32_t* const ceiling = bottom + room;
-    std::uint32_t* top = bottom;
-    for (const OpenCall& call : chunk.open_at_start) *top++ = index_of(call.function);
-
-    chunk.events.resize(columns.deltas.size());
-    Event* out = chunk.events.data();
-    FieldReader ops(columns.ops);
-    FieldReader long_deltas(columns.long_deltas);
-    Nanos time = head_.first;
-    for (const char byte : columns.deltas) {
-      Nanos delta = static_cast<std::uint8_t>(byte);
-      if (delta == kLongDelta) [[unlikely]] {
-        delta = long_deltas.number();
-      }
-      if (__builtin_add_overflow(time, delta, &time)) return false;
-
-      const std::uint64_t op = ops.number();
-      if (op >= kFirstEntryOp) {
-        if (top == ceiling) return false;
-        const std::uint32_t function = known(op - kFirstEntryOp);
-        *top++ = function;
-        *out++ = {time, function, EventKind::kEntry};
-        continue;
-      }
-      const auto kind = static_cast<EventKind>(op);
-      if (is_exit(kind)) [[likely]] {
-        if (top == bottom) return false;
-        *out++ = {time, *--top, kind};
-        continue;
-      }
-      if (kind > EventKind::kMarker || (is_entry(kind) && top == ceiling)) return false;
-      const auto number = static_cast<std::uint32_t>(ops.number());
-      const std::uint32_t value = kind == EventKind::kLost ? number : known(number);
-      if (is_entry(kind)) *top++ = value;
-      *out++ = {time, value, kind};
+  bool decode_events(Chunk& chunk) {
+    thread_local std::vector<std::uint64_t> stack;
+    max_depth_ = std::min<std::size_t>(kMaxDepth, head_.event_count + head_.depth_at_start);
+    if (stack.size() < max_depth_ + 3) stack.resize(max_depth_ + 3);
+    stack_ = stack.data() + 1;  // The hot loop may point just beyond either end.
+    for (const OpenCall& call : chunk.open_at_start) {
+      stack_[++depth_] = event_word(index_of(call.function), EventKind::kExit);
     }
-    return ops.ok() && long_deltas.ok() && time == head_.last() &&
-           top - bottom == head_.depth_at_end;
+    chunk.events.resize(head_.event_count);
+    for (std::size_t index = 0;; ++index) {
+      index = decode_common(index, chunk.events.data());
+      if (index == head_.event_count) break;
+      if (!decode_any(index, chunk.events[index])) return false;
+    }
+    return rare_ops_.ok() && long_deltas_.ok() && time_ == head_.last() &&
+           depth_ == head_.depth_at_end;
   }
 
  private:
+  // The hot loop: goes on from `index` to the first event that needs more, or to the last few, and
+  // returns its index. It loads four events at once: where speculative store bypass is off, each
+  // load waits for the address of the previous store to the stack.
+  [[gnu::noinline]] std::size_t decode_common(std::size_t index, Event* events) {
+    constexpr std::size_t kGroup = 4;
+    const std::uint64_t op_limit = std::min<std::uint64_t>(function_count_, kRareOp);
+    const char* const all_ops = columns_.ops.data();
+    const char* const all_deltas = columns_.deltas.data();
+    // Within this many events neither the stack nor the clock can overflow.
+    const std::size_t end =
+        index + std::min({head_.event_count - index, max_depth_ - depth_, ~time_ / kLongDelta});
+    std::uint64_t* const bottom = stack_;
+    std::uint64_t* top = stack_ + depth_;
+    Nanos time = time_;
+    for (bool common = true; common && index + kGroup <= end;) {
+      auto ops = load<std::uint64_t>(all_ops + index * sizeof(Op));
+      auto deltas = load<std::uint32_t>(all_deltas + index);
+#pragma GCC unroll 4
+      for (std::size_t i = 0; i < kGroup; ++i, ++index, ops >>= 16, deltas >>= 8) {
+        const std::uint64_t op = static_cast<Op>(ops);
+        const Nanos delta = static_cast<std::uint8_t>(deltas);
+        const std::int64_t exit_mask = static_cast<std::int64_t>(op - 1) >> 63;
+        std::uint64_t* const next_top = top + (exit_mask | 1);
+        if (op >= op_limit || delta == kLongDelta || next_top < bottom) [[unlikely]] {
+          common = false;
+          break;
+        }
+        time += delta;
+        const std::uint64_t word = op | (*top & exit_mask);
+        top[1] = op | event_word(0, EventKind::kExit);  // For an exit, a spare slot.
+        top = next_top;
+        events[index].time = time;
+        std::memcpy(reinterpret_cast<char*>(events + index) + offsetof(Event, value), &word,
+                    sizeof word);
+      }
+    }
+    depth_ = top - bottom;
+    time_ = time;
+    return index;
+  }
+
+  bool decode_any(std::size_t index, Event& event) {
+    Nanos delta = static_cast<std::uint8_t>(columns_.deltas[index]);
+    if (delta == kLongDelta) delta = long_deltas_.number();
+    if (__builtin_add_overflow(time_, delta, &time_)) return false;
+    const Op op = load<Op>(columns_.ops.data() + index * sizeof(Op));
+    EventKind kind = op == kExitOp ? EventKind::kExit : EventKind::kEntry;
+    std::uint32_t value = op;
+    if (op == kRareOp && (!rare_ops_(kind, value) || kind > EventKind::kMarker)) return false;
+    if (is_exit(kind)) {
+      if (depth_ == 0) return false;
+      value = static_cast<std::uint32_t>(stack_[depth_--]);
+    } else if (kind != EventKind::kLost) {
+      value = known(value);
+    }
+    if (is_entry(kind)) {
+      if (depth_ == max_depth_) return false;
+      stack_[++depth_] = event_word(value, EventKind::kExit);
+    }
+    event = {time_, value, kind};
+    return true;
+  }
+
   std::uint32_t known(std::uint64_t function) {
     if (function < function_count_) [[likely]] {
       return static_cast<std::uint32_t>(function);
@@ -109,7 +162,14 @@ class Decoder {
   }
 
   const ChunkHead head_;
+  const Columns columns_;
   const std::uint64_t function_count_;
+  FieldReader rare_ops_;
+  FieldReader long_deltas_;
+  Nanos time_;
+  std::uint64_t* stack_ = nullptr;  // From 1 to depth_, the word of each open call's exit.
+  std::size_t depth_ = 0;
+  std::size_t max_depth_ = 0;
   bool met_unknown_function_ = false;
 };
 
@@ -128,9 +188,9 @@ std::optional<ChunkHead> decode_chunk_head(std::string_view bytes) {
 Decoded decode_chunk(const ChunkHead& head, std::string_view body, std::uint32_t function_count,
                      Chunk& chunk) {
   const auto columns = read_columns(head, body);
-  Decoder decoder(head, function_count);
-  if (!columns || !decoder.decode_open_calls(columns->open_calls, chunk.open_at_start) ||
-      !decoder.decode_events(*columns, chunk)) {
+  if (!columns) return Decoded::kDamaged;
+  Decoder decoder(head, *columns, function_count);
+  if (!decoder.decode_open_calls(chunk.open_at_start) || !decoder.decode_events(chunk)) {
     return Decoded::kDamaged;
   }
   return decoder.met_unknown_function() ? Decoded::kWithUnknownFunctions : Decoded::kWhole;

@@ -1,6 +1,7 @@
 #include "trace/native/chunk_encoder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "trace/limits.h"
 #include "trace/native/columns.h"
@@ -11,30 +12,56 @@ namespace mixtrace::trace::native {
 namespace {
 
 std::string encode_open_calls(std::span<const OpenCall> calls) {
-  std::string bytes;
+  FieldWriter fields;
   Nanos previous = 0;
   for (const OpenCall& call : calls) {
-    FieldWriter{bytes}(call.function, call.kind, call.entered - previous);
+    fields(call.function, call.kind, call.entered - previous);
     previous = call.entered;
   }
-  return bytes;
+  return std::string(fields.bytes());
 }
 
-char encode_delta(Nanos delta, std::string& long_deltas) {
-  if (delta < kLongDelta) [[likely]] {
-    return static_cast<char>(delta);
+struct Progress {
+  std::size_t depth = 0;
+  std::size_t least_depth = 0;
+  Nanos time = 0;
+};
+
+// The hot loop: encodes plain entries and exits up to the first event that needs more, and returns
+// their number. It leaves the stack alone: where speculative store bypass is off, as on many
+// virtual machines, a store to an address that depends on an event would stall the next load.
+[[gnu::noinline]] std::size_t encode_common(std::span<const Event> events, Op* ops, char* deltas,
+                                            Progress& progress) {
+  auto depth = static_cast<std::ptrdiff_t>(progress.depth);
+  auto least_depth = static_cast<std::ptrdiff_t>(progress.least_depth);
+  Nanos previous = progress.time;
+  std::size_t count = 0;
+  for (; count < events.size(); ++count) {
+    const Event& event = events[count];
+    const auto kind = static_cast<std::uint32_t>(event.kind);
+    const std::int32_t entry_mask = static_cast<std::int32_t>(kind - 1) >> 31;
+    const std::uint32_t op = event.value & entry_mask;
+    const std::ptrdiff_t next_depth = depth - 1 - 2 * std::ptrdiff_t{entry_mask};
+    if (kind != (static_cast<std::uint32_t>(EventKind::kExit) & ~entry_mask)) break;
+    if (op + entry_mask >= kRareOp - 1 || next_depth < 0) break;
+    if (event.time < previous || event.time - previous >= kLongDelta) break;
+    const Nanos delta = event.time - std::exchange(previous, event.time);
+    ops[count] = static_cast<Op>(op);
+    deltas[count] = static_cast<char>(delta);
+    depth = next_depth;
+    least_depth = std::min(least_depth, depth);
   }
-  FieldWriter{long_deltas}(delta);
-  return static_cast<char>(kLongDelta);
+  progress = {static_cast<std::size_t>(depth), static_cast<std::size_t>(least_depth), previous};
+  return count;
 }
 
 }  // namespace
 
 void ChunkEncoder::append(std::span<const Event> events) {
-  const std::size_t ops_needed = ops_size_ + events.size() * kMaxOpSize;
-  if (ops_.size() < ops_needed) ops_.resize(ops_needed);
-  const std::size_t deltas_needed = head_.event_count + events.size();
-  if (deltas_.size() < deltas_needed) deltas_.resize(deltas_needed);
+  if (const std::size_t needed = head_.event_count + events.size(); ops_.size() < needed) {
+    ops_.resize(needed);
+    deltas_.resize(needed);
+  }
   while (!events.empty()) {
     if (head_.event_count > 0 && excess_depth_ == 0) events = events.subspan(append_common(events));
     if (events.empty()) break;
@@ -43,57 +70,70 @@ void ChunkEncoder::append(std::span<const Event> events) {
   }
 }
 
-// The hot loop: takes plain entries and exits up to the first that needs more, and returns their
-// number. State lives in locals, as every store of a byte could alias a member.
+// Takes plain entries and exits up to the first event that needs more, and returns their number.
 std::size_t ChunkEncoder::append_common(std::span<const Event> events) {
-  OpenCall* const bottom = stack_.data();
-  OpenCall* const ceiling = bottom + stack_.size();
-  OpenCall* top = bottom + depth_;
-  char* op = ops_.data() + ops_size_;
+  events = events.first(std::min(events.size(), kMaxDepth - depth_));
+  Op* const ops = ops_.data() + head_.event_count;
   char* const deltas = deltas_.data() + head_.event_count;
-  Nanos previous = time_;
+  Progress progress{depth_, depth_, time_};
   std::size_t count = 0;
-  for (; count < events.size(); ++count) {
-    const Event event = events[count];
-    if (event.time < previous) [[unlikely]] {
+  for (;;) {
+    count += encode_common(events.subspan(count), ops + count, deltas + count, progress);
+    if (count == events.size() || events[count].time < progress.time) break;
+    // A long pause is common too. The loop takes the event once the pause is out of the way.
+    const Nanos before = progress.time;
+    const Nanos delta = events[count].time - before;
+    if (delta < kLongDelta) break;
+    progress.time += delta;
+    if (encode_common(events.subspan(count, 1), ops + count, deltas + count, progress) == 0) {
+      progress.time = before;
       break;
     }
-    if (event.kind == EventKind::kEntry && top != ceiling) {
-      *top++ = {event.function(), event.time, EventKind::kEntry};
-      op = put_varint(op, kFirstEntryOp + event.value);
-    } else if (event.kind == EventKind::kExit && top != bottom) {
-      --top;
-      *op++ = static_cast<char>(EventKind::kExit);
-    } else {
-      break;
-    }
-    deltas[count] = encode_delta(event.time - previous, long_deltas_);
-    previous = event.time;
+    deltas[count++] = encode_delta(delta);
   }
-  const std::size_t depth = top - bottom;
-  call_count_ += (count + depth - depth_) / 2;  // Entries outnumber exits by the gain in depth.
-  depth_ = depth;
-  ops_size_ = op - ops_.data();
+
+  // Looking back, each entry that no exit has matched is still open.
+  if (stack_.size() < progress.depth) stack_.resize(progress.depth);
+  std::size_t level = progress.depth;
+  for (std::size_t index = count, exits = 0; level > progress.least_depth;) {
+    --index;
+    if (exits == 0 && ops[index] != kExitOp) {
+      stack_[--level] = {events[index].function(), events[index].time, EventKind::kEntry};
+    } else {
+      exits += ops[index] == kExitOp ? 1 : -1;
+    }
+  }
+  call_count_ += (count + progress.depth - depth_) / 2;  // Entries exceed exits by the gain.
+  depth_ = progress.depth;
   head_.event_count += count;
-  time_ = previous;
+  time_ = progress.time;
   return count;
 }
 
 void ChunkEncoder::append_any(const Event& event) {
   const Nanos time = std::max(event.time, time_);
   if (!update_stack(event, time)) return;
-  char* op = ops_.data() + ops_size_;
-  if (event.kind == EventKind::kEntry) {
-    op = put_varint(op, kFirstEntryOp + event.value);
-    ++call_count_;
+  Op& op = ops_[head_.event_count];
+  if (event.kind == EventKind::kExit) {
+    op = kExitOp;
+  } else if (event.kind == EventKind::kEntry && event.value != kExitOp && event.value < kRareOp) {
+    op = static_cast<Op>(event.value);
   } else {
-    *op++ = static_cast<char>(event.kind);
-    if (!is_exit(event.kind)) op = put_varint(op, event.value);
+    op = kRareOp;
+    rare_ops_(event.kind, is_exit(event.kind) ? 0 : event.value);
   }
-  ops_size_ = op - ops_.data();
+  if (event.kind == EventKind::kEntry) ++call_count_;
   if (head_.event_count == 0) head_.first = time_ = time;
-  deltas_[head_.event_count++] = encode_delta(time - time_, long_deltas_);
+  deltas_[head_.event_count++] = encode_delta(time - time_);
   time_ = time;
+}
+
+inline char ChunkEncoder::encode_delta(Nanos delta) {
+  if (delta < kLongDelta) [[likely]] {
+    return static_cast<char>(delta);
+  }
+  long_deltas_(delta);
+  return static_cast<char>(kLongDelta);
 }
 
 // Returns whether the event is kept.
@@ -104,7 +144,7 @@ bool ChunkEncoder::update_stack(const Event& event, Nanos time) {
       overflowed_ = true;
       return false;
     }
-    if (depth_ == stack_.size()) stack_.resize(std::clamp<std::size_t>(2 * depth_, 8, kMaxDepth));
+    if (depth_ == stack_.size()) stack_.emplace_back();
     stack_[depth_++] = {event.function(), time, event.kind};
   } else if (is_exit(event.kind)) {
     if (excess_depth_ > 0) {
@@ -129,22 +169,25 @@ std::string ChunkEncoder::take_record(RecordType type) {
   if (head_.event_count == 0) head_.first = time_;
   head_.duration = time_ - head_.first;
   head_.depth_at_end = depth_;
-  std::string head;
-  head_.visit(FieldWriter(head));
+  FieldWriter head;
+  head_.visit(head);
 
   std::string body;
   append_column(body, ColumnTag::kOpenCalls, open_at_start_, Packing::kRepeats);
-  append_column(body, ColumnTag::kOps, {ops_.data(), ops_size_}, Packing::kRepeats);
-  append_column(body, ColumnTag::kLongDeltas, long_deltas_, Packing::kFrequencies);
+  append_column(body, ColumnTag::kOps,
+                {reinterpret_cast<const char*>(ops_.data()), head_.event_count * sizeof(Op)},
+                Packing::kRepeats);
+  append_column(body, ColumnTag::kRareOps, rare_ops_.bytes(), Packing::kRepeats);
+  append_column(body, ColumnTag::kLongDeltas, long_deltas_.bytes(), Packing::kFrequencies);
   append_column(body, ColumnTag::kDeltas, {deltas_.data(), head_.event_count},
                 Packing::kFrequencies);
 
   head_ = {
       .stream = head_.stream, .sequence = head_.sequence + 1, .depth_at_start = head_.depth_at_end};
   open_at_start_ = encode_open_calls(open_calls());
-  ops_size_ = 0;
+  rare_ops_.clear();
   long_deltas_.clear();
-  return make_record(type, head, body);
+  return make_record(type, head.bytes(), body);
 }
 
 std::string ChunkEncoder::snapshot(std::span<const OpenCall> pending) const {
@@ -159,9 +202,10 @@ std::string ChunkEncoder::snapshot(std::span<const OpenCall> pending) const {
 }
 
 void ChunkEncoder::release_buffers() {
-  ops_ = std::vector<char>();
+  ops_ = std::vector<Op>();
   deltas_ = std::vector<char>();
-  long_deltas_.shrink_to_fit();
+  rare_ops_ = {};
+  long_deltas_ = {};
 }
 
 }  // namespace mixtrace::trace::native

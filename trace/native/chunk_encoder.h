@@ -7,6 +7,7 @@
 
 #include "trace/model.h"
 #include "trace/native/chunk_format.h"
+#include "trace/native/fields.h"
 #include "trace/native/format.h"
 
 namespace mixtrace::trace::native {
@@ -40,16 +41,17 @@ class ChunkEncoder {
  private:
   std::size_t append_common(std::span<const Event> events);
   void append_any(const Event& event);
+  char encode_delta(Nanos delta);
   bool update_stack(const Event& event, Nanos time);
 
   ChunkHead head_;
   std::string open_at_start_;
-  std::string long_deltas_;
-  // These three are kept longer than their content, so that the hot loop needs few checks.
-  std::vector<char> ops_;
+  // These are kept longer than their content, so that the hot loop needs few checks.
+  std::vector<Op> ops_;
   std::vector<char> deltas_;
   std::vector<OpenCall> stack_;
-  std::size_t ops_size_ = 0;
+  FieldWriter rare_ops_;
+  FieldWriter long_deltas_;
   std::size_t depth_ = 0;
   std::uint64_t excess_depth_ = 0;
   std::uint64_t call_count_ = 0;

@@ -2,10 +2,13 @@
 // under LZ compression; the second is noise that only entropy coding shrinks.
 //
 //   kOpenCalls   per call open at the start: function, kind, time since the previous one's entry
-//   kOps         per event a varint: kFirstEntryOp + function for a kEntry, or else its kind,
-//                followed by its value unless it is an exit
+//   kOps         per event 16 bits: kExitOp, kRareOp, or the function of a kEntry
+//   kRareOps     per kRareOp: the event's kind and value
 //   kDeltas      per event a byte: nanoseconds since the previous one, or kLongDelta
-//   kLongDeltas  per kLongDelta a varint: the nanoseconds
+//   kLongDeltas  per kLongDelta: the nanoseconds
+//
+// With fixed widths the loops need not branch between entries and exits, which no processor can
+// predict in a real program.
 #pragma once
 
 #include <cstdint>
@@ -14,9 +17,11 @@
 
 namespace mixtrace::trace::native {
 
-constexpr std::uint64_t kFirstEntryOp = 16;
+using Op = std::uint16_t;
+constexpr Op kExitOp = 0;
+constexpr Op kRareOp = 0xffff;
 constexpr std::uint8_t kLongDelta = 255;
-constexpr std::size_t kMaxOpSize = 6;
+constexpr std::size_t kMaxRareOpSize = 6;
 constexpr std::size_t kMaxOpenCallSize = 16;
 
 struct ChunkHead {

@@ -58,8 +58,7 @@ std::optional<std::string_view> unpack(std::string_view stored, std::size_t size
 void append_column(std::string& body, ColumnTag tag, std::string_view bytes, Packing packing) {
   if (bytes.empty()) return;
   const std::string_view stored = pack(bytes, packing);
-  FieldWriter{body}(tag, bytes.size(), stored.size());
-  body.append(stored);
+  body.append(encode_fields(tag, bytes.size(), stored.size())).append(stored);
 }
 
 std::optional<std::string_view> read_column(std::string_view body, ColumnTag tag,

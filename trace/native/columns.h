@@ -13,9 +13,10 @@ namespace mixtrace::trace::native {
 enum class ColumnTag : std::uint32_t {
   kOpenCalls = 1,
   kOps = 2,
-  kDeltas = 3,
-  kLongDeltas = 4,
-  kFunctions = 5,
+  kRareOps = 3,
+  kDeltas = 4,
+  kLongDeltas = 5,
+  kFunctions = 6,
 };
 
 // What there is to gain from a column. Readers need not know.

@@ -1,10 +1,12 @@
 // The fields inside records: numbers as LEB128 varints, and texts that follow their length.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <vector>
 
 #include "trace/limits.h"
 
@@ -12,39 +14,45 @@ namespace mixtrace::trace::native {
 
 constexpr std::size_t kMaxVarintSize = 10;
 
-// Returns the end of what it wrote.
-inline char* put_varint(char* out, std::uint64_t value) {
-  for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
-  *out++ = static_cast<char>(value);
-  return out;
-}
+template <typename Field>
+concept NumberField = std::is_integral_v<Field> || std::is_enum_v<Field>;
 
 // FieldWriter and FieldReader are called alike, so that one function can list a record's fields
 // for both directions.
 class FieldWriter {
  public:
-  explicit FieldWriter(std::string& out) : out_(out) {}
-
   template <typename... Fields>
   void operator()(const Fields&... fields) {
-    (put(fields), ...);
+    const std::size_t needed = size_ + (max_size(fields) + ...);
+    if (buffer_.size() < needed) buffer_.resize(2 * needed);
+    char* out = buffer_.data() + size_;
+    ((out = put(out, fields)), ...);
+    size_ = out - buffer_.data();
   }
+
+  std::string_view bytes() const { return {buffer_.data(), size_}; }
+  void clear() { size_ = 0; }
 
  private:
-  template <typename Field>
-  void put(const Field& field) {
-    if constexpr (std::is_scalar_v<Field>) {
-      auto value = static_cast<std::uint64_t>(field);
-      for (; value >= 0x80; value >>= 7) out_.push_back(static_cast<char>(value | 0x80));
-      out_.push_back(static_cast<char>(value));
-    } else {
-      const std::string_view text = std::string_view(field).substr(0, kMaxTextSize);
-      put(text.size());
-      out_.append(text);
-    }
+  static std::size_t max_size(NumberField auto /*number*/) { return kMaxVarintSize; }
+  static std::size_t max_size(std::string_view text) {
+    return kMaxVarintSize + std::min(text.size(), kMaxTextSize);
   }
 
-  std::string& out_;
+  // These return the end of what they wrote.
+  static char* put(char* out, NumberField auto number) {
+    auto value = static_cast<std::uint64_t>(number);
+    for (; value >= 0x80; value >>= 7) *out++ = static_cast<char>(value | 0x80);
+    *out++ = static_cast<char>(value);
+    return out;
+  }
+  static char* put(char* out, std::string_view text) {
+    text = text.substr(0, kMaxTextSize);
+    return std::copy(text.begin(), text.end(), put(out, text.size()));
+  }
+
+  std::vector<char> buffer_;  // Longer than its content.
+  std::size_t size_ = 0;
 };
 
 // Reading past the end gives zeros and clears ok(), so callers check once.
@@ -84,7 +92,7 @@ class FieldReader {
   template <typename Field>
   void get(Field& field) {
     const std::uint64_t value = number();
-    if constexpr (std::is_scalar_v<Field>) {
+    if constexpr (NumberField<Field>) {
       field = static_cast<Field>(value);
       if (static_cast<std::uint64_t>(field) != value) fail();
     } else {
@@ -104,9 +112,9 @@ class FieldReader {
 
 template <typename... Fields>
 std::string encode_fields(const Fields&... fields) {
-  std::string bytes;
-  FieldWriter{bytes}(fields...);
-  return bytes;
+  FieldWriter writer;
+  writer(fields...);
+  return std::string(writer.bytes());
 }
 
 }  // namespace mixtrace::trace::native

@@ -25,13 +25,14 @@ struct FunctionBlock {
 
 std::vector<FunctionBlock> pack_functions(std::span<const Function> functions) {
   std::vector<FunctionBlock> blocks;
-  std::string column;
+  FieldWriter column;
   for (auto next = functions.begin(); next != functions.end(); column.clear()) {
     FunctionBlock& block = blocks.emplace_back();
-    for (; next != functions.end() && column.size() < kFunctionBlockSize; ++next, ++block.count) {
-      visit_function(*next, FieldWriter(column));
+    for (; next != functions.end() && column.bytes().size() < kFunctionBlockSize;
+         ++next, ++block.count) {
+      visit_function(*next, column);
     }
-    append_column(block.body, ColumnTag::kFunctions, column, Packing::kQuick);
+    append_column(block.body, ColumnTag::kFunctions, column.bytes(), Packing::kQuick);
   }
   return blocks;
 }
@@ -43,10 +44,10 @@ class NativeWriter final : public Writer {
       : storage_(directory, encode_info_start(start), limits) {}
 
   ModuleId add_module(const Module& module) override {
-    std::string body;
-    visit_module(module, FieldWriter(body));
+    FieldWriter body;
+    visit_module(module, body);
     const std::lock_guard lock(mutex_);
-    const ModuleId id{define(RecordType::kModule, module_paths_.size(), body)};
+    const ModuleId id{define(RecordType::kModule, module_paths_.size(), body.bytes())};
     module_paths_.push_back(module.path);
     return id;
   }
@@ -65,10 +66,10 @@ class NativeWriter final : public Writer {
   }
 
   SessionId add_session(const Session& session) override {
-    std::string body;
-    visit_session(session, FieldWriter(body));
+    FieldWriter body;
+    visit_session(session, body);
     const std::lock_guard lock(mutex_);
-    const SessionId id{define(RecordType::kSession, sessions_.size(), body)};
+    const SessionId id{define(RecordType::kSession, sessions_.size(), body.bytes())};
     sessions_.push_back({printable(session.name), session.pid});
     storage_.append_task_line(fmt::format("SESS timestamp={} pid={} sid={} exename=\"{}\"\n",
                                           seconds_text(session.start), session.pid,
@@ -80,26 +81,26 @@ class NativeWriter final : public Writer {
     const std::lock_guard lock(mutex_);
     if (index_of(session) >= sessions_.size()) return;
     const SessionLabel& label = sessions_[index_of(session)];
-    std::string body;
+    FieldWriter body;
     std::string lines;
     for (const Mapping& mapping : mappings) {
-      visit_mapping(mapping, FieldWriter(body));
+      visit_mapping(mapping, body);
       if (mapping.loaded_late && index_of(mapping.module) < module_paths_.size()) {
         lines += fmt::format("DLOP timestamp={} tid={} sid={} base={:x} libname=\"{}\"\n",
                              seconds_text(mapping.since), label.pid, label.name, mapping.bias,
                              printable(module_paths_[index_of(mapping.module)]));
       }
     }
-    storage_.append_table(make_record(RecordType::kMappings, encode_fields(session), body));
+    storage_.append_table(make_record(RecordType::kMappings, encode_fields(session), body.bytes()));
     if (!lines.empty()) storage_.append_task_line(lines);
   }
 
   std::unique_ptr<StreamWriter> add_stream(const Stream& stream) override {
-    std::string body;
-    visit_stream(stream, FieldWriter(body));
+    FieldWriter body;
+    visit_stream(stream, body);
     const std::string time = seconds_text(stream.start);
     const std::lock_guard lock(mutex_);
-    const StreamId id{define(RecordType::kStream, stream_count_++, body)};
+    const StreamId id{define(RecordType::kStream, stream_count_++, body.bytes())};
     storage_.append_task_line(
         stream.forked
             ? fmt::format("FORK timestamp={} pid={} ppid={}\n", time, stream.pid, stream.parent_pid)

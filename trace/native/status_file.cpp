@@ -14,11 +14,11 @@ auto visit_numbers(auto& status, auto&& fields) {
 }  // namespace
 
 std::string encode_status(const Status& status) {
-  std::string head;
-  visit_numbers(status, FieldWriter(head));
+  FieldWriter head;
+  visit_numbers(status, head);
   std::string slot =
-      make_record(RecordType::kStatus, head,
-                  status.failure.substr(0, kStatusSlotSize - kFrameSize - head.size()));
+      make_record(RecordType::kStatus, head.bytes(),
+                  status.failure.substr(0, kStatusSlotSize - kFrameSize - head.bytes().size()));
   slot.resize(kStatusSlotSize);
   return slot;
 }

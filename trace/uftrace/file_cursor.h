@@ -1,21 +1,12 @@
 #pragma once
 
 #include <algorithm>
-#include <cstring>
 #include <string>
 #include <string_view>
 
 #include "trace/input_file.h"
 
 namespace mixtrace::trace::uftrace {
-
-// `bytes` holds at least a Value.
-template <typename Value>
-Value load(std::string_view bytes) {
-  Value value;
-  std::memcpy(&value, bytes.data(), sizeof value);
-  return value;
-}
 
 // Reads a file of any size from front to back.
 class FileCursor {

@@ -62,6 +62,7 @@ class UftraceReader final : public Reader {
     for (const std::int32_t tid : tids) scan_task(tid, tasks_.tasks[tid]);
     catalog_.freeze();
     note_omissions();
+    metadata_.elapsed_origin = first_activity();
   }
 
   const Metadata& metadata() const override { return metadata_; }
@@ -199,6 +200,20 @@ class UftraceReader final : public Reader {
     gaps_.push_back(fmt::format("{}.dat is damaged or cut short, so that thread ends at {}",
                                 stream.tid, seconds_text(stream.end)));
     return std::nullopt;
+  }
+
+  // The first record of a function, or the first switch to a task if that is earlier.
+  std::optional<Nanos> first_activity() const {
+    Nanos first = kNever;
+    for (const StreamData& stream : streams_) {
+      if (!stream.chunks.empty()) first = std::min(first, stream.chunks.front().first);
+    }
+    for (const auto& [tid, task] : perf_.tasks) {
+      for (const Event& event : task.events) {
+        if (event.kind == EventKind::kExit) first = std::min(first, event.time);
+      }
+    }
+    return first == kNever ? std::nullopt : std::optional(first);
   }
 
   void note_omissions() {
