@@ -1,0 +1,120 @@
+// For the tests and the fuzzer of this folder.
+#pragma once
+
+#include <ftw.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "trace/reader.h"
+
+namespace mixtrace::trace::testing {
+
+inline void require(bool condition, const char* what) {
+  if (!condition) throw std::logic_error(what);
+}
+
+class ScratchDirectory {
+ public:
+  ScratchDirectory() {
+    const char* const parent = std::getenv("TMPDIR");
+    path_ = std::string(parent != nullptr ? parent : "/tmp") + "/mixtrace-test-XXXXXX";
+    require(::mkdtemp(path_.data()) != nullptr, "cannot make a scratch directory");
+  }
+  ScratchDirectory(const ScratchDirectory&) = delete;
+  ScratchDirectory& operator=(const ScratchDirectory&) = delete;
+  ~ScratchDirectory() {
+    ::nftw(
+        path_.c_str(),
+        [](const char* path, const struct stat*, int, FTW*) { return std::remove(path); }, 8,
+        FTW_DEPTH | FTW_PHYS);
+  }
+
+  const std::string& path() const { return path_; }
+  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
+
+  void write(const std::string& name, std::string_view bytes) const {
+    std::remove((*this / name).c_str());  // ext4 would flush a truncated file, which is slow.
+    append(name, bytes);
+  }
+
+  void append(const std::string& name, std::string_view bytes) const {
+    std::FILE* const file = std::fopen((*this / name).c_str(), "a");
+    require(file != nullptr, "cannot make a scratch file");
+    if (!bytes.empty()) std::fwrite(bytes.data(), 1, bytes.size(), file);
+    std::fclose(file);
+  }
+
+ private:
+  std::string path_;
+};
+
+inline void check_tables(const Metadata& metadata) {
+  const auto check_module = [&](ModuleId id) {
+    require(index_of(id) < metadata.modules.size(), "invalid module");
+  };
+  require(!metadata.functions.empty(), "no placeholder function");
+  for (const Function& function : metadata.functions) check_module(function.module);
+  for (const Session& session : metadata.sessions) {
+    for (const Mapping& mapping : session.mappings) check_module(mapping.module);
+  }
+  for (const Stream& stream : metadata.streams) {
+    require(index_of(stream.session) < metadata.sessions.size(), "invalid session");
+    require(stream.start <= stream.end, "a stream ends before it starts");
+  }
+}
+
+// The events of all sound chunks. Throws logic_error if the reader breaks a promise of reader.h.
+inline std::vector<Event> read_checked(const Reader& reader, StreamId stream) {
+  const std::size_t function_count = reader.metadata().functions.size();
+  const std::vector<ChunkInfo>& chunks = reader.chunks(stream);
+  std::vector<Event> events;
+  std::vector<std::uint32_t> stack;
+  Nanos time = reader.metadata().streams[index_of(stream)].start;
+  bool after_damage = false;
+  Chunk chunk;
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    require(time <= chunks[i].first && chunks[i].first <= chunks[i].last, "chunks out of order");
+    time = chunks[i].first;
+    const bool joins = !after_damage;
+    after_damage = !reader.read_chunk(stream, i, chunk);
+    if (after_damage) continue;
+    require(chunk.events.size() == chunks[i].event_count, "wrong event count");
+    require(!joins || !chunk.continues || chunk.open_at_start.size() == stack.size(),
+            "a chunk does not continue");
+    stack.clear();
+    for (const OpenCall& call : chunk.open_at_start) {
+      require(index_of(call.function) < function_count && call.entered <= time, "bad open call");
+      stack.push_back(index_of(call.function));
+    }
+    for (const Event& event : chunk.events) {
+      require(event.time >= time, "time runs backwards");
+      require(event.kind == EventKind::kLost || event.value < function_count, "invalid function");
+      time = event.time;
+      if (is_entry(event.kind)) stack.push_back(event.value);
+      if (!is_exit(event.kind)) continue;
+      require(!stack.empty() && stack.back() == event.value, "calls do not nest");
+      stack.pop_back();
+    }
+    require(time == chunks[i].last, "wrong time range");
+    events.insert(events.end(), chunk.events.begin(), chunk.events.end());
+  }
+  require(time <= reader.metadata().streams[index_of(stream)].end, "events after the end");
+  return events;
+}
+
+// By stream.
+inline std::vector<std::vector<Event>> read_checked(const Reader& reader) {
+  check_tables(reader.metadata());
+  std::vector<std::vector<Event>> streams(reader.metadata().streams.size());
+  for (std::uint32_t id = 0; id < streams.size(); ++id) {
+    streams[id] = read_checked(reader, StreamId{id});
+  }
+  return streams;
+}
+
+}  // namespace mixtrace::trace::testing
