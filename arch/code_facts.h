@@ -1,0 +1,94 @@
+// What each architecture's planner finds out about a file's code. Facts depend on the file alone,
+// never on options, bindings or addresses at run time, so they can be cached.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "symbols/elf_file.h"
+#include "symbols/function_table.h"
+
+namespace mixtrace::planner {
+
+// Why an entry cannot be patched.
+enum class Obstacle : std::uint8_t {
+  kNone,
+  kNotAFunction,  // A .cold part, a trampoline or the like: it is not entered by a call.
+  kTooSmall,
+  kJumpIntoEntry,
+  kLoopToEntry,
+  kUnmovable,  // Its first instructions cannot be decoded, or not run elsewhere.
+};
+
+struct Call {
+  std::uint64_t address = 0;
+  std::uint64_t target = 0;  // Of the code, or of the import slot.
+  std::uint32_t size = 0;
+  std::uint8_t through_slot = 0;
+  std::uint8_t is_tail = 0;
+  std::uint16_t is_reached = 0;  // By ordinary control flow, not only by unwinding or a table.
+};
+
+struct FunctionFacts {
+  enum Flag : std::uint16_t {
+    // A cycle, an indirect branch, a system call or the like: no count bounds its own work.
+    kUnbounded = 1 << 0,
+    // It reads its return address, or takes the hook's register from its caller.
+    kNeedsRealCaller = 1 << 1,
+    kHasUnreachedCode = 1 << 2,  // Such as exception handlers.
+  };
+  std::uint32_t instruction_count = 0;
+  std::uint32_t first_call = 0, call_count = 0;
+  std::uint16_t flags = 0;
+  Obstacle obstacle = Obstacle::kNone;
+  // If not 0, the entry has room for a short jump only, to padding at this distance from it.
+  std::int8_t relay = 0;
+
+  bool has(Flag flag) const { return (flags & flag) != 0; }
+};
+
+struct ModuleFacts {
+  std::vector<FunctionFacts> functions;  // In step with the functions that were analysed.
+  std::vector<Call> calls;
+
+  std::span<const Call> calls_of(const FunctionFacts& function) const {
+    return std::span(calls).subspan(function.first_call, function.call_count);
+  }
+};
+
+// `functions` are all of the file's, by address.
+ModuleFacts analyse_code(const symbols::ElfFile& file,
+                         std::span<const symbols::FunctionSymbol> functions);
+
+// For a well-known function of a system library. It cannot see jumps from other functions.
+FunctionFacts analyse_function(const symbols::ElfFile& file,
+                               const symbols::FunctionSymbol& function);
+
+// An instruction that calls or jumps through an import slot, in a PLT stub or anywhere else.
+struct SlotBranch {
+  std::uint64_t address = 0;
+  std::uint32_t slot = 0;  // An index into the slots that were searched for.
+};
+
+std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
+                                           std::span<const symbols::ImportSlot> slots);
+
+// The slot that the PLT stub at this address branches through.
+std::optional<std::uint64_t> slot_of_stub(const symbols::ElfFile& file, std::uint64_t address);
+
+int dwarf_stack_pointer();
+
+// The EM_* value of the files that this build can trace.
+std::uint16_t native_machine();
+
+// Whether the CPU's cycle counter runs at one rate and in step on all CPUs.
+bool cycle_counter_is_reliable();
+std::uint64_t read_cycle_counter();
+
+// Its name in the vDSO.
+const char* vdso_clock_symbol();
+
+}  // namespace mixtrace::planner

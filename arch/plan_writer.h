@@ -1,0 +1,58 @@
+// Generates a module's stubs and patches. Addresses that come in are the file's; what comes out is
+// for the process.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <vector>
+
+#include "arch/code_facts.h"
+#include "protocol/plan.h"
+
+namespace mixtrace::planner {
+
+struct GeneratedCode {
+  std::vector<std::uint8_t> arena;
+  std::vector<protocol::Patch> patches;
+  std::vector<protocol::Origin> origins;  // Also at the end of the arena.
+  std::uint32_t origins_offset = 0;
+
+  struct Stub {
+    std::uint32_t arena_offset = 0;
+    std::uint64_t address = 0;  // Of the patched instruction, in the file.
+  };
+  std::vector<Stub> stubs;  // By offset.
+};
+
+class PlanWriter {
+ public:
+  // How far apart a patch and its stub may be.
+  static std::uint64_t reach();
+  // Enough for this many sites.
+  static std::uint64_t arena_bound(std::size_t site_count);
+
+  struct Placement {
+    std::uint64_t bias = 0;
+    std::uint64_t module_begin = 0;  // In the process, as is the arena.
+    std::uint64_t arena = 0;
+  };
+  PlanWriter(const symbols::ElfFile& file, Placement placement, std::size_t site_count);
+  ~PlanWriter();
+
+  // Calls and branches come before entries, whose first instructions they may be among.
+  void remove_call(const Call& call);
+  void hook_branch(const SlotBranch& branch, protocol::Hook hook, protocol::SiteInfo info);
+  // Returns the address in the process that runs the function unhooked.
+  std::uint64_t hook_entry(std::uint64_t address, const FunctionFacts& facts, protocol::Hook hook,
+                           protocol::SiteInfo info);
+  // A site that only tells the hook of the site before it about another function.
+  void add_helper(std::uint64_t address);
+
+  GeneratedCode finish();
+
+ private:
+  struct Impl;
+  std::unique_ptr<Impl> impl_;
+};
+
+}  // namespace mixtrace::planner

@@ -1,0 +1,1 @@
+mixtrace_component(planner LINKS mixtrace_protocol mixtrace_symbols mixtrace_utils PkgConfig::capstone)

@@ -1,0 +1,307 @@
+#include "arch/x86_64/planner/function_scan.h"
+
+#include <algorithm>
+#include <cstring>
+
+namespace mixtrace::planner {
+namespace {
+
+constexpr std::size_t kLongestJumpTable = 65536;
+constexpr std::size_t kMostOtherNodes = 16384;
+
+std::int32_t load_int32(const std::uint8_t* bytes) {
+  std::int32_t value = 0;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
+}  // namespace
+
+bool is_cold_part(std::string_view symbol) {
+  return symbol.ends_with(".cold") || symbol.find(".cold.") != std::string_view::npos ||
+         symbol.find(".__part.") != std::string_view::npos;
+}
+
+FunctionScanner::FunctionScanner(const symbols::ElfFile& file,
+                                 std::span<const symbols::FunctionSymbol> functions,
+                                 References& references)
+    : file_(file), functions_(functions), references_(references) {}
+
+FunctionScan FunctionScanner::scan(const symbols::FunctionSymbol& function) {
+  function_ = &function;
+  result_ = {};
+  nodes_.clear();
+  if (!other_nodes_.empty()) other_nodes_ = {};
+  at_indirect_jump_.reset();
+
+  sweep();
+  note_references();
+  if (!nodes_.empty()) walk({0, {}}, /*from_entry=*/true);
+  if (has_cycle()) result_.flags |= FunctionFacts::kUnbounded;
+  walk_table_cases();
+  list_calls();
+  return std::move(result_);
+}
+
+void FunctionScanner::sweep() {
+  const std::span<const std::uint8_t> code = file_.bytes_from(function_->address);
+  const std::uint64_t size = std::min<std::uint64_t>(function_->size, code.size());
+  for (std::uint64_t offset = 0; offset < size;) {
+    const Instruction instruction = decoder_.decode(code.subspan(offset));
+    if (instruction.size == 0) {
+      scan_undecoded_bytes(function_->address + offset);
+      result_.ends_firmly = false;
+      break;
+    }
+    nodes_.push_back({.address = function_->address + offset, .instruction = instruction});
+    if (!instruction.is_padding) result_.ends_firmly = !instruction.falls_through();
+    offset += instruction.size;
+    if (offset > size) result_.ends_firmly = false;
+  }
+  own_node_count_ = nodes_.size();
+}
+
+// Whatever looks like a jump is taken for one, so that none is missed.
+void FunctionScanner::scan_undecoded_bytes(std::uint64_t from) {
+  result_.flags |= FunctionFacts::kUnbounded;
+  const std::span<const std::uint8_t> code = file_.bytes_from(from);
+  for (std::uint64_t at = 0; contains(from + at) && at + 1 < code.size(); at++) {
+    const std::uint8_t byte = code[at];
+    if ((byte & 0xf0) == 0x70 || (byte >= 0xe0 && byte <= 0xe3) || byte == 0xeb) {
+      note_jump(from + at + 2 + static_cast<std::int8_t>(code[at + 1]), References::kBranchedTo);
+    }
+    const bool long_conditional = at > 0 && code[at - 1] == 0x0f && (byte & 0xf0) == 0x80;
+    if ((byte == 0xe9 || long_conditional) && at + 5 <= code.size()) {
+      note_jump(from + at + 5 + load_int32(&code[at + 1]), References::kBranchedTo);
+    }
+  }
+}
+
+void FunctionScanner::note_jump(std::uint64_t target, References::Kind kind) {
+  if (target == function_->address) result_.loops_to_entry = true;
+  if (!contains(target) || target - function_->address < 32) references_.add(target, kind);
+}
+
+void FunctionScanner::note_references() {
+  const bool may_use_tables = std::any_of(nodes_.begin(), nodes_.end(), [](const Node& node) {
+    return node.instruction.flow == Flow::kIndirectJump && node.instruction.rip_offset == 0;
+  });
+  for (const Node& node : nodes_) {
+    const Instruction& instruction = node.instruction;
+    const std::uint64_t target = instruction.target(node.address);
+    if (instruction.flow == Flow::kCall) {
+      references_.add(target, References::kCalled);
+      result_.calls_itself_midway |= contains(target) && target != function_->address;
+    } else if (instruction.is_direct_branch()) {
+      note_jump(target,
+                instruction.flow == Flow::kJump ? References::kJumpedTo : References::kBranchedTo);
+    } else if (instruction.is_lea && instruction.rip_offset != 0) {
+      references_.add(target, References::kAddressTaken);
+      if (may_use_tables) note_jump_table(target);
+    } else if (instruction.immediate != 0 && !file_.is_position_independent()) {
+      references_.add(instruction.immediate, References::kAddressTaken);
+    }
+    // A callee returns to the next instruction, in the original code.
+    const std::uint64_t end = node.address + instruction.size;
+    if (instruction.is_call() && contains(end) && end - function_->address < 5) {
+      references_.add(end, References::kBranchedTo);
+    }
+  }
+}
+
+// Position-independent tables hold distances from their own start. Others are found with the data.
+void FunctionScanner::note_jump_table(std::uint64_t table) {
+  const std::span<const std::uint8_t> bytes = file_.bytes_from(table);
+  for (std::size_t at = 0; at + 4 <= bytes.size() && at < kLongestJumpTable * 4; at += 4) {
+    const std::uint64_t target = table + load_int32(&bytes[at]);
+    if (contains(target)) {
+      if (target != function_->address) note_jump(target, References::kBranchedTo);
+    } else if (!is_part_of_ours(target)) {
+      return;
+    }
+  }
+}
+
+// Whether a jump to this address outside the function goes on with the same call.
+bool FunctionScanner::is_part_of_ours(std::uint64_t address) const {
+  const std::optional<std::size_t> index = references_.preceding(address);
+  if (!index) return false;
+  const symbols::FunctionSymbol& other = functions_[*index];
+  if (address - other.address >= other.size) return false;
+  return address != other.address || other.start_frame == symbols::StartFrame::kOther ||
+         is_cold_part(other.name);
+}
+
+// kNowhere for another function's entry.
+std::uint32_t FunctionScanner::node_at(std::uint64_t address) {
+  const auto own_end = nodes_.begin() + static_cast<std::ptrdiff_t>(own_node_count_);
+  const auto own = std::partition_point(nodes_.begin(), own_end,
+                                        [&](const Node& node) { return node.address < address; });
+  if (own != own_end && own->address == address) return own - nodes_.begin();
+  if (!contains(address)) {
+    if (!is_part_of_ours(address)) return kNowhere;
+    result_.acts_as_part |= !references_.is_entry(address) && other_nodes_.empty();
+  }
+  if (const auto found = other_nodes_.find(address); found != other_nodes_.end())
+    return found->second;
+
+  const Instruction instruction = decoder_.decode(file_.bytes_from(address));
+  if (instruction.size == 0 || other_nodes_.size() >= kMostOtherNodes) {
+    result_.flags |= FunctionFacts::kUnbounded;
+    return kNowhere;
+  }
+  nodes_.push_back({.address = address, .instruction = instruction});
+  return other_nodes_[address] = nodes_.size() - 1;
+}
+
+void FunctionScanner::step(const Instruction& instruction, StackState& stack) {
+  const std::optional<std::int64_t>& base =
+      instruction.access_base == StackBase::kRsp ? stack.rsp : stack.rbp;
+  if (instruction.access_base != StackBase::kNone && !instruction.is_lea && base) {
+    const std::int64_t place = *base + instruction.access_offset;
+    if (place >= 0 && place < 8) result_.flags |= FunctionFacts::kNeedsRealCaller;
+    result_.acts_as_part |= stack.rsp == 0 && place < 0;
+  }
+  if ((instruction.is_pop && stack.rsp == 0) || (instruction.uses_rbx && !stack.rbx_saved)) {
+    result_.flags |= FunctionFacts::kNeedsRealCaller;
+  }
+  stack.rbx_saved |= instruction.saves_rbx;
+
+  const auto moved = [&](std::optional<std::int64_t> from) {
+    return from ? std::optional(*from + instruction.stack_delta) : std::nullopt;
+  };
+  switch (instruction.stack_effect) {
+    case StackEffect::kNone:
+      break;
+    case StackEffect::kAdjust:
+      stack.rsp = moved(stack.rsp);
+      stack.just_saved_rbp = instruction.saves_rbp;
+      break;
+    case StackEffect::kSetFrame:
+      // A function that realigns its stack puts a copy of its return address above the frame.
+      stack.rbp = !stack.rsp && stack.just_saved_rbp ? std::optional<std::int64_t>(-8) : stack.rsp;
+      break;
+    case StackEffect::kFromFrame:
+      stack.rsp = moved(stack.rbp);
+      break;
+    case StackEffect::kLoseStack:
+      stack.rsp.reset();
+      break;
+  }
+  if (instruction.changes_rbp) stack.rbp.reset();
+}
+
+// The first path to an instruction gives its state. A call may never return, and what follows it
+// then belongs to another path, so the paths that pass a call come last.
+void FunctionScanner::walk(Path start, bool from_entry) {
+  std::vector<Path> certain{start}, after_calls;
+  for (std::size_t next_call = 0; !certain.empty() || next_call < after_calls.size();) {
+    if (certain.empty()) certain.push_back(after_calls[next_call++]);
+    auto [index, stack] = certain.back();
+    certain.pop_back();
+    if (index == kNowhere || nodes_[index].visited) continue;
+    nodes_[index].visited = true;
+    nodes_[index].reached = from_entry;
+    const std::uint64_t address = nodes_[index].address;
+    const Instruction instruction = nodes_[index].instruction;
+    step(instruction, stack);
+    result_.instruction_count++;
+    if (instruction.is_slow) result_.flags |= FunctionFacts::kUnbounded;
+    if (instruction.flow == Flow::kIndirectJump && instruction.rip_offset == 0 &&
+        (!at_indirect_jump_ || stack.rsp != 0)) {
+      at_indirect_jump_ = stack;
+    }
+    if (instruction.is_direct_branch() && !instruction.is_call()) {
+      const std::uint32_t branch = node_at(instruction.target(address));
+      nodes_[index].branch = branch;
+      certain.push_back({branch, stack});
+    }
+    if (!instruction.falls_through()) continue;
+    const std::uint64_t end = address + instruction.size;
+    const bool leaves_symbol =
+        index + 1 == own_node_count_ || (index >= own_node_count_ && references_.is_entry(end));
+    if (leaves_symbol) {
+      if (!instruction.is_call() && !instruction.is_padding)
+        result_.flags |= FunctionFacts::kUnbounded;
+      continue;
+    }
+    const std::uint32_t next = index < own_node_count_ ? index + 1 : node_at(end);
+    nodes_[index].next = next;
+    (instruction.is_call() ? after_calls : certain).push_back({next, stack});
+  }
+}
+
+// The cases of a switch may read the return address too. We know their stack only if the indirect
+// jump was not a tail call.
+void FunctionScanner::walk_table_cases() {
+  const bool frameless = std::none_of(nodes_.begin(), nodes_.end(), [](const Node& node) {
+    return node.instruction.stack_effect != StackEffect::kNone;
+  });
+  for (std::uint32_t index = 0; index < own_node_count_; index++) {
+    if (nodes_[index].visited || nodes_[index].instruction.is_padding) continue;
+    result_.flags |= FunctionFacts::kHasUnreachedCode;
+    if (!at_indirect_jump_ || (at_indirect_jump_->rsp == 0 && !frameless)) return;
+    StackState stack = *at_indirect_jump_;
+    stack.rbx_saved = true;
+    walk({index, stack}, /*from_entry=*/false);
+  }
+}
+
+// Removes nodes that nothing leads to, for as long as there are any.
+bool FunctionScanner::has_cycle() const {
+  std::vector<std::uint32_t> incoming(nodes_.size());
+  std::size_t remaining = 0;
+  for (const Node& node : nodes_) {
+    remaining += node.reached ? 1 : 0;
+    for (const std::uint32_t successor : {node.next, node.branch}) {
+      if (successor != kNowhere) incoming[successor]++;
+    }
+  }
+  std::vector<std::uint32_t> ready;
+  if (remaining > 0 && incoming[0] == 0) ready.push_back(0);
+  for (; !ready.empty(); remaining--) {
+    const Node& node = nodes_[ready.back()];
+    ready.pop_back();
+    for (const std::uint32_t successor : {node.next, node.branch}) {
+      if (successor != kNowhere && --incoming[successor] == 0) ready.push_back(successor);
+    }
+  }
+  return remaining > 0;
+}
+
+std::optional<std::uint64_t> FunctionScanner::slot_behind(std::uint64_t address) {
+  const auto [known, is_new] = stub_slots_.try_emplace(address);
+  if (is_new && !is_part_of_ours(address)) known->second = slot_of_stub(file_, address);
+  return known->second;
+}
+
+void FunctionScanner::list_calls() {
+  for (const Node& node : nodes_) {
+    const Instruction& instruction = node.instruction;
+    const bool indirect =
+        instruction.flow == Flow::kIndirectCall || instruction.flow == Flow::kIndirectJump;
+    Call call{.address = node.address,
+              .target = instruction.target(node.address),
+              .size = instruction.size,
+              .through_slot = indirect,
+              .is_tail = !instruction.is_call(),
+              .is_reached = node.reached};
+    if (indirect) {
+      if (instruction.rip_offset == 0) {
+        if (node.reached) result_.flags |= FunctionFacts::kUnbounded;
+        continue;
+      }
+    } else if (!instruction.is_direct_branch() ||
+               (call.is_tail && (node.branch != kNowhere || contains(call.target)))) {
+      continue;
+    } else if (!references_.is_entry(call.target)) {
+      if (const std::optional<std::uint64_t> slot = slot_behind(call.target)) {
+        call.target = *slot;
+        call.through_slot = 1;
+      }
+    }
+    result_.calls.push_back(call);
+  }
+}
+
+}  // namespace mixtrace::planner

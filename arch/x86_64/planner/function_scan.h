@@ -1,0 +1,91 @@
+// Disassembles one function at a time and follows its control flow.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <unordered_map>
+#include <vector>
+
+#include "arch/code_facts.h"
+#include "arch/x86_64/planner/decoder.h"
+#include "arch/x86_64/planner/references.h"
+
+namespace mixtrace::planner {
+
+struct FunctionScan {
+  std::uint32_t instruction_count = 0;
+  std::uint16_t flags = 0;  // FunctionFacts::Flag
+  bool loops_to_entry = false;
+  bool calls_itself_midway = false;  // As a retpoline does.
+  bool acts_as_part = false;  // It jumps into another function, or finds data below the stack.
+  bool ends_firmly = false;   // Control cannot run off its end.
+  std::vector<Call> calls;
+};
+
+// For the thread that made it.
+class FunctionScanner {
+ public:
+  FunctionScanner(const symbols::ElfFile& file, std::span<const symbols::FunctionSymbol> functions,
+                  References& references);
+
+  FunctionScan scan(const symbols::FunctionSymbol& function);
+
+ private:
+  static constexpr std::uint32_t kNowhere = ~std::uint32_t{0};
+
+  struct Node {
+    std::uint64_t address = 0;
+    Instruction instruction;
+    std::uint32_t next = kNowhere, branch = kNowhere;
+    bool visited = false;
+    bool reached = false;  // From the entry, by direct branches.
+  };
+
+  // Distances are from the stack pointer at the entry, where the return address is.
+  struct StackState {
+    std::optional<std::int64_t> rsp = 0;
+    std::optional<std::int64_t> rbp;
+    bool rbx_saved = false;
+    bool just_saved_rbp = false;
+  };
+
+  struct Path {
+    std::uint32_t node;
+    StackState stack;
+  };
+
+  void sweep();
+  void scan_undecoded_bytes(std::uint64_t from);
+  void note_references();
+  void note_jump_table(std::uint64_t table);
+  void note_jump(std::uint64_t target, References::Kind kind);
+  void walk(Path start, bool from_entry);
+  void step(const Instruction& instruction, StackState& stack);
+  void walk_table_cases();
+  std::uint32_t node_at(std::uint64_t address);
+  bool is_part_of_ours(std::uint64_t address) const;
+  bool has_cycle() const;
+  void list_calls();
+  std::optional<std::uint64_t> slot_behind(std::uint64_t address);
+  bool contains(std::uint64_t address) const {
+    return address - function_->address < function_->size;
+  }
+
+  const symbols::ElfFile& file_;
+  std::span<const symbols::FunctionSymbol> functions_;
+  References& references_;
+  Decoder& decoder_ = Decoder::of_this_thread();
+  std::unordered_map<std::uint64_t, std::optional<std::uint64_t>> stub_slots_;
+
+  // Of the function in hand. Nodes start with its own instructions, in order.
+  const symbols::FunctionSymbol* function_ = nullptr;
+  FunctionScan result_;
+  std::vector<Node> nodes_;
+  std::size_t own_node_count_ = 0;
+  std::unordered_map<std::uint64_t, std::uint32_t> other_nodes_;
+  std::optional<StackState> at_indirect_jump_;
+};
+
+bool is_cold_part(std::string_view symbol);
+
+}  // namespace mixtrace::planner

@@ -1,0 +1,24 @@
+#include <elf.h>
+
+#include "arch/code_facts.h"
+#include "utils/files.h"
+
+namespace mixtrace::planner {
+
+int dwarf_stack_pointer() { return 7; }
+
+std::uint16_t native_machine() { return EM_X86_64; }
+
+// The kernel watches the counter, and stops using it if it drifts or differs between CPUs.
+bool cycle_counter_is_reliable() {
+  return read_file("/sys/devices/system/clocksource/clocksource0/current_clocksource") == "tsc\n";
+}
+
+std::uint64_t read_cycle_counter() {
+  __builtin_ia32_lfence();
+  return __builtin_ia32_rdtsc();
+}
+
+const char* vdso_clock_symbol() { return "__vdso_clock_gettime"; }
+
+}  // namespace mixtrace::planner

@@ -1,0 +1,204 @@
+// The patches, before and after:
+//
+//   entry          push %rbp; mov %rsp,%rbp; sub ...    jmp STUB
+//   short entry    xor %eax,%eax; 1: ...                jmp RELAY    (RELAY, in padding: jmp STUB)
+//   PLT stub       jmp *slot(%rip)                      jmp STUB
+//   -fno-plt       call *slot(%rip)                     addr32 call STUB
+//   -pg            call mcount                          nop
+//
+//   STUB:  mov %r11, -8(%rsp)
+//          lea SITE(%rip), %r11
+//          jmp *HOOK(%rip)
+//   BODY:  the displaced instructions; jmp back
+//
+// An endbr64 is displaced like any other instruction: the runtime is not marked for indirect branch
+// tracking, which turns that off for the process. An import slot is never written, because lazy
+// binding would overwrite it and the program could see the change.
+#include "arch/plan_writer.h"
+
+#include <algorithm>
+#include <array>
+#include <cstring>
+#include <map>
+
+#include "arch/x86_64/planner/relocation.h"
+
+namespace mixtrace::planner {
+namespace {
+
+using protocol::Hook;
+using protocol::Patch;
+using protocol::Site;
+using protocol::SiteInfo;
+
+constexpr std::size_t kSitesOffset = 128;
+static_assert(static_cast<std::size_t>(Hook::kCount) * sizeof(void*) <= kSitesOffset);
+constexpr std::size_t kStubAlignment = 16;
+constexpr std::size_t kLargestStub = 96;
+constexpr std::size_t kMostOrigins = kJumpSize + 1;
+constexpr std::size_t kSlotBranchSize = 6;
+
+}  // namespace
+
+struct PlanWriter::Impl {
+  // Bytes of the module, as the patches so far leave them.
+  using Window = std::array<std::uint8_t, 32>;
+
+  Window read(std::uint64_t address) const {
+    Window window{};
+    const std::span<const std::uint8_t> original = file.bytes_from(address);
+    std::copy_n(original.begin(), std::min(original.size(), window.size()), window.begin());
+    for (auto earlier = rewritten.lower_bound(address);
+         earlier != rewritten.end() && earlier->first < address + window.size(); ++earlier) {
+      const Patch& patch = code.patches[earlier->second];
+      const std::size_t offset = earlier->first - address;
+      std::copy_n(patch.replacement,
+                  std::min<std::size_t>(patch.replacement_size, window.size() - offset),
+                  window.begin() + offset);
+    }
+    return window;
+  }
+
+  // `write` emits the new bytes. The runtime checks `checked_size` old ones.
+  template <typename Write>
+  Patch& patch(std::uint64_t address, std::size_t checked_size, Write write) {
+    replacement.clear();
+    Assembler assembler(replacement, placement.bias + address);
+    write(assembler);
+    Patch result{
+        .address = placement.bias + address,
+        .expected_size = static_cast<std::uint8_t>(std::max(checked_size, replacement.size())),
+        .replacement_size = static_cast<std::uint8_t>(replacement.size())};
+    std::copy(replacement.begin(), replacement.end(), result.replacement);
+    std::copy_n(read(address).begin(), result.expected_size, result.expected);
+    return code.patches.emplace_back(result);
+  }
+
+  void remember_last_patch(std::uint64_t address) { rewritten[address] = code.patches.size() - 1; }
+
+  std::uint64_t add_site(const Site& site) {
+    const std::size_t offset = kSitesOffset + sites_used++ * sizeof site;
+    std::memcpy(&code.arena[offset], &site, sizeof site);
+    return placement.arena + offset;
+  }
+
+  struct Stub {
+    std::uint64_t address, body;
+  };
+
+  // `write_body` emits the body and returns its address.
+  template <typename WriteBody>
+  Stub add_stub(std::uint64_t address, Hook hook, SiteInfo info, WriteBody write_body) {
+    code.arena.resize((code.arena.size() + kStubAlignment - 1) & ~(kStubAlignment - 1),
+                      kBreakpoint);
+    code.stubs.push_back({static_cast<std::uint32_t>(code.arena.size()), address});
+    Assembler out(code.arena, placement.arena);
+    const std::uint64_t stub = out.here();
+    out.emit({0x4c, 0x89, 0x5c, 0x24, 0xf8});
+    out.emit_relative({0x4c, 0x8d, 0x1d},
+                      placement.arena + kSitesOffset + sites_used * sizeof(Site));
+    out.emit_relative({0xff, 0x25},
+                      placement.arena + static_cast<std::size_t>(hook) * sizeof(void*));
+    const std::uint64_t body = write_body(out);
+    add_site({.body = body, .info = info});
+    return {stub, body};
+  }
+
+  // Replaces the instructions at `address` with a jump, of either size, to a stub that runs them.
+  std::uint64_t displace(std::uint64_t address, std::int8_t relay, Hook hook, SiteInfo info) {
+    const Window window = read(address);
+    const std::size_t size =
+        displaced_size(decoder, window, relay != 0 ? kShortJumpSize : kJumpSize);
+    moved.clear();
+    const Stub stub = add_stub(address, hook, info, [&](Assembler& out) {
+      return relocate(decoder, std::span(window).first(size), placement.bias + address, out, moved);
+    });
+    for (const MovedInstruction& instruction : moved) {
+      code.origins.push_back(
+          {static_cast<std::uint32_t>(instruction.to - placement.arena),
+           static_cast<std::uint32_t>(instruction.from - placement.module_begin)});
+    }
+    const auto jump_to_stub = [&](Assembler& out) { out.emit_relative({0xe9}, stub.address); };
+    if (relay == 0) {
+      patch(address, size, jump_to_stub);
+    } else {
+      patch(address + relay, 0, jump_to_stub);
+      patch(address, size, [&](Assembler& out) {
+        out.emit({0xeb, static_cast<std::uint8_t>(relay - kShortJumpSize)});
+      }).needs_previous = true;
+    }
+    return stub.body;
+  }
+
+  const symbols::ElfFile& file;
+  Placement placement;
+  GeneratedCode code;
+  std::size_t sites_used = 0;
+  std::map<std::uint64_t, std::size_t> rewritten;  // Patches that an entry's may overlap.
+  Decoder& decoder = Decoder::of_this_thread();
+  std::vector<std::uint8_t> replacement;
+  std::vector<MovedInstruction> moved;
+};
+
+// A displaced instruction's operand lies in the module too.
+std::uint64_t PlanWriter::reach() { return (std::uint64_t{1} << 31) - (std::uint64_t{1} << 20); }
+
+std::uint64_t PlanWriter::arena_bound(std::size_t site_count) {
+  return kSitesOffset + kStubAlignment +
+         site_count * (sizeof(Site) + kLargestStub + kMostOrigins * sizeof(protocol::Origin));
+}
+
+PlanWriter::PlanWriter(const symbols::ElfFile& file, Placement placement, std::size_t site_count)
+    : impl_(new Impl{.file = file, .placement = placement}) {
+  impl_->code.arena.resize(kSitesOffset + site_count * sizeof(Site));
+}
+
+PlanWriter::~PlanWriter() = default;
+
+void PlanWriter::remove_call(const Call& call) {
+  if (call.size != kJumpSize && call.size != kSlotBranchSize) return;
+  impl_->patch(call.address, call.size, [&](Assembler& out) {
+    if (call.size == kSlotBranchSize) out.emit({0x66});
+    out.emit({0x0f, 0x1f, 0x44, 0x00, 0x00});
+  });
+  impl_->remember_last_patch(call.address);
+}
+
+void PlanWriter::hook_branch(const SlotBranch& branch, Hook hook, SiteInfo info) {
+  const Instruction instruction = impl_->decoder.decode(impl_->read(branch.address));
+  if (instruction.is_call()) {
+    const std::uint64_t slot = impl_->placement.bias + instruction.target(branch.address);
+    const Impl::Stub stub = impl_->add_stub(branch.address, hook, info, [&](Assembler& out) {
+      const std::uint64_t body = out.here();
+      out.emit_relative({0xff, 0x25}, slot);
+      return body;
+    });
+    impl_->patch(branch.address, kSlotBranchSize, [&](Assembler& out) {
+      out.emit_relative({0x67, 0xe8}, stub.address);
+    });
+  } else {
+    impl_->displace(branch.address, 0, hook, info);
+  }
+  impl_->remember_last_patch(branch.address);
+}
+
+std::uint64_t PlanWriter::hook_entry(std::uint64_t address, const FunctionFacts& facts, Hook hook,
+                                     SiteInfo info) {
+  return impl_->displace(address, facts.relay, hook, info);
+}
+
+void PlanWriter::add_helper(std::uint64_t address) {
+  impl_->add_site({.body = impl_->placement.bias + address});
+}
+
+GeneratedCode PlanWriter::finish() {
+  GeneratedCode& code = impl_->code;
+  code.arena.resize((code.arena.size() + kStubAlignment - 1) & ~(kStubAlignment - 1), kBreakpoint);
+  code.origins_offset = static_cast<std::uint32_t>(code.arena.size());
+  const auto* origins = reinterpret_cast<const std::uint8_t*>(code.origins.data());
+  code.arena.insert(code.arena.end(), origins,
+                    origins + code.origins.size() * sizeof(protocol::Origin));
+  return std::move(code);
+}
+
+}  // namespace mixtrace::planner

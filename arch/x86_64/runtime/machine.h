@@ -1,0 +1,77 @@
+// What the runtime needs to know about x86-64.
+#pragma once
+
+#include <ucontext.h>
+
+#include <cstdint>
+
+namespace mixtrace::machine {
+
+// Returns -errno on failure, and leaves errno alone.
+inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
+  register long r10 asm("r10") = d;
+  register long r8 asm("r8") = e;
+  register long r9 asm("r9") = f;
+  asm volatile("syscall"
+               : "+a"(number)
+               : "D"(a), "S"(b), "d"(c), "r"(r10), "r"(r8), "r"(r9)
+               : "rcx", "r11", "memory");
+  return number;
+}
+
+inline std::uint64_t read_cycle_counter() { return __builtin_ia32_rdtsc(); }
+
+// Instruction fetch is coherent with stores here.
+inline void code_changed(const void* /*begin*/, const void* /*end*/) {}
+
+inline constexpr std::uint64_t kPageSize = 4096;
+
+// A thread at the first instruction of a function, as the general hook saves it. Changes take
+// effect when the hook returns.
+struct EntryRegisters {
+  std::uint64_t rbx, r10, r9, r8, rdi, rsi, rcx, rdx, rax, r11;
+  std::uint64_t return_slot;
+
+  std::uint64_t stack_pointer() const { return reinterpret_cast<std::uint64_t>(&return_slot); }
+  std::uint64_t& return_address() { return return_slot; }
+  // The callee-saved register that points at a hooked call's frame.
+  std::uint64_t& anchor() { return rbx; }
+  std::uint64_t argument(int index) const {
+    const std::uint64_t arguments[] = {rdi, rsi, rdx, rcx, r8, r9};
+    return arguments[index];
+  }
+};
+
+// The stack pointer that longjmp will restore. glibc scrambles it with the pointer guard.
+inline std::uint64_t jump_target_stack_pointer(std::uint64_t jump_buffer) {
+  constexpr int kStackPointerWord = 6;
+  const std::uint64_t word = reinterpret_cast<const std::uint64_t*>(jump_buffer)[kStackPointerWord];
+  std::uint64_t guard = 0;
+  asm("mov %%fs:0x30, %0" : "=r"(guard));
+  return (word >> 17 | word << 47) ^ guard;
+}
+
+inline std::uint64_t program_counter(const ucontext_t& context) {
+  return context.uc_mcontext.gregs[REG_RIP];
+}
+
+inline void set_program_counter(ucontext_t& context, std::uint64_t address) {
+  context.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(address);
+}
+
+inline void copy_dwarf_registers(const ucontext_t& context, std::uint64_t* registers) {
+  static constexpr int kByDwarfNumber[] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                           REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                           REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+  for (const int index : kByDwarfNumber) *registers++ = context.uc_mcontext.gregs[index];
+}
+
+}  // namespace mixtrace::machine
+
+// Defined in hooks.S.
+extern "C" {
+// In the order of protocol::Hook.
+[[gnu::visibility("hidden")]] extern const std::uint64_t mixtrace_hook_table[];
+// Hooked functions return to addresses between these two.
+[[gnu::visibility("hidden")]] extern const char mixtrace_hooks_begin[], mixtrace_hooks_end[];
+}

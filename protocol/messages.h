@@ -1,0 +1,70 @@
+// The control channel: an abstract Unix stream socket, with one connection per request, because
+// programs close and reuse descriptors. Both ends come from one build, so structs go as they are.
+//
+//   kHello        Hello -> Settings, with the control page's descriptor
+//   kNewRing      -> one byte, with the ring's descriptor
+//   kModules      ModuleList, then each ModuleEntry with its name ->
+//                 for each plan: PlanHeader, <- the arena's address or 0, PlanBody and its arrays,
+//                 <- the number of patches that were skipped; at the end, kNoMorePlans
+//   kNameAddress  an address -> SiteInfo
+//   kCrash        Crash -> one byte, once the recorder has read the stack
+#pragma once
+
+#include <cstdint>
+
+#include "protocol/ring.h"
+
+namespace mixtrace::protocol {
+
+inline constexpr char kSocketVariable[] = "MIXTRACE_SOCKET";
+inline constexpr std::uint32_t kProtocolVersion = 0x4d580001;
+inline constexpr std::uint32_t kMaxModules = 8192;
+inline constexpr std::uint32_t kMaxPath = 4096;
+
+enum class RequestType : std::uint32_t { kHello, kNewRing, kModules, kNameAddress, kCrash };
+
+struct Request {
+  std::uint32_t version = kProtocolVersion;
+  RequestType type = RequestType::kHello;
+  std::uint32_t process = 0;  // From Settings. In kHello that of a fork's parent, else 0.
+};
+
+struct Hello {
+  std::int32_t pid = 0;
+  std::int32_t parent_pid = 0;
+  std::uint64_t runtime_begin = 0, runtime_end = 0;  // The code of libmcount.
+  char name[16] = {};
+};
+
+struct Settings {
+  std::uint32_t process = 0;  // 0: this process is not to be traced.
+  std::uint32_t max_depth = 0;
+  RingShape ring;
+  Ticks min_duration = 0;
+  std::int32_t clock = 0;  // For clock_gettime, unless the cycle counter serves.
+  std::uint32_t use_cycle_counter = 0;
+  std::uint64_t vdso_clock_offset = 0;  // Of clock_gettime in the vDSO; 0 if unknown.
+};
+
+struct ModuleList {
+  std::uint32_t count = 0;  // Every module now loaded, in the loader's order.
+};
+
+struct ModuleEntry {
+  std::uint64_t bias = 0;
+  std::uint64_t dynamic_address = 0;
+  std::uint32_t is_new = 0;
+  std::uint32_t name_size = 0;  // 0 unless it is new.
+};
+
+struct Crash {
+  std::int32_t tid = 0;
+  std::int32_t signal = 0;
+  std::int32_t code = 0;    // si_code
+  std::int32_t sender = 0;  // si_pid
+  std::uint64_t address = 0;
+  std::uint64_t pc = 0;
+  std::uint64_t registers[32] = {};  // By DWARF number.
+};
+
+}  // namespace mixtrace::protocol

@@ -1,0 +1,103 @@
+// A plan is all that the runtime needs to hook one module: an arena of generated code and data to
+// map near it, and the bytes to replace in its code. The recorder makes it; the runtime obeys.
+//
+// An arena holds, in order: the address of each Hook, which the runtime fills in; the sites; the
+// stubs with their relocated instructions; and the origins.
+#pragma once
+
+#include <cstdint>
+
+#include "protocol/filter_machine.h"
+
+namespace mixtrace::protocol {
+
+// The routine of the runtime that a stub jumps to.
+enum class Hook : std::uint8_t {
+  kKeepAll,  // No filter: log the entry and the exit.
+  kTimed,    // Only a time filter: read the clock twice, and log nothing if the call was short.
+  kWrapper,  // The same for a function whose time is all in timed callees: read no clock.
+  kGeneral,  // Everything else.
+  // These stand in for their function, and call it as they see fit.
+  kSigaction,
+  kSigaltstack,
+  kUnwindBacktrace,  // The body of the next site is the same unwinder's _Unwind_GetIP.
+  kCount,
+};
+
+// What the runtime must learn from a call, whether or not the call is recorded.
+enum class Probe : std::uint8_t {
+  kNone,
+  kModuleInit,  // The program's own __gmon_start__, which hides ours.
+  kSymbolLookup,
+  kLongjmp,
+  kVfork,
+  kSpawn,
+  kClone,
+};
+
+struct SiteInfo {
+  enum Flag : std::uint8_t {
+    kEntryOnly = 1 << 0,  // The function must see its real return address.
+    kSetjmp = 1 << 1,     // It returns at once, and again after a longjmp.
+  };
+  std::uint32_t function = 0;  // In the trace; 0 if calls are not recorded.
+  FunctionRule rule;
+  Probe probe = Probe::kNone;
+  std::uint8_t flags = 0;
+};
+static_assert(sizeof(SiteInfo) == 8);
+
+struct Site {
+  std::uint64_t body = 0;  // Calling this address runs the function unhooked.
+  SiteInfo info;
+};
+
+// Where a relocated instruction came from. Sorted by arena_offset.
+struct Origin {
+  std::uint32_t arena_offset = 0;
+  std::uint32_t module_offset = 0;  // From PlanHeader::begin.
+};
+
+// Applied in order, and only where the module holds `expected`.
+struct Patch {
+  std::uint64_t address = 0;
+  std::uint8_t expected_size = 0;
+  std::uint8_t replacement_size = 0;
+  bool needs_previous = false;  // Skip it if the patch before it was skipped.
+  std::uint8_t replacement[8] = {};
+  std::uint8_t expected[21] = {};
+};
+static_assert(sizeof(Patch) == 40);
+
+// Pages to make writable while patching.
+struct CodeRange {
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+  std::uint64_t protection = 0;  // To put back.
+};
+
+// Names an address that a function built with -finstrument-functions reports.
+struct Label {
+  std::uint64_t address = 0;
+  SiteInfo info;
+};
+
+inline constexpr std::uint32_t kNoMorePlans = ~std::uint32_t{0};
+
+struct PlanHeader {
+  std::uint32_t module = kNoMorePlans;  // Its place in the request.
+  std::uint32_t arena_size = 0;
+  std::uint64_t begin = 0, end = 0;  // The module's extent.
+  std::uint64_t reach = 0;           // No arena byte may be further from any of the module.
+  std::uint64_t unwind_resume = 0;   // The module's own _Unwind_Resume, if any.
+};
+
+// Follows once the arena has an address. Then come the arena and the three arrays.
+struct PlanBody {
+  std::uint32_t arena_used = 0;
+  std::uint32_t range_count = 0, patch_count = 0, label_count = 0;
+  std::uint32_t origins_offset = 0, origin_count = 0;
+  std::uint64_t sigaction_body = 0;  // If the plan has the stand-in for sigaction.
+};
+
+}  // namespace mixtrace::protocol

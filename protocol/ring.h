@@ -1,0 +1,113 @@
+// The memory that one traced thread shares with the recorder: a header, the calls that a time
+// filter holds back, and a ring of records.
+//
+// There is one writer (the thread) and one reader (the recorder, in another process). Records
+// between tail and head are whole and do not change, so a writer killed at any instruction leaves
+// a readable ring. One record always stays free, so that head == tail means empty. The traced
+// program can scribble on all of this, so the reader checks what it loads.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+namespace mixtrace::protocol {
+
+using Ticks = std::uint64_t;
+
+enum class RecordKind : std::uint32_t {
+  kEntry,
+  kResumedEntry,
+  kInheritedEntry,
+  kExit,
+  kEstimatedExit,
+  kAbandonedExit,
+  kLanding,
+  kThreadStart,  // The ring passes to the thread `value`; its earlier owner has ended.
+  kForkedThreadStart,
+  kDepth,  // A hook was cut short. Only the outermost `value` logged calls are open.
+};
+
+struct Record {
+  Ticks time;
+  std::uint32_t value;  // The function, in entries and landings.
+  RecordKind kind;
+};
+static_assert(sizeof(Record) == 16);
+
+// Under a time filter an entry waits in an array, outermost first, until its call proves slow. A
+// value of 0 ends the array. These stand in for a time there:
+inline constexpr Ticks kNotStamped = 0;  // A wrapper, which takes the next time that is read.
+inline constexpr Ticks kLogged = 1;      // The entry has gone to the ring.
+
+struct RingHeader {
+  // Written by the thread. The head is an address in its own address space, as that saves the hook
+  // an instruction; `records_address` turns it into an index.
+  alignas(64) std::atomic<std::uint64_t> head;
+  alignas(64) std::atomic<std::uint64_t> records_address;
+  std::atomic<std::uint64_t> too_deep;     // Calls beyond --max-stack.
+  std::atomic<std::uint64_t> interrupted;  // Calls by signal handlers that arrived inside a hook.
+  std::atomic<std::uint32_t> waiting;      // The thread sleeps on `tail`.
+  // Written by the recorder.
+  alignas(64) std::atomic<std::uint32_t> tail;
+};
+
+struct RingShape {
+  std::uint32_t max_stack = 0;
+  std::uint32_t capacity = 0;  // In records.
+
+  // The held calls have a sentinel at either end.
+  constexpr std::size_t held_offset() const { return sizeof(RingHeader) + sizeof(Record); }
+  constexpr std::size_t records_offset() const {
+    return (held_offset() + (max_stack + 1) * sizeof(Record) + 63) & ~std::size_t{63};
+  }
+  constexpr std::size_t bytes() const { return records_offset() + capacity * sizeof(Record); }
+  // The writer rings the doorbell each time it has filled this many.
+  constexpr std::uint32_t stride() const { return capacity / 4; }
+};
+
+// How many records the writer may store from index `head` on, without wrapping or passing a
+// multiple of the stride. Acquire pairs with consume(): the reader has done with them.
+inline std::uint32_t writable(const RingHeader& ring, RingShape shape, std::uint32_t head) {
+  const std::uint32_t tail = ring.tail.load(std::memory_order_acquire);
+  const std::uint32_t free = (tail + shape.capacity - head - 1) % shape.capacity;
+  const std::uint32_t to_mark = shape.stride() - head % shape.stride();
+  return free < to_mark ? free : to_mark;
+}
+
+// Release pairs with readable(): who sees the head sees the records before it.
+inline void publish(RingHeader& ring, const Record* end) {
+  ring.head.store(reinterpret_cast<std::uint64_t>(end), std::memory_order_release);
+}
+
+inline constexpr std::uint32_t kDamagedRing = ~std::uint32_t{0};
+
+// How many records wait from index `tail` on, wrapping round; or kDamagedRing.
+inline std::uint32_t readable(const RingHeader& ring, RingShape shape, std::uint32_t tail) {
+  const std::uint64_t head = ring.head.load(std::memory_order_acquire);
+  if (head == 0) return 0;  // Nothing has been published yet.
+  const std::uint64_t offset = head - ring.records_address.load(std::memory_order_relaxed);
+  if (offset % sizeof(Record) != 0 || offset / sizeof(Record) > shape.capacity) return kDamagedRing;
+  return (offset / sizeof(Record) + shape.capacity - tail) % shape.capacity;
+}
+
+// Returns whether the writer must be woken. Sequential consistency orders this against the
+// writer's "set waiting, then look at the tail".
+inline bool consume(RingHeader& ring, std::uint32_t new_tail) {
+  ring.tail.store(new_tail);
+  return ring.waiting.load() != 0;
+}
+
+// One page that the recorder shares with every traced process.
+struct ControlPage {
+  // A robust pthread mutex that the recorder holds for life. Its first word is the futex, in which
+  // the kernel sets FUTEX_OWNER_DIED.
+  alignas(64) std::atomic<std::uint32_t> life[16];
+  alignas(64) std::atomic<std::uint32_t> doorbell;  // A futex: some ring is filling up.
+  std::atomic<std::uint32_t> unrecorded_threads;    // They could get no ring.
+  std::atomic<std::uint32_t> unplanned_loads;       // Requests for plans that failed.
+  alignas(64) std::atomic<std::uint32_t> stopped;   // The recorder wants no more events.
+  std::atomic<std::uint32_t> has_selection;         // See FilterSettings.
+};
+
+}  // namespace mixtrace::protocol
