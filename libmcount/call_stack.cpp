@@ -1,0 +1,274 @@
+#include "libmcount/call_stack.h"
+
+#include "libmcount/event_log.h"
+#include "libmcount/frame_chain.h"
+#include "libmcount/process.h"
+#include "libmcount/threads.h"
+
+namespace mixtrace::runtime {
+namespace {
+
+// This close above the stack pointer, memory is still the same stack and safe to read.
+constexpr std::uint64_t kSameStackDistance = 8192;
+// A handler on another stack is further away than this, so nearer calls need no system call.
+constexpr std::uint64_t kSmallestSignalFrame = 1024;
+
+bool apply_filters(SiteInfo info, protocol::FilterState& state) {
+  const protocol::FilterSettings settings{
+      .max_depth = process.settings.max_depth,
+      .has_selection = process.control->has_selection.load(std::memory_order_relaxed) != 0};
+  return protocol::enter_call(settings, info.rule, state);
+}
+
+// Logs the entry of the spare frame, and opens it.
+void push(Thread& thread, Frame& frame, RecordKind kind, bool kept, protocol::FilterState inner) {
+  frame.kept = kept;
+  frame.outer_filter = thread.filter;
+  frame.restores_filter = true;
+  if (kept) log_entry(thread, kind, frame.info.function, read_clock());
+  order_for_signals();
+  thread.top = &frame;
+  order_for_signals();
+  thread.filter = inner;
+}
+
+void restore_filter(Thread& thread, const Frame& frame) {
+  if (frame.restores_filter) thread.filter = frame.outer_filter;
+  order_for_signals();
+}
+
+// Closes the innermost call, whose frame nothing needs any more.
+void pop(Thread& thread, RecordKind kind, Ticks time) {
+  Frame& frame = *thread.top;
+  const bool kept = frame.kept;
+  restore_filter(thread, frame);
+  thread.top = frame.parent;
+  order_for_signals();
+  reset_frame(frame);
+  if (kept) log_exit(thread, kind, time);
+}
+
+// An unseen return happened between the last event and now.
+Ticks estimated_exit_time(const Thread& thread, Ticks now) {
+  return now > thread.last_time ? now - (now - thread.last_time) / 2 : now;
+}
+
+// Closes every call inside `survivor`. Their exits have not been seen.
+void close_calls_inside(Thread& thread, const Frame& survivor, FrameStatus fate, Ticks now) {
+  Departure departure(thread, fate);
+  thread.frameless_calls = 0;
+  const Ticks estimate = fate == FrameStatus::kJumpedOver ? now : estimated_exit_time(thread, now);
+  bool any_abandoned = fate == FrameStatus::kJumpedOver;
+  while (thread.top != &survivor) {
+    const bool kept = thread.top->kept;
+    any_abandoned |= thread.top->kind != FrameKind::kEntryOnly;
+    restore_filter(thread, *thread.top);
+    departure.remove_top();
+    if (!kept) continue;
+    if (any_abandoned) {
+      log_exit(thread, RecordKind::kAbandonedExit, now);
+    } else {
+      log_exit(thread, RecordKind::kEstimatedExit, estimate);
+    }
+  }
+}
+
+// The open call whose part of a stack holds `address`: the nearest above it, and of equals the
+// innermost. The root if there is none.
+const Frame& call_around(const Thread& thread, std::uint64_t address) {
+  const Frame* nearest = &thread.root;
+  for (const Frame* frame = thread.top; frame != &thread.root; frame = frame->parent) {
+    if (frame->stack_pointer() >= address && frame->stack_pointer() < nearest->stack_pointer()) {
+      nearest = frame;
+    }
+  }
+  return *nearest;
+}
+
+bool has_returned_unseen(const Frame& frame, std::uint64_t stack_pointer) {
+  if (stack_pointer >= frame.anchor) {
+    return stack_pointer - frame.anchor < kSmallestSignalFrame ||
+           !is_on_signal_stack_above(stack_pointer, frame.anchor);
+  }
+  // Deeper on the stack, yet no callee if another call has overwritten the return address.
+  return frame.anchor - stack_pointer < kSameStackDistance &&
+         *reinterpret_cast<const std::uint64_t*>(frame.anchor) != frame.return_address;
+}
+
+void close_returned_calls(Thread& thread, std::uint64_t stack_pointer) {
+  Ticks estimate = 0;
+  while (thread.top->kind == FrameKind::kEntryOnly &&
+         has_returned_unseen(*thread.top, stack_pointer)) {
+    if (estimate == 0) estimate = estimated_exit_time(thread, read_clock());
+    pop(thread, RecordKind::kEstimatedExit, estimate);
+  }
+}
+
+// The stack pointer is not below the innermost call: a jump that no probe saw, or another stack.
+void close_bypassed_calls(Thread& thread, std::uint64_t stack_pointer) {
+  if (is_on_signal_stack_above(stack_pointer, thread.top->stack_pointer())) return;
+  const Frame& survivor = call_around(thread, stack_pointer + 1);
+  // Above every open call, this is a fiber, which nests under the call that switched to it.
+  if (&survivor == &thread.root && thread.root.next->stack_pointer() != stack_pointer) return;
+  close_calls_inside(thread, survivor, FrameStatus::kSuspended, read_clock());
+}
+
+// Not every compiler reports the exit of a function that an exception leaves. An inlined function
+// has its host's return address, and a stack pointer that proves nothing.
+void close_unreported_exits(Thread& thread, const NewCall& call) {
+  for (;;) {
+    const Frame* host = thread.top;
+    if (host->kind != FrameKind::kReported || host->return_address == call.return_address) return;
+    while (host->parent->kind == FrameKind::kReported &&
+           host->parent->return_address == host->return_address) {
+      host = host->parent;
+    }
+    if (call.stack_pointer < host->anchor ||
+        is_on_signal_stack_above(call.stack_pointer, host->anchor)) {
+      return;
+    }
+    close_calls_inside(thread, *host->parent, FrameStatus::kSuspended, read_clock());
+  }
+}
+
+void close_finished_calls(Thread& thread, const NewCall& call) {
+  close_returned_calls(thread, call.stack_pointer);
+  if (call.kind == FrameKind::kReported) close_unreported_exits(thread, call);
+  const std::uint64_t guard = thread.top->guard;
+  const bool is_tail_call = call.stack_pointer == guard && returns_to_hook(call.return_address);
+  if (guard != 0 && call.stack_pointer >= guard && !is_tail_call) {
+    close_bypassed_calls(thread, call.stack_pointer);
+  }
+}
+
+bool is_open(const Thread& thread, const Frame& wanted) {
+  for (const Frame* frame = thread.top; frame != &thread.root; frame = frame->parent) {
+    if (frame == &wanted) return true;
+  }
+  return false;
+}
+
+// A fiber runs again: its calls reopen under the call that switched to it.
+bool resume_calls_around(Thread& thread, Frame& innermost) {
+  bool reopened = false;
+  for (Frame* frame = claim_suspended(innermost); frame != nullptr;) {
+    Frame* const inner = frame->next;
+    reopened = reinsert(thread, *frame);
+    if (reopened) {
+      protocol::FilterState state = thread.filter;
+      const bool kept = apply_filters(frame->info, state);
+      push(thread, *frame, RecordKind::kResumedEntry, kept, state);
+    }
+    frame = inner;
+  }
+  return reopened;
+}
+
+}  // namespace
+
+Frame* begin_call(Thread& thread, const NewCall& call) {
+  close_finished_calls(thread, call);
+  protocol::FilterState state = thread.filter;
+  const bool kept = apply_filters(call.info, state);
+  // A reported exit always needs its own frame, or it would close an outer call of that function.
+  if (!kept && state == thread.filter && call.kind != FrameKind::kReported) return nullptr;
+
+  Frame* frame = spare_frame(thread);
+  if (frame == nullptr) {
+    if (kept) thread.ring->too_deep.fetch_add(1, std::memory_order_relaxed);
+    if (call.kind == FrameKind::kReported) thread.frameless_calls++;
+    return nullptr;
+  }
+  frame->return_address = call.return_address;
+  frame->body = call.body;
+  frame->info = call.info;
+  frame->kind = call.kind;
+  switch (call.kind) {
+    case FrameKind::kReturning:
+      frame->anchor = call.anchor;
+      frame->guard = call.stack_pointer;
+      break;
+    case FrameKind::kEntryOnly:
+      frame->anchor = call.stack_pointer;
+      frame->guard = 0;
+      break;
+    case FrameKind::kReported:
+      frame->anchor = call.stack_pointer;
+      frame->guard = thread.top->guard;
+      break;
+  }
+  push(thread, *frame, RecordKind::kEntry, kept, state);
+  if ((call.info.flags & SiteInfo::kSetjmp) != 0) {
+    if (kept) thread.last_setjmp = call.info.function;
+    pop(thread, RecordKind::kEstimatedExit, read_clock());
+    return nullptr;
+  }
+  return frame;
+}
+
+void end_returning_call(Thread& thread, Frame& frame) {
+  if (thread.top != &frame) {
+    if (is_open(thread, frame)) {
+      close_calls_inside(thread, frame, FrameStatus::kSuspended, read_clock());
+    } else if (!resume_calls_around(thread, frame)) {
+      leave_to_owner(frame);
+      return;
+    }
+  }
+  pop(thread, RecordKind::kExit, frame.kept ? read_clock() : 0);
+}
+
+void end_reported_call(Thread& thread, std::uint64_t key) {
+  if (thread.frameless_calls > 0 && spare_frame(thread) == nullptr) {
+    thread.frameless_calls--;
+    return;
+  }
+  for (const Frame* frame = thread.top; frame != &thread.root; frame = frame->parent) {
+    if (frame->kind != FrameKind::kReported || frame->body != key) continue;
+    if (frame != thread.top)
+      close_calls_inside(thread, *frame, FrameStatus::kSuspended, read_clock());
+    pop(thread, RecordKind::kExit, frame->kept ? read_clock() : 0);
+    return;
+  }
+}
+
+void end_jumped_over_calls(Thread& thread, std::uint64_t target) {
+  const Ticks now = read_clock();
+  close_calls_inside(thread, call_around(thread, target), FrameStatus::kJumpedOver, now);
+  protocol::FilterState state = thread.filter;
+  if (thread.last_setjmp != 0 && thread.min_duration == 0 && apply_filters({}, state)) {
+    append(thread, {now, thread.last_setjmp, RecordKind::kLanding});
+  }
+}
+
+void log_inherited_calls(Thread& thread, Ticks now) {
+  for (const Frame* frame = &thread.root; frame != thread.top;) {
+    frame = frame->next;
+    if (frame->kept) log_entry(thread, RecordKind::kInheritedEntry, frame->info.function, now);
+  }
+}
+
+void forget_calls(Thread& thread) {
+  for (Departure departure(thread, FrameStatus::kSuspended); thread.top != &thread.root;) {
+    departure.remove_top();
+  }
+  thread.filter = {};
+  thread.last_setjmp = 0;
+  thread.frameless_calls = 0;
+}
+
+void repair_after_abandoned_hook(Thread& thread) {
+  std::uint32_t logged = 0;
+  thread.chain_length = 0;
+  bool open = thread.top != &thread.root;
+  for (Frame* frame = &thread.root; frame->next != nullptr; thread.chain_length++) {
+    frame->next->parent = frame;
+    frame = frame->next;
+    if (!open) reset_frame(*frame);
+    if (open && frame->kept) logged++;
+    if (frame == thread.top) open = false;
+  }
+  cut_log_to_depth(thread, logged);
+}
+
+}  // namespace mixtrace::runtime

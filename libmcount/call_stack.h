@@ -1,0 +1,44 @@
+// Keeps a thread's open calls true to the program, however it leaves or switches its stack.
+#pragma once
+
+#include "libmcount/state.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+struct NewCall {
+  SiteInfo info;
+  FrameKind kind;
+  std::uint64_t stack_pointer;
+  std::uint64_t return_address;
+  std::uint64_t anchor;  // kReturning only.
+  std::uint64_t body;    // For kReported, the key.
+};
+
+// Closes the calls that cannot be this one's callers, filters it, logs it and pushes its frame.
+// Returns null if its exit is of no interest.
+Frame* begin_call(Thread& thread, const NewCall& call);
+
+// A function has returned through the hook, or is being unwound.
+void end_returning_call(Thread& thread, Frame& frame);
+
+// Closes the innermost kReported call with this key, if one is open.
+void end_reported_call(Thread& thread, std::uint64_t key);
+
+// A longjmp is about to restore this stack pointer.
+void end_jumped_over_calls(Thread& thread, std::uint64_t target);
+
+void log_inherited_calls(Thread& thread, Ticks now);
+
+// Empties the stack of a thread that has ended, and logs nothing.
+void forget_calls(Thread& thread);
+
+void repair_after_abandoned_hook(Thread& thread);
+
+inline bool returns_to_hook(std::uint64_t return_address) {
+  return return_address >= reinterpret_cast<std::uint64_t>(mixtrace_hooks_begin) &&
+         return_address < reinterpret_cast<std::uint64_t>(mixtrace_hooks_end);
+}
+
+}  // namespace mixtrace::runtime
+#pragma GCC visibility pop

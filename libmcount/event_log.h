@@ -1,0 +1,50 @@
+// The slow paths' way into a thread's ring. Under a time filter an entry is held back until its
+// call, or one inside it, proves slow.
+#pragma once
+
+#include "libmcount/state.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+void start_log(Thread& thread, void* shared_memory);
+// Before a new thread takes the ring: the calls that the old one left open go into it.
+void hand_over_log(Thread& thread);
+void drop_ring(Thread& thread, bool keep_address);
+
+// Waits for the recorder if need be. If that is gone, shuts the gate and returns false.
+bool make_room(Thread& thread);
+
+inline void append(Thread& thread, const Record& record) {
+  if (thread.cursor >= thread.limit && !make_room(thread)) return;
+  *thread.cursor = record;
+  order_for_signals();
+  protocol::publish(*thread.ring, ++thread.cursor);
+}
+
+void hold_entry(Thread& thread, const Record& record);
+void release_entry(Thread& thread, RecordKind exit, Ticks time);
+
+inline void log_entry(Thread& thread, RecordKind kind, std::uint32_t function, Ticks time) {
+  thread.last_time = time;
+  if (thread.min_duration == 0) {
+    append(thread, {time, function, kind});
+  } else {
+    hold_entry(thread, {time, function, kind});
+  }
+}
+
+inline void log_exit(Thread& thread, RecordKind kind, Ticks time) {
+  thread.last_time = time;
+  if (thread.min_duration == 0) {
+    append(thread, {time, 0, kind});
+  } else {
+    release_entry(thread, kind, time);
+  }
+}
+
+// Makes the log agree that `depth` calls are open, where it may hold more.
+void cut_log_to_depth(Thread& thread, std::uint32_t depth);
+
+}  // namespace mixtrace::runtime
+#pragma GCC visibility pop

@@ -1,0 +1,147 @@
+#include "libmcount/frame_chain.h"
+
+#include <new>
+
+namespace mixtrace::runtime {
+namespace {
+
+constexpr std::size_t kFramesPerBlock = 48;
+constexpr std::size_t kBucketCount = 512;
+
+constinit std::atomic<std::uint32_t> batches{0};
+
+void free_frame(Thread& thread, Frame& frame) {
+  reset_frame(frame);
+  frame.next = thread.free_frames;
+  order_for_signals();
+  thread.free_frames = &frame;
+}
+
+Frame* new_frame(Thread& thread) {
+  if (thread.free_frames == nullptr) {
+    auto* block = static_cast<Frame*>(allocate(kFramesPerBlock * sizeof(Frame)));
+    if (block == nullptr) return nullptr;
+    for (std::size_t i = kFramesPerBlock; i-- > 0;) free_frame(thread, *new (block + i) Frame);
+  }
+  Frame* frame = thread.free_frames;
+  thread.free_frames = frame->next;
+  order_for_signals();
+  frame->next = nullptr;
+  return frame;
+}
+
+// Puts `replacement` in the place of the spare frame. Null ends the chain there.
+void replace_spare(Thread& thread, Frame* replacement) {
+  Frame* const rest = thread.top->next->next;
+  thread.top->next = nullptr;  // Should we be cut short, the chain is only shorter.
+  order_for_signals();
+  if (replacement == nullptr) return;
+  replacement->parent = thread.top;
+  replacement->next = rest;
+  if (rest != nullptr) rest->parent = replacement;
+  order_for_signals();
+  thread.top->next = replacement;
+}
+
+// Programs also switch fibers by longjmp, so a frame that one passes over may still be alive. It is
+// dead once a later call has used the same place on the stack.
+void keep_jumped_over(Thread& thread, Frame& frame) {
+  if (thread.jumped_over == nullptr) {
+    thread.jumped_over = static_cast<Frame**>(allocate(kBucketCount * sizeof(void*)));
+    if (thread.jumped_over == nullptr) return;
+  }
+  Frame*& bucket = thread.jumped_over[frame.guard / 16 % kBucketCount];
+  for (Frame** link = &bucket; *link != nullptr;) {
+    Frame& older = **link;
+    if (older.status == FrameStatus::kExited ||
+        (older.guard == frame.guard && older.batch != frame.batch)) {
+      *link = older.next;
+      order_for_signals();
+      free_frame(thread, older);
+    } else {
+      link = &older.next;
+    }
+  }
+  frame.next = bucket;
+  order_for_signals();
+  bucket = &frame;
+}
+
+bool change_status(Frame& frame, FrameStatus from, FrameStatus to) {
+  return frame.status.compare_exchange_strong(from, to);
+}
+
+}  // namespace
+
+Frame* extend_chain(Thread& thread) {
+  if (thread.chain_length >= process.settings.ring.max_stack) return nullptr;
+  Frame* frame = new_frame(thread);
+  if (frame == nullptr) return nullptr;
+  frame->parent = thread.top;
+  thread.chain_length++;
+  order_for_signals();
+  thread.top->next = frame;
+  return frame;
+}
+
+Departure::Departure(Thread& thread, FrameStatus status)
+    : thread_(thread), status_(status), batch_(++batches) {}
+
+void Departure::remove_top() {
+  Frame& frame = *thread_.top;
+  thread_.top = frame.parent;
+  order_for_signals();
+  if (frame.kind != FrameKind::kReturning) {
+    reset_frame(frame);
+    return;
+  }
+  replace_spare(thread_, new_frame(thread_));
+  frame.parent = nullptr;
+  frame.batch = batch_;
+  if (!change_status(frame, FrameStatus::kInChain, status_)) {
+    free_frame(thread_, frame);  // It has exited on another thread.
+  } else if (status_ == FrameStatus::kJumpedOver) {
+    keep_jumped_over(thread_, frame);
+  } else {
+    // Another thread may have claimed the inner frame by now, and then it is no longer ours.
+    if (inner_ != nullptr && change_status(*inner_, status_, FrameStatus::kInChain)) {
+      if (inner_->batch == batch_) inner_->parent = &frame;
+      if (!change_status(*inner_, FrameStatus::kInChain, status_)) free_frame(thread_, *inner_);
+    }
+    inner_ = &frame;
+  }
+}
+
+Frame* claim_suspended(Frame& frame) {
+  if (!change_status(frame, FrameStatus::kSuspended, FrameStatus::kInChain)) return nullptr;
+  frame.next = nullptr;
+  Frame* outermost = &frame;
+  for (Frame* caller = frame.parent; caller != nullptr; caller = caller->parent) {
+    // The caller may have exited first, and its frame may serve another call by now.
+    if (caller->batch != frame.batch || caller->guard < outermost->guard ||
+        !change_status(*caller, FrameStatus::kSuspended, FrameStatus::kInChain)) {
+      break;
+    }
+    caller->next = outermost;
+    outermost = caller;
+  }
+  return outermost;
+}
+
+bool reinsert(Thread& thread, Frame& frame) {
+  Frame* spare = spare_frame(thread);
+  if (spare == nullptr) {
+    frame.parent = nullptr;
+    if (!change_status(frame, FrameStatus::kInChain, FrameStatus::kSuspended)) {
+      free_frame(thread, frame);
+    }
+    return false;
+  }
+  replace_spare(thread, &frame);
+  free_frame(thread, *spare);
+  return true;
+}
+
+void leave_to_owner(Frame& frame) { frame.status = FrameStatus::kExited; }
+
+}  // namespace mixtrace::runtime

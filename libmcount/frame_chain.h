@@ -1,0 +1,54 @@
+// Who owns which frame.
+//
+// Frames are not a stack: fibers return out of order and on other threads, and the stack pointer
+// cannot tell a suspended call from an abandoned one. So a frame that the hook may still need is
+// never reused. It leaves its chain, a spare takes its place, and it lives until its own exit.
+#pragma once
+
+#include "libmcount/state.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+Frame* extend_chain(Thread& thread);
+
+// The frame for the next call, or null at the depth limit.
+inline Frame* spare_frame(Thread& thread) {
+  return thread.top->next != nullptr ? thread.top->next : extend_chain(thread);
+}
+
+// Gives a frame the defaults of a spare one.
+inline void reset_frame(Frame& frame) {
+  frame.kind = FrameKind::kReturning;
+  frame.kept = true;
+  frame.restores_filter = false;
+  frame.status.store(FrameStatus::kInChain, std::memory_order_relaxed);
+}
+
+// Frames that leave a chain at one time, innermost first.
+class Departure {
+ public:
+  Departure(Thread& thread, FrameStatus status);
+
+  // Takes the innermost open frame off the stack, and out of the chain if its exit may yet come.
+  void remove_top();
+
+ private:
+  Thread& thread_;
+  FrameStatus status_;
+  std::uint32_t batch_;
+  Frame* inner_ = nullptr;
+};
+
+// Takes a suspended frame for the calling thread, with those of its callers that were suspended
+// with it. Returns the outermost, from which `next` leads inwards; null if it is not suspended.
+Frame* claim_suspended(Frame& frame);
+
+// Makes a claimed frame the spare one. At the depth limit, suspends it again and returns false.
+bool reinsert(Thread& thread, Frame& frame);
+
+// The exit of a frame has come, and the calling thread cannot unlink it.
+void leave_to_owner(Frame& frame);
+
+}  // namespace mixtrace::runtime
+#pragma GCC visibility pop

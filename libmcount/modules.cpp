@@ -1,0 +1,184 @@
+#include "libmcount/modules.h"
+
+#include <fcntl.h>
+#include <link.h>
+
+#include "libmcount/channel.h"
+#include "libmcount/labels.h"
+#include "libmcount/patcher.h"
+#include "libmcount/process.h"
+#include "libmcount/threads.h"
+
+// Weak, so that the loader itself does not become a library that we need.
+#pragma weak _r_debug
+
+namespace mixtrace::runtime {
+namespace {
+
+struct Module {
+  // What tells it from another module.
+  std::uint64_t bias = 0, dynamic_address = 0, name_hash = 0;
+  bool loaded = false;  // Else the slot is free.
+  bool seen = false, is_new = false, initialised = false;
+  AppliedPlan plan;
+};
+
+// Modules never move, as signal handlers and unwinding threads read them without the lock.
+constinit Module modules[protocol::kMaxModules];
+constinit std::atomic<std::uint32_t> slots_used{0};
+constinit Module* load_order[protocol::kMaxModules];
+constinit char path_buffer[protocol::kMaxPath];
+
+std::uint64_t hash_of(const char* name) {
+  std::uint64_t hash = 0;
+  for (; name != nullptr && *name != '\0'; name++) hash = hash * 1099511628211 + *name;
+  return hash;
+}
+
+// A module that was closed and opened again looks the same to the loader, but has lost our patches
+// and is initialised a second time.
+bool is_same_load(const Module& module, std::uint64_t caller) {
+  if (module.initialised && module.plan.contains(caller)) return false;
+  return module.plan.witness == nullptr || *module.plan.witness == module.plan.witness_value;
+}
+
+// `hint` is where the search starts: the lists are mostly in the same order.
+Module* find_known(const link_map& map, std::uint64_t caller, std::uint32_t hint) {
+  const std::uint32_t count = slots_used;
+  for (std::uint32_t i = 0; i < count; i++) {
+    Module& module = modules[(hint + i) % count];
+    if (module.loaded && module.dynamic_address == reinterpret_cast<std::uint64_t>(map.l_ld) &&
+        module.bias == map.l_addr && module.name_hash == hash_of(map.l_name)) {
+      return is_same_load(module, caller) ? &module : nullptr;
+    }
+  }
+  return nullptr;
+}
+
+Module* add_module(const link_map& map) {
+  std::uint32_t slot = 0;
+  while (slot < slots_used && modules[slot].loaded) slot++;
+  if (slot == protocol::kMaxModules) return nullptr;
+  modules[slot] = {.bias = map.l_addr,
+                   .dynamic_address = reinterpret_cast<std::uint64_t>(map.l_ld),
+                   .name_hash = hash_of(map.l_name),
+                   .loaded = true,
+                   .is_new = true};
+  if (slot == slots_used) slots_used++;
+  return &modules[slot];
+}
+
+void forget_unseen_modules() {
+  for (std::uint32_t slot = 0; slot < slots_used; slot++) {
+    Module& module = modules[slot];
+    if (module.loaded && !module.seen) {
+      const AppliedPlan plan = module.plan;
+      module = {};
+      forget_labels(plan.begin, plan.end);
+      if (plan.arena != nullptr) unmap(plan.arena, plan.arena_size);
+    }
+    module.seen = false;
+  }
+}
+
+void send_entry(Channel& channel, const link_map& map, const Module& module) {
+  const char* name = map.l_name != nullptr ? map.l_name : "";
+  std::size_t size = module.is_new ? string_length(name) : 0;
+  if (module.is_new && map.l_prev == nullptr) {
+    const long length =
+        system_call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path_buffer, sizeof path_buffer);
+    name = path_buffer;
+    size = length > 0 ? length : 0;
+  }
+  if (size > protocol::kMaxPath) size = 0;
+  channel.send(protocol::ModuleEntry{.bias = module.bias,
+                                     .dynamic_address = module.dynamic_address,
+                                     .is_new = module.is_new ? 1U : 0U,
+                                     .name_size = static_cast<std::uint32_t>(size)});
+  channel.send(name, size);
+}
+
+void request_plans(std::uint32_t count) {
+  Channel channel(protocol::RequestType::kModules, process.settings.process);
+  channel.send(protocol::ModuleList{.count = count});
+  const link_map* map = _r_debug.r_map;
+  for (std::uint32_t i = 0; i < count && map != nullptr; i++, map = map->l_next) {
+    send_entry(channel, *map, *load_order[i]);
+    load_order[i]->is_new = false;
+  }
+  protocol::PlanHeader header;
+  while (channel.receive(header)) {
+    if (header.module >= count) return;
+    apply_plan(channel, header, load_order[header.module]->plan);
+  }
+  process.control->unplanned_loads++;
+}
+
+}  // namespace
+
+// The loader's lock is held while modules are initialised, so its list is stable.
+void update_modules(std::uint64_t caller) {
+  if (is_borrower() || !ensure_process() || &_r_debug == nullptr) return;
+  const Locked locked(mixtrace_fork_page.module_lock);
+  std::uint32_t count = 0;
+  for (const link_map* map = _r_debug.r_map; map != nullptr && count < protocol::kMaxModules;
+       map = map->l_next, count++) {
+    load_order[count] = find_known(*map, caller, count);
+    if (load_order[count] != nullptr) load_order[count]->seen = true;
+  }
+  forget_unseen_modules();
+
+  bool any_new = false;
+  const link_map* map = _r_debug.r_map;
+  for (std::uint32_t i = 0; i < count && map != nullptr; i++, map = map->l_next) {
+    if (load_order[i] != nullptr) continue;
+    load_order[i] = add_module(*map);
+    any_new = true;
+  }
+  if (any_new) request_plans(count);
+  for (std::uint32_t i = 0; i < count; i++) {
+    if (load_order[i]->plan.contains(caller)) load_order[i]->initialised = true;
+  }
+}
+
+std::uint64_t find_unwind_resume(std::uint64_t unwinder) {
+  std::uint64_t any = 0;
+  for (std::uint32_t slot = 0; slot < slots_used; slot++) {
+    const AppliedPlan& plan = modules[slot].plan;
+    if (plan.unwind_resume == 0) continue;
+    if (plan.contains(unwinder)) return plan.unwind_resume;
+    if (any == 0) any = plan.unwind_resume;
+  }
+  return any;
+}
+
+Displacement::Displacement(std::uint64_t address) {
+  for (std::uint32_t slot = 0; slot < slots_used; slot++) {
+    const AppliedPlan& plan = modules[slot].plan;
+    arena_ = reinterpret_cast<std::uint64_t>(plan.arena);
+    if (address - arena_ >= plan.arena_size) continue;
+    module_begin_ = plan.begin;
+    origins_end_ = plan.origins + plan.origin_count;
+    for (const protocol::Origin* origin = plan.origins; origin != origins_end_; origin++) {
+      if (origin->arena_offset == address - arena_) origin_ = origin;
+    }
+    return;
+  }
+}
+
+std::uint64_t Displacement::relocated(std::uint64_t address) const {
+  constexpr int kLongestPrologue = 8;  // In instructions.
+  for (int i = 0; i < kLongestPrologue && origin_ + i != origins_end_; i++) {
+    if (module_begin_ + origin_[i].module_offset == address)
+      return arena_ + origin_[i].arena_offset;
+  }
+  return address;
+}
+
+}  // namespace mixtrace::runtime
+
+// Each module's _init calls this after relocation and before its constructors, whatever the flags
+// of dlopen. So dlopen itself, whose search path depends on its caller, needs no wrapper.
+MIXTRACE_EXPORT void __gmon_start__() {
+  mixtrace::runtime::update_modules(reinterpret_cast<std::uint64_t>(__builtin_return_address(0)));
+}

@@ -1,0 +1,32 @@
+// Follows the loader's list of modules, and has each new one planned and patched.
+#pragma once
+
+#include "libmcount/state.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+// `caller` is an address in the module whose initialisation has brought us here, or 0.
+void update_modules(std::uint64_t caller);
+
+// The _Unwind_Resume of the module that holds `unwinder`, else any, else 0.
+std::uint64_t find_unwind_resume(std::uint64_t unwinder);
+
+// Tells whether an address is that of a relocated instruction, and where that came from.
+class Displacement {
+ public:
+  explicit Displacement(std::uint64_t address);
+
+  explicit operator bool() const { return origin_ != nullptr; }
+  std::uint64_t original() const { return module_begin_ + origin_->module_offset; }
+  // Where this or a following original instruction now is. Other addresses stay as they are.
+  std::uint64_t relocated(std::uint64_t address) const;
+
+ private:
+  const protocol::Origin* origin_ = nullptr;
+  const protocol::Origin* origins_end_ = nullptr;
+  std::uint64_t arena_ = 0, module_begin_ = 0;
+};
+
+}  // namespace mixtrace::runtime
+#pragma GCC visibility pop

@@ -1,0 +1,125 @@
+#include "libmcount/patcher.h"
+
+#include <sys/mman.h>
+
+#include "libmcount/labels.h"
+#include "libmcount/probes/signals.h"
+
+namespace mixtrace::runtime {
+namespace {
+
+using protocol::CodeRange;
+using protocol::Label;
+using protocol::Patch;
+using protocol::PlanHeader;
+
+constexpr std::uint64_t kLowestAddress = 0x10000;
+
+// Keeps the mapping only if it is within reach of the whole module.
+char* try_arena_at(std::uint64_t hint, const PlanHeader& header) {
+  void* arena = map_memory(hint, header.arena_size, PROT_READ | PROT_WRITE,
+                           MAP_PRIVATE | MAP_ANONYMOUS | (hint != 0 ? MAP_FIXED_NOREPLACE : 0));
+  if (arena == nullptr) return nullptr;
+  const auto begin = reinterpret_cast<std::uint64_t>(arena);
+  const std::uint64_t end = begin + header.arena_size;
+  if (end <= header.begin + header.reach && header.end <= begin + header.reach) {
+    return static_cast<char*>(arena);
+  }
+  unmap(arena, header.arena_size);
+  return nullptr;
+}
+
+// Below the module if possible: the heap grows up from the end of the executable.
+char* map_arena(const PlanHeader& header) {
+  if (char* arena = try_arena_at(0, header)) return arena;
+  const std::uint64_t page_mask = ~(machine::kPageSize - 1);
+  const std::uint64_t step = header.reach / 512;
+  for (std::uint64_t gap = header.arena_size; gap < header.reach; gap += step) {
+    if (header.begin < kLowestAddress + gap) break;
+    if (char* arena = try_arena_at((header.begin - gap) & page_mask, header)) return arena;
+  }
+  for (std::uint64_t gap = header.reach - header.arena_size - step; gap > step; gap -= step) {
+    if (char* arena = try_arena_at((header.begin + gap) & page_mask, header)) return arena;
+  }
+  return nullptr;
+}
+
+bool apply_patch(const Patch& patch, AppliedPlan& applied) {
+  auto* code = reinterpret_cast<volatile std::uint8_t*>(patch.address);
+  for (int i = 0; i < patch.expected_size; i++) {
+    if (code[i] != patch.expected[i]) return false;
+  }
+  for (int i = 0; i < patch.replacement_size; i++) code[i] = patch.replacement[i];
+  // A later patch may overwrite an earlier one, so the last is the witness.
+  if (patch.replacement[0] != patch.expected[0]) {
+    applied.witness = code;
+    applied.witness_value = patch.replacement[0];
+  }
+  return true;
+}
+
+// Returns how many were skipped.
+std::uint32_t apply_patches(const CodeRange& range, const Patch* patches, std::uint32_t count,
+                            AppliedPlan& applied) {
+  // The pages stay executable, for the sake of threads that run other code in them.
+  const bool writable =
+      system_call(SYS_mprotect, range.address, range.size, range.protection | PROT_WRITE) == 0;
+  std::uint32_t skipped = 0;
+  bool previous_applied = true;
+  for (const Patch* patch = patches; patch != patches + count; patch++) {
+    if (patch->address - range.address >= range.size) continue;
+    previous_applied =
+        writable && (previous_applied || !patch->needs_previous) && apply_patch(*patch, applied);
+    if (!previous_applied) skipped++;
+  }
+  system_call(SYS_mprotect, range.address, range.size, range.protection);
+  const auto* begin = reinterpret_cast<const char*>(range.address);
+  machine::code_changed(begin, begin + range.size);
+  return skipped;
+}
+
+bool receive_arena(Channel& channel, char* arena, std::uint32_t size) {
+  if (!channel.receive(arena, size)) return false;
+  auto* hooks = reinterpret_cast<std::uint64_t*>(arena);
+  for (int i = 0; i < static_cast<int>(protocol::Hook::kCount); i++)
+    hooks[i] = mixtrace_hook_table[i];
+  machine::code_changed(arena, arena + size);
+  return true;
+}
+
+}  // namespace
+
+void apply_plan(Channel& channel, const PlanHeader& header, AppliedPlan& applied) {
+  applied = {.begin = header.begin, .end = header.end, .unwind_resume = header.unwind_resume};
+  char* const arena = map_arena(header);
+  channel.send(reinterpret_cast<std::uint64_t>(arena));
+  protocol::PlanBody body;
+  if (arena == nullptr) return;
+  applied.arena = arena;
+  applied.arena_size = header.arena_size;
+  if (!channel.receive(body) || !receive_arena(channel, arena, body.arena_used)) return;
+  applied.origins = reinterpret_cast<const protocol::Origin*>(arena + body.origins_offset);
+  applied.origin_count = body.origin_count;
+
+  const std::size_t size = body.range_count * sizeof(CodeRange) + body.patch_count * sizeof(Patch) +
+                           body.label_count * sizeof(Label);
+  void* const lists = map_private(size + 1);
+  if (lists == nullptr) return channel.abandon();
+  if (channel.receive(lists, size)) {
+    const auto* ranges = static_cast<const CodeRange*>(lists);
+    const auto* patches = reinterpret_cast<const Patch*>(ranges + body.range_count);
+    add_labels(reinterpret_cast<const Label*>(patches + body.patch_count), body.label_count);
+    std::uint32_t skipped = body.patch_count;
+    if (system_call(SYS_mprotect, arena, header.arena_size, PROT_READ | PROT_EXEC) == 0) {
+      skipped = 0;
+      for (std::uint32_t i = 0; i < body.range_count; i++) {
+        skipped += apply_patches(ranges[i], patches, body.patch_count, applied);
+      }
+    }
+    if (body.sigaction_body != 0 && skipped == 0) watch_crash_signals(body.sigaction_body);
+    channel.send(skipped);
+  }
+  unmap(lists, size + 1);
+}
+
+}  // namespace mixtrace::runtime

@@ -1,0 +1,64 @@
+#include "libmcount/probes/control_flow.h"
+
+#include <linux/sched.h>
+
+#include "libmcount/call_stack.h"
+#include "libmcount/modules.h"
+#include "libmcount/threads.h"
+
+extern "C" [[gnu::weak]] char __libc_single_threaded;  // From glibc 2.32.
+
+namespace mixtrace::runtime {
+namespace {
+
+constexpr std::uint64_t kNextEvent = 0;
+constexpr std::uint64_t kForever = ~std::uint64_t{0};
+
+void lend_thread(std::uint64_t until, std::uint64_t stack_pointer) {
+  if (is_borrower()) return;
+  // A child must find the thread attached, or it would attach in the owner's name.
+  const ThreadAccess thread(stack_pointer);
+  if (loan.lender == 0 || until > loan.until) loan = {.lender = current_tid(), .until = until};
+}
+
+void on_clone(const machine::EntryRegisters& registers) {
+  const std::uint64_t flags = registers.argument(2);
+  if ((flags & CLONE_VM) == 0 || (flags & CLONE_SETTLS) != 0) return;
+  lend_thread((flags & CLONE_VFORK) != 0 ? kNextEvent : kForever, registers.stack_pointer());
+}
+
+void on_longjmp(const machine::EntryRegisters& registers) {
+  const std::uint64_t target = machine::jump_target_stack_pointer(registers.argument(0));
+  if (const ThreadAccess thread(target); thread) end_jumped_over_calls(*thread, target);
+}
+
+}  // namespace
+
+void run_probe(protocol::Probe probe, machine::EntryRegisters& registers) {
+  switch (probe) {
+    case protocol::Probe::kNone:
+      break;
+    case protocol::Probe::kModuleInit:
+      update_modules(registers.return_address());
+      break;
+    case protocol::Probe::kSymbolLookup:
+      // Finds a plugin that has no _init. With other threads, the loader's list is not stable here.
+      if (&__libc_single_threaded != nullptr && __libc_single_threaded != 0) update_modules(0);
+      break;
+    case protocol::Probe::kLongjmp:
+      on_longjmp(registers);
+      break;
+    case protocol::Probe::kVfork:
+      lend_thread(kNextEvent, registers.stack_pointer());
+      break;
+    case protocol::Probe::kSpawn:
+      // Where the C library is hooked, the owner makes calls before the child exists.
+      lend_thread(registers.stack_pointer(), registers.stack_pointer());
+      break;
+    case protocol::Probe::kClone:
+      on_clone(registers);
+      break;
+  }
+}
+
+}  // namespace mixtrace::runtime

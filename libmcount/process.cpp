@@ -1,0 +1,154 @@
+// The life of the runtime in a process: its start after exec, and its restart after fork.
+#include "libmcount/process.h"
+
+#include <elf.h>
+#include <linux/futex.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+#include <ctime>
+
+#include "libmcount/channel.h"
+#include "libmcount/modules.h"
+#include "libmcount/threads.h"
+
+extern "C" {
+constinit MixtraceForkPage mixtrace_fork_page{};
+// From the linker.
+[[gnu::visibility("hidden")]] extern const char __ehdr_start[], __etext[];
+int __register_atfork(void (*prepare)(), void (*parent)(), void (*child)(), void* module);
+}
+
+namespace mixtrace::runtime {
+
+constinit Process process;
+
+namespace {
+
+constexpr std::size_t kAllocationBlock = std::size_t{1} << 20;
+constinit char* unallocated = nullptr;
+constinit std::size_t unallocated_size = 0;
+
+// Without a recorder, `process.settings.process` stays 0 and the program runs untraced.
+void say_hello() {
+  protocol::Hello hello{.pid = current_pid(),
+                        .parent_pid = process.pid,
+                        .runtime_begin = reinterpret_cast<std::uint64_t>(__ehdr_start),
+                        .runtime_end = reinterpret_cast<std::uint64_t>(__etext)};
+  if (hello.parent_pid == 0) hello.parent_pid = static_cast<int>(system_call(SYS_getppid));
+  system_call(SYS_prctl, PR_GET_NAME, hello.name);
+  process.pid = hello.pid;
+
+  Channel channel(protocol::RequestType::kHello, process.settings.process);
+  channel.send(hello);
+  protocol::Settings settings;
+  void* control = channel.receive_mapping(&settings, sizeof settings, sizeof *process.control);
+  if (control == nullptr) {
+    if (process.control != nullptr) process.control->unrecorded_threads++;
+    process.settings.process = 0;
+    return;
+  }
+  if (process.control != nullptr) {
+    unmap(control, sizeof *process.control);  // A child has the page already.
+  } else {
+    process.control = static_cast<protocol::ControlPage*>(control);
+  }
+  process.settings = settings;
+}
+
+void begin_epoch() { mixtrace_fork_page.epoch = process.epochs_used++ % kLastEpoch + 1; }
+
+void wipe_fork_page() {
+  __builtin_memset(static_cast<void*>(&mixtrace_fork_page), 0, sizeof(ForkPage));
+}
+
+const char* value_of(const char* name, const char* variable) {
+  for (; *name != '\0'; name++, variable++) {
+    if (*name != *variable) return nullptr;
+  }
+  return *variable == '=' ? variable + 1 : nullptr;
+}
+
+// Runs before every other constructor, the C library's included, so getenv is not ready.
+[[gnu::constructor]] void start(int /*argc*/, char** /*argv*/, char** environment) {
+  bool named = false;
+  for (; environment != nullptr && *environment != nullptr; environment++) {
+    const char* value = value_of(protocol::kSocketVariable, *environment);
+    if (value != nullptr) named = set_socket_name(value);
+  }
+  if (named) say_hello();
+  begin_epoch();
+  if (process.settings.process == 0) return;
+
+  // The auxiliary vector follows the environment. The loader may have removed some variables.
+  while (*environment == nullptr) environment++;
+  for (const auto* entry = reinterpret_cast<const Elf64_auxv_t*>(environment);
+       entry->a_type != AT_NULL; entry++) {
+    if (entry->a_type == AT_SYSINFO_EHDR) process.vdso = entry->a_un.a_val;
+  }
+  if (system_call(SYS_madvise, &mixtrace_fork_page, sizeof mixtrace_fork_page, MADV_WIPEONFORK) <
+      0) {
+    // Before Linux 4.14. Nothing is hooked yet, and the first handlers need no malloc.
+    __register_atfork(nullptr, nullptr, wipe_fork_page, nullptr);
+  }
+  update_modules(0);
+  attach_thread();  // So that even a program that makes no hooked call has a signal stack.
+}
+
+}  // namespace
+
+void* allocate(std::size_t size) {
+  size = (size + 63) & ~std::size_t{63};
+  const Locked locked(mixtrace_fork_page.memory_lock);
+  if (size > unallocated_size) {
+    const std::size_t block_size = size > kAllocationBlock ? size : kAllocationBlock;
+    void* block = map_private(block_size);
+    if (block == nullptr) return nullptr;
+    // Another thread may fork between any two of these stores.
+    unallocated_size = 0;
+    order_for_signals();
+    unallocated = static_cast<char*>(block);
+    order_for_signals();
+    unallocated_size = block_size;
+  }
+  unallocated_size -= size;
+  return unallocated + unallocated_size;
+}
+
+bool ensure_process() {
+  if (mixtrace_fork_page.epoch == 0) {
+    const Locked locked(mixtrace_fork_page.process_lock);
+    if (mixtrace_fork_page.epoch == 0 && process.epochs_used > 0) {
+      forget_parent_threads();
+      if (process.settings.process != 0) say_hello();
+      begin_epoch();
+    }
+  }
+  return process.settings.process != 0;
+}
+
+bool recorder_listens() {
+  return (process.control->life[0] & FUTEX_OWNER_DIED) == 0 && process.control->stopped == 0;
+}
+
+Ticks read_system_clock() {
+  timespec time{};
+  if (process.vdso != 0 && process.settings.vdso_clock_offset != 0) {
+    // The vDSO is kernel code, which uses no vector register.
+    reinterpret_cast<int (*)(clockid_t, timespec*)>(
+        process.vdso + process.settings.vdso_clock_offset)(process.settings.clock, &time);
+  } else {
+    system_call(SYS_clock_gettime, process.settings.clock, &time);
+  }
+  return static_cast<Ticks>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+}
+
+bool is_runtime_code(std::uint64_t address) {
+  return address >= reinterpret_cast<std::uint64_t>(__ehdr_start) &&
+         address < reinterpret_cast<std::uint64_t>(__etext);
+}
+
+}  // namespace mixtrace::runtime
+
+// A shared AddressSanitizer runtime refuses to start unless it is the first library.
+MIXTRACE_EXPORT const char* __asan_default_options() { return "verify_asan_link_order=0"; }

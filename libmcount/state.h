@@ -1,0 +1,136 @@
+// The runtime's data. The hooks in assembly read the leading fields of Frame and Thread.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <cstdint>
+
+#include "libmcount/system.h"
+#include "protocol/messages.h"
+#include "protocol/plan.h"
+#include "runtime/layout.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+using protocol::Record;
+using protocol::RecordKind;
+using protocol::SiteInfo;
+using protocol::Ticks;
+
+enum class FrameKind : std::uint8_t {
+  kReturning,  // The function returns through the hook, which needs this frame until then.
+  kEntryOnly,  // Its return goes unseen, and is inferred from the stack.
+  kReported,   // Compiled-in calls report its entry and exit.
+};
+
+// Who owns a kReturning frame. Fibers move between threads, so changes are atomic.
+enum class FrameStatus : std::uint8_t {
+  kInChain,
+  kSuspended,   // Out of any chain. Its exit may yet come, on any thread.
+  kJumpedOver,  // In its thread's list of those that a longjmp passed.
+  kExited,      // Its exit came where it could not be unlinked. Whoever holds it may reuse it.
+};
+
+// One call in progress. A thread's frames form a chain: the open calls, then spare frames. Spare
+// ones hold the defaults below, so that the fast hooks need not set them.
+struct alignas(16) Frame {
+  std::uint64_t return_address = 0;
+  // kReturning: the caller's value of the register that points here. Else the stack pointer.
+  std::uint64_t anchor = 0;
+  std::uint64_t body = 0;  // kReported: the key that its exit will bring.
+  // A call whose stack pointer is below this is a callee. 0 sends callees to the slow path.
+  std::uint64_t guard = 0;
+  Frame* parent = nullptr;
+  Frame* next = nullptr;
+  SiteInfo info;
+  protocol::FilterState outer_filter;
+  FrameKind kind = FrameKind::kReturning;
+  std::atomic<FrameStatus> status{FrameStatus::kInChain};
+  bool kept = true;
+  bool restores_filter = false;
+  std::uint32_t batch = 0;  // Frames that left the chain together share one.
+
+  std::uint64_t stack_pointer() const { return kind == FrameKind::kReturning ? guard : anchor; }
+};
+
+// A gate holds its thread's `idle` value, one of these, or the stack pointer of a hook at work.
+inline constexpr std::uint64_t kGateDiverted = ~std::uint64_t{0};  // Free, for slow paths only.
+inline constexpr std::uint64_t kGateShut = ~std::uint64_t{1};      // Not recording.
+inline constexpr std::uint64_t kLastEpoch = 0xfff;                 // Below any stack.
+
+struct alignas(64) Thread {
+  std::uint64_t gate = kGateShut;
+  std::uint64_t idle = 0;  // The epoch in which it got its ring.
+  Frame* top = nullptr;
+  Record* cursor = nullptr;
+  Record* limit = nullptr;
+  protocol::RingHeader* ring = nullptr;
+  Record* held = nullptr;  // The end of the held calls.
+  Ticks last_time = 0;
+  Ticks min_duration = 0;
+
+  protocol::FilterState filter;
+  int tid = 0;
+  std::uint32_t chain_length = 0;
+  std::uint32_t last_setjmp = 0;
+  std::uint32_t frameless_calls = 0;  // Open kReported calls beyond the depth limit.
+  Frame* free_frames = nullptr;
+  Frame** jumped_over = nullptr;  // Hash buckets, by stack pointer.
+  void* signal_stack = nullptr;
+  Thread* next = nullptr;  // All threads of a process form a circle.
+  Frame root;
+};
+
+// Zero in a forked child, however it was forked.
+struct ForkPage {
+  std::atomic<std::uint64_t> epoch;
+  Lock process_lock;
+  Lock module_lock;
+  Lock label_lock;
+  Lock memory_lock;
+};
+
+struct Process {
+  protocol::Settings settings;  // `process` is 0 while nothing is recorded.
+  protocol::ControlPage* control = nullptr;
+  std::uint64_t epochs_used = 0;
+  Thread* threads = nullptr;
+  std::uint64_t vdso = 0;
+  int pid = 0;
+};
+extern constinit Process process;
+
+// Storage that lasts as long as the process, zeroed and aligned to 64; or null.
+void* allocate(std::size_t size);
+
+static_assert(offsetof(Thread, gate) == MIXTRACE_THREAD_GATE);
+static_assert(offsetof(Thread, idle) == MIXTRACE_THREAD_IDLE);
+static_assert(offsetof(Thread, top) == MIXTRACE_THREAD_TOP);
+static_assert(offsetof(Thread, cursor) == MIXTRACE_THREAD_CURSOR);
+static_assert(offsetof(Thread, limit) == MIXTRACE_THREAD_LIMIT);
+static_assert(offsetof(Thread, ring) == MIXTRACE_THREAD_RING);
+static_assert(offsetof(Thread, held) == MIXTRACE_THREAD_HELD);
+static_assert(offsetof(Thread, last_time) == MIXTRACE_THREAD_LAST_TIME);
+static_assert(offsetof(Thread, min_duration) == MIXTRACE_THREAD_MIN_DURATION);
+static_assert(offsetof(Frame, return_address) == MIXTRACE_FRAME_RETURN);
+static_assert(offsetof(Frame, anchor) == MIXTRACE_FRAME_ANCHOR);
+static_assert(offsetof(Frame, body) == MIXTRACE_FRAME_BODY);
+static_assert(offsetof(Frame, guard) == MIXTRACE_FRAME_GUARD);
+static_assert(offsetof(Frame, parent) == MIXTRACE_FRAME_PARENT);
+static_assert(offsetof(Frame, next) == MIXTRACE_FRAME_NEXT);
+static_assert(offsetof(Frame, info) == MIXTRACE_FRAME_INFO);
+static_assert(offsetof(protocol::Site, body) == MIXTRACE_SITE_BODY);
+static_assert(offsetof(protocol::Site, info) == MIXTRACE_SITE_INFO);
+static_assert(offsetof(protocol::RingHeader, head) == 0 && offsetof(ForkPage, epoch) == 0);
+static_assert(static_cast<int>(RecordKind::kExit) == MIXTRACE_RECORD_EXIT);
+
+}  // namespace mixtrace::runtime
+
+// The hooks name these two.
+extern "C" {
+struct alignas(mixtrace::machine::kPageSize) MixtraceForkPage : mixtrace::runtime::ForkPage {};
+extern constinit MixtraceForkPage mixtrace_fork_page;
+extern constinit thread_local mixtrace::runtime::Thread* mixtrace_thread;
+}
+#pragma GCC visibility pop

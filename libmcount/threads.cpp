@@ -1,0 +1,168 @@
+#include "libmcount/threads.h"
+
+#include <cerrno>
+#include <csignal>
+#include <new>
+
+#include "libmcount/call_stack.h"
+#include "libmcount/channel.h"
+#include "libmcount/event_log.h"
+#include "libmcount/probes/signals.h"
+#include "libmcount/process.h"
+
+namespace mixtrace::runtime {
+namespace {
+
+// Stand-ins for threads without state of their own. They are never written.
+constinit Thread unattached_thread;
+constinit Thread unrecorded_thread;
+
+// Bounds the cost of starting a thread among thousands of live ones.
+constexpr int kThreadsToCheck = 16;
+
+bool is_at_work(std::uint64_t gate) { return gate > kLastEpoch && gate < kGateShut; }
+
+bool give_ring(Thread& thread) {
+  Channel channel(protocol::RequestType::kNewRing, process.settings.process);
+  char reply = 0;
+  void* memory = channel.receive_mapping(&reply, 1, process.settings.ring.bytes());
+  if (memory == nullptr) return false;
+  start_log(thread, memory);
+
+  thread.idle = mixtrace_fork_page.epoch;
+  const Locked locked(mixtrace_fork_page.process_lock);
+  thread.next = process.threads != nullptr ? process.threads->next : &thread;
+  order_for_signals();
+  (process.threads != nullptr ? process.threads->next : process.threads) = &thread;
+  return true;
+}
+
+// No destructor tells us that a thread has ended, as the program's own may run later still. Its
+// state passes to a new thread instead, once the kernel no longer knows its id.
+Thread* take_over_ended_thread(int tid) {
+  const Locked locked(mixtrace_fork_page.process_lock);
+  const Thread* const first = process.threads;
+  for (int i = 0; i < kThreadsToCheck && first != nullptr; i++) {
+    Thread* candidate = process.threads = process.threads->next;
+    if (candidate->tid == tid ||
+        system_call(SYS_tgkill, process.pid, candidate->tid, 0) == -ESRCH) {
+      candidate->tid = tid;
+      return candidate;
+    }
+    if (candidate == first) break;
+  }
+  return nullptr;
+}
+
+Thread* start_thread() {
+  const int tid = current_tid();
+  Thread* thread = take_over_ended_thread(tid);
+  if (thread != nullptr) {
+    hand_over_log(*thread);
+    forget_calls(*thread);
+  } else {
+    void* memory = allocate(sizeof(Thread));
+    if (memory == nullptr) return nullptr;
+    thread = new (memory) Thread;
+    thread->tid = tid;
+    thread->root.guard = ~std::uint64_t{0};
+    thread->top = &thread->root;
+    if (!give_ring(*thread)) return nullptr;
+  }
+  provide_signal_stack(*thread);
+  append(*thread, {read_clock(), static_cast<std::uint32_t>(tid), RecordKind::kThreadStart});
+  return thread;
+}
+
+// The thread that forked goes on in the child, with the same calls open.
+Thread* continue_forked_thread(Thread& thread) {
+  thread.tid = current_tid();
+  if (!give_ring(thread)) return nullptr;
+  const Ticks now = read_clock();
+  append(thread, {now, static_cast<std::uint32_t>(thread.tid), RecordKind::kForkedThreadStart});
+  log_inherited_calls(thread, now);
+  return &thread;
+}
+
+}  // namespace
+
+constinit thread_local Unwinding unwinding;
+constinit thread_local Loan loan;
+
+void divert() {
+  Thread& thread = *mixtrace_thread;
+  if (thread.gate == thread.idle) thread.gate = kGateDiverted;
+}
+
+void attach_thread() {
+  Thread* thread = mixtrace_thread;
+  if (thread == &unrecorded_thread || process.epochs_used == 0) return;
+  const BlockedSignals blocked;
+  mixtrace_thread = &unrecorded_thread;
+  if (!ensure_process() || !recorder_listens()) return;
+  if (thread == &unattached_thread) {
+    thread = start_thread();
+  } else if (thread->idle != mixtrace_fork_page.epoch) {
+    thread = continue_forked_thread(*thread);
+  }
+  if (thread == nullptr) {
+    process.control->unrecorded_threads++;
+    return;
+  }
+  thread->gate = kGateDiverted;  // The next release opens it.
+  mixtrace_thread = thread;
+}
+
+void forget_parent_threads() {
+  Thread* const first = process.threads;
+  for (Thread* thread = first; thread != nullptr;) {
+    // A handler that forked inside a hook may return to it, so that ring becomes scratch memory.
+    drop_ring(*thread, /*keep_address=*/is_at_work(thread->gate));
+    thread = thread->next != first ? thread->next : nullptr;
+  }
+  process.threads = nullptr;
+}
+
+bool is_on_signal_stack_above(std::uint64_t stack_pointer, std::uint64_t other) {
+  stack_t stack{};
+  if (system_call(SYS_sigaltstack, nullptr, &stack) < 0) return false;
+  const auto base = reinterpret_cast<std::uint64_t>(stack.ss_sp);
+  return stack_pointer - base < stack.ss_size && other < base;
+}
+
+Thread* ThreadAccess::acquire_slowly(std::uint64_t resumes_at, std::uint64_t mark) {
+  Thread* thread = mixtrace_thread;
+  if (thread == &unrecorded_thread) return nullptr;
+  const bool forked = thread != &unattached_thread && thread->idle != mixtrace_fork_page.epoch;
+  if (loan.lender != 0) {
+    if (!forked && is_borrower()) return nullptr;
+    if (forked || resumes_at >= loan.until) loan = {};
+  }
+  if (is_at_work(thread->gate)) {
+    // A handler's own calls are below the hook, unless it has a stack of its own.
+    if (resumes_at < thread->gate || is_on_signal_stack_above(resumes_at, thread->gate)) {
+      return nullptr;
+    }
+    thread->gate = mark;
+    if (!forked) repair_after_abandoned_hook(*thread);
+  }
+  if (forked || thread == &unattached_thread) {
+    attach_thread();
+    thread = mixtrace_thread;
+  }
+  if (thread->gate == kGateShut) return nullptr;
+  thread->gate = mark;
+  return thread;
+}
+
+void count_refused_entry() {
+  const Thread& thread = *mixtrace_thread;
+  if (is_at_work(thread.gate) && thread.idle == mixtrace_fork_page.epoch && !is_borrower()) {
+    thread.ring->interrupted.fetch_add(1, std::memory_order_relaxed);
+  }
+}
+
+}  // namespace mixtrace::runtime
+
+constinit thread_local mixtrace::runtime::Thread* mixtrace_thread =
+    &mixtrace::runtime::unattached_thread;

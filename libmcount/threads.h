@@ -1,0 +1,77 @@
+// Gives each thread its state and ring, and guards that state against signal handlers and against
+// children that borrow the thread's memory.
+#pragma once
+
+#include "libmcount/state.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+// An exception on its way through a hook: noted by the personality, taken by the exit path.
+struct Unwinding {
+  void* exception = nullptr;
+  std::uint64_t resume = 0;
+  std::uint64_t unwinder_low = 0, unwinder_high = 0;  // The unwinder's own part of the stack.
+};
+
+// A child of vfork, posix_spawn or clone runs with our thread-local storage.
+struct Loan {
+  int lender = 0;  // The tid of the rightful owner; 0 without a loan.
+  // The loan is over once the owner's stack pointer is at or above this.
+  std::uint64_t until = 0;
+};
+
+extern constinit thread_local Unwinding unwinding;
+extern constinit thread_local Loan loan;
+
+inline bool is_borrower() { return loan.lender != 0 && loan.lender != current_tid(); }
+
+// Sends the calling thread's next events to the slow paths.
+void divert();
+
+// Makes sure that the calling thread has a ring of this process, if it can have one.
+void attach_thread();
+
+// In a forked child.
+void forget_parent_threads();
+
+// Whether `stack_pointer` is above `other` only because it is on the alternate signal stack.
+bool is_on_signal_stack_above(std::uint64_t stack_pointer, std::uint64_t other);
+
+// The right to change the calling thread's state.
+class ThreadAccess {
+ public:
+  // `resumes_at` is the stack pointer with which the program is about to go on. A hook that was at
+  // work at or below it has been abandoned by a signal handler.
+  explicit ThreadAccess(std::uint64_t resumes_at) : thread_(mixtrace_thread) {
+    if (thread_->gate == mixtrace_fork_page.epoch.load(std::memory_order_relaxed)) [[likely]] {
+      thread_->gate = reinterpret_cast<std::uint64_t>(this);
+    } else {
+      thread_ = acquire_slowly(resumes_at, reinterpret_cast<std::uint64_t>(this));
+    }
+    order_for_signals();
+  }
+  ThreadAccess(const ThreadAccess&) = delete;
+
+  ~ThreadAccess() {
+    order_for_signals();
+    if (thread_ == nullptr || thread_->gate == kGateShut) return;
+    const bool diverted = loan.lender != 0 || unwinding.exception != nullptr;
+    thread_->gate = diverted ? kGateDiverted : thread_->idle;
+  }
+
+  // False where the event must go unrecorded.
+  explicit operator bool() const { return thread_ != nullptr; }
+  Thread& operator*() const { return *thread_; }
+
+ private:
+  static Thread* acquire_slowly(std::uint64_t resumes_at, std::uint64_t mark);
+
+  Thread* thread_;
+};
+
+// Counts an entry that got no access, if a hook at work was the cause.
+void count_refused_entry();
+
+}  // namespace mixtrace::runtime
+#pragma GCC visibility pop
