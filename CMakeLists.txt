@@ -34,7 +34,5 @@ include(cmake/Components.cmake)
 
 foreach(folder utils protocol symbols filter trace analysis views arch/${CMAKE_SYSTEM_PROCESSOR}
                libmcount recorder cmds)
-  if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
+  add_subdirectory(${folder})
 endforeach()

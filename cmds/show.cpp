@@ -7,6 +7,7 @@
 #include <string_view>
 
 #include "cmds/pager.h"
+#include "symbols/demangle.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -45,7 +46,9 @@ void show(const Options& options, const std::function<void(views::Output&)>& wri
 
 void show_trace(const Options& options,
                 const std::function<void(const trace::Reader&, views::Output&)>& view) {
-  const auto reader = trace::open_trace(directory_to_read(options));
+  const auto reader = trace::open_trace(directory_to_read(options), [](std::string_view symbol) {
+    return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
+  });
   show(options, [&](views::Output& out) { view(*reader, out); });
 }
 

@@ -1,0 +1,81 @@
+// The recorder's end of the control channel.
+#pragma once
+
+#include <atomic>
+#include <functional>
+#include <list>
+
+#include <string>
+#include <thread>
+#include <vector>
+
+#include "utils/unique_fd.h"
+
+namespace mixtrace::recorder {
+
+// A traced process may die at any moment, so this is no error.
+struct PeerGone {};
+
+// Every method throws PeerGone.
+class Connection {
+ public:
+  Connection(int fd, int pid) : fd_(fd), pid_(pid) {}
+
+  // As we see it, which in another pid namespace is not as it sees itself.
+  int pid() const { return pid_; }
+
+  // Passes `descriptor` along, if it is not -1.
+  void send_bytes(const void* bytes, std::size_t size, int descriptor = -1) const;
+  void receive_bytes(void* bytes, std::size_t size) const;
+
+  template <typename T>
+  void send(const T& value, int descriptor = -1) const {
+    send_bytes(&value, sizeof value, descriptor);
+  }
+  template <typename T>
+  void send_array(const std::vector<T>& values) const {
+    send_bytes(values.data(), values.size() * sizeof(T));
+  }
+  template <typename T>
+  T receive() const {
+    T value{};
+    receive_bytes(&value, sizeof value);
+    return value;
+  }
+
+ private:
+  int fd_;
+  int pid_;
+};
+
+// An abstract Unix socket with a random name, for processes of the same user. Each request has a
+// thread of its own, as a process may be stopped in the middle of one.
+class Listener {
+ public:
+  // Throws Error.
+  Listener();
+  ~Listener();
+
+  const std::string& name() const { return name_; }
+  int fd() const { return fd_.get(); }
+
+  void accept_one(const std::function<void(const Connection&)>& serve);
+  // Refuses all further requests, cuts those in progress short, and waits for their threads.
+  void shut_down();
+
+ private:
+  struct Worker {
+    UniqueFd fd;
+    std::thread thread;
+    std::atomic<bool> done{false};
+  };
+
+  std::string name_;
+  UniqueFd fd_;
+  std::list<Worker> workers_;
+};
+
+// 16 hex digits.
+std::string random_name();
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,223 @@
+// Says what `record` would do, by the same selection, without running the program.
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <spawn.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+
+#include "recorder/clock.h"
+#include "recorder/planning/known_functions.h"
+#include "recorder/planning/selection.h"
+#include "recorder/planning/tally.h"
+#include "recorder/program.h"
+#include "recorder/record.h"
+#include "utils/error.h"
+#include "utils/files.h"
+#include "utils/log.h"
+#include "utils/text.h"
+#include "utils/unique_fd.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+constexpr std::size_t kExamples = 4;
+constexpr std::uint64_t kSmallestCounted = 5;
+
+// Only the loader knows all the rules of the search. With --list it runs none of the program's
+// code, and we run it only if it is the system's own.
+std::string ask_loader(const Program& program) {
+  const std::string loader(program.file->elf().interpreter());
+  struct stat status {};
+  int ends[2] = {-1, -1};
+  if (!file_name(loader).starts_with("ld") || ::stat(loader.c_str(), &status) != 0 ||
+      status.st_uid != 0 || !loader.starts_with("/lib") || loader.find("..") != std::string::npos ||
+      ::pipe2(ends, O_CLOEXEC) != 0) {
+    return {};
+  }
+  const UniqueFd reading(ends[0]);
+  pid_t pid = 0;
+  {
+    const UniqueFd writing(ends[1]);
+    posix_spawn_file_actions_t actions;
+    ::posix_spawn_file_actions_init(&actions);
+    ::posix_spawn_file_actions_adddup2(&actions, writing.get(), STDOUT_FILENO);
+    ::posix_spawn_file_actions_adddup2(&actions, writing.get(), STDERR_FILENO);
+    const char* const arguments[] = {loader.c_str(), "--list", program.real_path.c_str(), nullptr};
+    const int error = ::posix_spawn(&pid, loader.c_str(), &actions, nullptr,
+                                    const_cast<char* const*>(arguments), environ);
+    ::posix_spawn_file_actions_destroy(&actions);
+    if (error != 0) return {};
+  }
+  std::string listing;
+  char block[4096];
+  for (ssize_t count = 0; (count = ::read(reading.get(), block, sizeof block)) > 0;)
+    listing.append(block, count);
+  ::waitpid(pid, nullptr, 0);
+  return listing;
+}
+
+// Lines are "NAME => PATH (ADDRESS)" or "PATH (ADDRESS)".
+ModuleList list_modules(Program& program, ModuleFiles& files) {
+  ModuleList modules{describe_module(files, program.real_path, program.path, true)};
+  const std::string listing = ask_loader(program);
+  for (std::size_t at = 0, end = 0; at < listing.size(); at = end + 1) {
+    end = std::min(listing.find('\n', at), listing.size());
+    const std::string line = listing.substr(at, end - at);
+    const std::size_t arrow = line.find(" => "), start = arrow != std::string::npos ? arrow + 4 : 1;
+    if (!line.starts_with('\t') || line.ends_with("not found")) {
+      if (line.find("statically linked") != std::string::npos) continue;
+      program.hindrances.push_back(
+          {"the loader says: " + line, "add the library's directory to LD_LIBRARY_PATH", false});
+    } else if (const std::string path = line.substr(start, line.rfind(" (") - start);
+               path.find('/') != std::string::npos &&
+               file_name(path) != file_name(program.file->elf().interpreter())) {
+      try {
+        modules.push_back(describe_module(files, path, path, false));
+      } catch (const Error& error) {
+        program.hindrances.push_back({error.what(), "", false});
+      }
+    }
+  }
+  return modules;
+}
+
+// The first few, or under -v all.
+template <typename Predicate>
+std::string name_functions(LoadedModule& module, const Config& config, std::uint64_t& count,
+                           Predicate wanted) {
+  std::string names;
+  count = 0;
+  for (std::size_t index = 0; index < module.functions.size(); index++) {
+    if (!wanted(module.functions[index]) || (++count > kExamples && log::verbosity() == 0))
+      continue;
+    names += "\n      " +
+             printable(symbols::demangle(module.file->name_of(module.file->functions()[index]),
+                                         config.filters.demangle));
+  }
+  if (count > kExamples && log::verbosity() == 0) names += "\n      ... (-v lists all)";
+  return names;
+}
+
+std::string describe_coverage(LoadedModule& module) {
+  std::uint64_t counted = 0, hookable = 0;
+  for (std::size_t index = 0; index < module.functions.size(); index++) {
+    const Fate fate = module.functions[index].fate;
+    if (fate == Fate::kUnselected || module.file->functions()[index].size < kSmallestCounted)
+      continue;
+    counted++;
+    if (fate != Fate::kSkipped) hookable++;
+  }
+  if (counted == 0) return {};
+  return fmt::format("  hookable: {} of {} functions of five bytes or more ({:.1f}%)\n", hookable,
+                     counted, 100.0 * static_cast<double>(hookable) / static_cast<double>(counted));
+}
+
+std::string describe(LoadedModule& module, const Config& config) {
+  const Tally tally = tally_of(module);
+  std::string text = printable(module.file->elf().path()) + '\n' + describe_coverage(module);
+  if (!module.obstacle.empty()) text += fmt::format("  not traced: {}; try -e\n", module.obstacle);
+  if (!module.functions.empty()) {
+    text += fmt::format("  functions: {} hooked, {} pruned, {} skipped\n", tally.hooked,
+                        tally.pruned, tally.skipped);
+  }
+  if (tally.library_calls + tally.pruned_library_calls > 0) {
+    text += fmt::format("  library calls: {} hooked, {} pruned\n", tally.library_calls,
+                        tally.pruned_library_calls);
+  }
+  const auto add_group = [&](const std::string& what, auto wanted) {
+    std::uint64_t count = 0;
+    const std::string names = name_functions(module, config, count, wanted);
+    if (count > 0) text += fmt::format("    {} {}:{}\n", count, what, names);
+  };
+  add_group("pruned, each because it cannot run as long as -t asks (--no-prune hooks them)",
+            [](const Choice& choice) { return choice.fate == Fate::kPruned; });
+  for (int number = 1; number < static_cast<int>(SkipReason::kCount); number++) {
+    const auto reason = static_cast<SkipReason>(number);
+    add_group(fmt::format("skipped, each because {}", explain(reason)), [&](const Choice& choice) {
+      return choice.fate == Fate::kSkipped && choice.reason == reason;
+    });
+  }
+  if (!config.estimate_returns) {
+    add_group("hooked with an estimated exit time, each because it must see its real caller",
+              [](const Choice& choice) {
+                return choice.fate == Fate::kHooked &&
+                       (choice.info.flags & protocol::SiteInfo::kEntryOnly) != 0;
+              });
+  }
+  if (tally.skipped > 0)
+    text += "  to trace skipped functions, build with -fpatchable-function-entry=5\n";
+  if (!module.functions.empty() && module.file->table().stripped()) {
+    text +=
+        "  stripped: functions that it does not export have no names; use an unstripped build, or "
+        "install its debug file\n";
+  } else if (!module.functions.empty() && config.source_lines &&
+             !module.file->lines().available()) {
+    text += "  no source lines: build it with -g\n";
+  }
+  return text;
+}
+
+std::string describe_modules(const ModuleList& modules, const Config& config) {
+  std::string text, untouched;
+  for (const std::shared_ptr<LoadedModule>& module : modules) {
+    if (module->ref.is_executable || !module->functions.empty() || !module->branches.empty() ||
+        !module->obstacle.empty()) {
+      text += describe(*module, config);
+    } else {
+      untouched += "  " + printable(module->ref.names[0]) + '\n';
+    }
+  }
+  if (!untouched.empty())
+    text += "\nNot selected (add -P .@NAME for one, or -P '.@*' for all):\n" + untouched;
+  return text + "\nLibraries that the program loads by dlopen are planned when it does.\n";
+}
+
+void check_directory(const Config& config, Program& program) {
+  const std::size_t slash =
+      config.directory.find_last_of('/', config.directory.find_last_not_of('/'));
+  const std::string parent =
+      slash == std::string::npos ? "." : config.directory.substr(0, slash + 1);
+  if (::access(parent.c_str(), W_OK | X_OK) != 0) {
+    program.hindrances.push_back(
+        {fmt::format("{} cannot be made: {}", config.directory, errno_text(errno)),
+         "choose another place with -d"});
+  }
+}
+
+}  // namespace
+
+Diagnosis diagnose(const Config& config) {
+  const Selector selector(config, Clock(config.clock).uses_cycle_counter());
+  ModuleFiles files;
+  Program program = examine_program(config, files);
+  find_runtime(config);
+  check_directory(config, program);
+
+  Diagnosis diagnosis;
+  std::vector<std::string> warnings;
+  if (program.file != nullptr && program.file->elf().machine() == planner::native_machine() &&
+      !program.file->elf().interpreter().empty()) {
+    const ModuleList modules = list_modules(program, files);
+    std::vector<LoadedModule*> fresh;
+    for (const std::shared_ptr<LoadedModule>& module : modules) fresh.push_back(module.get());
+    selector.select(modules, fresh);
+    diagnosis.text = describe_modules(modules, config);
+    warnings = selector.unmatched_patterns();
+  }
+  diagnosis.ready = std::none_of(program.hindrances.begin(), program.hindrances.end(),
+                                 [](const Hindrance& hindrance) { return hindrance.is_fatal; });
+  for (const std::string& warning : warnings)
+    diagnosis.text += "Warning: " + printable(warning) + '\n';
+  for (const Hindrance& hindrance : program.hindrances) {
+    const Error error(hindrance.is_fatal ? "Problem" : "Warning", hindrance.cause,
+                      hindrance.remedy);
+    diagnosis.text += printable(error.what()) + '\n';
+  }
+  diagnosis.text += fmt::format("{} {} be recorded with these options.\n", printable(program.path),
+                                diagnosis.ready ? "can" : "cannot");
+  return diagnosis;
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,310 @@
+#include "recorder/module_service.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "recorder/planning/module_plan.h"
+#include "recorder/proc_files.h"
+#include "symbols/demangle.h"
+#include "utils/error.h"
+#include "utils/files.h"
+#include "utils/log.h"
+#include "utils/text.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+// With a selection this small, the user has named each function and wants to hear of each.
+constexpr std::uint64_t kFewFunctions = 8;
+constexpr std::size_t kMostProblems = 20;
+
+bool is_loader(const LoadedModule& module) {
+  return module.file->elf().soname().starts_with("ld-") &&
+         !module.file->elf().find_exports("__tls_get_addr").empty();
+}
+
+const LoadedModule* module_holding(const Image& image, std::uint64_t address) {
+  for (const std::shared_ptr<LoadedModule>& module : image.modules) {
+    if (module->contains(address)) return module.get();
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+ModuleService::ModuleService(const Config& config, const Selector& selector, ModuleFiles& files,
+                             trace::Writer& writer, const Control& control)
+    : config_(config),
+      selector_(selector),
+      writer_(writer),
+      control_(control),
+      files_(files),
+      catalog_(writer, config.source_lines) {}
+
+void ModuleService::add_problem(const std::string& text) {
+  if (problems_.size() >= kMostProblems ||
+      std::count(problems_.begin(), problems_.end(), text) != 0)
+    return;
+  problems_.push_back(text);
+  writer_.add_gap(text);
+}
+
+// The loader's name for a file may be relative, or no longer lead to it.
+std::shared_ptr<LoadedModule> ModuleService::load(const Announced& announced, bool is_executable,
+                                                  const Image& image, int pid) {
+  const protocol::ModuleEntry& entry = announced.entry;
+  std::shared_ptr<LoadedModule> module;
+  std::string failure = "it is not the file that was loaded";
+  const auto try_path = [&](const std::string& path) {
+    try {
+      if (!module && !path.empty())
+        module = describe_module(files_, path, announced.name, is_executable);
+      if (module && entry.bias + module->file->elf().dynamic_address() != entry.dynamic_address)
+        module.reset();
+    } catch (const Error& error) {
+      failure = error.what();
+    }
+  };
+  const bool is_vdso = !is_executable && announced.name.find('/') == std::string::npos &&
+                       announced.name.starts_with("linux-");
+  if (!is_vdso) {
+    try_path(path_seen_by(pid, announced.name));
+    if (!module) try_path(mapped_file(pid, entry.dynamic_address));
+    if (!module) {
+      add_problem(fmt::format(
+          "{} is not traced: {}; keep the file readable and in place while the program runs",
+          announced.name, failure));
+    }
+  }
+  if (module) module->bias = entry.bias;
+  if (!module || module->contains(image.runtime_begin)) module = std::make_shared<LoadedModule>();
+  module->dynamic_address = entry.dynamic_address;
+  module->loaded_late = !image.modules.empty();
+  return module;
+}
+
+// Counts a file once, however many processes load it, and says what the user would miss.
+void ModuleService::review(LoadedModule& module) {
+  ModuleFile& file = *module.file;
+  const Tally tally = tally_of(module);
+  const std::string_view name = file_name(file.elf().path());
+  if (!module.obstacle.empty()) {
+    add_problem(
+        fmt::format("the functions of {} are not traced: {}; try -e", name, module.obstacle));
+  }
+  if (tally.selected() + tally.library_calls == 0 || !reviewed_.insert(&file).second) return;
+  tally_ += tally;
+  log::debug(fmt::format("{}: {} hooked, {} pruned, {} skipped, {} library calls", name,
+                         tally.hooked, tally.pruned, tally.skipped, tally.library_calls));
+  for (std::size_t index = 0; index < module.functions.size(); index++) {
+    const Choice& choice = module.functions[index];
+    if (choice.fate != Fate::kSkipped ||
+        (tally.selected() > kFewFunctions && choice.info.rule.empty()))
+      continue;
+    add_problem(fmt::format(
+        "{} in {} is not traced, because {}; build it with -fpatchable-function-entry=5",
+        symbols::demangle(file.name_of(file.functions()[index]), config_.filters.demangle), name,
+        explain(choice.reason)));
+  }
+  if (module.functions.empty() || !module.ref.is_executable || module.loaded_late ||
+      reviewed_.size() > 1)
+    return;
+  if (file.table().stripped()) {
+    log::warn(fmt::format(
+        "{} is stripped, so its own functions show as <{}+0xOFFSET>; trace an unstripped "
+        "build, or install its debug file",
+        name, name));
+  } else if (config_.source_lines && !file.lines().available()) {
+    log::warn(fmt::format("--srcline finds no source lines in {}; build it with -g", name));
+  }
+}
+
+// Returns the positions of the new modules.
+std::vector<std::size_t> ModuleService::update_image(Image& image,
+                                                     const std::vector<Announced>& announced,
+                                                     int pid, trace::Nanos now) {
+  ModuleList modules;
+  std::vector<LoadedModule*> fresh;
+  std::vector<std::size_t> positions;
+  for (const Announced& next : announced) {
+    if (next.entry.is_new == 0) {
+      const auto known =
+          std::find_if(image.modules.begin(), image.modules.end(), [&](const auto& module) {
+            return module->dynamic_address == next.entry.dynamic_address;
+          });
+      modules.push_back(known != image.modules.end() ? *known : std::make_shared<LoadedModule>());
+      continue;
+    }
+    modules.push_back(load(next, modules.empty(), image, pid));
+    // The loader runs before thread-local storage exists, and keeps registers that we would not.
+    if (modules.back()->file == nullptr || is_loader(*modules.back())) continue;
+    fresh.push_back(modules.back().get());
+    positions.push_back(modules.size() - 1);
+  }
+  image.modules = std::move(modules);
+  selector_.select(image.modules, fresh);
+
+  std::vector<trace::Mapping> mappings;
+  for (LoadedModule* module : fresh) {
+    catalog_.name_functions(*module);
+    mappings.push_back({.module = catalog_.module_id(*module->file),
+                        .bias = module->bias,
+                        .since = module->loaded_late ? now : 0,
+                        .loaded_late = module->loaded_late});
+    review(*module);
+  }
+  writer_.add_mappings(image.session, mappings);
+  control_.page().has_selection = selector_.has_selection() ? 1 : 0;
+  return positions;
+}
+
+// The lock is never held while we wait for the process.
+void ModuleService::send_plan(const Connection& connection, LoadedModule& module,
+                              std::uint32_t position) {
+  std::optional<protocol::PlanHeader> header = plan_header(module);
+  if (!header) return;
+  header->module = position;
+  connection.send(*header);
+  const auto arena = connection.receive<std::uint64_t>();
+  const std::string_view name = file_name(module.file->elf().path());
+  std::unique_lock lock(mutex_);
+  if (arena == 0) {
+    return add_problem(
+        fmt::format("{} is not traced: there is no free address space within {} of all of it; "
+                    "raise `ulimit -v`, or build with smaller static arrays",
+                    name, byte_size(header->reach)));
+  }
+  const ModulePlan plan = write_plan(module, arena);
+  lock.unlock();
+  connection.send(plan.body);
+  connection.send_array(plan.arena);
+  connection.send_array(plan.ranges);
+  connection.send_array(plan.patches);
+  connection.send_array(plan.labels);
+  if (const auto skipped = connection.receive<std::uint32_t>(); skipped > 0) {
+    lock.lock();
+    add_problem(fmt::format(
+        "{} of {} patches to {} were not made, as its code differs from the file or cannot be "
+        "written; remove breakpoints, and any policy against writable code",
+        with_commas(skipped), with_commas(plan.patches.size()), name));
+  }
+}
+
+void ModuleService::serve_modules(const Connection& connection, Image& image, trace::Nanos now) {
+  const auto list = connection.receive<protocol::ModuleList>();
+  if (list.count > protocol::kMaxModules) throw PeerGone();
+  std::vector<Announced> announced(list.count);
+  for (Announced& next : announced) {
+    next.entry = connection.receive<protocol::ModuleEntry>();
+    if (next.entry.name_size > protocol::kMaxPath) throw PeerGone();
+    next.name.resize(next.entry.name_size);
+    connection.receive_bytes(next.name.data(), next.name.size());
+  }
+  std::unique_lock lock(mutex_);
+  const std::vector<std::size_t> positions = update_image(image, announced, connection.pid(), now);
+  const ModuleList modules = image.modules;
+  lock.unlock();
+  for (const std::size_t position : positions) send_plan(connection, *modules[position], position);
+  connection.send(protocol::PlanHeader{});
+}
+
+// An inlined function reports the address of its copy in another module, or of a PLT stub.
+void ModuleService::serve_name(const Connection& connection, const Image& image) {
+  const auto address = connection.receive<std::uint64_t>();
+  protocol::SiteInfo info;
+  std::unique_lock lock(mutex_);
+  if (const LoadedModule* module = module_holding(image, address)) {
+    ModuleFile& file = *module->file;
+    const std::uint64_t place = address - module->bias;
+    const symbols::FunctionSymbol* function = file.table().containing(place);
+    std::string symbol =
+        function != nullptr ? file.name_of(*function) : file.name_of_address(place);
+    if (const auto slot =
+            function == nullptr ? planner::slot_of_stub(file.elf(), place) : std::nullopt) {
+      if (const std::optional<std::size_t> index = file.slot_at(*slot))
+        symbol = file.slots()[*index].name;
+    }
+    if (const std::optional<protocol::FunctionRule> rule =
+            selector_.rule_for_reported(*module, symbol)) {
+      info = {.function = catalog_.name_function(file, place,
+                                                 function != nullptr ? function->size : 0, symbol),
+              .rule = *rule};
+      control_.page().has_selection = selector_.has_selection() ? 1 : 0;
+    }
+  }
+  lock.unlock();
+  connection.send(info);
+}
+
+Image ModuleService::copy_of(const Image& image) {
+  const std::lock_guard lock(mutex_);
+  return image;
+}
+
+void ModuleService::forget_modules(Image& image) {
+  const std::lock_guard lock(mutex_);
+  image.modules = {std::make_shared<LoadedModule>()};  // Not empty: whatever comes now is late.
+}
+
+CodePlace ModuleService::describe(ModuleFile& file, std::string_view symbol,
+                                  const std::optional<symbols::SourceLine>& source) const {
+  return {.function = symbols::demangle(symbol, config_.filters.demangle),
+          .source = source ? fmt::format("{}:{}", source->file, source->line) : "",
+          .module = std::string(file_name(file.elf().path()))};
+}
+
+CodePlace ModuleService::describe_function(trace::FunctionId function) {
+  const std::lock_guard lock(mutex_);
+  const Catalog::Place& place = catalog_.place_of(trace::index_of(function));
+  if (place.file == nullptr) return {.function = "<unknown>"};
+  ModuleFile& file = *place.file;
+  if (const auto slot = place.is_library_call ? file.slot_at(place.address) : std::nullopt) {
+    return {.function = symbols::demangle(file.slots()[*slot].name, config_.filters.demangle)};
+  }
+  const symbols::FunctionSymbol* symbol = file.table().containing(place.address);
+  return describe(file,
+                  symbol != nullptr ? file.name_of(*symbol) : file.name_of_address(place.address),
+                  file.lines().of_function(place.address));
+}
+
+CodePlace ModuleService::describe_address(const Image& image, std::uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  const LoadedModule* module = module_holding(image, address);
+  if (module == nullptr) return {.function = fmt::format("<{:#x}>", address)};
+  ModuleFile& file = *module->file;
+  const std::uint64_t place = address - module->bias;
+  const symbols::FunctionSymbol* symbol = file.table().containing(place);
+  return describe(file, symbol != nullptr ? file.name_of(*symbol) : file.name_of_address(place),
+                  file.lines().of_instruction(place));
+}
+
+std::optional<std::uint64_t> ModuleService::original_address(const Image& image,
+                                                             std::uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  for (const std::shared_ptr<LoadedModule>& module : image.modules) {
+    const std::uint64_t offset = address - module->arena;
+    if (offset >= module->arena_size) continue;
+    for (const protocol::Origin& origin : module->origins) {
+      if (origin.arena_offset == offset)
+        return module->bias + module->file->begin() + origin.module_offset;
+    }
+    const auto after =
+        std::partition_point(module->stubs.begin(), module->stubs.end(),
+                             [&](const auto& stub) { return stub.arena_offset <= offset; });
+    if (after != module->stubs.begin()) return module->bias + (after - 1)->address;
+  }
+  return std::nullopt;
+}
+
+Tally ModuleService::tally() {
+  const std::lock_guard lock(mutex_);
+  return tally_;
+}
+
+std::vector<std::string> ModuleService::problems() {
+  const std::lock_guard lock(mutex_);
+  return problems_;
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,86 @@
+// Answers the runtime's questions about modules and addresses. Thread-safe.
+#pragma once
+
+#include <mutex>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "protocol/messages.h"
+#include "recorder/connection.h"
+#include "recorder/planning/catalog.h"
+#include "recorder/planning/selection.h"
+#include "recorder/planning/tally.h"
+#include "recorder/shared_memory.h"
+#include "trace/writer.h"
+
+namespace mixtrace::recorder {
+
+// The code of one process.
+struct Image {
+  trace::SessionId session{};
+  std::uint64_t runtime_begin = 0, runtime_end = 0;
+  ModuleList modules;  // Guarded by the ModuleService.
+};
+
+// Where an address lies, for people.
+struct CodePlace {
+  std::string function;  // Demangled.
+  std::string source;    // FILE:LINE, if known.
+  std::string module;
+};
+
+class ModuleService {
+ public:
+  ModuleService(const Config& config, const Selector& selector, ModuleFiles& files,
+                trace::Writer& writer, const Control& control);
+
+  void serve_modules(const Connection& connection, Image& image, trace::Nanos now);
+  void serve_name(const Connection& connection, const Image& image);
+
+  Image copy_of(const Image& image);
+  void forget_modules(Image& image);
+
+  CodePlace describe_function(trace::FunctionId function);
+  // For a return address, pass the one before it.
+  CodePlace describe_address(const Image& image, std::uint64_t address);
+  // Where an address in an arena would be, were the function not hooked. Nothing for other
+  // addresses.
+  std::optional<std::uint64_t> original_address(const Image& image, std::uint64_t address);
+
+  const Catalog& catalog() const { return catalog_; }
+  Tally tally();
+  // What could not be hooked as asked, with the remedy.
+  std::vector<std::string> problems();
+
+ private:
+  struct Announced {
+    protocol::ModuleEntry entry;
+    std::string name;
+  };
+
+  std::vector<std::size_t> update_image(Image& image, const std::vector<Announced>& announced,
+                                        int pid, trace::Nanos now);
+  std::shared_ptr<LoadedModule> load(const Announced& announced, bool is_executable,
+                                     const Image& image, int pid);
+  void review(LoadedModule& module);
+  void send_plan(const Connection& connection, LoadedModule& module, std::uint32_t position);
+  void add_problem(const std::string& text);
+  CodePlace describe(ModuleFile& file, std::string_view symbol,
+                     const std::optional<symbols::SourceLine>& source) const;
+
+  const Config& config_;
+  const Selector& selector_;
+  trace::Writer& writer_;
+  const Control& control_;
+
+  std::mutex mutex_;
+  ModuleFiles& files_;
+  Catalog catalog_;
+  std::set<const ModuleFile*> reviewed_;
+  Tally tally_;
+  std::vector<std::string> problems_;
+};
+
+}  // namespace mixtrace::recorder

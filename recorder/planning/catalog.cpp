@@ -1,0 +1,91 @@
+#include "recorder/planning/catalog.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+constexpr std::uint32_t kLibraryCallSize = 16;  // As of a PLT entry.
+
+}  // namespace
+
+Catalog::Catalog(trace::Writer& writer, bool with_source_lines)
+    : writer_(writer), with_source_lines_(with_source_lines) {}
+
+Catalog::Known& Catalog::known(ModuleFile& file) {
+  const auto [entry, is_new] = files_.try_emplace(&file);
+  if (is_new) {
+    entry->second.id =
+        writer_.add_module({.path = file.elf().path(), .build_id = file.elf().build_id()});
+  }
+  return entry->second;
+}
+
+trace::ModuleId Catalog::module_id(ModuleFile& file) { return known(file).id; }
+
+std::uint32_t Catalog::add(const Place& place, trace::Function function) {
+  if (with_source_lines_ && !place.is_library_call) {
+    if (std::optional<symbols::SourceLine> source =
+            place.file->lines().of_function(place.address)) {
+      function.file = std::move(source->file);
+      function.line = source->line;
+    }
+  }
+  added_.push_back(std::move(function));
+  places_.push_back(place);
+  return static_cast<std::uint32_t>(places_.size() - 1);
+}
+
+// Only we add functions, so the writer's ids are ours.
+void Catalog::write_added() {
+  if (!added_.empty()) writer_.add_functions(added_);
+  added_ = {};
+  count_.store(static_cast<std::uint32_t>(places_.size()), std::memory_order_release);
+}
+
+void Catalog::name_functions(LoadedModule& module) {
+  ModuleFile& file = *module.file;
+  Known& ids = known(file);
+  if (ids.functions.empty()) ids.functions.resize(module.functions.size());
+  for (std::size_t index = 0; index < module.functions.size(); index++) {
+    Choice& choice = module.functions[index];
+    if (choice.fate != Fate::kHooked && choice.fate != Fate::kReported) continue;
+    if (ids.functions[index] == 0) {
+      const symbols::FunctionSymbol& symbol = file.functions()[index];
+      ids.functions[index] =
+          add({&file, symbol.address}, {.symbol = file.name_of(symbol),
+                                        .module = ids.id,
+                                        .address = symbol.address,
+                                        .size = static_cast<std::uint32_t>(symbol.size)});
+    }
+    choice.info.function = ids.functions[index];
+  }
+  if (ids.imports.empty()) ids.imports.resize(module.imports.size());
+  for (const planner::SlotBranch& branch : module.branches) {
+    Choice& choice = module.imports[branch.slot].choice;
+    if (choice.fate != Fate::kHooked) continue;
+    if (ids.imports[branch.slot] == 0) {
+      const symbols::ImportSlot& slot = file.slots()[branch.slot];
+      ids.imports[branch.slot] =
+          add({&file, slot.address, true}, {.symbol = std::string(slot.name),
+                                            .module = ids.id,
+                                            .kind = trace::FunctionKind::kLibraryCall,
+                                            .address = branch.address,
+                                            .size = kLibraryCallSize});
+    }
+    choice.info.function = ids.imports[branch.slot];
+  }
+  write_added();
+}
+
+std::uint32_t Catalog::name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,
+                                     const std::string& symbol) {
+  Known& ids = known(file);
+  std::uint32_t& id = ids.others[address];
+  if (id == 0) {
+    id = add({&file, address},
+             {.symbol = symbol, .module = ids.id, .address = address, .size = size});
+    write_added();
+  }
+  return id;
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,57 @@
+// Gives modules and functions their ids, and writes their names to the trace before any event can
+// refer to them. A function keeps its id in all processes. Not thread-safe, but for count().
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "recorder/planning/loaded_module.h"
+#include "trace/writer.h"
+
+namespace mixtrace::recorder {
+
+class Catalog {
+ public:
+  Catalog(trace::Writer& writer, bool with_source_lines);
+
+  trace::ModuleId module_id(ModuleFile& file);
+
+  // Fills in the function of each choice that is to be recorded.
+  void name_functions(LoadedModule& module);
+  std::uint32_t name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,
+                              const std::string& symbol);
+
+  // Every valid id is below this.
+  std::uint32_t count() const { return count_.load(std::memory_order_acquire); }
+
+  struct Place {
+    ModuleFile* file = nullptr;
+    std::uint64_t address = 0;  // Of the function, or of a library call's slot.
+    bool is_library_call = false;
+  };
+  const Place& place_of(std::uint32_t function) const { return places_.at(function); }
+
+ private:
+  struct Known {
+    trace::ModuleId id{};
+    std::vector<std::uint32_t> functions, imports;  // In step with the file's.
+    std::map<std::uint64_t, std::uint32_t> others;
+  };
+
+  Known& known(ModuleFile& file);
+  std::uint32_t add(const Place& place, trace::Function function);
+  void write_added();
+
+  trace::Writer& writer_;
+  const bool with_source_lines_;
+  std::unordered_map<const ModuleFile*, Known> files_;
+  std::vector<Place> places_{1};  // Id 0 is the trace's placeholder.
+  std::vector<trace::Function> added_;
+  std::atomic<std::uint32_t> count_{1};
+};
+
+}  // namespace mixtrace::recorder

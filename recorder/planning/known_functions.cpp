@@ -1,0 +1,143 @@
+#include "recorder/planning/known_functions.h"
+
+#include <algorithm>
+#include <initializer_list>
+
+namespace mixtrace::recorder {
+namespace {
+
+using Names = std::initializer_list<std::string_view>;
+using protocol::Hook;
+using protocol::Probe;
+using protocol::SiteInfo;
+
+bool is_one_of(std::string_view name, Names names) {
+  return std::find(names.begin(), names.end(), name) != names.end();
+}
+
+bool starts_with_one_of(std::string_view name, Names prefixes) {
+  return std::any_of(prefixes.begin(), prefixes.end(),
+                     [&](std::string_view prefix) { return name.starts_with(prefix); });
+}
+
+// fmod and the Bessel functions are missing on purpose: their loops depend on the arguments.
+bool is_bounded_math(std::string_view name) {
+  return is_one_of(
+      name,
+      {"acos",     "acosh",  "asin",      "asinh",     "atan",  "atan2", "atanh", "cbrt",   "ceil",
+       "copysign", "cos",    "cosh",      "erf",       "erfc",  "exp",   "exp10", "exp2",   "expm1",
+       "fabs",     "fdim",   "floor",     "fma",       "fmax",  "fmin",  "frexp", "hypot",  "ilogb",
+       "ldexp",    "llrint", "llround",   "log",       "log10", "log1p", "log2",  "logb",   "lrint",
+       "lround",   "modf",   "nearbyint", "nextafter", "pow",   "rint",  "round", "scalbn", "sin",
+       "sincos",   "sinh",   "sqrt",      "tan",       "tanh",  "trunc"});
+}
+
+}  // namespace
+
+bool is_profiling_call(std::string_view name) {
+  return is_one_of(name, {"mcount", "_mcount", "__fentry__"});
+}
+
+bool is_boilerplate(std::string_view name) {
+  return is_one_of(name, {"_start", "_init", "_fini", "frame_dummy", "register_tm_clones",
+                          "deregister_tm_clones", "__do_global_dtors_aux", "__libc_csu_init",
+                          "__libc_csu_fini", "_dl_relocate_static_pie", "__gmon_start__",
+                          "__stack_chk_fail_local", "atexit"}) ||
+         starts_with_one_of(
+             name, {"__x86_indirect_", "__x86_return_thunk", "__llvm_retpoline_", "__xray_"}) ||
+         is_profiling_call(name);
+}
+
+bool is_unwinder_internal(std::string_view name) {
+  return starts_with_one_of(name, {"_Unwind_", "uw_"});
+}
+
+bool is_hidden_library_call(std::string_view name) {
+  return is_one_of(name, {"__cxa_throw", "__cxa_rethrow", "__cxa_begin_catch", "__cxa_end_catch",
+                          "__libc_start_main", "__cxa_finalize", "_mcleanup", "__gmon_start__",
+                          "__tls_get_addr", "__gxx_personality_v0"}) ||
+         starts_with_one_of(name, {"__cyg_profile_func_", "_ITM_", "__asan_", "__lsan_", "__msan_",
+                                   "__tsan_", "__ubsan_", "__sanitizer_"}) ||
+         is_profiling_call(name) || is_unwinder_internal(name);
+}
+
+std::uint8_t caller_flags(std::string_view name) {
+  if (is_one_of(name, {"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp"})) {
+    return SiteInfo::kEntryOnly | SiteInfo::kSetjmp;
+  }
+  // A saved context may be resumed any number of times, and the loader searches by its caller.
+  const bool entry_only =
+      is_one_of(name, {"vfork", "__vfork", "getcontext", "setcontext", "swapcontext", "dlopen",
+                       "dlmopen", "dlsym", "dlvsym", "unw_backtrace", "__unw_getcontext",
+                       "unw_getcontext", "jump_fcontext", "ontop_fcontext", "__morestack"}) ||
+      (name.starts_with("_U") && name.ends_with("_getcontext"));
+  return entry_only ? SiteInfo::kEntryOnly : 0;
+}
+
+std::optional<std::uint32_t> bounded_library_cost(std::string_view name) {
+  constexpr std::uint32_t kMathCost = 300, kTrivialCost = 20;
+  const bool has_precision_suffix = name.ends_with('f') || name.ends_with('l');
+  if (is_bounded_math(name) ||
+      (has_precision_suffix && is_bounded_math(name.substr(0, name.size() - 1)))) {
+    return kMathCost;
+  }
+  if (is_one_of(name, {"abort",
+                       "__assert_fail",
+                       "__stack_chk_fail",
+                       "__chk_fail",
+                       "abs",
+                       "labs",
+                       "llabs",
+                       "__errno_location",
+                       "__ctype_b_loc",
+                       "__ctype_tolower_loc",
+                       "__ctype_toupper_loc",
+                       "isalnum",
+                       "isalpha",
+                       "isdigit",
+                       "islower",
+                       "isspace",
+                       "isupper",
+                       "isxdigit",
+                       "tolower",
+                       "toupper",
+                       "pthread_self",
+                       "pthread_getspecific"})) {
+    return kTrivialCost;
+  }
+  return std::nullopt;
+}
+
+std::span<const SystemProbe> system_probes() {
+  static constexpr SystemProbe kProbes[] = {
+      {"longjmp", Probe::kLongjmp},
+      {"_longjmp", Probe::kLongjmp},
+      {"siglongjmp", Probe::kLongjmp},
+      {"__longjmp_chk", Probe::kLongjmp},
+      {"vfork", Probe::kVfork},
+      {"posix_spawn", Probe::kSpawn},
+      {"posix_spawnp", Probe::kSpawn},
+      {"pidfd_spawn", Probe::kSpawn},
+      {"pidfd_spawnp", Probe::kSpawn},
+      {"clone", Probe::kClone},
+      {"dlsym", Probe::kSymbolLookup},
+      // Their hook only uncovers the real caller after a tail call.
+      {"dlopen"},
+      {"dlmopen"},
+      {"dlvsym"},
+      {"sigaction", Probe::kNone, Hook::kSigaction},
+      {"sigaltstack", Probe::kNone, Hook::kSigaltstack},
+  };
+  return kProbes;
+}
+
+bool is_c_library(std::string_view soname) {
+  return starts_with_one_of(soname, {"libc.so.", "libm.so.", "libdl.so."});
+}
+
+bool is_mpi_launcher(std::string_view program_name) {
+  return is_one_of(program_name, {"orted", "orterun", "prted", "prte", "prterun", "hydra_pmi_proxy",
+                                  "mpiexec.hydra", "mpirun", "mpiexec", "srun"});
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,43 @@
+// What the names of system and compiler functions tell us.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "protocol/plan.h"
+
+namespace mixtrace::recorder {
+
+// mcount and its like, which -pg calls.
+bool is_profiling_call(std::string_view name);
+// What -finstrument-functions calls at each entry.
+inline constexpr std::string_view kReportedEntry = "__cyg_profile_func_enter";
+
+// Start-up code that the linker adds to every file. It is neither hooked nor counted.
+bool is_boilerplate(std::string_view name);
+// The hook relies on these, so it cannot be in them.
+bool is_unwinder_internal(std::string_view name);
+// Calls of the compiler's own making, which users do not expect in a trace.
+bool is_hidden_library_call(std::string_view name);
+
+// The SiteInfo flags of a function that returns twice or looks at its caller; else 0.
+std::uint8_t caller_flags(std::string_view name);
+
+// A bound on the instructions of a C library function. One that aborts counts as short, as no time
+// filter applies to a call that is open at a crash.
+std::optional<std::uint32_t> bounded_library_cost(std::string_view name);
+
+struct SystemProbe {
+  std::string_view name;
+  protocol::Probe probe = protocol::Probe::kNone;
+  protocol::Hook hook = protocol::Hook::kGeneral;
+};
+// In the C library.
+std::span<const SystemProbe> system_probes();
+
+bool is_c_library(std::string_view soname);
+bool is_mpi_launcher(std::string_view program_name);
+
+}  // namespace mixtrace::recorder

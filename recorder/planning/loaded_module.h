@@ -1,0 +1,102 @@
+// A file as one process has loaded it, and what is to become of its functions.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "arch/code_facts.h"
+#include "arch/plan_writer.h"
+#include "filter/selection.h"
+#include "protocol/plan.h"
+#include "recorder/planning/module_file.h"
+
+namespace mixtrace::recorder {
+
+enum class Fate : std::uint8_t {
+  kUnselected,
+  kHooked,
+  kReported,  // By calls that -finstrument-functions compiled in.
+  kPruned,
+  kSkipped,
+};
+
+enum class SkipReason : std::uint8_t {
+  kNone,
+  kTooSmall,
+  kJumpIntoEntry,
+  kLoopToEntry,
+  kUnmovable,
+  kReserved,
+  kCount,
+};
+
+// What a call does to its caller's bound.
+struct Work {
+  static constexpr std::uint32_t kUnbounded = ~std::uint32_t{0};
+
+  std::uint32_t instructions = kUnbounded;  // Outside any timed hook.
+  bool has_hook = false;
+  bool has_handler = false;  // Untimed code that runs only when an exception passes.
+};
+
+struct Choice {
+  Fate fate = Fate::kUnselected;
+  SkipReason reason = SkipReason::kNone;
+  protocol::Hook hook = protocol::Hook::kGeneral;
+  protocol::SiteInfo info;   // Its function is filled in last.
+  std::optional<Work> work;  // Set by pruning.
+};
+
+struct LoadedModule;
+
+struct Import {
+  Choice choice;  // As a library call.
+  bool resolved = false;
+  // Null if unknown or in doubt. Valid only while this module is being selected for.
+  LoadedModule* definer = nullptr;
+  std::optional<std::size_t> function;  // In the definer, if its code was analysed.
+  bool versions_differ = false;  // `function` is the default version, which may not be the one.
+};
+
+// A function that the runtime needs to see, though its calls may not be recorded.
+struct ProbeSite {
+  std::uint64_t address = 0;
+  planner::FunctionFacts facts;
+  protocol::Hook hook = protocol::Hook::kGeneral;
+  protocol::SiteInfo info;
+  std::uint64_t helper = 0;
+};
+
+struct LoadedModule {
+  ModuleFile* file = nullptr;  // Null if it is to be left alone.
+  filter::ModuleRef ref;
+  std::uint64_t bias = 0;
+  std::uint64_t dynamic_address = 0;
+  bool loaded_late = false;
+  std::string obstacle;  // Why the functions that were asked for cannot be hooked.
+
+  std::vector<Choice> functions;  // In step with the file's; empty unless its code was analysed.
+  std::vector<Import> imports;    // In step with the file's slots; empty if not needed.
+  std::vector<planner::SlotBranch> branches;
+  std::vector<planner::Call> profiling_calls;
+  std::vector<ProbeSite> probes;
+  std::uint64_t unwind_resume = 0;
+
+  // Once the runtime has placed the arena.
+  std::uint64_t arena = 0;
+  std::uint32_t arena_size = 0;
+  std::vector<planner::GeneratedCode::Stub> stubs;
+  std::vector<protocol::Origin> origins;
+
+  bool contains(std::uint64_t address) const {
+    return file != nullptr && address >= bias + file->begin() && address < bias + file->end();
+  }
+};
+
+// In the loader's order, which is that of symbol lookup.
+using ModuleList = std::vector<std::shared_ptr<LoadedModule>>;
+
+}  // namespace mixtrace::recorder

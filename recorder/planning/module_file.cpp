@@ -1,0 +1,95 @@
+#include "recorder/planning/module_file.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "utils/error.h"
+#include "utils/files.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+// Below this, disassembling is quicker than the file system.
+constexpr std::size_t kFewestFunctionsToCache = 64;
+
+}  // namespace
+
+ModuleFile::ModuleFile(std::shared_ptr<const symbols::ElfFile> elf, const FactsCache& cache)
+    : elf_(std::move(elf)), cache_(cache) {
+  if (!elf_->segments().empty()) begin_ = elf_->segments().front().address;
+  for (const symbols::Segment& segment : elf_->segments()) {
+    begin_ = std::min(begin_, segment.address);
+    end_ = std::max(end_, segment.address + segment.memory_size);
+  }
+}
+
+const symbols::FunctionTable& ModuleFile::table() {
+  if (!table_) {
+    table_.emplace(elf_);
+    for (const symbols::FunctionSymbol& function : table_->functions())
+      starts_.push_back(function.address);
+  }
+  return *table_;
+}
+
+const planner::ModuleFacts& ModuleFile::facts() {
+  if (!facts_) {
+    const std::span<const symbols::FunctionSymbol> all = functions();
+    const auto compute = [&] { return planner::analyse_code(*elf_, all); };
+    facts_ = all.size() < kFewestFunctionsToCache
+                 ? compute()
+                 : cache_.find_or_compute(FactsCache::key_for(*elf_, all), all.size(), compute);
+  }
+  return *facts_;
+}
+
+symbols::SourceLines& ModuleFile::lines() {
+  if (!lines_) lines_.emplace(elf_);
+  return *lines_;
+}
+
+const std::vector<symbols::ImportSlot>& ModuleFile::slots() {
+  if (!slots_) {
+    slots_ = elf_->import_slots();
+    std::sort(slots_->begin(), slots_->end(),
+              [](const auto& a, const auto& b) { return a.address < b.address; });
+  }
+  return *slots_;
+}
+
+std::optional<std::size_t> ModuleFile::slot_at(std::uint64_t address) {
+  const std::vector<symbols::ImportSlot>& all = slots();
+  const auto found = std::partition_point(all.begin(), all.end(),
+                                          [&](const auto& slot) { return slot.address < address; });
+  if (found == all.end() || found->address != address) return std::nullopt;
+  return found - all.begin();
+}
+
+std::optional<std::size_t> ModuleFile::function_at(std::uint64_t address) {
+  table();
+  const auto found = std::lower_bound(starts_.begin(), starts_.end(), address);
+  if (found == starts_.end() || *found != address) return std::nullopt;
+  return found - starts_.begin();
+}
+
+std::string ModuleFile::name_of(const symbols::FunctionSymbol& function) const {
+  return function.name.empty() ? name_of_address(function.address) : std::string(function.name);
+}
+
+std::string ModuleFile::name_of_address(std::uint64_t address) const {
+  return fmt::format("<{}+{:#x}>", file_name(elf_->path()), address);
+}
+
+ModuleFile& ModuleFiles::open(const std::string& path) {
+  struct stat status {};
+  if (::stat(path.c_str(), &status) != 0) throw Error("cannot read " + path, errno_text(errno));
+  std::unique_ptr<ModuleFile>& file = files_[{status.st_dev, status.st_ino, status.st_size,
+                                              status.st_mtim.tv_sec, status.st_mtim.tv_nsec}];
+  if (!file) file = std::make_unique<ModuleFile>(symbols::ElfFile::open(path), cache_);
+  return *file;
+}
+
+}  // namespace mixtrace::recorder

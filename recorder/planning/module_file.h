@@ -1,0 +1,67 @@
+// One ELF file and what has been learnt about it, shared by all processes that load it. Each part
+// is read on first use, as most libraries need none. Not thread-safe.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <tuple>
+#include <vector>
+
+#include "arch/code_facts.h"
+#include "recorder/planning/facts_cache.h"
+#include "symbols/elf_file.h"
+#include "symbols/function_table.h"
+#include "symbols/source_lines.h"
+
+namespace mixtrace::recorder {
+
+class ModuleFile {
+ public:
+  ModuleFile(std::shared_ptr<const symbols::ElfFile> elf, const FactsCache& cache);
+
+  const symbols::ElfFile& elf() const { return *elf_; }
+  const symbols::FunctionTable& table();
+  std::span<const symbols::FunctionSymbol> functions() { return table().functions(); }
+  const planner::ModuleFacts& facts();
+  symbols::SourceLines& lines();
+
+  // By address.
+  const std::vector<symbols::ImportSlot>& slots();
+  std::optional<std::size_t> slot_at(std::uint64_t address);
+  std::optional<std::size_t> function_at(std::uint64_t address);
+
+  // The extent of its segments.
+  std::uint64_t begin() const { return begin_; }
+  std::uint64_t end() const { return end_; }
+
+  // A function's symbol, or "<FILE+0xOFFSET>" for one without.
+  std::string name_of(const symbols::FunctionSymbol& function) const;
+  std::string name_of_address(std::uint64_t address) const;
+
+ private:
+  std::shared_ptr<const symbols::ElfFile> elf_;
+  const FactsCache& cache_;
+  std::uint64_t begin_ = 0, end_ = 0;
+  std::optional<symbols::FunctionTable> table_;
+  std::vector<std::uint64_t> starts_;
+  std::optional<planner::ModuleFacts> facts_;
+  std::optional<symbols::SourceLines> lines_;
+  std::optional<std::vector<symbols::ImportSlot>> slots_;
+};
+
+class ModuleFiles {
+ public:
+  // A file that has changed since it was last opened is another file. Throws Error.
+  ModuleFile& open(const std::string& path);
+
+ private:
+  using Identity =
+      std::tuple<std::uint64_t, std::uint64_t, std::int64_t, std::int64_t, std::int64_t>;
+
+  FactsCache cache_{FactsCache::default_directory()};
+  std::map<Identity, std::unique_ptr<ModuleFile>> files_;
+};
+
+}  // namespace mixtrace::recorder

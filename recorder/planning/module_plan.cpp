@@ -1,0 +1,103 @@
+#include "recorder/planning/module_plan.h"
+
+#include <elf.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+namespace mixtrace::recorder {
+namespace {
+
+std::size_t count_sites(const LoadedModule& module) {
+  const auto is_hooked = [](const Choice& choice) { return choice.fate == Fate::kHooked; };
+  std::size_t count = std::count_if(module.functions.begin(), module.functions.end(), is_hooked);
+  for (const planner::SlotBranch& branch : module.branches) {
+    count += is_hooked(module.imports[branch.slot].choice) ? 1 : 0;
+  }
+  for (const ProbeSite& probe : module.probes) count += probe.helper != 0 ? 2 : 1;
+  return count;
+}
+
+// Of each code segment, the pages from its first patch to its last.
+std::vector<protocol::CodeRange> ranges_around(const LoadedModule& module,
+                                               const std::vector<protocol::Patch>& patches) {
+  const auto page_size = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
+  std::vector<protocol::CodeRange> ranges;
+  for (const symbols::Segment& segment : module.file->elf().segments()) {
+    if ((segment.flags & PF_X) == 0) continue;
+    std::uint64_t begin = ~std::uint64_t{0}, end = 0;
+    for (const protocol::Patch& patch : patches) {
+      if (patch.address - module.bias - segment.address >= segment.file_size) continue;
+      begin = std::min(begin, patch.address & ~(page_size - 1));
+      end = std::max(end, patch.address + patch.expected_size);
+    }
+    if (end == 0) continue;
+    ranges.push_back({.address = begin,
+                      .size = end - begin,
+                      .protection = static_cast<std::uint64_t>(
+                          PROT_READ | PROT_EXEC | ((segment.flags & PF_W) != 0 ? PROT_WRITE : 0))});
+  }
+  return ranges;
+}
+
+}  // namespace
+
+std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module) {
+  if (module.file == nullptr) return std::nullopt;
+  const std::size_t sites = count_sites(module);
+  if (sites == 0 && module.functions.empty() && module.unwind_resume == 0) return std::nullopt;
+  return protocol::PlanHeader{
+      .arena_size = static_cast<std::uint32_t>(planner::PlanWriter::arena_bound(sites)),
+      .begin = module.bias + module.file->begin(),
+      .end = module.bias + module.file->end(),
+      .reach = planner::PlanWriter::reach(),
+      .unwind_resume = module.unwind_resume != 0 ? module.bias + module.unwind_resume : 0};
+}
+
+ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
+  ModuleFile& file = *module.file;
+  planner::PlanWriter writer(
+      file.elf(), {.bias = module.bias, .module_begin = module.bias + file.begin(), .arena = arena},
+      count_sites(module));
+  ModulePlan plan;
+  for (const planner::Call& call : module.profiling_calls) writer.remove_call(call);
+  for (const planner::SlotBranch& branch : module.branches) {
+    const Choice& choice = module.imports[branch.slot].choice;
+    if (choice.fate == Fate::kHooked) writer.hook_branch(branch, choice.hook, choice.info);
+  }
+  for (std::size_t index = 0; index < module.functions.size(); index++) {
+    const Choice& choice = module.functions[index];
+    const std::uint64_t address = file.functions()[index].address;
+    if (choice.fate == Fate::kHooked) {
+      writer.hook_entry(address, file.facts().functions[index], choice.hook, choice.info);
+    } else if (choice.fate == Fate::kReported) {
+      plan.labels.push_back(
+          {module.bias + address, {.function = choice.info.function, .rule = choice.info.rule}});
+    }
+  }
+  for (const ProbeSite& probe : module.probes) {
+    const std::uint64_t body =
+        writer.hook_entry(probe.address, probe.facts, probe.hook, probe.info);
+    if (probe.helper != 0) writer.add_helper(probe.helper);
+    if (probe.hook == protocol::Hook::kSigaction) plan.body.sigaction_body = body;
+  }
+
+  planner::GeneratedCode code = writer.finish();
+  plan.arena = std::move(code.arena);
+  plan.patches = std::move(code.patches);
+  plan.ranges = ranges_around(module, plan.patches);
+  plan.body.arena_used = static_cast<std::uint32_t>(plan.arena.size());
+  plan.body.range_count = static_cast<std::uint32_t>(plan.ranges.size());
+  plan.body.patch_count = static_cast<std::uint32_t>(plan.patches.size());
+  plan.body.label_count = static_cast<std::uint32_t>(plan.labels.size());
+  plan.body.origins_offset = code.origins_offset;
+  plan.body.origin_count = static_cast<std::uint32_t>(code.origins.size());
+  module.arena = arena;
+  module.arena_size = plan.body.arena_used;
+  module.stubs = std::move(code.stubs);
+  module.origins = std::move(code.origins);
+  return plan;
+}
+
+}  // namespace mixtrace::recorder

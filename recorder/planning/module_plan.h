@@ -1,0 +1,25 @@
+// Turns the choices for a module into the plan that the runtime applies.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "recorder/planning/loaded_module.h"
+
+namespace mixtrace::recorder {
+
+// Nothing if the module needs no plan. The caller fills in `module`.
+std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module);
+
+struct ModulePlan {
+  protocol::PlanBody body;
+  std::vector<std::uint8_t> arena;
+  std::vector<protocol::CodeRange> ranges;
+  std::vector<protocol::Patch> patches;
+  std::vector<protocol::Label> labels;
+};
+
+// Also notes in the module where its stubs are.
+ModulePlan write_plan(LoadedModule& module, std::uint64_t arena);
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,31 @@
+// Finds the program that the user named, and tells whether it can be traced.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "recorder/planning/module_file.h"
+#include "recorder/record.h"
+
+namespace mixtrace::recorder {
+
+struct Hindrance {
+  std::string cause;
+  std::string remedy;
+  bool is_fatal = true;  // Else `record` warns and goes on.
+};
+
+struct Program {
+  std::string path;            // To run.
+  std::string real_path;       // Without symbolic links.
+  ModuleFile* file = nullptr;  // Null for a script, or if it cannot be read.
+  std::vector<Hindrance> hindrances;
+};
+
+// Throws Error if there is no such program.
+Program examine_program(const Config& config, ModuleFiles& files);
+
+// The path of libmcount. Throws Error.
+std::string find_runtime(const Config& config);
+
+}  // namespace mixtrace::recorder

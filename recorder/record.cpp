@@ -1,0 +1,137 @@
+#include "recorder/record.h"
+
+#include <fmt/core.h>
+#include <sys/wait.h>
+
+#include "recorder/proc_files.h"
+#include "recorder/summary.h"
+#include "recorder/supervisor.h"
+#include "utils/error.h"
+#include "utils/files.h"
+#include "utils/log.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+constexpr trace::Nanos kSecond = 1'000'000'000;
+
+void check_program(const Program& program) {
+  for (const Hindrance& hindrance : program.hindrances) {
+    const Error error("cannot trace " + program.path, hindrance.cause, hindrance.remedy);
+    if (hindrance.is_fatal) throw Error(error);
+    log::warn(error.what());
+  }
+}
+
+trace::RecordingStart describe_start(const Config& config, const Program& program,
+                                     const Clock& clock) {
+  constexpr const char* kLanguages[] = {"regex", "glob", "simple"};
+  constexpr const char* kStyles[] = {"simple", "full", "no"};
+  const std::time_t now = std::time(nullptr);
+  char date[32] = {};
+  ::ctime_r(&now, date);
+  return {.version = config.version,
+          .date = std::string(date, std::string_view(date).find('\n')),
+          .command_line = config.command_line,
+          .executable = program.real_path,
+          .build_id = program.file != nullptr ? program.file->elf().build_id() : "",
+          .pattern_language = kLanguages[static_cast<int>(config.filters.language)],
+          .demangle = kStyles[static_cast<int>(config.filters.demangle)],
+          .utc_offset = now - static_cast<std::int64_t>(clock.now() / kSecond),
+          .time_filter = config.filters.min_duration_ns,
+          .estimated_returns = config.estimate_returns,
+          .system = describe_system()};
+}
+
+trace::RecordingEnd describe_end(const Outcome& outcome, trace::Nanos elapsed) {
+  const rusage& usage = outcome.usage;
+  const auto nanos = [](timeval time) { return time.tv_sec * kSecond + time.tv_usec * 1000; };
+  const auto count = [](long value) { return static_cast<std::uint64_t>(value); };
+  return {.wait_status = outcome.wait_status,
+          .elapsed = elapsed,
+          .system_time = nanos(usage.ru_stime),
+          .user_time = nanos(usage.ru_utime),
+          .voluntary_switches = count(usage.ru_nvcsw),
+          .involuntary_switches = count(usage.ru_nivcsw),
+          .max_rss_kb = count(usage.ru_maxrss),
+          .major_faults = count(usage.ru_majflt),
+          .minor_faults = count(usage.ru_minflt),
+          .blocks_read = count(usage.ru_inblock),
+          .blocks_written = count(usage.ru_oublock)};
+}
+
+void print_times(const trace::RecordingEnd& end) {
+  const auto line = [](const char* label, trace::Nanos time) {
+    return fmt::format("{:>12}: {:6}.{:09} sec\n", label, time / kSecond, time % kSecond);
+  };
+  write_all(STDOUT_FILENO, line("elapsed time", end.elapsed) +
+                               line("system time", end.system_time) +
+                               line("user time", end.user_time));
+}
+
+// Each live process costs us a descriptor. The program has its own limits by now.
+void raise_descriptor_limit() {
+  rlimit limit{};
+  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
+  limit.rlim_cur = limit.rlim_max;
+  ::setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+void report_results(const Config& config, const Results& results, const Selector& selector,
+                    ModuleService& modules, trace::Writer& writer) {
+  for (const std::string& problem : modules.problems()) log::warn(problem);
+  if (results.process_count > 0) {
+    for (const std::string& warning : selector.unmatched_patterns()) log::warn(warning);
+  }
+  for (const std::string& loss : list_losses(config, results)) {
+    writer.add_gap(loss);
+    log::warn(loss);
+  }
+  if (const std::string why = explain_emptiness(config, results);
+      !why.empty() && writer.failure().empty())
+    log::warn(why);
+}
+
+}  // namespace
+
+int record(const Config& config) {
+  Clock clock(config.clock);
+  const Selector selector(config, clock.uses_cycle_counter());
+  ModuleFiles files;
+  const Program program = examine_program(config, files);
+  check_program(program);
+  const std::string runtime = find_runtime(config);
+
+  const SignalInbox signals;
+  const Control control;
+  Listener listener;
+  trace::prepare_directory(config.directory);
+  const std::unique_ptr<trace::Writer> writer = trace::create_trace(
+      config.directory, describe_start(config, program, clock), {.max_size = config.max_size});
+  ModuleService modules(config, selector, files, *writer, control);
+
+  const trace::Nanos started = clock.now();
+  const int pid = launch(config, program, runtime, listener.name(), signals);
+  raise_descriptor_limit();
+  ProcessTable processes(config, pid, clock, control, *writer, modules);
+  const Outcome outcome = Supervisor(pid, std::string(file_name(program.path)),
+                                     {signals, listener, control, *writer, modules, processes})
+                              .run();
+
+  const trace::RecordingEnd end = describe_end(outcome, clock.now() - started);
+  const Results results{.tally = modules.tally(),
+                        .rings = processes.totals(),
+                        .process_count = processes.count(),
+                        .unrecorded_threads = control.page().unrecorded_threads,
+                        .unplanned_loads = control.page().unplanned_loads};
+  report_results(config, results, selector, modules, *writer);
+  writer->finish(end);
+  if (config.print_time) print_times(end);
+  if (!config.quiet) {
+    for (const std::string& line : summarise(config, results, *writer)) log::note(line);
+  }
+  return WIFSIGNALED(outcome.wait_status) ? 128 + WTERMSIG(outcome.wait_status)
+                                          : WEXITSTATUS(outcome.wait_status);
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,15 @@
+// Unwinds the stack of a thread that waits in its crash handler.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "protocol/messages.h"
+
+namespace mixtrace::recorder {
+
+// An address inside each frame's current instruction, innermost first. There is only `crash.pc` if
+// we may not read the process.
+std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& crash);
+
+}  // namespace mixtrace::recorder

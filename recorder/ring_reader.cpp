@@ -1,0 +1,247 @@
+#include "recorder/ring_reader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+
+#include "utils/files.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+using protocol::Record;
+using protocol::RecordKind;
+using trace::Event;
+using trace::EventKind;
+using trace::Nanos;
+using trace::OpenCall;
+
+constexpr bool same(RecordKind record, EventKind event) {
+  return static_cast<int>(record) == static_cast<int>(event);
+}
+static_assert(same(RecordKind::kEntry, EventKind::kEntry) &&
+              same(RecordKind::kResumedEntry, EventKind::kResumedEntry) &&
+              same(RecordKind::kInheritedEntry, EventKind::kInheritedEntry) &&
+              same(RecordKind::kExit, EventKind::kExit) &&
+              same(RecordKind::kEstimatedExit, EventKind::kEstimatedExit) &&
+              same(RecordKind::kAbandonedExit, EventKind::kAbandonedExit) &&
+              same(RecordKind::kLanding, EventKind::kLanding));
+
+constexpr std::size_t kBatchSize = 512;
+constexpr int kSnapshotAttempts = 3;
+
+}  // namespace
+
+RingTotals& RingTotals::operator+=(const RingTotals& other) {
+  calls += other.calls;
+  too_deep += other.too_deep;
+  interrupted += other.interrupted;
+  damaged_rings += other.damaged_rings;
+  return *this;
+}
+
+RingReader::RingReader(protocol::RingShape shape, Owner owner, trace::Writer& writer, Clock& clock,
+                       const Catalog& catalog)
+    : shape_(shape),
+      owner_(std::move(owner)),
+      writer_(writer),
+      clock_(clock),
+      catalog_(catalog),
+      memory_(shape.bytes()),
+      header_(*memory_.at<protocol::RingHeader>(0)) {}
+
+std::optional<Nanos> RingReader::to_nanos(protocol::Ticks ticks) {
+  if (!piece_.contains(ticks)) piece_ = clock_.piece_for(ticks);
+  return piece_.contains(ticks) ? std::optional(piece_.convert(ticks)) : std::nullopt;
+}
+
+trace::StreamWriter& RingReader::stream_writer() {
+  if (!thread_->writer) {
+    refresh_name();
+    thread_->writer = writer_.add_stream(thread_->stream);
+  }
+  return *thread_->writer;
+}
+
+// Records without a thread are the held calls of one whose stream we have closed with them.
+void RingReader::append(std::span<const Event> events) {
+  if (events.empty() || !thread_) return;
+  stream_writer().append(events);
+  thread_->last_seen = std::max(thread_->last_seen, events.back().time);
+}
+
+void RingReader::handle_marker(const Record& record, Nanos time) {
+  if (record.kind == RecordKind::kDepth) {
+    const Event exit{.time = time, .kind = EventKind::kAbandonedExit};
+    while (thread_ && thread_->writer && thread_->writer->open_calls().size() > record.value) {
+      const std::size_t depth = thread_->writer->open_calls().size();
+      append({&exit, 1});
+      if (thread_->writer->open_calls().size() == depth) break;  // Writing has stopped.
+    }
+    return;
+  }
+  if (thread_) end_thread(thread_->last_seen, {});
+  thread_ = Thread{.stream = owner_.process, .last_seen = time};
+  thread_->stream.tid = static_cast<std::int32_t>(record.value);
+  thread_->stream.forked = record.kind == RecordKind::kForkedThreadStart;
+  thread_->stream.start = thread_->stream.end = time;
+  if (owner_.is_program && thread_->stream.tid == thread_->stream.pid) stream_writer();
+}
+
+void RingReader::read_records(std::span<const Record> records) {
+  static thread_local std::array<Event, kBatchSize> batch;
+  Event* const first = batch.data();
+  Event* next = first;
+  const std::uint32_t function_count = catalog_.count();
+  Clock::Piece piece = piece_;
+  for (const Record record : records) {  // A copy: the program could change it after the checks.
+    if (record.kind <= RecordKind::kLanding && record.value < function_count &&
+        piece.contains(record.time)) [[likely]] {
+      *next++ = {piece.convert(record.time), record.value, static_cast<EventKind>(record.kind)};
+      continue;
+    }
+    append({first, next});
+    next = first;
+    const std::optional<Nanos> time = to_nanos(record.time);
+    piece = piece_;
+    const auto kind = static_cast<EventKind>(record.kind);
+    if (!time || record.kind > RecordKind::kDepth) {
+      damaged_ = true;
+    } else if (record.kind > RecordKind::kLanding) {
+      handle_marker(record, *time);
+    } else if (trace::is_exit(kind) || record.value < function_count) {
+      // An exit's value is whatever the record before it in this place had.
+      *next++ = {*time, record.value, kind};
+    } else {
+      damaged_ = true;
+    }
+    if (damaged_) return;
+  }
+  append({first, next});
+}
+
+void RingReader::drain() {
+  std::uint32_t waiting = protocol::readable(header_, shape_, tail_);
+  if (waiting == protocol::kDamagedRing) {
+    // Its thread must not wait for us for ever, so the tail moves on.
+    damaged_ = true;
+    waiting = shape_.stride();
+  }
+  const Record* const records = memory_.at<Record>(shape_.records_offset());
+  while (waiting > 0) {
+    const std::uint32_t count = std::min({waiting, shape_.capacity - tail_, shape_.stride()});
+    for (std::uint32_t done = 0; done < count && !damaged_; done += kBatchSize) {
+      read_records({records + tail_ + done, std::min<std::size_t>(kBatchSize, count - done)});
+    }
+    tail_ = (tail_ + count) % shape_.capacity;
+    waiting -= count;
+    if (protocol::consume(header_, tail_)) wake_sleepers(header_.tail);
+  }
+}
+
+bool RingReader::drain_if_due() {
+  const std::unique_lock lock(mutex_, std::try_to_lock);
+  if (!lock || closed_) return false;
+  const std::uint32_t waiting = protocol::readable(header_, shape_, tail_);
+  if (waiting < shape_.stride() / 2 && header_.waiting == 0) return false;
+  drain();
+  return waiting > 0 && waiting != protocol::kDamagedRing;
+}
+
+// The held calls continue the ring's only if no record came while we read them.
+std::vector<OpenCall> RingReader::drain_and_read_held_calls() {
+  std::vector<OpenCall> calls;
+  const volatile Record* const held = memory_.at<Record>(shape_.held_offset());
+  for (int attempt = 0; attempt < kSnapshotAttempts; attempt++) {
+    drain();
+    if (damaged_ || !thread_) break;
+    std::size_t unstamped = 0;
+    for (std::uint32_t depth = 0; depth < shape_.max_stack; depth++) {
+      const Record call{held[depth].time, held[depth].value, held[depth].kind};
+      if (call.value == 0 || call.value >= catalog_.count() ||
+          call.kind > RecordKind::kInheritedEntry)
+        break;
+      if (call.time == protocol::kLogged) continue;
+      const std::optional<Nanos> time = to_nanos(call.time);
+      calls.push_back({trace::FunctionId{call.value}, 0, static_cast<EventKind>(call.kind)});
+      for (; time && unstamped < calls.size(); unstamped++) calls[unstamped].entered = *time;
+    }
+    // Wrappers with no timed callee yet have only just begun.
+    for (; unstamped < calls.size(); unstamped++) calls[unstamped].entered = clock_.now();
+    std::atomic_thread_fence(std::memory_order_acquire);
+    if (protocol::readable(header_, shape_, tail_) == 0) return calls;
+    calls.clear();
+  }
+  return {};
+}
+
+// Returns false if the thread is known to have ended.
+bool RingReader::refresh_name() {
+  if (owner_.visible_pid == 0) return true;
+  std::optional<std::string> name =
+      read_file(fmt::format("/proc/{}/task/{}/comm", owner_.visible_pid, thread_->stream.tid));
+  if (!name || name->empty()) return errno != ENOENT && errno != ESRCH;
+  name->pop_back();
+  if (*name != thread_->stream.name && thread_->writer) thread_->writer->rename(*name);
+  thread_->stream.name = *name;
+  return true;
+}
+
+void RingReader::end_thread(Nanos end, std::span<const OpenCall> held) {
+  if (thread_->writer || !held.empty()) {
+    stream_writer().close(end, held);
+    calls_ += thread_->writer->call_count();
+  }
+  thread_.reset();
+}
+
+void RingReader::checkpoint() {
+  const std::lock_guard lock(mutex_);
+  if (closed_) return;
+  drain();
+  if (!thread_) return;
+  const std::int32_t tid = thread_->stream.tid;
+  const Nanos now = clock_.now();
+  // The first thread lasts as long as its process, whose end we learn by other means.
+  const bool alive = refresh_name() || tid == thread_->stream.pid;
+  const std::vector<OpenCall> held = drain_and_read_held_calls();
+  if (thread_->stream.tid != tid) return;
+  if (!alive) return end_thread(thread_->last_seen, held);
+  thread_->last_seen = std::max(thread_->last_seen, now);
+  if (thread_->writer || !held.empty()) stream_writer().checkpoint(thread_->last_seen, held);
+}
+
+std::optional<ThreadStack> RingReader::stack() {
+  const std::lock_guard lock(mutex_);
+  if (closed_) return std::nullopt;
+  const std::vector<OpenCall> held = drain_and_read_held_calls();
+  if (!thread_) return std::nullopt;
+  ThreadStack result{.tid = thread_->stream.tid, .name = thread_->stream.name};
+  if (thread_->writer) {
+    const std::span<const OpenCall> logged = thread_->writer->open_calls();
+    result.calls.assign(logged.begin(), logged.end());
+  }
+  result.calls.insert(result.calls.end(), held.begin(), held.end());
+  if (result.calls.empty()) return std::nullopt;
+  return result;
+}
+
+RingTotals RingReader::close(Nanos end) {
+  const std::lock_guard lock(mutex_);
+  const std::vector<OpenCall> held = drain_and_read_held_calls();
+  if (thread_) {
+    const bool any_open =
+        !held.empty() || (thread_->writer && !thread_->writer->open_calls().empty());
+    end_thread(any_open && !damaged_ ? std::max(end, thread_->last_seen) : thread_->last_seen,
+               held);
+  }
+  closed_ = true;
+  return {.calls = calls_,
+          .too_deep = header_.too_deep,
+          .interrupted = header_.interrupted,
+          .damaged_rings = damaged_ ? 1U : 0U};
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,91 @@
+// Moves the records of one ring into the trace. A ring serves one thread after another, each of
+// which becomes a stream. Thread-safe.
+#pragma once
+
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "protocol/ring.h"
+#include "recorder/clock.h"
+#include "recorder/planning/catalog.h"
+#include "recorder/shared_memory.h"
+#include "trace/writer.h"
+
+namespace mixtrace::recorder {
+
+struct ThreadStack {
+  std::int32_t tid = 0;
+  std::string name;
+  std::vector<trace::OpenCall> calls;  // Outermost first.
+};
+
+struct RingTotals {
+  std::uint64_t calls = 0;
+  std::uint64_t too_deep = 0;
+  std::uint64_t interrupted = 0;
+  std::uint64_t damaged_rings = 0;
+
+  RingTotals& operator+=(const RingTotals& other);
+};
+
+class RingReader {
+ public:
+  struct Owner {
+    trace::Stream process;    // What its threads' streams have in common.
+    int visible_pid = 0;      // In our /proc, where its thread ids hold too; else 0.
+    bool is_program = false;  // The one that `record` started is a task even without a call.
+  };
+
+  // Throws Error.
+  RingReader(protocol::RingShape shape, Owner owner, trace::Writer& writer, Clock& clock,
+             const Catalog& catalog);
+
+  SharedMemory& memory() { return memory_; }
+
+  // Drains it if it is filling up and no other thread is at it. Returns whether it did.
+  bool drain_if_due();
+  // Stores all that is known, so that a killed recorder would lose nothing up to now.
+  void checkpoint();
+  // Where its thread is now; nothing if that has no call open.
+  std::optional<ThreadStack> stack();
+  // The process has ended, or we stop watching it.
+  RingTotals close(trace::Nanos end);
+
+ private:
+  struct Thread {
+    trace::Stream stream;
+    std::unique_ptr<trace::StreamWriter> writer;  // Made for its first call.
+    trace::Nanos last_seen = 0;
+  };
+
+  void drain();
+  void read_records(std::span<const protocol::Record> records);
+  void handle_marker(const protocol::Record& record, trace::Nanos time);
+  void append(std::span<const trace::Event> events);
+  trace::StreamWriter& stream_writer();
+  std::vector<trace::OpenCall> drain_and_read_held_calls();
+  void end_thread(trace::Nanos end, std::span<const trace::OpenCall> held);
+  bool refresh_name();
+  std::optional<trace::Nanos> to_nanos(protocol::Ticks ticks);
+
+  const protocol::RingShape shape_;
+  const Owner owner_;
+  trace::Writer& writer_;
+  Clock& clock_;
+  const Catalog& catalog_;
+  SharedMemory memory_;
+  protocol::RingHeader& header_;
+
+  std::mutex mutex_;
+  std::uint32_t tail_ = 0;
+  Clock::Piece piece_;
+  std::optional<Thread> thread_;
+  std::uint64_t calls_ = 0;
+  bool damaged_ = false;
+  bool closed_ = false;
+};
+
+}  // namespace mixtrace::recorder

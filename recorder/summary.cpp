@@ -1,0 +1,75 @@
+#include "recorder/summary.h"
+
+#include <fmt/core.h>
+
+#include "utils/text.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+std::string shell_word(const std::string& text) {
+  constexpr std::string_view kPlain =
+      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
+  if (text.find_first_not_of(kPlain) == std::string::npos) return text;
+  std::string quoted = "'";
+  for (const char letter : text)
+    quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
+  return quoted + "'";
+}
+
+}  // namespace
+
+std::vector<std::string> list_losses(const Config& config, const Results& results) {
+  std::vector<std::string> losses;
+  const auto add = [&](std::uint64_t count, std::string_view noun, const std::string& rest) {
+    if (count > 0) losses.push_back(fmt::format("{} {}", count_of(count, noun), rest));
+  };
+  add(results.rings.too_deep, "call",
+      fmt::format("nested deeper than {} went unrecorded; raise --max-stack", config.max_stack));
+  add(results.rings.interrupted, "call",
+      "went unrecorded, made by a signal handler that had interrupted the tracer's hook");
+  add(results.rings.damaged_rings, "thread",
+      "lost the rest of the trace, as the program overwrote the tracer's memory; check it with a "
+      "memory checker");
+  add(results.unrecorded_threads, "thread",
+      "went unrecorded, having no way to reach the recorder; the usual causes are the limits of "
+      "`ulimit -n` "
+      "and `ulimit -v`, and a change of user or of network namespace");
+  add(results.unplanned_loads, "load",
+      "of libraries went untraced, as the program had no way to reach the recorder; raise `ulimit "
+      "-n`");
+  return losses;
+}
+
+std::string explain_emptiness(const Config& config, const Results& results) {
+  if (results.rings.calls > 0) return {};
+  if (results.process_count == 0) {
+    return "nothing was traced: no process loaded the tracer's runtime; `mixtrace doctor` with the "
+           "same arguments says why";
+  }
+  if (results.tally.selected() + results.tally.library_calls == 0) {
+    return "nothing was traced: no function was selected; add -P. for the program's own, or -P "
+           "'.@*' for its libraries too";
+  }
+  if (config.filters.min_duration_ns > 0)
+    return "no call was kept, as none lasted as long as -t asks; try a shorter time";
+  return "no call was kept, as none of the selected functions ran; widen -P or -F";
+}
+
+std::vector<std::string> summarise(const Config& config, const Results& results,
+                                   const trace::Writer& writer) {
+  const Tally& tally = results.tally;
+  const std::string where =
+      config.directory == Config().directory ? "" : " -d " + shell_word(config.directory);
+  return {
+      fmt::format("{} hooked, {} pruned, {} skipped, {} hooked; {} {}, {} in {}",
+                  count_of(tally.hooked, "function"), with_commas(tally.pruned),
+                  with_commas(tally.skipped), count_of(tally.library_calls, "library function"),
+                  count_of(results.rings.calls, "call"),
+                  writer.dropped_oldest() ? "recorded and the newest kept" : "kept",
+                  byte_size(writer.size()), config.directory),
+      fmt::format("next, run `mixtrace report{}`, or graph or replay{}", where,
+                  tally.skipped > 0 ? "; `mixtrace doctor` says what was skipped and why" : "")};
+}
+
+}  // namespace mixtrace::recorder

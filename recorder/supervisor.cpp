@@ -1,0 +1,166 @@
+#include "recorder/supervisor.h"
+
+#include <fmt/core.h>
+#include <poll.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "recorder/crash_report.h"
+#include "recorder/planning/known_functions.h"
+#include "recorder/proc_files.h"
+#include "utils/files.h"
+#include "utils/log.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+using namespace std::chrono_literals;
+using std::chrono::steady_clock;
+
+constexpr auto kTick = 250ms;
+constexpr auto kShortTick = 20ms;
+// A signal to our process group has reached the program too, and may be about to end it.
+constexpr auto kRelayDelay = 50ms;
+constexpr auto kTimeToObeyInterrupt = 1s;
+constexpr auto kSilentWait = 3s;
+constexpr std::size_t kMostNames = 8;
+
+bool asks_to_stop(int signal) {
+  return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
+}
+
+std::string name_processes(const std::vector<int>& pids) {
+  std::string text;
+  for (std::size_t i = 0; i < pids.size() && i < kMostNames; i++) {
+    text +=
+        fmt::format("{}{} ({})", i == 0 ? "" : ", ", pids[i], file_name(executable_of(pids[i])));
+  }
+  return pids.size() > kMostNames ? fmt::format("{} and {} more", text, pids.size() - kMostNames)
+                                  : text;
+}
+
+}  // namespace
+
+Supervisor::Supervisor(int pid, std::string program_name, Parts parts)
+    : pid_(pid), program_name_(std::move(program_name)), parts_(parts) {}
+
+void Supervisor::report_stacks(const std::string& heading, int pid) {
+  const std::string text = heading + describe_stacks(parts_.processes.stacks(pid), parts_.modules);
+  parts_.writer.add_crash_report(text);
+  log::warn(text);
+}
+
+void Supervisor::read_signals() {
+  for (signalfd_siginfo info{}; ::read(parts_.signals.fd(), &info, sizeof info) == sizeof info;) {
+    const auto signal = static_cast<int>(info.ssi_signo);
+    if (signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ) continue;
+    // Whoever sent it may kill us next.
+    parts_.processes.checkpoint_now();
+    asked_to_stop_ |= asks_to_stop(signal);
+    // A terminal signals the whole group, and the program must not get back what it sent.
+    if (info.ssi_code != SI_KERNEL && static_cast<int>(info.ssi_pid) != pid_) {
+      relays_.push_back({signal, steady_clock::now() + kRelayDelay});
+    }
+    if (signal == SIGINT) stacks_due_ = steady_clock::now() + kTimeToObeyInterrupt;
+  }
+}
+
+void Supervisor::do_what_is_due() {
+  const TimePoint now = steady_clock::now();
+  std::erase_if(relays_, [&](const Relay& relay) {
+    if (!outcome_ && relay.due <= now) ::kill(pid_, relay.signal);
+    return outcome_ || relay.due <= now;
+  });
+  if (stacks_due_ && *stacks_due_ <= now) {
+    stacks_due_.reset();
+    if (!outcome_) report_stacks(program_name_ + " is still running after SIGINT", 0);
+  }
+  if (const std::string failure = failure_reported_ ? "" : parts_.writer.failure();
+      !failure.empty()) {
+    failure_reported_ = true;
+    parts_.control.page().stopped = 1;
+    log::warn(failure);
+  }
+}
+
+void Supervisor::reap_program() {
+  Outcome outcome;
+  if (outcome_ || ::wait4(pid_, &outcome.wait_status, WNOHANG, &outcome.usage) != pid_) return;
+  outcome_ = outcome;
+  const int signal = WIFSIGNALED(outcome.wait_status) ? WTERMSIG(outcome.wait_status) : 0;
+  // A closed pipe is the usual end of a program whose reader has had enough.
+  if (signal != 0 && signal != SIGPIPE && !parts_.processes.has_reported_crash(pid_)) {
+    report_stacks(
+        fmt::format("{} was terminated by signal {}", program_name_, describe_signal(signal)),
+        asks_to_stop(signal) ? 0 : pid_);
+  }
+  parts_.processes.close(pid_);
+}
+
+void Supervisor::wait_and_serve(std::chrono::milliseconds timeout) {
+  pollfd sources[] = {{.fd = parts_.signals.fd(), .events = POLLIN},
+                      {.fd = parts_.listener.fd(), .events = POLLIN},
+                      {.fd = parts_.processes.end_notice_fd(), .events = POLLIN}};
+  const int ready = ::poll(sources, std::size(sources), static_cast<int>(timeout.count()));
+  if (sources[0].revents != 0) {
+    read_signals();
+    reap_program();
+  }
+  if (sources[1].revents != 0) {
+    parts_.listener.accept_one(
+        [this](const Connection& connection) { parts_.processes.serve(connection); });
+  }
+  if (sources[2].revents != 0 || ready == 0) parts_.processes.close_ended(/*poll_all=*/ready == 0);
+  do_what_is_due();
+}
+
+// A child may not have introduced itself yet: it is between fork and its first event, or in exec.
+// It still has our variable in its environment.
+std::vector<int> Supervisor::descendants() {
+  std::vector<int> pids = parts_.processes.live_pids();
+  if (pids.empty()) {
+    pids = processes_with_variable(socket_variable(parts_.listener.name()), pid_,
+                                   /*pids_may_have_wrapped=*/steady_clock::now() - started_ > 1s);
+  }
+  if (pids.empty()) pids = parts_.processes.live_pids();
+  std::erase_if(pids, [](int pid) { return is_mpi_launcher(file_name(executable_of(pid))); });
+  return pids;
+}
+
+void Supervisor::wait_for_descendants() {
+  const TimePoint ended = steady_clock::now();
+  // After a signal to the whole group, they only need a moment to die of it.
+  const bool hurried = std::exchange(asked_to_stop_, false);
+  bool announced = false;
+  for (std::vector<int> pids = descendants(); !pids.empty(); pids = descendants()) {
+    if (asked_to_stop_ || (hurried && steady_clock::now() - ended > kTick)) {
+      const std::string gap =
+          fmt::format("recording stopped while {} still ran", name_processes(pids));
+      parts_.writer.add_gap(gap);
+      log::warn(gap + describe_stacks(parts_.processes.stacks(0), parts_.modules));
+      return;
+    }
+    if (!announced && steady_clock::now() - ended > kSilentWait) {
+      announced = true;
+      log::note(
+          fmt::format("{} has ended; waiting for {}, which it started. Ctrl-C stops the recording.",
+                      program_name_, name_processes(pids)));
+    }
+    wait_and_serve(announced ? kTick : kShortTick);
+  }
+}
+
+Outcome Supervisor::run() {
+  while (!outcome_) wait_and_serve(relays_.empty() ? kTick : kShortTick);
+  wait_for_descendants();
+  parts_.control.page().stopped = 1;
+  parts_.listener.shut_down();
+  parts_.processes.close_all();
+  do_what_is_due();
+  return *outcome_;
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,62 @@
+// The recorder's main loop: it serves the traced processes until the last has ended.
+#pragma once
+
+#include <sys/resource.h>
+
+#include <chrono>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "recorder/connection.h"
+#include "recorder/launch.h"
+#include "recorder/process_table.h"
+
+namespace mixtrace::recorder {
+
+struct Outcome {
+  int wait_status = 0;
+  rusage usage{};
+};
+
+class Supervisor {
+ public:
+  struct Parts {
+    const SignalInbox& signals;
+    Listener& listener;
+    const Control& control;
+    trace::Writer& writer;
+    ModuleService& modules;
+    ProcessTable& processes;
+  };
+  Supervisor(int pid, std::string program_name, Parts parts);
+
+  Outcome run();
+
+ private:
+  using TimePoint = std::chrono::steady_clock::time_point;
+  struct Relay {
+    int signal;
+    TimePoint due;
+  };
+
+  void wait_and_serve(std::chrono::milliseconds timeout);
+  void read_signals();
+  void do_what_is_due();
+  void reap_program();
+  void wait_for_descendants();
+  std::vector<int> descendants();
+  void report_stacks(const std::string& heading, int pid);
+
+  const int pid_;
+  const std::string program_name_;
+  const Parts parts_;
+  const TimePoint started_ = std::chrono::steady_clock::now();
+  std::optional<Outcome> outcome_;
+  std::vector<Relay> relays_;
+  std::optional<TimePoint> stacks_due_;
+  bool asked_to_stop_ = false;
+  bool failure_reported_ = false;
+};
+
+}  // namespace mixtrace::recorder
