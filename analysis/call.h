@@ -59,6 +59,8 @@ struct Outcome {
 struct CallVisitor {
   // The calls that follow are of this stream. `root` stands in as the caller of the outermost.
   void begin(StreamId /*stream*/, Call& /*root*/) {}
+  // The event that the next of the calls below is about, unless the walk of a span has ended.
+  void at(const trace::Event& /*event*/) {}
   // For every call, shown or not.
   void enter(Call& /*call*/, const Call& /*caller*/) {}
   // For a call that passes all filters, just before leave().

@@ -66,6 +66,7 @@ class CallWalker {
       after_damage_ = true;
       return false;
     }
+    payloads_ = chunk.payloads;
     if (borrow && chunk.continues) {
       fragment_.borrowed = chunk.open_at_start;
       reopen(chunk.open_at_start, index, Origin::kBorrowed);
@@ -85,6 +86,12 @@ class CallWalker {
     scope_.hides_calls() ? walk_events<true>(events) : walk_events<false>(events);
     last_time_ = events.back().time;
   }
+
+  // Of an event in the chunk last opened, and valid until the next is. Empty if it has none.
+  std::string_view payload_of(const trace::Event& event) const {
+    return payloads_ ? payloads_->of(event) : std::string_view();
+  }
+  const std::shared_ptr<const trace::Payloads>& payloads() const { return payloads_; }
 
   // Outermost first.
   std::span<const Call> open_calls() const { return {stack_.data() + 1, top_ + 1}; }
@@ -152,12 +159,14 @@ class CallWalker {
     const Nanos min_duration = scope_.min_duration();
     const trace::Event* const end = events.data() + events.size();
     for (const trace::Event* event = events.data(); event != end; event++, position++) {
+      visitor_.at(*event);
       if (event->kind == kEntry && event + 1 != end && event[1].kind == kExit) {
         // Most calls are leaves, which need not go through the stack.
         Call leaf;
         begin_call<kMayHide>(leaf, *top, event->function(), event->time, Origin::kCalled, position);
         event++;
         position++;
+        visitor_.at(*event);
         end_call<kMayHide>(leaf, *top, {event->time, event->time - leaf.entered}, min_duration);
       } else if (event->kind == kEntry) {
         top = push<kMayHide>(top, event->function(), event->time, Origin::kCalled, position);
@@ -309,6 +318,7 @@ class CallWalker {
   bool after_damage_ = false;
   bool borrow_next_ = false;
   Fragment fragment_;
+  std::shared_ptr<const trace::Payloads> payloads_;
 };
 
 }  // namespace mixtrace::analysis

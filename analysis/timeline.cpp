@@ -1,7 +1,9 @@
 #include "analysis/timeline.h"
 
 #include <algorithm>
+#include <list>
 #include <optional>
+#include <string>
 #include <tuple>
 #include <utility>
 
@@ -23,6 +25,20 @@ class StepWriter : public CallVisitor {
 
   void begin(StreamId stream, Call& /*root*/) { stream_ = stream; }
 
+  void at(const trace::Event& event) { payload_id_ = event.payload; }
+
+  // Held entries outlast their chunk, so they get copies of their values. No step may be in use.
+  void leave_chunk() {
+    if (payloads_ == nullptr && carried_.empty()) return;
+    std::list<std::string> carried;
+    for (Step& entry : held_) {
+      if (!entry.payload.empty()) entry.payload = carried.emplace_back(entry.payload);
+    }
+    carried_.swap(carried);
+    payloads_ = nullptr;
+  }
+  void enter_chunk(const trace::Payloads* payloads) { payloads_ = payloads; }
+
   void enter(Call& call, const Call& /*caller*/) {
     if (!call.shown) return;
     fill(held_.emplace_back(), call, call.entered, Step::kEntry);
@@ -42,7 +58,7 @@ class StepWriter : public CallVisitor {
   }
 
   void instant(const trace::Event& event, std::uint32_t depth) {
-    Step step{.time = event.time, .depth = depth, .stream = stream_};
+    Step step{.time = event.time, .payload = payload(), .depth = depth, .stream = stream_};
     if (event.kind == trace::EventKind::kLost) {
       step.kind = Step::kLost;
       step.lost = event.value;
@@ -62,8 +78,14 @@ class StepWriter : public CallVisitor {
   }
 
  private:
+  std::string_view payload() const {
+    return payload_id_ == 0 || payloads_ == nullptr ? std::string_view()
+                                                    : payloads_->at(payload_id_);
+  }
+
   void fill(Step& step, const Call& call, Nanos time, Step::Kind kind) const {
     step.time = time;
+    step.payload = payload();
     step.function = call.function;
     step.depth = call.depth();
     step.stream = stream_;
@@ -81,6 +103,9 @@ class StepWriter : public CallVisitor {
   std::vector<Step> held_;
   std::optional<Step> abandoned_;
   StreamId stream_{};
+  const trace::Payloads* payloads_ = nullptr;
+  std::uint32_t payload_id_ = 0;
+  std::list<std::string> carried_;
 };
 
 // The most streams that are ever between their first event and their last.
@@ -128,6 +153,7 @@ class Timeline::Cursor {
     if (walked_ < slice_.size()) {
       const std::size_t count = std::min(kEventsPerBatch, slice_.size() - walked_);
       walker_.walk(std::span(slice_).subspan(walked_, count));
+      writer_.at({});
       walked_ += count;
     } else if (slice_end_ < chunk_size_) {
       read_next_slice();
@@ -142,7 +168,9 @@ class Timeline::Cursor {
     const std::size_t index = next_chunk_++;
     slice_end_ = 0;
     chunk_size_ = 0;
+    writer_.leave_chunk();
     if (walker_.open_chunk(index, timeline_.decoded_)) {
+      writer_.enter_chunk(walker_.payloads().get());
       chunk_size_ = timeline_.decoded_.events.size();
       copy_slice();
     }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <span>
+#include <string_view>
 #include <vector>
 
 #include "analysis/call.h"
@@ -22,6 +23,9 @@ struct Step {
 
   Nanos time = 0;
   Nanos duration = 0;  // Of an exit; of a landing, that of the outermost call that it left.
+  // The arguments and call site of an entry, the result of an exit, or a marker's data: see
+  // trace/values.h and analysis/value_text.h. The bytes last only as long as the step.
+  std::string_view payload;
   FunctionId function{};
   std::uint32_t lost = 0;  // How many records; 0 if that is not known.
   std::uint32_t depth = 0;

@@ -1,1 +1,1 @@
-mixtrace_component(trace LINKS mixtrace_utils PkgConfig::xxhash PkgConfig::zstd)
+mixtrace_component(trace LINKS mixtrace_protocol mixtrace_utils PkgConfig::xxhash PkgConfig::zstd)

@@ -8,7 +8,9 @@ namespace mixtrace::trace {
 
 constexpr std::size_t kMaxDepth = std::size_t{1} << 20;
 constexpr std::size_t kMaxChunkEvents = std::size_t{1} << 20;
-constexpr std::size_t kMaxTextSize = std::size_t{1} << 20;  // A name, path, gap or crash report.
-constexpr std::uint32_t kMaxIds = std::uint32_t{1} << 24;   // Of each kind.
+constexpr std::size_t kMaxTextSize = std::size_t{1} << 20;     // A name, path, gap or crash report.
+constexpr std::size_t kMaxPayloadSize = std::size_t{1} << 16;  // Of one event.
+constexpr std::size_t kMaxChunkPayloads = std::size_t{1} << 20;  // A chunk ends once it has these.
+constexpr std::uint32_t kMaxIds = std::uint32_t{1} << 24;        // Of each kind.
 
 }  // namespace mixtrace::trace

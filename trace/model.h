@@ -97,6 +97,7 @@ struct Event {
   Nanos time = 0;           // Never decreases within a stream.
   std::uint32_t value = 0;  // A function, but for kLost. Readers fill it in for exits too.
   EventKind kind = EventKind::kEntry;
+  std::uint32_t payload : 24 = 0;  // Its place in its chunk's Payloads; 0 if it has no values.
 
   FunctionId function() const { return FunctionId{value}; }
   friend bool operator==(const Event&, const Event&) = default;

@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "trace/model.h"
+#include "trace/payloads.h"
 
 namespace mixtrace::trace {
 
@@ -26,9 +27,18 @@ struct Chunk {
   // Nest properly on top of open_at_start. Empty if the open calls are all that is left of a
   // stream.
   std::vector<Event> events;
+  // Null if no event has one. Never changed once read, so a copy outlives the next read_chunk().
+  std::shared_ptr<const Payloads> payloads;
   // Whether open_at_start is what the stream's previous chunk left open. If not, a part is
   // missing: the earlier calls end with that chunk, and these were entered in the gap.
   bool continues = true;
+};
+
+// A line of extern.dat.
+struct ExternalEvent {
+  Nanos time = 0;
+  FunctionId marker{};
+  std::string payload;
 };
 
 struct Metadata {
@@ -41,7 +51,11 @@ struct Metadata {
   std::vector<std::string> crash_reports;  // As `record` printed them.
   // Only in a trace of uftrace: the time from which it counts replay's `elapsed` field.
   std::optional<Nanos> elapsed_origin;
-  std::string user_note;  // note.txt
+  std::string user_note;                       // note.txt
+  std::vector<ExternalEvent> external_events;  // By time.
+  // Those that recorded values may have, as in "enum Kind {FLAT,ROUND=4}". Each value has its own
+  // label too, so only an export needs these.
+  std::vector<std::string> enum_definitions;
 };
 
 class Reader {

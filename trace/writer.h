@@ -5,6 +5,7 @@
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "trace/model.h"
 
@@ -32,6 +33,8 @@ class StreamWriter {
   // Times that run backwards are raised, and exits with nothing open are dropped. An exit's
   // `value` is ignored. Full chunks are written at once.
   virtual void append(std::span<const Event> events) = 0;
+  // One event with its values, which are packed as trace/values.h says. Both ignore Event::payload.
+  virtual void append(const Event& event, std::string_view payload) = 0;
 
   // Writes what is buffered, and that the thread was alive at `now`. `pending` are open calls
   // inside those appended so far, which a time filter holds back. If nothing follows in the
@@ -63,6 +66,8 @@ class Writer {
   virtual SessionId add_session(const Session& session) = 0;
   virtual void add_mappings(SessionId session, std::span<const Mapping> mappings) = 0;
   virtual std::unique_ptr<StreamWriter> add_stream(const Stream& stream) = 0;
+
+  virtual void add_enum_definition(const std::string& definition) = 0;
 
   // A sentence on something that the trace lacks.
   virtual void add_gap(const std::string& text) = 0;

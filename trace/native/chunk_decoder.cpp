@@ -173,6 +173,24 @@ class Decoder {
   bool met_unknown_function_ = false;
 };
 
+bool decode_payloads(std::string_view body, Chunk& chunk) {
+  thread_local std::string buffer;
+  const auto column =
+      read_column(body, ColumnTag::kPayloads, kMaxChunkPayloads + 2 * kMaxPayloadSize, buffer);
+  if (!column || column->empty()) return column.has_value();
+  auto payloads = std::make_shared<Payloads>();
+  FieldReader fields(*column);
+  for (std::size_t index = 0; !fields.at_end(); ++index) {
+    std::size_t skipped = 0;
+    std::string_view payload;
+    if (!fields(skipped, payload) || skipped >= chunk.events.size() - index) return false;
+    index += skipped;
+    chunk.events[index].payload = payloads->add(payload);
+  }
+  chunk.payloads = std::move(payloads);
+  return true;
+}
+
 }  // namespace
 
 std::optional<ChunkHead> decode_chunk_head(std::string_view bytes) {
@@ -187,10 +205,12 @@ std::optional<ChunkHead> decode_chunk_head(std::string_view bytes) {
 
 Decoded decode_chunk(const ChunkHead& head, std::string_view body, std::uint32_t function_count,
                      Chunk& chunk) {
+  chunk.payloads.reset();
   const auto columns = read_columns(head, body);
   if (!columns) return Decoded::kDamaged;
   Decoder decoder(head, *columns, function_count);
-  if (!decoder.decode_open_calls(chunk.open_at_start) || !decoder.decode_events(chunk)) {
+  if (!decoder.decode_open_calls(chunk.open_at_start) || !decoder.decode_events(chunk) ||
+      !decode_payloads(body, chunk)) {
     return Decoded::kDamaged;
   }
   return decoder.met_unknown_function() ? Decoded::kWithUnknownFunctions : Decoded::kWhole;

@@ -70,6 +70,18 @@ void ChunkEncoder::append(std::span<const Event> events) {
   }
 }
 
+void ChunkEncoder::append(const Event& event, std::string_view payload) {
+  const std::size_t index = head_.event_count;
+  if (ops_.size() <= index) {
+    ops_.resize(index + 1);
+    deltas_.resize(index + 1);
+  }
+  append_any(event);
+  if (head_.event_count == index || payload.empty()) return;
+  payloads_(index - after_payload_, payload.substr(0, kMaxPayloadSize));
+  after_payload_ = index + 1;
+}
+
 // Takes plain entries and exits up to the first event that needs more, and returns their number.
 std::size_t ChunkEncoder::append_common(std::span<const Event> events) {
   events = events.first(std::min(events.size(), kMaxDepth - depth_));
@@ -181,12 +193,15 @@ std::string ChunkEncoder::take_record(RecordType type) {
   append_column(body, ColumnTag::kLongDeltas, long_deltas_.bytes(), Packing::kFrequencies);
   append_column(body, ColumnTag::kDeltas, {deltas_.data(), head_.event_count},
                 Packing::kFrequencies);
+  append_column(body, ColumnTag::kPayloads, payloads_.bytes(), Packing::kQuick);
 
   head_ = {
       .stream = head_.stream, .sequence = head_.sequence + 1, .depth_at_start = head_.depth_at_end};
   open_at_start_ = encode_open_calls(open_calls());
   rare_ops_.clear();
   long_deltas_.clear();
+  payloads_.clear();
+  after_payload_ = 0;
   return make_record(type, head.bytes(), body);
 }
 
@@ -206,6 +221,7 @@ void ChunkEncoder::release_buffers() {
   deltas_ = std::vector<char>();
   rare_ops_ = {};
   long_deltas_ = {};
+  payloads_ = {};
 }
 
 }  // namespace mixtrace::trace::native

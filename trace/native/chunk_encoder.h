@@ -19,6 +19,7 @@ class ChunkEncoder {
 
   // The caller keeps a chunk within kMaxChunkEvents.
   void append(std::span<const Event> events);
+  void append(const Event& event, std::string_view payload);
   void append_entries(std::span<const OpenCall> calls);
 
   // Ends the chunk and starts the next.
@@ -31,6 +32,7 @@ class ChunkEncoder {
   void release_buffers();
 
   std::size_t event_count() const { return head_.event_count; }
+  std::size_t payload_size() const { return payloads_.bytes().size(); }
   std::size_t depth_at_start() const { return head_.depth_at_start; }
   std::uint64_t chunk_count() const { return head_.sequence; }
   std::uint64_t call_count() const { return call_count_; }
@@ -52,6 +54,8 @@ class ChunkEncoder {
   std::vector<OpenCall> stack_;
   FieldWriter rare_ops_;
   FieldWriter long_deltas_;
+  FieldWriter payloads_;
+  std::size_t after_payload_ = 0;  // The number of events up to the last one in payloads_.
   std::size_t depth_ = 0;
   std::uint64_t excess_depth_ = 0;
   std::uint64_t call_count_ = 0;

@@ -6,6 +6,7 @@
 //   kRareOps     per kRareOp: the event's kind and value
 //   kDeltas      per event a byte: nanoseconds since the previous one, or kLongDelta
 //   kLongDeltas  per kLongDelta: the nanoseconds
+//   kPayloads    per event with values: the events since the previous such one, and its payload
 //
 // With fixed widths the loops need not branch between entries and exits, which no processor can
 // predict in a real program.

@@ -17,6 +17,7 @@ enum class ColumnTag : std::uint32_t {
   kDeltas = 4,
   kLongDeltas = 5,
   kFunctions = 6,
+  kPayloads = 7,
 };
 
 // What there is to gain from a column. Readers need not know.

@@ -32,6 +32,7 @@ enum class RecordType : std::uint16_t {
   kStreamEnd = 7,
   kGap = 8,
   kCrashReport = 9,
+  kEnum = 10,
   // In segments.
   kChunk = 32,
   kSnapshot = 33,  // A chunk that counts only while it is the last word of its stream.

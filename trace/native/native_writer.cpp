@@ -108,6 +108,10 @@ class NativeWriter final : public Writer {
     return make_stream_writer(storage_, id, stream);
   }
 
+  void add_enum_definition(const std::string& definition) override {
+    storage_.append_table(make_record(RecordType::kEnum, {}, encode_fields(definition)));
+  }
+
   void add_gap(const std::string& text) override {
     storage_.append_note(make_record(RecordType::kGap, {}, encode_fields(text)));
   }

@@ -28,14 +28,26 @@ class NativeStreamWriter final : public StreamWriter {
 
   void append(std::span<const Event> events) override {
     while (!events.empty() && !closed_) {
-      // Each chunk repeats the open calls, which must not outweigh its events.
-      const std::size_t capacity = std::max(storage_.chunk_events(), encoder_.depth_at_start());
+      const std::size_t capacity = chunk_capacity();
       const std::size_t count =
           std::min(events.size(), capacity - std::min(capacity, encoder_.event_count()));
       encoder_.append(events.first(count));
       events = events.subspan(count);
       if (encoder_.event_count() > 0) pending_.clear();
       if (encoder_.event_count() >= capacity) flush();
+    }
+  }
+
+  void append(const Event& event, std::string_view payload) override {
+    if (closed_) return;
+    encoder_.append(event, payload);
+    if (encoder_.event_count() > 0) pending_.clear();
+    // Under --max-size chunks are small, and their values must be so too.
+    const std::size_t capacity = chunk_capacity();
+    const std::size_t room = storage_.bounded() ? 4 * capacity : kMaxChunkPayloads;
+    if (encoder_.event_count() >= capacity ||
+        encoder_.payload_size() >= std::min(room, kMaxChunkPayloads)) {
+      flush();
     }
   }
 
@@ -80,6 +92,11 @@ class NativeStreamWriter final : public StreamWriter {
   std::uint64_t call_count() const override { return encoder_.call_count(); }
 
  private:
+  // Each chunk repeats the open calls, which must not outweigh its events.
+  std::size_t chunk_capacity() const {
+    return std::max(storage_.chunk_events(), encoder_.depth_at_start());
+  }
+
   // Writes the buffered events as a chunk, which supersedes earlier snapshots, and pending_ as a
   // snapshot. Compression happens here, before the storage takes its lock.
   void flush() {

@@ -96,6 +96,8 @@ class TableReader {
         return read_text(fields, tables_.recorded_gaps);
       case RecordType::kCrashReport:
         return read_text(fields, tables_.metadata.crash_reports);
+      case RecordType::kEnum:
+        return read_text(fields, tables_.metadata.enum_definitions);
       default:
         return true;
     }
