@@ -45,6 +45,8 @@ class PlanWriter {
   // Returns the address in the process that runs the function unhooked.
   std::uint64_t hook_entry(std::uint64_t address, const FunctionFacts& facts, protocol::Hook hook,
                            protocol::SiteInfo info);
+  // Where in the arena the body of the latest site is stored.
+  std::uint32_t last_body_offset() const;
   // A site that only tells the hook of the site before it about another function.
   void add_helper(std::uint64_t address);
 

@@ -17,7 +17,7 @@ bool apply_filters(SiteInfo info, protocol::FilterState& state) {
   const protocol::FilterSettings settings{
       .max_depth = process.settings.max_depth,
       .has_selection = process.control->has_selection.load(std::memory_order_relaxed) != 0};
-  return protocol::enter_call(settings, info.rule, state);
+  return protocol::enter_call(settings, rule_of(info.function), state);
 }
 
 // Logs the entry of the spare frame, and opens it.

@@ -5,6 +5,7 @@
 #include <sys/time.h>
 #include <sys/un.h>
 
+#include <unistd.h>
 #include <cerrno>
 
 namespace mixtrace::runtime {
@@ -78,7 +79,7 @@ bool Channel::receive(void* bytes, std::size_t size) {
   return fd_ >= 0;
 }
 
-void* Channel::receive_mapping(void* bytes, std::size_t size, std::size_t mapping_size) {
+void* Channel::receive_mapping(void* bytes, std::size_t size, std::size_t& mapping_size) {
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof(int))] = {};
   iovec data{.iov_base = bytes, .iov_len = size};
   msghdr message{};
@@ -95,6 +96,7 @@ void* Channel::receive_mapping(void* bytes, std::size_t size, std::size_t mappin
   int fd = -1;
   __builtin_memcpy(&fd, control + CMSG_LEN(0), sizeof fd);
   void* mapping = nullptr;
+  mapping_size = system_call(SYS_lseek, fd, 0, SEEK_END);
   if (count == static_cast<long>(size)) {
     mapping = map_memory(0, mapping_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
   }

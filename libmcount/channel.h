@@ -21,7 +21,7 @@ class Channel {
   bool send(const void* bytes, std::size_t size);
   bool receive(void* bytes, std::size_t size);
   // Receives, and maps the shared memory that comes with the bytes. Returns null if none does.
-  void* receive_mapping(void* bytes, std::size_t size, std::size_t mapping_size);
+  void* receive_mapping(void* bytes, std::size_t size, std::size_t& mapping_size);
   void set_timeout(int seconds);
   void abandon() { fail(); }
 

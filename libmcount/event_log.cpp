@@ -8,7 +8,17 @@
 #include "libmcount/process.h"
 
 namespace mixtrace::runtime {
+
+// Under a time filter, attachments and markers wait in order. The place of what precedes the held
+// call number N is 2N, and that of its attachments 2N + 1.
+struct StagedRecord {
+  Record record;
+  std::uint32_t place;
+};
+
 namespace {
+
+constexpr std::uint32_t kMostStaged = 1 << 16;
 
 using protocol::kLogged;
 using protocol::kNotStamped;
@@ -32,20 +42,85 @@ void stamp_wrappers(Thread& thread, Ticks time) {
   for (Record* call = thread.held - 1; call->time == kNotStamped; call--) call->time = time;
 }
 
+std::uint32_t place_before(const Thread& thread, const Record* call) {
+  return 2 * static_cast<std::uint32_t>(call - first_held(thread));
+}
+
 void log_held_calls(Thread& thread) {
+  const StagedRecord* staged = thread.staged;
+  const StagedRecord* const end = staged + thread.staged_count;
+  thread.staged_count = 0;
   Record* call = thread.held;
   while (call[-1].time != kLogged) call--;
   for (; call != thread.held; call++) {
+    for (; staged != end && staged->place <= place_before(thread, call) + 1; staged++) {
+      append(thread, staged->record);
+    }
     append(thread, *call);
     order_for_signals();
     call->time = kLogged;
   }
+  for (; staged != end; staged++) append(thread, staged->record);
 }
 
 void forget_held_call(Thread& thread) {
   thread.held[-1].value = 0;
   order_for_signals();
   thread.held--;
+  while (thread.staged_count > 0 &&
+         thread.staged[thread.staged_count - 1].place > place_before(thread, thread.held)) {
+    thread.staged_count--;
+  }
+}
+
+void keep_open_calls(Thread& thread, Ticks time) {
+  stamp_wrappers(thread, time);
+  log_held_calls(thread);
+}
+
+template <typename Store>
+void encode(Bytes bytes, RecordKind kind, Ticks time, Store store) {
+  const char* next = static_cast<const char*>(bytes.data);
+  std::uint32_t left = bytes.size;
+  Record record{0, 0, RecordKind::kBytes};
+  for (; left >= protocol::kBytesPerRecord; left -= protocol::kBytesPerRecord) {
+    __builtin_memcpy(&record, next, protocol::kBytesPerRecord);
+    next += protocol::kBytesPerRecord;
+    store(record);
+  }
+  for (std::uint32_t i = 0; i < left; i++) reinterpret_cast<volatile char*>(&record)[i] = next[i];
+  if (left > 0) store(record);
+  const protocol::BytesTag tag{bytes.type, static_cast<std::uint16_t>(bytes.size)};
+  store(Record{time, __builtin_bit_cast(std::uint32_t, tag), kind});
+}
+
+void append_bytes(Thread& thread, Bytes bytes, RecordKind kind, Ticks time) {
+  encode(bytes, kind, time, [&](const Record& record) { append(thread, record); });
+}
+
+// Without room to wait, the open calls are kept and the bytes follow at once.
+bool can_stage(Thread& thread, Bytes bytes) {
+  if (thread.min_duration == 0) return false;
+  if (thread.staged == nullptr) {
+    thread.staged = static_cast<StagedRecord*>(map_private(kMostStaged * sizeof(StagedRecord)));
+  }
+  if (thread.staged != nullptr &&
+      thread.staged_count + bytes.size / protocol::kBytesPerRecord + 3 <= kMostStaged) {
+    return true;
+  }
+  keep_open_calls(thread, read_clock());
+  return thread.staged != nullptr;
+}
+
+void stage(Thread& thread, const Record& record, std::uint32_t place) {
+  thread.staged[thread.staged_count] = {record, place};
+  order_for_signals();
+  thread.staged_count++;
+}
+
+void stage_attachment(Thread& thread, Bytes bytes, std::uint32_t place) {
+  encode(bytes, RecordKind::kAttachment, 0,
+         [&](const Record& record) { stage(thread, record, place); });
 }
 
 }  // namespace
@@ -56,6 +131,7 @@ void start_log(Thread& thread, void* shared_memory) {
   thread.limit = thread.cursor + process.settings.ring.stride();
   thread.ring->records_address = reinterpret_cast<std::uint64_t>(thread.cursor);
   thread.held = first_held(thread);
+  thread.staged_count = 0;
   thread.held[-1].time = kLogged;  // Ends every walk outwards.
   thread.min_duration = process.settings.min_duration;
 }
@@ -116,6 +192,31 @@ void release_entry(Thread& thread, RecordKind exit, Ticks time) {
   if (keep) log_held_calls(thread);
   forget_held_call(thread);
   if (keep) append(thread, {time, 0, exit});
+}
+
+void log_attachment(Thread& thread, Bytes bytes) {
+  if (can_stage(thread, bytes)) {
+    stage_attachment(thread, bytes, place_before(thread, thread.held) + 1);
+  } else if (thread.min_duration == 0) {
+    append_bytes(thread, bytes, RecordKind::kAttachment, 0);
+  }
+}
+
+void log_marker(Thread& thread, std::uint32_t function, Ticks time, Bytes data) {
+  keep_open_calls(thread, time);
+  if (data.size > 0) append_bytes(thread, data, RecordKind::kAttachment, 0);
+  append(thread, {time, function, RecordKind::kMarker});
+}
+
+void log_marker_with_call(Thread& thread, std::uint32_t function, Ticks time, Bytes data) {
+  if (!can_stage(thread, data)) return log_marker(thread, function, time, data);
+  const std::uint32_t place = place_before(thread, thread.held);
+  if (data.size > 0) stage_attachment(thread, data, place);
+  stage(thread, {time, function, RecordKind::kMarker}, place);
+}
+
+void log_side_record(Thread& thread, Ticks time, Bytes bytes) {
+  append_bytes(thread, bytes, RecordKind::kSideRecord, time);
 }
 
 void cut_log_to_depth(Thread& thread, std::uint32_t depth) {

@@ -43,6 +43,24 @@ inline void log_exit(Thread& thread, RecordKind kind, Ticks time) {
   }
 }
 
+struct Bytes {
+  std::uint16_t type;
+  const void* data;
+  std::uint32_t size;  // At most protocol::kMostBytes.
+};
+
+// They go with the entry or exit that the thread logs next, and share its fate under a time filter.
+// So that entry's exit must come through log_exit(), as it does from the general hook.
+void log_attachment(Thread& thread, Bytes bytes);
+
+// An instant event, which keeps the open calls whatever their duration. `data` may be empty.
+void log_marker(Thread& thread, std::uint32_t function, Ticks time, Bytes data);
+// One that shares the fate of the innermost call, whose exit must come through log_exit().
+void log_marker_with_call(Thread& thread, std::uint32_t function, Ticks time, Bytes data);
+
+// Reaches the recorder whatever the filters say, and keeps no call.
+void log_side_record(Thread& thread, Ticks time, Bytes bytes);
+
 // Makes the log agree that `depth` calls are open, where it may hold more.
 void cut_log_to_depth(Thread& thread, std::uint32_t depth);
 

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <link.h>
 
+#include "libmcount/bindings.h"
 #include "libmcount/channel.h"
 #include "libmcount/labels.h"
 #include "libmcount/patcher.h"
@@ -75,6 +76,9 @@ void forget_unseen_modules() {
       const AppliedPlan plan = module.plan;
       module = {};
       forget_labels(plan.begin, plan.end);
+      forget_bindings(plan.begin, plan.end);
+      const auto arena = reinterpret_cast<std::uint64_t>(plan.arena);
+      forget_bindings(arena, arena + plan.arena_size);
       if (plan.arena != nullptr) unmap(plan.arena, plan.arena_size);
     }
     module.seen = false;

@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "libmcount/bindings.h"
 #include "libmcount/labels.h"
 #include "libmcount/probes/signals.h"
 
@@ -102,13 +103,17 @@ void apply_plan(Channel& channel, const PlanHeader& header, AppliedPlan& applied
   applied.origin_count = body.origin_count;
 
   const std::size_t size = body.range_count * sizeof(CodeRange) + body.patch_count * sizeof(Patch) +
-                           body.label_count * sizeof(Label);
+                           body.label_count * sizeof(Label) +
+                           body.binding_count * sizeof(protocol::BoundAddress);
   void* const lists = map_private(size + 1);
   if (lists == nullptr) return channel.abandon();
   if (channel.receive(lists, size)) {
     const auto* ranges = static_cast<const CodeRange*>(lists);
     const auto* patches = reinterpret_cast<const Patch*>(ranges + body.range_count);
-    add_labels(reinterpret_cast<const Label*>(patches + body.patch_count), body.label_count);
+    const auto* labels = reinterpret_cast<const Label*>(patches + body.patch_count);
+    add_labels(labels, body.label_count);
+    apply_bindings(reinterpret_cast<const protocol::BoundAddress*>(labels + body.label_count),
+                   body.binding_count, arena);
     std::uint32_t skipped = body.patch_count;
     if (system_call(SYS_mprotect, arena, header.arena_size, PROT_READ | PROT_EXEC) == 0) {
       skipped = 0;

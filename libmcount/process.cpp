@@ -42,16 +42,21 @@ void say_hello() {
   Channel channel(protocol::RequestType::kHello, process.settings.process);
   channel.send(hello);
   protocol::Settings settings;
-  void* control = channel.receive_mapping(&settings, sizeof settings, sizeof *process.control);
+  std::size_t size = 0;
+  void* control = channel.receive_mapping(&settings, sizeof settings, size);
   if (control == nullptr) {
     if (process.control != nullptr) process.control->unrecorded_threads++;
     process.settings.process = 0;
     return;
   }
   if (process.control != nullptr) {
-    unmap(control, sizeof *process.control);  // A child has the page already.
+    unmap(control, size);  // A child has the page already.
   } else {
     process.control = static_cast<protocol::ControlPage*>(control);
+    if (settings.has_function_table != 0) {
+      process.functions = reinterpret_cast<const protocol::FunctionTable*>(
+          static_cast<char*>(control) + protocol::kFunctionTableOffset);
+    }
   }
   process.settings = settings;
 }

@@ -18,6 +18,19 @@ inline Ticks read_clock() {
                                                  : read_system_clock();
 }
 
+// Null if the function has no such property.
+template <typename T>
+const T* property_of(std::uint32_t function, protocol::FunctionProperty property) {
+  return process.functions != nullptr ? process.functions->find<T>(function, property) : nullptr;
+}
+
+inline const protocol::FunctionRule& rule_of(std::uint32_t function) {
+  static constexpr protocol::FunctionRule kNoRule;
+  const auto* rule =
+      property_of<protocol::FunctionRule>(function, protocol::FunctionProperty::kRule);
+  return rule != nullptr ? *rule : kNoRule;
+}
+
 bool is_runtime_code(std::uint64_t address);
 
 }  // namespace mixtrace::runtime

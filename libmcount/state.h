@@ -6,6 +6,8 @@
 #include <cstdint>
 
 #include "libmcount/system.h"
+#include "protocol/filter_machine.h"
+#include "protocol/function_table.h"
 #include "protocol/messages.h"
 #include "protocol/plan.h"
 #include "runtime/layout.h"
@@ -76,7 +78,9 @@ struct alignas(64) Thread {
   std::uint32_t last_setjmp = 0;
   std::uint32_t frameless_calls = 0;  // Open kReported calls beyond the depth limit.
   Frame* free_frames = nullptr;
-  Frame** jumped_over = nullptr;  // Hash buckets, by stack pointer.
+  Frame** jumped_over = nullptr;          // Hash buckets, by stack pointer.
+  struct StagedRecord* staged = nullptr;  // What waits with the held calls; see event_log.cpp.
+  std::uint32_t staged_count = 0;
   void* signal_stack = nullptr;
   Thread* next = nullptr;  // All threads of a process form a circle.
   Frame root;
@@ -94,6 +98,7 @@ struct ForkPage {
 struct Process {
   protocol::Settings settings;  // `process` is 0 while nothing is recorded.
   protocol::ControlPage* control = nullptr;
+  const protocol::FunctionTable* functions = nullptr;  // Null if no option needs it.
   std::uint64_t epochs_used = 0;
   Thread* threads = nullptr;
   std::uint64_t vdso = 0;

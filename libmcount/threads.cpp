@@ -25,7 +25,8 @@ bool is_at_work(std::uint64_t gate) { return gate > kLastEpoch && gate < kGateSh
 bool give_ring(Thread& thread) {
   Channel channel(protocol::RequestType::kNewRing, process.settings.process);
   char reply = 0;
-  void* memory = channel.receive_mapping(&reply, 1, process.settings.ring.bytes());
+  std::size_t size = 0;
+  void* memory = channel.receive_mapping(&reply, 1, size);
   if (memory == nullptr) return false;
   start_log(thread, memory);
 

@@ -39,6 +39,7 @@ struct Hello {
 struct Settings {
   std::uint32_t process = 0;  // 0: this process is not to be traced.
   std::uint32_t max_depth = 0;
+  std::uint32_t has_function_table = 0;
   RingShape ring;
   Ticks min_duration = 0;
   std::int32_t clock = 0;  // For clock_gettime, unless the cycle counter serves.

@@ -7,16 +7,15 @@
 
 #include <cstdint>
 
-#include "protocol/filter_machine.h"
-
 namespace mixtrace::protocol {
 
 // The routine of the runtime that a stub jumps to.
 enum class Hook : std::uint8_t {
-  kKeepAll,  // No filter: log the entry and the exit.
-  kTimed,    // Only a time filter: read the clock twice, and log nothing if the call was short.
-  kWrapper,  // The same for a function whose time is all in timed callees: read no clock.
-  kGeneral,  // Everything else.
+  kKeepAll,     // No filter: log the entry and the exit.
+  kTimed,       // Only a time filter: read the clock twice, and log nothing if the call was short.
+  kWrapper,     // The same for a function whose time is all in timed callees: read no clock.
+  kGeneral,     // Everything else.
+  kUnrecorded,  // Go straight to the body, which is a stand-in.
   // These stand in for their function, and call it as they see fit.
   kSigaction,
   kSigaltstack,
@@ -41,7 +40,7 @@ struct SiteInfo {
     kSetjmp = 1 << 1,     // It returns at once, and again after a longjmp.
   };
   std::uint32_t function = 0;  // In the trace; 0 if calls are not recorded.
-  FunctionRule rule;
+  std::uint16_t unused = 0;
   Probe probe = Probe::kNone;
   std::uint8_t flags = 0;
 };
@@ -82,6 +81,24 @@ struct Label {
   SiteInfo info;
 };
 
+// Numbers an address that the runtime needs. Each family of probes names its own.
+enum class Binding : std::uint32_t {};
+inline constexpr std::uint32_t kBindingsPerFamily = 256;
+enum class BindingFamily : std::uint32_t { kMpi, kPython, kCount };
+inline constexpr std::uint32_t kBindingCount =
+    static_cast<std::uint32_t>(BindingFamily::kCount) * kBindingsPerFamily;
+
+constexpr Binding binding(BindingFamily family, std::uint32_t index) {
+  return Binding{static_cast<std::uint32_t>(family) * kBindingsPerFamily + index};
+}
+
+struct BoundAddress {
+  std::uint64_t address = 0;  // With a stand-in, the one that runs the function unhooked.
+  Binding binding{};
+  // If not 0, where in the arena the runtime puts the address of this binding's stand-in.
+  std::uint32_t stand_in_offset = 0;
+};
+
 inline constexpr std::uint32_t kNoMorePlans = ~std::uint32_t{0};
 
 struct PlanHeader {
@@ -92,10 +109,10 @@ struct PlanHeader {
   std::uint64_t unwind_resume = 0;   // The module's own _Unwind_Resume, if any.
 };
 
-// Follows once the arena has an address. Then come the arena and the three arrays.
+// Follows once the arena has an address. Then come the arena and the four arrays.
 struct PlanBody {
   std::uint32_t arena_used = 0;
-  std::uint32_t range_count = 0, patch_count = 0, label_count = 0;
+  std::uint32_t range_count = 0, patch_count = 0, label_count = 0, binding_count = 0;
   std::uint32_t origins_offset = 0, origin_count = 0;
   std::uint64_t sigaction_body = 0;  // If the plan has the stand-in for sigaction.
 };

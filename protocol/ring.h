@@ -25,7 +25,13 @@ enum class RecordKind : std::uint32_t {
   kLanding,
   kThreadStart,  // The ring passes to the thread `value`; its earlier owner has ended.
   kForkedThreadStart,
-  kDepth,  // A hook was cut short. Only the outermost `value` logged calls are open.
+  kDepth,   // A hook was cut short. Only the outermost `value` logged calls are open.
+  kMarker,  // An instant event, named by the function `value`.
+  // Bytes travel in kBytes records, which the record that uses them follows. So bytes from a writer
+  // that was cut short mislead nobody. `value` is then a BytesTag.
+  kBytes,
+  kAttachment,  // They go with the next entry, exit or marker.
+  kSideRecord,  // They stand alone, and no filter applies.
 };
 
 struct Record {
@@ -34,6 +40,14 @@ struct Record {
   RecordKind kind;
 };
 static_assert(sizeof(Record) == 16);
+
+inline constexpr std::uint32_t kBytesPerRecord = 12;  // In `time` and `value`.
+inline constexpr std::uint32_t kMostBytes = 65535;
+
+struct BytesTag {
+  std::uint16_t type;  // Its meaning is up to the probe and its handler in the recorder.
+  std::uint16_t size;
+};
 
 // Under a time filter an entry waits in an array, outermost first, until its call proves slow. A
 // value of 0 ends the array. These stand in for a time there:

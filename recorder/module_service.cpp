@@ -99,8 +99,7 @@ void ModuleService::review(LoadedModule& module) {
                          tally.hooked, tally.pruned, tally.skipped, tally.library_calls));
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     const Choice& choice = module.functions[index];
-    if (choice.fate != Fate::kSkipped ||
-        (tally.selected() > kFewFunctions && choice.info.rule.empty()))
+    if (choice.fate != Fate::kSkipped || (tally.selected() > kFewFunctions && choice.rule.empty()))
       continue;
     add_problem(fmt::format(
         "{} in {} is not traced, because {}; build it with -fpatchable-function-entry=5",
@@ -118,6 +117,15 @@ void ModuleService::review(LoadedModule& module) {
   } else if (config_.source_lines && !file.lines().available()) {
     log::warn(fmt::format("--srcline finds no source lines in {}; build it with -g", name));
   }
+}
+
+void ModuleService::publish_properties(const LoadedModule& module) const {
+  if (!control_.has_function_table()) return;
+  const auto publish = [&](const Choice& choice) {
+    if (choice.info.function != 0) control_.set_rule(choice.info.function, choice.rule);
+  };
+  for (const Choice& choice : module.functions) publish(choice);
+  for (const Import& import : module.imports) publish(import.choice);
 }
 
 // Returns the positions of the new modules.
@@ -148,6 +156,7 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
   std::vector<trace::Mapping> mappings;
   for (LoadedModule* module : fresh) {
     catalog_.name_functions(*module);
+    publish_properties(*module);
     mappings.push_back({.module = catalog_.module_id(*module->file),
                         .bias = module->bias,
                         .since = module->loaded_late ? now : 0,
@@ -182,6 +191,7 @@ void ModuleService::send_plan(const Connection& connection, LoadedModule& module
   connection.send_array(plan.ranges);
   connection.send_array(plan.patches);
   connection.send_array(plan.labels);
+  connection.send_array(plan.bindings);
   if (const auto skipped = connection.receive<std::uint32_t>(); skipped > 0) {
     lock.lock();
     add_problem(fmt::format(
@@ -228,8 +238,8 @@ void ModuleService::serve_name(const Connection& connection, const Image& image)
     if (const std::optional<protocol::FunctionRule> rule =
             selector_.rule_for_reported(*module, symbol)) {
       info = {.function = catalog_.name_function(file, place,
-                                                 function != nullptr ? function->size : 0, symbol),
-              .rule = *rule};
+                                                 function != nullptr ? function->size : 0, symbol)};
+      control_.set_rule(info.function, *rule);
       control_.page().has_selection = selector_.has_selection() ? 1 : 0;
     }
   }

@@ -64,6 +64,7 @@ class ModuleService {
                                         int pid, trace::Nanos now);
   std::shared_ptr<LoadedModule> load(const Announced& announced, bool is_executable,
                                      const Image& image, int pid);
+  void publish_properties(const LoadedModule& module) const;
   void review(LoadedModule& module);
   void send_plan(const Connection& connection, LoadedModule& module, std::uint32_t position);
   void add_problem(const std::string& text);

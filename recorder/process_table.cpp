@@ -62,6 +62,7 @@ ProcessTable::ProcessTable(const Config& config, int program_pid, Clock& clock,
 protocol::Settings ProcessTable::make_settings() const {
   return {
       .max_depth = limits_depth(config_) ? config_.filters.max_depth : protocol::kLargestMaxDepth,
+      .has_function_table = control_.has_function_table() ? 1U : 0U,
       .ring = ring_shape(config_),
       .min_duration = clock_.duration_in_ticks(config_.filters.min_duration_ns),
       .clock = config_.clock,

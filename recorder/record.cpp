@@ -103,7 +103,7 @@ int record(const Config& config) {
   const std::string runtime = find_runtime(config);
 
   const SignalInbox signals;
-  const Control control;
+  const Control control(selector.needs_function_table());
   Listener listener;
   trace::prepare_directory(config.directory);
   const std::unique_ptr<trace::Writer> writer = trace::create_trace(

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cerrno>
 
 #include "utils/files.h"
@@ -72,7 +73,28 @@ void RingReader::append(std::span<const Event> events) {
   thread_->last_seen = std::max(thread_->last_seen, events.back().time);
 }
 
-void RingReader::handle_marker(const Record& record, Nanos time) {
+void RingReader::handle_bytes(const Record& record) {
+  using protocol::kBytesPerRecord;
+  if (record.kind == RecordKind::kBytes) {
+    if (bytes_.size() > 2 * protocol::kMostBytes) bytes_.erase(0, protocol::kMostBytes);
+    bytes_.append(reinterpret_cast<const char*>(&record), kBytesPerRecord);
+    return;
+  }
+  const auto tag = std::bit_cast<protocol::BytesTag>(record.value);
+  const std::size_t padded = (tag.size + kBytesPerRecord - 1) / kBytesPerRecord * kBytesPerRecord;
+  const bool is_attachment = record.kind == RecordKind::kAttachment;
+  const std::optional<Nanos> time = is_attachment ? 0 : to_nanos(record.time);
+  damaged_ = padded > bytes_.size() || !time;
+  if (!damaged_ && thread_) {
+    const RingBytes bytes{thread_->stream, tag.type,
+                          std::string_view(bytes_).substr(bytes_.size() - padded, tag.size)};
+    if (is_attachment && owner_.on_attachment) owner_.on_attachment(bytes, stream_writer());
+    if (!is_attachment && owner_.on_side_record) owner_.on_side_record(bytes, *time);
+  }
+  bytes_.clear();
+}
+
+void RingReader::handle_thread_change(const Record& record, Nanos time) {
   if (record.kind == RecordKind::kDepth) {
     const Event exit{.time = time, .kind = EventKind::kAbandonedExit};
     while (thread_ && thread_->writer && thread_->writer->open_calls().size() > record.value) {
@@ -104,19 +126,20 @@ void RingReader::read_records(std::span<const Record> records) {
     }
     append({first, next});
     next = first;
-    const std::optional<Nanos> time = to_nanos(record.time);
-    piece = piece_;
-    const auto kind = static_cast<EventKind>(record.kind);
-    if (!time || record.kind > RecordKind::kDepth) {
+    if (record.kind >= RecordKind::kBytes && record.kind <= RecordKind::kSideRecord) {
+      handle_bytes(record);
+    } else if (const std::optional<Nanos> time = to_nanos(record.time);
+               !time || record.kind > RecordKind::kMarker) {
       damaged_ = true;
-    } else if (record.kind > RecordKind::kLanding) {
-      handle_marker(record, *time);
-    } else if (trace::is_exit(kind) || record.value < function_count) {
-      // An exit's value is whatever the record before it in this place had.
-      *next++ = {*time, record.value, kind};
+    } else if (record.kind > RecordKind::kLanding && record.kind < RecordKind::kMarker) {
+      handle_thread_change(record, *time);
     } else {
-      damaged_ = true;
+      const bool is_marker = record.kind == RecordKind::kMarker;
+      *next++ = {*time, record.value,
+                 is_marker ? EventKind::kMarker : static_cast<EventKind>(record.kind)};
+      damaged_ = record.value >= catalog_.count();
     }
+    piece = piece_;
     if (damaged_) return;
   }
   append({first, next});

@@ -2,10 +2,12 @@
 // which becomes a stream. Thread-safe.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "protocol/ring.h"
@@ -31,12 +33,22 @@ struct RingTotals {
   RingTotals& operator+=(const RingTotals& other);
 };
 
+// Bytes that a probe has logged. They come from the traced program, so check them.
+struct RingBytes {
+  const trace::Stream& thread;
+  std::uint16_t type;
+  std::string_view bytes;
+};
+
 class RingReader {
  public:
   struct Owner {
     trace::Stream process;    // What its threads' streams have in common.
     int visible_pid = 0;      // In our /proc, where its thread ids hold too; else 0.
     bool is_program = false;  // The one that `record` started is a task even without a call.
+    // Writer threads call these. An attachment is for the next event that the writer gets.
+    std::function<void(const RingBytes&, trace::StreamWriter&)> on_attachment;
+    std::function<void(const RingBytes&, trace::Nanos)> on_side_record;
   };
 
   // Throws Error.
@@ -63,7 +75,8 @@ class RingReader {
 
   void drain();
   void read_records(std::span<const protocol::Record> records);
-  void handle_marker(const protocol::Record& record, trace::Nanos time);
+  void handle_bytes(const protocol::Record& record);
+  void handle_thread_change(const protocol::Record& record, trace::Nanos time);
   void append(std::span<const trace::Event> events);
   trace::StreamWriter& stream_writer();
   std::vector<trace::OpenCall> drain_and_read_held_calls();
@@ -83,6 +96,7 @@ class RingReader {
   std::uint32_t tail_ = 0;
   Clock::Piece piece_;
   std::optional<Thread> thread_;
+  std::string bytes_;  // From the kBytes records just read.
   std::uint64_t calls_ = 0;
   bool damaged_ = false;
   bool closed_ = false;

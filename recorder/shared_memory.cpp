@@ -5,8 +5,10 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
+#include <cassert>
 #include <cerrno>
 #include <climits>
+#include <cstring>
 
 #include "utils/error.h"
 #include "utils/text.h"
@@ -30,7 +32,11 @@ SharedMemory::SharedMemory(std::size_t size)
 
 SharedMemory::~SharedMemory() { ::munmap(base_, size_); }
 
-Control::Control() {
+Control::Control(bool with_function_table)
+    : has_function_table_(with_function_table),
+      memory_(protocol::kFunctionTableOffset +
+              (with_function_table ? sizeof(protocol::FunctionTable) : 0)) {
+  static_assert(sizeof(protocol::ControlPage) <= protocol::kFunctionTableOffset);
   static_assert(sizeof(pthread_mutex_t) <= sizeof(protocol::ControlPage::life));
   pthread_mutexattr_t attributes;
   ::pthread_mutexattr_init(&attributes);
@@ -55,6 +61,35 @@ void Control::wait_for_doorbell(std::uint32_t seen, std::chrono::nanoseconds tim
 void Control::ring_doorbell() const {
   page().doorbell++;
   wake_sleepers(page().doorbell);
+}
+
+void Control::set_property(std::uint32_t function, protocol::FunctionProperty property,
+                           std::string_view bytes) const {
+  using Table = protocol::FunctionTable;
+  if (bytes.empty() && (!has_function_table_ || function >= Table::kMaxFunctions)) return;
+  assert(has_function_table_);
+  const std::lock_guard lock(table_mutex_);
+  if (function >= Table::kMaxFunctions ||
+      bytes.size() + Table::kAlignment > Table::kHeapSize - heap_used_) {
+    throw Error("cannot apply the options to every function", "they name too many",
+                "narrow the patterns of -P and of the filters");
+  }
+  Table& table = *memory_.at<Table>(protocol::kFunctionTableOffset);
+  std::uint32_t offset = 0;
+  if (!bytes.empty()) {
+    const auto [item, is_new] = stored_items_.try_emplace(std::string(bytes), heap_used_);
+    offset = item->second;
+    if (is_new) {
+      std::memcpy(table.heap + offset, bytes.data(), bytes.size());
+      heap_used_ += (bytes.size() + Table::kAlignment - 1) / Table::kAlignment * Table::kAlignment;
+    }
+  }
+  table.offsets[function][static_cast<int>(property)].store(offset, std::memory_order_release);
+}
+
+void Control::set_rule(std::uint32_t function, const protocol::FunctionRule& rule) const {
+  set_property(function, protocol::FunctionProperty::kRule,
+               {reinterpret_cast<const char*>(&rule), rule.empty() ? 0 : sizeof rule});
 }
 
 void wake_sleepers(std::atomic<std::uint32_t>& futex) {

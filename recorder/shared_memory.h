@@ -6,7 +6,13 @@
 
 #include <chrono>
 #include <cstddef>
+#include <mutex>
+#include <string>
+#include <string_view>
+#include <unordered_map>
 
+#include "protocol/filter_machine.h"
+#include "protocol/function_table.h"
 #include "protocol/ring.h"
 #include "utils/unique_fd.h"
 
@@ -37,7 +43,7 @@ class SharedMemory {
 // made this object lives.
 class Control {
  public:
-  Control();
+  explicit Control(bool with_function_table);
   ~Control();
 
   protocol::ControlPage& page() const { return *memory_.at<protocol::ControlPage>(0); }
@@ -47,12 +53,23 @@ class Control {
   void wait_for_doorbell(std::uint32_t seen, std::chrono::nanoseconds timeout) const;
   void ring_doorbell() const;
 
+  bool has_function_table() const { return has_function_table_; }
+  // Empty bytes remove the property. Equal items are stored once. Thread-safe. Throws Error if the
+  // table is full.
+  void set_property(std::uint32_t function, protocol::FunctionProperty property,
+                    std::string_view bytes) const;
+  void set_rule(std::uint32_t function, const protocol::FunctionRule& rule) const;
+
  private:
   pthread_mutex_t* life() const {
     return memory_.at<pthread_mutex_t>(offsetof(protocol::ControlPage, life));
   }
 
-  SharedMemory memory_{sizeof(protocol::ControlPage)};
+  const bool has_function_table_;
+  SharedMemory memory_;
+  mutable std::mutex table_mutex_;
+  mutable std::unordered_map<std::string, std::uint32_t> stored_items_;
+  mutable std::uint32_t heap_used_ = protocol::FunctionTable::kAlignment;  // Offset 0 means none.
 };
 
 void wake_sleepers(std::atomic<std::uint32_t>& futex);

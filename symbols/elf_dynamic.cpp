@@ -186,6 +186,16 @@ std::vector<ExportedFunction> ElfFile::find_exports(std::string_view name) const
   return found;
 }
 
+std::optional<std::uint64_t> ElfFile::find_exported_variable(std::string_view name) const {
+  std::optional<std::uint64_t> address;
+  look_up(impl_->dynamic, name, [&](std::size_t index) {
+    const Elf64_Sym symbol = impl_->dynamic.symbols[index];
+    if (symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_OBJECT)
+      address = symbol.st_value;
+  });
+  return address;
+}
+
 bool ElfFile::imports(std::string_view name) const {
   const DynamicTables& tables = impl_->dynamic;
   bool found = false;

@@ -65,6 +65,8 @@ class ElfFile {
 
   // Every version of a function that .dynsym defines, the default first. Uses the hash table.
   std::vector<ExportedFunction> find_exports(std::string_view name) const;
+  // The address of a variable that .dynsym defines.
+  std::optional<std::uint64_t> find_exported_variable(std::string_view name) const;
   // Whether .dynsym has this name undefined.
   bool imports(std::string_view name) const;
   std::vector<ImportSlot> import_slots() const;

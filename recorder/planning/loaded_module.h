@@ -10,6 +10,7 @@
 #include "arch/code_facts.h"
 #include "arch/plan_writer.h"
 #include "filter/selection.h"
+#include "protocol/filter_machine.h"
 #include "protocol/plan.h"
 #include "recorder/planning/module_file.h"
 
@@ -46,7 +47,9 @@ struct Choice {
   Fate fate = Fate::kUnselected;
   SkipReason reason = SkipReason::kNone;
   protocol::Hook hook = protocol::Hook::kGeneral;
-  protocol::SiteInfo info;   // Its function is filled in last.
+  protocol::SiteInfo info;  // Its function is filled in last.
+  protocol::FunctionRule rule;
+  std::optional<protocol::Binding> stand_in;
   std::optional<Work> work;  // Set by pruning.
 };
 
@@ -68,6 +71,7 @@ struct ProbeSite {
   protocol::Hook hook = protocol::Hook::kGeneral;
   protocol::SiteInfo info;
   std::uint64_t helper = 0;
+  std::optional<protocol::Binding> stand_in;
 };
 
 struct LoadedModule {
@@ -83,6 +87,7 @@ struct LoadedModule {
   std::vector<planner::SlotBranch> branches;
   std::vector<planner::Call> profiling_calls;
   std::vector<ProbeSite> probes;
+  std::vector<protocol::BoundAddress> bindings;  // Those without a stand-in.
   std::uint64_t unwind_resume = 0;
 
   // Once the runtime has placed the arena.

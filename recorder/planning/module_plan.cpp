@@ -46,7 +46,9 @@ std::vector<protocol::CodeRange> ranges_around(const LoadedModule& module,
 std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module) {
   if (module.file == nullptr) return std::nullopt;
   const std::size_t sites = count_sites(module);
-  if (sites == 0 && module.functions.empty() && module.unwind_resume == 0) return std::nullopt;
+  if (sites == 0 && module.functions.empty() && module.bindings.empty() &&
+      module.unwind_resume == 0)
+    return std::nullopt;
   return protocol::PlanHeader{
       .arena_size = static_cast<std::uint32_t>(planner::PlanWriter::arena_bound(sites)),
       .begin = module.bias + module.file->begin(),
@@ -60,7 +62,10 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
   planner::PlanWriter writer(
       file.elf(), {.bias = module.bias, .module_begin = module.bias + file.begin(), .arena = arena},
       count_sites(module));
-  ModulePlan plan;
+  ModulePlan plan{.bindings = module.bindings};
+  const auto bind = [&](std::optional<protocol::Binding> stand_in, std::uint64_t body) {
+    if (stand_in) plan.bindings.push_back({body, *stand_in, writer.last_body_offset()});
+  };
   for (const planner::Call& call : module.profiling_calls) writer.remove_call(call);
   for (const planner::SlotBranch& branch : module.branches) {
     const Choice& choice = module.imports[branch.slot].choice;
@@ -70,15 +75,16 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
     const Choice& choice = module.functions[index];
     const std::uint64_t address = file.functions()[index].address;
     if (choice.fate == Fate::kHooked) {
-      writer.hook_entry(address, file.facts().functions[index], choice.hook, choice.info);
+      bind(choice.stand_in,
+           writer.hook_entry(address, file.facts().functions[index], choice.hook, choice.info));
     } else if (choice.fate == Fate::kReported) {
-      plan.labels.push_back(
-          {module.bias + address, {.function = choice.info.function, .rule = choice.info.rule}});
+      plan.labels.push_back({module.bias + address, {.function = choice.info.function}});
     }
   }
   for (const ProbeSite& probe : module.probes) {
     const std::uint64_t body =
         writer.hook_entry(probe.address, probe.facts, probe.hook, probe.info);
+    bind(probe.stand_in, body);
     if (probe.helper != 0) writer.add_helper(probe.helper);
     if (probe.hook == protocol::Hook::kSigaction) plan.body.sigaction_body = body;
   }
@@ -91,6 +97,7 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
   plan.body.range_count = static_cast<std::uint32_t>(plan.ranges.size());
   plan.body.patch_count = static_cast<std::uint32_t>(plan.patches.size());
   plan.body.label_count = static_cast<std::uint32_t>(plan.labels.size());
+  plan.body.binding_count = static_cast<std::uint32_t>(plan.bindings.size());
   plan.body.origins_offset = code.origins_offset;
   plan.body.origin_count = static_cast<std::uint32_t>(code.origins.size());
   module.arena = arena;

@@ -17,6 +17,7 @@ struct ModulePlan {
   std::vector<protocol::CodeRange> ranges;
   std::vector<protocol::Patch> patches;
   std::vector<protocol::Label> labels;
+  std::vector<protocol::BoundAddress> bindings;
 };
 
 // Also notes in the module where its stubs are.

@@ -10,48 +10,90 @@ namespace {
 using protocol::Hook;
 using symbols::ExportedFunction;
 
-// A program that has the unwinder linked in does not export it.
-std::optional<ExportedFunction> find_definition(LoadedModule& module, std::string_view name) {
+std::optional<ExportedFunction> find_definition(LoadedModule& module, std::string_view name,
+                                                bool look_in_symtab) {
   const std::vector<ExportedFunction> exports = module.file->elf().find_exports(name);
   if (!exports.empty()) return exports[0];
-  if (module.functions.empty() || module.file->elf().imports("_Unwind_Resume")) return std::nullopt;
+  if (!look_in_symtab) return std::nullopt;
   for (const symbols::FunctionSymbol& function : module.file->functions()) {
-    if (function.name == name) return ExportedFunction{function.address, function.size};
+    if (function.name == name ||
+        std::count(function.aliases.begin(), function.aliases.end(), name) != 0) {
+      return ExportedFunction{function.address, function.size};
+    }
   }
   return std::nullopt;
 }
 
-void add_probe(LoadedModule& module, const ExportedFunction& function, const SystemProbe& probe,
-               std::uint64_t helper = 0) {
-  const auto same = [&](const ProbeSite& site) { return site.address == function.address; };
-  if (function.indirect || std::any_of(module.probes.begin(), module.probes.end(), same)) return;
-
-  ProbeSite site{.address = function.address,
-                 .hook = probe.hook,
-                 .info = {.probe = probe.probe, .flags = caller_flags(probe.name)},
-                 .helper = helper};
+// `site` says what the probe is. Returns whether it has found its place.
+bool add_site(LoadedModule& module, const ExportedFunction& function, std::string_view name,
+              ProbeSite site) {
+  const auto same = [&](const ProbeSite& other) { return other.address == function.address; };
+  if (function.indirect || std::any_of(module.probes.begin(), module.probes.end(), same))
+    return false;
+  site.address = function.address;
   const std::optional<std::size_t> index =
       module.functions.empty() ? std::nullopt : module.file->function_at(function.address);
   if (index) {
     Choice& choice = module.functions[*index];
-    if (choice.fate == Fate::kHooked && probe.hook == Hook::kGeneral) {
-      // One site serves both.
-      choice.hook = Hook::kGeneral;
-      choice.info.probe = probe.probe;
-      return;
-    }
-    if (choice.fate == Fate::kHooked)
+    if (site.stand_in && choice.stand_in) return false;
+    if (site.stand_in) choice.stand_in = site.stand_in;
+    if (choice.fate == Fate::kHooked) {
+      // One site serves both, if it can.
+      if (site.stand_in) return true;
+      if (site.hook == Hook::kGeneral) {
+        choice.hook = Hook::kGeneral;
+        choice.info.probe = site.info.probe;
+        return true;
+      }
       choice = {.fate = Fate::kSkipped, .reason = SkipReason::kReserved};
+    }
     site.facts = module.file->facts().functions[*index];
   } else {
-    const symbols::FunctionSymbol symbol{
-        .address = function.address, .size = function.size, .name = probe.name};
-    site.facts = planner::analyse_function(module.file->elf(), symbol);
+    site.facts = planner::analyse_function(
+        module.file->elf(), {.address = function.address, .size = function.size, .name = name});
   }
-  if (site.facts.obstacle == planner::Obstacle::kNone) module.probes.push_back(site);
+  if (site.facts.obstacle != planner::Obstacle::kNone) return false;
+  module.probes.push_back(site);
+  return true;
+}
+
+void add_probe(LoadedModule& module, const ExportedFunction& function, const SystemProbe& probe,
+               std::uint64_t helper = 0) {
+  add_site(module, function, probe.name,
+           {.hook = probe.hook,
+            .info = {.probe = probe.probe, .flags = caller_flags(probe.name)},
+            .helper = helper});
 }
 
 }  // namespace
+
+bool add_stand_in(LoadedModule& module, std::string_view name, protocol::Binding binding,
+                  bool look_in_symtab) {
+  const std::optional<ExportedFunction> function = find_definition(module, name, look_in_symtab);
+  return function &&
+         add_site(module, *function, name, {.hook = Hook::kUnrecorded, .stand_in = binding});
+}
+
+bool bind_function(LoadedModule& module, std::string_view name, protocol::Binding binding,
+                   bool look_in_symtab) {
+  const std::optional<ExportedFunction> function = find_definition(module, name, look_in_symtab);
+  if (!function || function->indirect) return false;
+  module.bindings.push_back({module.bias + function->address, binding});
+  return true;
+}
+
+bool bind_variable(LoadedModule& module, const ModuleList& all, std::string_view name,
+                   protocol::Binding binding) {
+  if (!module.file->elf().find_exported_variable(name)) return false;
+  for (const LoadedModule* definer : {all.front().get(), &module}) {
+    const auto address =
+        definer->file != nullptr ? definer->file->elf().find_exported_variable(name) : std::nullopt;
+    if (!address) continue;
+    module.bindings.push_back({definer->bias + *address, binding});
+    break;
+  }
+  return true;
+}
 
 void choose_probes(LoadedModule& module) {
   const symbols::ElfFile& elf = module.file->elf();
@@ -65,11 +107,16 @@ void choose_probes(LoadedModule& module) {
   for (const ExportedFunction& own : elf.find_exports("__gmon_start__")) {
     add_probe(module, own, {"__gmon_start__", protocol::Probe::kModuleInit});
   }
-  const std::optional<ExportedFunction> resume = find_definition(module, "_Unwind_Resume");
+  // A program that has the unwinder linked in does not export it.
+  const bool linked_in = !module.functions.empty() && !elf.imports("_Unwind_Resume");
+  const std::optional<ExportedFunction> resume =
+      find_definition(module, "_Unwind_Resume", linked_in);
   if (!resume) return;
   module.unwind_resume = resume->address;
-  const std::optional<ExportedFunction> backtrace = find_definition(module, "_Unwind_Backtrace");
-  const std::optional<ExportedFunction> get_ip = find_definition(module, "_Unwind_GetIP");
+  const std::optional<ExportedFunction> backtrace =
+      find_definition(module, "_Unwind_Backtrace", linked_in);
+  const std::optional<ExportedFunction> get_ip =
+      find_definition(module, "_Unwind_GetIP", linked_in);
   if (backtrace && get_ip) {
     add_probe(module, *backtrace, {.name = "_Unwind_Backtrace", .hook = Hook::kUnwindBacktrace},
               get_ip->address);

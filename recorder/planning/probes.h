@@ -1,5 +1,6 @@
 #pragma once
 
+#include <string_view>
 #include "recorder/planning/loaded_module.h"
 
 namespace mixtrace::recorder {
@@ -7,5 +8,17 @@ namespace mixtrace::recorder {
 // Finds the functions of a module that the runtime must see whatever the user has selected: those
 // that jump, make tasks, load modules, set signal actions or walk the stack.
 void choose_probes(LoadedModule& module);
+
+// For families of probes; see libmcount/bindings.h. Call these after the module's functions have
+// been chosen and before pruning. Each returns false if the module does not define the name, or its
+// entry cannot be patched. With `look_in_symtab`, a function need not be exported.
+bool add_stand_in(LoadedModule& module, std::string_view name, protocol::Binding binding,
+                  bool look_in_symtab = false);
+// The address is that of the entry, so a call to it is traced and probed like any other.
+bool bind_function(LoadedModule& module, std::string_view name, protocol::Binding binding,
+                   bool look_in_symtab = false);
+// An exported variable, or the executable's copy of it.
+bool bind_variable(LoadedModule& module, const ModuleList& all, std::string_view name,
+                   protocol::Binding binding);
 
 }  // namespace mixtrace::recorder

@@ -31,8 +31,8 @@ class Pruner {
     if (choice.work) return *choice.work;
     if (depth > kDeepestChain) return kUnboundedWork;
     choice.work = kUnboundedWork;  // For callees that come back to it.
-    const bool opaque =
-        choice.fate == Fate::kReported || choice.info.probe != protocol::Probe::kNone;
+    const bool opaque = choice.fate == Fate::kReported ||
+                        choice.info.probe != protocol::Probe::kNone || choice.stand_in;
     return decide(choice, opaque ? kUnboundedWork : work_of_body(module, index, depth));
   }
 
@@ -89,7 +89,7 @@ class Pruner {
   static Work decide(Choice& choice, Work work) {
     const bool bounded = work.instructions != Work::kUnbounded;
     if (choice.fate == Fate::kHooked) {
-      if (bounded && !work.has_hook && choice.info.rule.empty()) {
+      if (bounded && !work.has_hook && choice.rule.empty()) {
         choice.fate = Fate::kPruned;
       } else if (choice.hook == Hook::kTimed && bounded && !work.has_handler) {
         choice.hook = Hook::kWrapper;

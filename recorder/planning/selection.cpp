@@ -149,7 +149,7 @@ Choice Selector::choose_function(LoadedModule& module, std::size_t index, bool i
       (wish == filter::PatchChoice::kUnmentioned && !is_profiled && !is_reported)) {
     return choice;
   }
-  if (!rules_.empty()) choice.info.rule = rules_.match(module.ref, function);
+  if (!rules_.empty()) choice.rule = rules_.match(module.ref, function);
   choice.fate = is_reported ? Fate::kReported : Fate::kHooked;
   if (!is_reported && (facts.obstacle != Obstacle::kNone || is_unwinder_internal(symbol.name))) {
     choice.fate = Fate::kSkipped;
@@ -214,7 +214,7 @@ void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all)
       if (target != nullptr) choice.info.flags = target->info.flags;
       choice.fate = Fate::kHooked;
       if (!rules_.empty())
-        choice.info.rule = rules_.match(module.ref, {.symbol = name, .is_library_call = true});
+        choice.rule = rules_.match(module.ref, {.symbol = name, .is_library_call = true});
       choice.info.flags |= caller_flags(name);
       set_hook(choice);
     }

@@ -21,6 +21,7 @@ class Selector {
   std::optional<protocol::FunctionRule> rule_for_reported(const LoadedModule& module,
                                                           std::string_view symbol) const;
 
+  bool needs_function_table() const { return !rules_.empty(); }
   bool has_selection() const { return rules_.has_selection(); }
   // A warning for each pattern that has matched nothing.
   std::vector<std::string> unmatched_patterns() const;

@@ -187,6 +187,11 @@ std::uint64_t PlanWriter::hook_entry(std::uint64_t address, const FunctionFacts&
   return impl_->displace(address, facts.relay, hook, info);
 }
 
+std::uint32_t PlanWriter::last_body_offset() const {
+  return static_cast<std::uint32_t>(kSitesOffset + (impl_->sites_used - 1) * sizeof(Site) +
+                                    offsetof(Site, body));
+}
+
 void PlanWriter::add_helper(std::uint64_t address) {
   impl_->add_site({.body = impl_->placement.bias + address});
 }

@@ -231,6 +231,7 @@ FUNCTION mixtrace_hook_keep_all
 	POP_FRAME
 	mov %r11, SAVED_R11
 	mov %rdx, %r11
+	movl $0, 8(%r11)
 	movl $MIXTRACE_RECORD_EXIT, 12(%r11)
 	COMMIT_RECORD
 	mov SAVED_R11, %r11
@@ -336,7 +337,12 @@ slow_exit:
 END mixtrace_hook_general
 mixtrace_hooks_end:
 
-// A stand-in is an ordinary function that gets the site as one more argument.
+// Stand-ins replace exported functions, whose callers keep nothing in r11.
+FUNCTION mixtrace_hook_unrecorded
+	jmp *MIXTRACE_SITE_BODY(%r11)
+END mixtrace_hook_unrecorded
+
+// Each of these is an ordinary function that gets the site as one more argument.
 .macro STAND_IN name, register
 FUNCTION mixtrace_hook_\name
 	mov %r11, %\register
@@ -362,6 +368,7 @@ END mcount
 	.p2align 3
 mixtrace_hook_table:
 	.quad mixtrace_hook_keep_all, mixtrace_hook_timed, mixtrace_hook_wrapper, mixtrace_hook_general
+	.quad mixtrace_hook_unrecorded
 	.quad mixtrace_hook_sigaction, mixtrace_hook_sigaltstack, mixtrace_hook_unwind_backtrace
 
 	.section .note.GNU-stack, "", @progbits
