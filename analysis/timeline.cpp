@@ -40,6 +40,7 @@ class StepWriter : public CallVisitor {
   void enter_chunk(const trace::Payloads* payloads) { payloads_ = payloads; }
 
   void enter(Call& call, const Call& /*caller*/) {
+    open_calls_++;
     if (!call.shown) return;
     fill(held_.emplace_back(), call, call.entered, Step::kEntry);
   }
@@ -54,11 +55,13 @@ class StepWriter : public CallVisitor {
   }
 
   void leave(const Call& call) {
+    open_calls_--;
     if (call.shown && !held_.empty()) held_.pop_back();
   }
 
   void instant(const trace::Event& event, std::uint32_t depth) {
     Step step{.time = event.time, .payload = payload(), .depth = depth, .stream = stream_};
+    step.recorded_depth = open_calls_;
     if (event.kind == trace::EventKind::kLost) {
       step.kind = Step::kLost;
       step.lost = event.value;
@@ -88,6 +91,7 @@ class StepWriter : public CallVisitor {
     step.payload = payload();
     step.function = call.function;
     step.depth = call.depth();
+    step.recorded_depth = open_calls_ - 1;
     step.stream = stream_;
     step.kind = kind;
     step.origin = call.origin;
@@ -103,15 +107,16 @@ class StepWriter : public CallVisitor {
   std::vector<Step> held_;
   std::optional<Step> abandoned_;
   StreamId stream_{};
+  std::uint32_t open_calls_ = 0;
   const trace::Payloads* payloads_ = nullptr;
   std::uint32_t payload_id_ = 0;
   std::list<std::string> carried_;
 };
 
 // The most streams that are ever between their first event and their last.
-std::size_t most_overlapping_streams(const Scope& scope) {
+std::size_t most_overlapping_streams(const Scope& scope, std::span<const StreamId> streams) {
   std::vector<std::pair<Nanos, bool>> edges;  // True for an end, which sorts after a start.
-  for (const StreamId stream : scope.streams()) {
+  for (const StreamId stream : streams) {
     const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
     if (chunks.empty()) continue;
     edges.emplace_back(chunks.front().first, false);
@@ -223,10 +228,15 @@ class Timeline::Cursor {
 };
 
 Timeline::Timeline(const Scope& scope, Progress* progress, std::size_t event_budget)
+    : Timeline(scope, scope.streams(), progress, event_budget) {}
+
+Timeline::Timeline(const Scope& scope, std::span<const StreamId> streams, Progress* progress,
+                   std::size_t event_budget)
     : scope_(scope),
       progress_(progress),
-      slice_size_(std::max<std::size_t>(event_budget / most_overlapping_streams(scope), 1)) {
-  for (const StreamId stream : scope.streams()) {
+      slice_size_(
+          std::max<std::size_t>(event_budget / most_overlapping_streams(scope, streams), 1)) {
+  for (const StreamId stream : streams) {
     const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
     if (!chunks.empty()) heap_.push_back({chunks.front().first, stream, nullptr});
   }

@@ -29,6 +29,7 @@ struct Step {
   FunctionId function{};
   std::uint32_t lost = 0;  // How many records; 0 if that is not known.
   std::uint32_t depth = 0;
+  std::uint32_t recorded_depth = 0;  // Counts the callers that the filters hide, too.
   StreamId stream{};
   Kind kind = kEntry;
   Origin origin = Origin::kCalled;
@@ -52,6 +53,9 @@ class Timeline {
   // `progress` may be null. It advances by events. `event_budget` bounds those held decoded.
   explicit Timeline(const Scope& scope, Progress* progress = nullptr,
                     std::size_t event_budget = kDefaultEventBudget);
+  // Of some of the scope's streams only.
+  Timeline(const Scope& scope, std::span<const StreamId> streams, Progress* progress = nullptr,
+           std::size_t event_budget = kDefaultEventBudget);
   ~Timeline();
 
   // The next few steps, all of one stream and valid until the next call. Empty at the end.
