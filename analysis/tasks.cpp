@@ -11,21 +11,22 @@ std::vector<Task> list_tasks(const trace::Metadata& metadata) {
   std::vector<std::uint32_t> order(streams.size());
   std::iota(order.begin(), order.end(), 0);
   std::sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
-    return std::tie(streams[a].tid, streams[a].start, a) <
-           std::tie(streams[b].tid, streams[b].start, b);
+    return std::tie(streams[a].rank, streams[a].tid, streams[a].start, a) <
+           std::tie(streams[b].rank, streams[b].tid, streams[b].start, b);
   });
 
   std::vector<Task> tasks;
   const trace::Stream* previous = nullptr;
   for (const std::uint32_t index : order) {
     const trace::Stream& stream = streams[index];
-    const bool after_exec = previous != nullptr && previous->tid == stream.tid &&
-                            previous->pid == stream.pid && previous->session != stream.session &&
-                            !stream.forked;
+    const bool after_exec = previous != nullptr && previous->rank == stream.rank &&
+                            previous->tid == stream.tid && previous->pid == stream.pid &&
+                            previous->session != stream.session && !stream.forked;
     if (!after_exec) {
       tasks.push_back({.tid = stream.tid,
                        .pid = stream.pid,
                        .parent_pid = stream.parent_pid,
+                       .rank = stream.rank,
                        .start = stream.start});
     }
     Task& task = tasks.back();

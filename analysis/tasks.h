@@ -14,6 +14,7 @@ struct Task {
   std::int32_t tid = 0;
   std::int32_t pid = 0;
   std::int32_t parent_pid = 0;
+  std::int32_t rank = trace::kNoRank;
   std::string name;  // The last that it had.
   trace::Nanos start = 0;
   bool began_session = false;
@@ -22,7 +23,7 @@ struct Task {
   bool is_process() const { return tid == pid; }
 };
 
-// By thread id, and by time where an id was reused.
+// By rank and thread id, and by time where an id was reused.
 std::vector<Task> list_tasks(const trace::Metadata& metadata);
 
 // The library calls that return twice, and those that start another program.

@@ -218,6 +218,7 @@ Options parse_command_line(const std::vector<std::string>& words) {
   options.operands = sentence.operands;
   for (const std::string& word : words) options.command_line += word + ' ';
   options.command_line.pop_back();
+  options.words = words;
   for (const Use& use : sentence.uses) apply(use, options);
   if (options.request == Options::Request::kRun) check_support(sentence, options);
   return options;

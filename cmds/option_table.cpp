@@ -6,6 +6,7 @@
 
 #include "cmds/options.h"
 #include "cmds/values.h"
+#include "trace/text_fields.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -79,6 +80,22 @@ void add_threads(Options& options, Value list) {
   }
 }
 
+void add_ranks(Options& options, Value list) {
+  const auto rank = [](Value text) {
+    const auto number = trace::parse_number<std::int32_t>(text);
+    if (number < 0) throw BadValue{"it is no list of ranks", "write it as in 0,4-7"};
+    return *number;
+  };
+  do {
+    Value range = trace::take_until(list, ',');
+    const bool has_end = range.find('-') != range.npos;
+    const std::int32_t first = rank(trace::take_until(range, '-'));
+    const std::int32_t last = has_end ? rank(range) : first;
+    if (last < first) throw BadValue{"a range runs backwards", "put the lower rank first"};
+    options.ranks.add(first, last);
+  } while (!list.empty());
+}
+
 void trace_nested_library_calls(Options& options, Value /*value*/) {
   options.record.library_calls = recorder::LibraryCalls::kNested;
   options.record.force = true;
@@ -101,20 +118,22 @@ void set_format(Options& options, Value value) {
   struct Format {
     CommandSet commands;
     bool supported = false;
-    bool csv = false;
+    views::TableFormat table = views::TableFormat::kText;
   };
-  const auto format = parse_choice<Format>(value, {{"normal", {kAllCommands, true}},
-                                                   {"csv", {kReport, true, true}},
-                                                   {"html", {kLayouts}},
-                                                   {"chrome", {kDump}},
-                                                   {"flame-graph", {kDump}},
-                                                   {"graphviz", {kDump}},
-                                                   {"mermaid", {kDump}}});
+  const auto format =
+      parse_choice<Format>(value, {{"normal", {kAllCommands, true}},
+                                   {"csv", {kReport, true, views::TableFormat::kCsv}},
+                                   {"json", {kReport, true, views::TableFormat::kJson}},
+                                   {"html", {kLayouts}},
+                                   {"chrome", {kDump}},
+                                   {"flame-graph", {kDump}},
+                                   {"graphviz", {kDump}},
+                                   {"mermaid", {kDump}}});
   if ((format.commands & options.command_id()) == 0) {
     throw BadValue{"this command has no such format", "see --help"};
   }
   if (!format.supported) throw BadValue{"it is not supported yet"};
-  options.report.csv = format.csv;
+  options.report.format = format.table;
 }
 
 // Columns: name, letter, value, commands, help, effect, alias.
@@ -147,6 +166,7 @@ constexpr Option kSelection[] = {
      [](Options& o, Value v) { o.selection.min_duration = parse_time(v); }},
     {"match", 0, "LANGUAGE", kFiltering, "Patterns are regex, glob or simple (regex)", set_language},
     {"tid", 0, "TID,...", kAnalysis, "Show only these threads", add_threads},
+    {"rank", 0, "LIST", kAnalysis | kInfo, "Show only these MPI ranks, as in 0,4-7", add_ranks},
     {"no-libcall", 0, "", kFiltering, "Drop library calls",
      [](Options& o, Value) { o.selection.library_calls = false; }},
     {"demangle", 0, "STYLE", kFiltering, "C++ names: simple, full or no (simple)", set_demangling},
@@ -221,7 +241,7 @@ constexpr Option kRecordingOptions[] = {
 constexpr Option kDisplay[] = {
     {"output-fields", 'f', "FIELD,...", kLayouts | kTui, "Columns: a,b or +a,b or all or none",
      [](Options& o, Value v) { o.fields = v; }},
-    {"format", 0, "FORMAT", kLayouts | kDump, "normal, or csv for report (normal)", set_format},
+    {"format", 0, "FORMAT", kLayouts | kDump, "normal, or csv or json for report (normal)", set_format},
     {"sort", 's', "KEY,...", kReporting | kTui, "Sort the report by these keys (total)",
      [](Options& o, Value v) { o.report.sort_keys.emplace_back(v); }},
     {"avg-total", 0, "", kReporting, "Report average, least and greatest total time",

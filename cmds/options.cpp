@@ -24,6 +24,7 @@ recorder::Config record_config(const Options& options) {
   recorder::Config config = options.record;
   config.command = options.operands;
   config.command_line = options.command_line;
+  config.words = options.words;
   config.version = version_text();
   config.directory = options.directory.value_or(config.directory);
   config.source_lines = options.srcline;

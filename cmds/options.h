@@ -18,9 +18,11 @@ struct Options {
   Request request = Request::kRun;
   const Command* command = nullptr;  // Null without a command word, which means `live`.
   std::vector<std::string> operands;
-  std::string command_line;  // As typed.
+  std::string command_line;        // As typed.
+  std::vector<std::string> words;  // Likewise.
 
   std::optional<std::string> directory;
+  trace::RankSet ranks;        // Empty for all.
   std::optional<bool> colour;  // By default it depends on the terminal.
   bool pager = true;
   std::optional<std::string> log_file;

@@ -8,6 +8,7 @@
 
 #include "cmds/pager.h"
 #include "symbols/demangle.h"
+#include "trace/job/layout.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -24,11 +25,17 @@ std::string directory_to_read(const Options& options) {
   if (options.directory) return *options.directory;
   std::string usual = recorder::Config().directory;
   if (exists(usual)) return usual;
-  if (exists("info") && exists("task.txt")) return ".";
+  if ((exists("info") && exists("task.txt")) || trace::is_job(".")) return ".";
   return exists("ftrace.dir") ? "ftrace.dir" : usual;
 }
 
 }  // namespace
+
+trace::JobOptions job_options(const Options& options) {
+  return {.ranks = options.ranks, .demangler = [](std::string_view symbol) {
+            return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
+          }};
+}
 
 void show(const Options& options, const std::function<void(views::Output&)>& write) {
   const bool terminal = ::isatty(STDOUT_FILENO) != 0;
@@ -46,9 +53,7 @@ void show(const Options& options, const std::function<void(views::Output&)>& wri
 
 void show_trace(const Options& options,
                 const std::function<void(const trace::Reader&, views::Output&)>& view) {
-  const auto reader = trace::open_trace(directory_to_read(options), [](std::string_view symbol) {
-    return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
-  });
+  const auto reader = trace::open_job(directory_to_read(options), job_options(options));
   show(options, [&](views::Output& out) { view(*reader, out); });
 }
 

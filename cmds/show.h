@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "cmds/options.h"
+#include "trace/job/job_reader.h"
 #include "trace/reader.h"
 #include "views/text/output.h"
 
@@ -12,6 +13,9 @@ namespace mixtrace::cmds {
 // Gives `write` the standard output: on a terminal, in colour and through a pager. This changes
 // signal dispositions, so it must not come before the traced program has run.
 void show(const Options& options, const std::function<void(views::Output&)>& write);
+
+// How trace::open_job() is to open a directory for these options.
+trace::JobOptions job_options(const Options& options);
 
 // Opens the data directory, and shows a view of it.
 void show_trace(const Options& options,

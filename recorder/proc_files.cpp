@@ -12,6 +12,7 @@
 #include <cstdio>
 #include <cstdlib>
 #include <memory>
+#include <sstream>
 #include <thread>
 
 #include "utils/files.h"
@@ -143,6 +144,12 @@ trace::SystemInfo describe_system() {
   system.distro = value_of(read_file("/etc/os-release").value_or(""), "PRETTY_NAME", '=');
   system.perf_event_paranoid = first_line(start_of_file("/proc/sys/kernel/perf_event_paranoid"));
   system.kptr_restrict = first_line(start_of_file("/proc/sys/kernel/kptr_restrict"));
+  system.boot_id = first_line(start_of_file("/proc/sys/kernel/random/boot_id"));
+  // Its offsets say all about a time namespace, whereas its number may be used again.
+  std::istringstream offsets(start_of_file("/proc/self/timens_offsets"));
+  for (std::string word; offsets >> word;) {
+    system.time_namespace += (system.time_namespace.empty() ? "" : " ") + word;
+  }
   return system;
 }
 

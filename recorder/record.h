@@ -19,6 +19,7 @@ enum class LibraryCalls {
 struct Config {
   std::vector<std::string> command;  // The program and its arguments.
   std::string command_line;          // Our own, for `info`.
+  std::vector<std::string> words;    // Our own too, for the recorders of MPI ranks.
   std::string version;               // Likewise.
   std::string directory = "uftrace.data";
   filter::Config filters;

@@ -24,6 +24,8 @@ constexpr std::uint32_t index_of(Id id) {
   return static_cast<std::uint32_t>(id);
 }
 
+constexpr std::int32_t kNoRank = -1;  // Outside an MPI job, or the script that launched one.
+
 struct Module {
   std::string path;
   std::string build_id;  // In hex; may be empty.
@@ -61,6 +63,7 @@ struct Session {
   Nanos start = 0;
   std::string executable;
   std::vector<Mapping> mappings;
+  std::int32_t rank = kNoRank;
 };
 
 struct Stream {
@@ -71,7 +74,8 @@ struct Stream {
   bool forked = false;          // Begins as the copy of a thread of parent_pid.
   std::string name;
   Nanos start = 0;
-  Nanos end = 0;  // When the thread was last known to run. Calls still open end here.
+  Nanos end = 0;                // When the thread was last known to run. Calls still open end here.
+  std::int32_t rank = kNoRank;  // Process and thread ids are unique only within one rank.
 };
 
 // Every kind of entry opens a call and every kind of exit closes the innermost one, so a stream
@@ -116,6 +120,7 @@ struct OpenCall {
 struct SystemInfo {
   std::string cpu, cpu_count, memory, load, kernel, hostname, distro;
   std::string perf_event_paranoid, kptr_restrict;
+  std::string boot_id, time_namespace;  // Recordings that agree in both share a clock.
 };
 
 // Known before the program starts.
@@ -134,6 +139,8 @@ struct RecordingStart {
   std::string return_specs;        // -R
   bool auto_arguments = false;     // -a
   SystemInfo system;
+  std::int32_t rank = kNoRank;  // In MPI_COMM_WORLD, as the launcher says.
+  std::int32_t rank_count = 0;  // Traced or not; 0 if unknown.
 };
 
 // Known once it has ended. A trace whose recorder was killed has none.

@@ -1,8 +1,10 @@
 #include "trace/reader.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
+#include <numeric>
 
 #include "trace/directory.h"
 #include "trace/directory_error.h"
@@ -11,6 +13,22 @@
 #include "trace/uftrace/uftrace_reader.h"
 
 namespace mixtrace::trace {
+
+void sort_sessions(Metadata& metadata) {
+  std::vector<std::uint32_t> order(metadata.sessions.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::stable_sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
+    return metadata.sessions[a].start < metadata.sessions[b].start;
+  });
+  std::vector<Session> sorted;
+  std::vector<SessionId> new_ids(order.size());
+  for (const std::uint32_t old_id : order) {
+    new_ids[old_id] = static_cast<SessionId>(sorted.size());
+    sorted.push_back(std::move(metadata.sessions[old_id]));
+  }
+  metadata.sessions = std::move(sorted);
+  for (Stream& stream : metadata.streams) stream.session = new_ids[index_of(stream.session)];
+}
 
 std::unique_ptr<Reader> open_trace(const std::string& directory, Demangler demangler) {
   const std::string action = "cannot read " + directory;

@@ -13,6 +13,7 @@
 
 #include "trace/model.h"
 #include "trace/payloads.h"
+#include "trace/rank.h"
 
 namespace mixtrace::trace {
 
@@ -56,7 +57,11 @@ struct Metadata {
   // Those that recorded values may have, as in "enum Kind {FLAT,ROUND=4}". Each value has its own
   // label too, so only an export needs these.
   std::vector<std::string> enum_definitions;
+  std::vector<Rank> ranks;  // Ascending. Empty unless this is an MPI job.
 };
+
+// Puts sessions in order of their start, and renumbers them.
+void sort_sessions(Metadata& metadata);
 
 class Reader {
  public:
@@ -77,6 +82,10 @@ class Reader {
 
   // Bytes on disk.
   virtual std::uint64_t stored_size(StreamId stream) const = 0;
+
+  // For a reader that is one of thousands. Afterwards metadata() may lack all but `start`, `end`
+  // and `streams`; the rest works as before.
+  virtual Metadata take_metadata() { return metadata(); }
 };
 
 // Gives a symbol's name in the simple style. Only a recording of uftrace with -A or -R on C++ names

@@ -38,6 +38,10 @@ void visit_start(auto& start, const auto& field) {
   field("distro", start.system.distro);
   field("perf_event_paranoid", start.system.perf_event_paranoid);
   field("kptr_restrict", start.system.kptr_restrict);
+  field("boot_id", start.system.boot_id);
+  field("time_namespace", start.system.time_namespace);
+  field("rank", start.rank);
+  field("rank_count", start.rank_count);
 }
 
 void visit_end(auto& end, const auto& field) {

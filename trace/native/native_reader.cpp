@@ -6,6 +6,7 @@
 #include <atomic>
 #include <mutex>
 #include <set>
+#include <utility>
 
 #include "trace/input_file.h"
 #include "trace/limits.h"
@@ -102,6 +103,12 @@ class NativeReader final : public Reader {
 
   std::uint64_t stored_size(StreamId stream) const override { return index(stream).stored_size(); }
 
+  Metadata take_metadata() override {
+    taken_functions_ = metadata_.functions.size();
+    return std::exchange(
+        metadata_, {.start = metadata_.start, .end = metadata_.end, .streams = metadata_.streams});
+  }
+
  private:
   std::string path(const std::string& name) const { return directory_ + "/" + name; }
 
@@ -120,7 +127,7 @@ class NativeReader final : public Reader {
     const auto head = decode_chunk_head(header->head);
     const auto body = checked_body(*header, record);
     if (!head || !body) return Decoded::kDamaged;
-    return decode_chunk(*head, *body, metadata_.functions.size(), chunk);
+    return decode_chunk(*head, *body, taken_functions_.value_or(metadata_.functions.size()), chunk);
   }
 
   void settle_stream_times(const Tables& tables) {
@@ -192,6 +199,7 @@ class NativeReader final : public Reader {
 
   const std::string directory_;
   Metadata metadata_;
+  std::optional<std::size_t> taken_functions_;  // How many there were.
   Status status_;
   ChunkIndex index_;
   std::vector<std::string> gaps_;

@@ -1,7 +1,6 @@
 #include "trace/native/table_reader.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "trace/limits.h"
 #include "trace/native/columns.h"
@@ -162,23 +161,6 @@ class TableReader {
   std::string buffer_;
 };
 
-// Programs that start at once may have been added in any order.
-void sort_sessions(Metadata& metadata) {
-  std::vector<std::uint32_t> order(metadata.sessions.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(), [&](std::uint32_t a, std::uint32_t b) {
-    return metadata.sessions[a].start < metadata.sessions[b].start;
-  });
-  std::vector<Session> sorted;
-  std::vector<SessionId> new_ids(order.size());
-  for (const std::uint32_t old_id : order) {
-    new_ids[old_id] = static_cast<SessionId>(sorted.size());
-    sorted.push_back(std::move(metadata.sessions[old_id]));
-  }
-  metadata.sessions = std::move(sorted);
-  for (Stream& stream : metadata.streams) stream.session = new_ids[index_of(stream.session)];
-}
-
 }  // namespace
 
 Tables read_tables(const InputFile& file, std::size_t stream_count, MemoryBudget& budget) {
@@ -197,7 +179,7 @@ Tables read_tables(const InputFile& file, std::size_t stream_count, MemoryBudget
   tables.damaged |= !file || scanner.damaged_bytes() > 0;
   tables.torn = scanner.torn();
   reader.complete(stream_count);
-  sort_sessions(tables.metadata);
+  sort_sessions(tables.metadata);  // Programs that start at once are added in any order.
   return tables;
 }
 

@@ -13,6 +13,7 @@
 #include "trace/reader.h"
 #include "utils/error.h"
 #include "views/text/output.h"
+#include "views/text/row_table.h"
 
 namespace mixtrace::views {
 
@@ -42,7 +43,8 @@ struct ReportConfig {
   bool avg_self = false;
   bool srcline = false;
   bool by_task = false;  // --task
-  bool csv = false;      // --format=csv
+  bool by_rank = false;  // --ranks
+  TableFormat format = TableFormat::kText;
 };
 
 struct GraphConfig {

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 #include "analysis/function_report.h"
@@ -154,10 +155,41 @@ void sort_rows(std::vector<Row>& rows, const std::vector<Field<Row>>& keys) {
   });
 }
 
+// "total-avg" becomes "total_avg_ns".
+std::string json_key(const FieldName& id, const Column& column) {
+  std::string key(id.alias.empty() ? id.name : id.alias);
+  std::replace(key.begin(), key.end(), '-', '_');
+  if (key == "func") return "calls";
+  if (column.format == Column::kPercent) return key + "_percent";
+  const bool is_time = column.format == Column::kDuration || column.format == Column::kTimestamp;
+  return is_time ? key + "_ns" : key;
+}
+
 template <typename Row, typename SourceOf>
-void print_rows(std::vector<Row> rows, const Plan<Row>& plan, TableLayout layout,
+void print_json(const std::vector<Row>& rows, const Plan<Row>& plan, bool has_source,
                 const SourceOf& source_of, Output& out) {
+  std::vector<RowTable::Column> columns{{std::is_same_v<Row, TaskRow> ? "task" : "function"}};
+  for (const Field<Row>& field : plan.fields) columns.push_back({json_key(field.id, field.column)});
+  if (has_source) columns.push_back({"source"});
+  RowTable table(std::move(columns));
+  for (const Row& row : rows) {
+    std::vector<RowTable::Value> values{std::string(name_of(row))};
+    for (const Field<Row>& field : plan.fields) {
+      values.push_back(value_of(field.column, field.value(row)));
+    }
+    if (has_source) values.emplace_back(source_of(row));
+    table.add(std::move(values));
+  }
+  table.print(TableFormat::kJson, out);
+}
+
+template <typename Row, typename SourceOf>
+void print_rows(std::vector<Row> rows, const Plan<Row>& plan, TableFormat format,
+                TableLayout layout, const SourceOf& source_of, Output& out) {
   sort_rows(rows, plan.sort_keys);
+  if (format == TableFormat::kJson)
+    return print_json(rows, plan, layout.has_source, source_of, out);
+  layout.csv = format == TableFormat::kCsv;
   for (const Field<Row>& field : plan.fields) layout.columns.push_back(field.column);
   print_table_header(layout, out);
   std::vector<Cell> cells;
@@ -183,8 +215,8 @@ void report_by_function(const trace::Reader& reader, const ReportConfig& config,
     shown.estimated_exits += row.statistics.estimated;
   }
   print_rows(
-      std::move(rows), plan,
-      {.name_header = "Function", .has_source = config.srcline, .csv = config.csv},
+      std::move(rows), plan, config.format,
+      {.name_header = "Function", .has_source = config.srcline},
       [&](const FunctionRow& row) { return source_location(scope.function(row.function)); }, out);
   finish_view(scope, shown, out);
   if (config.fields && (config.avg_total || config.avg_self)) {
@@ -200,7 +232,7 @@ void report_by_task(const trace::Reader& reader, const ReportConfig& config, Out
   Shown shown{.sums = true};
   for (const TaskRow& row : rows) shown.estimated_exits += row.estimated;
   print_rows(
-      std::move(rows), plan, {.name_header = "Task name", .name_width = 16, .csv = config.csv},
+      std::move(rows), plan, config.format, {.name_header = "Task name", .name_width = 16},
       [](const TaskRow& /*row*/) { return std::string(); }, out);
   finish_view(scope, shown, out);
 }

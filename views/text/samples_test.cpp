@@ -50,7 +50,8 @@ TEST_F(Samples, ReportAndGraph) {
     EXPECT_EQ(ours(sample, views::report), theirs(sample, "report"));
     EXPECT_EQ(ours(sample, views::graph), theirs(sample, "graph"));
   }
-  EXPECT_EQ(ours("tree", views::report, {.csv = true}), theirs("tree", "report-csv"));
+  EXPECT_EQ(ours("tree", views::report, {.format = TableFormat::kCsv}),
+            theirs("tree", "report-csv"));
   EXPECT_EQ(ours("tree", views::graph, {.function = "leaf"}), theirs("tree", "graph-leaf"));
 }
 

@@ -15,11 +15,12 @@ using testing::HasSubstr;
 class Report : public ViewTest {
  protected:
   std::string csv(const std::string& fields, const analysis::Selection& selection = {}) {
-    return report({.selection = selection, .fields = fields, .csv = true});
+    return report({.selection = selection, .fields = fields, .format = TableFormat::kCsv});
   }
   std::string order(const std::vector<std::string>& keys, bool avg_self = false) {
     std::string names;
-    const std::string rows = report({.sort_keys = keys, .avg_self = avg_self, .csv = true});
+    const std::string rows =
+        report({.sort_keys = keys, .avg_self = avg_self, .format = TableFormat::kCsv});
     for (std::size_t end = rows.find("n\n") + 1; (end = rows.find('\n', end + 1)) != rows.npos;) {
       const std::size_t start = rows.rfind(',', end) + 1;
       names += rows.substr(start, end - start) + " ";

@@ -10,19 +10,6 @@ namespace {
 
 constexpr std::size_t kNameRuleWidth = 20;
 
-// RFC 4180. Quotes do not stop a spreadsheet from running a formula; an apostrophe does.
-std::string csv_text(std::string_view text) {
-  const std::size_t first = text.find_first_not_of(' ');
-  const bool is_formula = first != text.npos && text.find_first_of("=+-@") == first;
-  // Some spreadsheets split at semicolons, which would start a new cell.
-  const bool needs_quotes = text.find_first_of(",;\"") != text.npos;
-  std::string field = needs_quotes ? "\"" : "";
-  if (is_formula) field += '\'';
-  for (const char letter : text) field.append(letter == '"' ? 2 : 1, letter);
-  if (needs_quotes) field += '"';
-  return field;
-}
-
 std::string csv_cell(const Column& column, const Cell& cell) {
   switch (column.format) {
     case Column::kPercent:
@@ -52,6 +39,14 @@ std::string text_cell(const Column& column, const Cell& cell, bool colour) {
 }
 
 }  // namespace
+
+RowTable::Value value_of(const Column& column, const Cell& cell) {
+  if (column.format == Column::kPercent) return cell.percent;
+  if (column.format == Column::kCpuMask || column.format == Column::kCpuList) {
+    return csv_cell(column, cell);
+  }
+  return cell.number;
+}
 
 void print_table_header(const TableLayout& layout, Output& out) {
   if (layout.csv) {

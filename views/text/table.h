@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "views/text/output.h"
+#include "views/text/row_table.h"
 
 namespace mixtrace::views {
 
@@ -36,6 +37,9 @@ struct TableLayout {
   bool has_source = false;
   bool csv = false;
 };
+
+// For a table in JSON.
+RowTable::Value value_of(const Column& column, const Cell& cell);
 
 void print_table_header(const TableLayout& layout, Output& out);
 // One cell per column. `name` is text from the trace; `source` is printable already.
