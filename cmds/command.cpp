@@ -11,7 +11,7 @@ constexpr Command kCommands[] = {
     {kGraph, "graph", "[FUNCTION]", "Print the merged call tree"},
     {kInfo, "info", "", "Describe a recording"},
     {kDoctor, "doctor", "PROGRAM", "Say what would be traced, what not, and why"},
-    {kDump, "dump", "", "Print raw records, or export them", false},
+    {kDump, "dump", "", "Print raw records, or export them"},
     {kTui, "tui", "", "Browse a recording", false},
     {kScript, "script", "[ARG...]", "Feed the calls to a script", false},
     {kRecv, "recv", "", "Store recordings sent over the network", false},

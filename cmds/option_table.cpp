@@ -16,6 +16,7 @@ using Value = std::string_view;
 constexpr CommandSet kFiltering = kRecording | kAnalysis;
 constexpr CommandSet kReporting = kReport | kLive;
 constexpr CommandSet kLayouts = kReplaying | kReport | kGraph;
+constexpr CommandSet kPrinting = kLayouts | kInfo | kDump;
 
 // For an option that only tunes uftrace's internals, or whose effect holds anyway.
 void accept(Options& /*options*/, Value /*value*/) {}
@@ -115,25 +116,33 @@ void set_clock(Options& options, Value value) {
 }
 
 void set_format(Options& options, Value value) {
+  using enum views::DumpFormat;
   struct Format {
     CommandSet commands;
-    bool supported = false;
     views::TableFormat table = views::TableFormat::kText;
+    views::DumpFormat dump = kRaw;
+    bool html = false;
   };
   const auto format =
-      parse_choice<Format>(value, {{"normal", {kAllCommands, true}},
-                                   {"csv", {kReport, true, views::TableFormat::kCsv}},
-                                   {"json", {kReport, true, views::TableFormat::kJson}},
-                                   {"html", {kLayouts}},
-                                   {"chrome", {kDump}},
-                                   {"flame-graph", {kDump}},
-                                   {"graphviz", {kDump}},
-                                   {"mermaid", {kDump}}});
+      parse_choice<Format>(value, {{"normal", {kAllCommands}},
+                                   {"csv", {kReport, views::TableFormat::kCsv}},
+                                   {"json", {kReport, views::TableFormat::kJson}},
+                                   {"html", {.commands = kLayouts, .html = true}},
+                                   {"chrome", {.commands = kDump, .dump = kChrome}},
+                                   {"flame-graph", {.commands = kDump, .dump = kFlameGraph}},
+                                   {"graphviz", {.commands = kDump, .dump = kGraphviz}},
+                                   {"mermaid", {.commands = kDump, .dump = kMermaid}}});
   if ((format.commands & options.command_id()) == 0) {
     throw BadValue{"this command has no such format", "see --help"};
   }
-  if (!format.supported) throw BadValue{"it is not supported yet"};
   options.report.format = format.table;
+  options.dump.format = format.dump;
+  options.html = format.html;
+}
+
+template <views::DumpFormat kFormat>
+void set_dump_format(Options& options, Value /*value*/) {
+  options.dump.format = kFormat;
 }
 
 // Columns: name, letter, value, commands, help, effect, alias.
@@ -241,7 +250,10 @@ constexpr Option kRecordingOptions[] = {
 constexpr Option kDisplay[] = {
     {"output-fields", 'f', "FIELD,...", kLayouts | kTui, "Columns: a,b or +a,b or all or none",
      [](Options& o, Value v) { o.fields = v; }},
-    {"format", 0, "FORMAT", kLayouts | kDump, "normal, or csv or json for report (normal)", set_format},
+    {"format", 0, "FORMAT", kLayouts | kDump,
+     "normal or html; report: csv, json; dump: chrome, flame-graph, graphviz, mermaid", set_format},
+    {"to-file", 'o', "FILE", kPrinting, "Write the output to FILE",
+     [](Options& o, Value v) { o.output_file = non_empty(v); }},
     {"sort", 's', "KEY,...", kReporting | kTui, "Sort the report by these keys (total)",
      [](Options& o, Value v) { o.report.sort_keys.emplace_back(v); }},
     {"avg-total", 0, "", kReporting, "Report average, least and greatest total time",
@@ -271,11 +283,16 @@ constexpr Option kDisplay[] = {
     {"sort-column", 0, "N", kReport, "Which side of a comparison to sort by"},
     {"symbols", 0, "", kInfo, "List the program's symbols"},
     {"system", 0, "", kInfo, "Describe this machine"},
-    {"chrome", 0, "", kDump, "The same as --format=chrome"},
-    {"flame-graph", 0, "", kDump, "The same as --format=flame-graph"},
-    {"graphviz", 0, "", kDump, "The same as --format=graphviz"},
-    {"mermaid", 0, "", kDump, "The same as --format=mermaid"},
-    {"sample-time", 0, "TIME", kDump, "The period of a flame graph"},
+    {"chrome", 0, "", kDump, "The same as --format=chrome",
+     set_dump_format<views::DumpFormat::kChrome>},
+    {"flame-graph", 0, "", kDump, "The same as --format=flame-graph",
+     set_dump_format<views::DumpFormat::kFlameGraph>},
+    {"graphviz", 0, "", kDump, "The same as --format=graphviz",
+     set_dump_format<views::DumpFormat::kGraphviz>},
+    {"mermaid", 0, "", kDump, "The same as --format=mermaid",
+     set_dump_format<views::DumpFormat::kMermaid>},
+    {"sample-time", 0, "TIME", kDump, "The period of a flame graph's samples",
+     [](Options& o, Value v) { o.dump.sample_time = parse_time(v); }},
 };
 
 constexpr Option kWithoutEffect[] = {
@@ -284,7 +301,8 @@ constexpr Option kWithoutEffect[] = {
     {"no-sched", 0, "", kFiltering, "Drop scheduler events", accept},
     {"no-sched-preempt", 0, "", kAnalysis, "Hide pre-emptions", accept},
     {"event-full", 0, "", kAnalysis, "Show events outside functions too", accept},
-    {"no-args", 0, "", kReplaying | kDump | kScript, "Hide arguments and return values", accept},
+    {"no-args", 0, "", kReplaying | kDump | kScript, "Hide arguments and return values",
+     [](Options& o, Value) { o.dump.arguments = false; }},
     {"no-callsite", 0, "", kReplaying, "Hide call sites", accept},
     {"kernel-full", 0, "", kAnalysis, "Show kernel functions outside user functions", accept},
     {"kernel-skip-out", 0, "", kAnalysis, "Hide kernel functions outside user functions", accept},

@@ -8,6 +8,7 @@
 #include "analysis/selection.h"
 #include "cmds/command.h"
 #include "recorder/record.h"
+#include "views/export/dump.h"
 #include "views/text/commands.h"
 
 namespace mixtrace::cmds {
@@ -25,6 +26,8 @@ struct Options {
   trace::RankSet ranks;        // Empty for all.
   std::optional<bool> colour;  // By default it depends on the terminal.
   bool pager = true;
+  bool html = false;
+  std::optional<std::string> output_file;  // -o
   std::optional<std::string> log_file;
   int verbosity = 0;
 
@@ -41,6 +44,7 @@ struct Options {
   recorder::Config record;
   views::ReplayConfig replay;
   views::ReportConfig report;
+  views::DumpConfig dump;
 
   CommandId command_id() const { return command != nullptr ? command->id : kLive; }
 };

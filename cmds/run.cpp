@@ -17,6 +17,8 @@ constexpr int kBadDirectoryOrKey = 255;
 
 int print(Options options, const std::string& text, bool page) {
   options.pager &= page;
+  options.html = false;
+  options.output_file.reset();
   show(options, [&](views::Output& out) { out.write(text); });
   return 0;
 }
@@ -44,6 +46,8 @@ int run_command(const Options& options) {
       return run_graph(options);
     case kInfo:
       return run_info(options);
+    case kDump:
+      return run_dump(options);
     case kDoctor:
       return run_doctor(options);
     default:

@@ -13,6 +13,7 @@ int run_replay(const Options& options);
 int run_report(const Options& options);
 int run_graph(const Options& options);
 int run_info(const Options& options);
+int run_dump(const Options& options);
 int run_doctor(const Options& options);
 
 // Does whatever the options ask for.

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "cmds/output_file.h"
 #include "cmds/pager.h"
 #include "symbols/demangle.h"
 #include "trace/job/layout.h"
@@ -20,7 +21,8 @@ std::string_view variable(const char* name) {
 
 bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
 
-// Without -d: the usual name, or the working directory if we are inside the data, or the old name.
+}  // namespace
+
 std::string directory_to_read(const Options& options) {
   if (options.directory) return *options.directory;
   std::string usual = recorder::Config().directory;
@@ -29,8 +31,6 @@ std::string directory_to_read(const Options& options) {
   return exists("ftrace.dir") ? "ftrace.dir" : usual;
 }
 
-}  // namespace
-
 trace::JobOptions job_options(const Options& options) {
   return {.ranks = options.ranks, .demangler = [](std::string_view symbol) {
             return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
@@ -38,17 +38,22 @@ trace::JobOptions job_options(const Options& options) {
 }
 
 void show(const Options& options, const std::function<void(views::Output&)>& write) {
-  const bool terminal = ::isatty(STDOUT_FILENO) != 0;
+  std::optional<OutputFile> file;
+  if (options.output_file.value_or("-") != "-") file.emplace(*options.output_file);
+  const int fd = file ? file->fd() : STDOUT_FILENO;
+  const bool terminal = ::isatty(fd) != 0;
   const bool capable = terminal && variable("TERM") != "dumb";
-  const bool colour = options.colour.value_or(capable && variable("NO_COLOR").empty());
+  const bool colour =
+      options.colour.value_or(options.html || (capable && variable("NO_COLOR").empty()));
 
   std::optional<Pager> pager;
-  if (capable && options.pager) pager.emplace();
+  if (capable && options.pager && !file) pager.emplace();
   std::signal(SIGPIPE, SIG_IGN);  // A reader that has seen enough is no failure.
-  views::Output out(pager ? pager->fd() : STDOUT_FILENO,
-                    {.colour = colour, .interactive = terminal});
+  views::Output out(pager ? pager->fd() : fd,
+                    {.colour = colour, .interactive = terminal, .html = options.html});
   write(out);
-  out.flush();
+  out.finish();
+  if (file) file->keep();
 }
 
 void show_trace(const Options& options,

@@ -10,9 +10,12 @@
 
 namespace mixtrace::cmds {
 
-// Gives `write` the standard output: on a terminal, in colour and through a pager. This changes
-// signal dispositions, so it must not come before the traced program has run.
+// Gives `write` the file of -o or the standard output: on a terminal, in colour and through a
+// pager. This changes signal dispositions, so it must not come before the traced program has run.
 void show(const Options& options, const std::function<void(views::Output&)>& write);
+
+// Without -d: the usual name, or the working directory if we are inside the data, or the old name.
+std::string directory_to_read(const Options& options);
 
 // How trace::open_job() is to open a directory for these options.
 trace::JobOptions job_options(const Options& options);

@@ -15,6 +15,7 @@ class Output {
   struct Options {
     bool colour = false;
     bool interactive = false;  // A terminal or a pager, which a progress line would disturb.
+    bool html = false;         // The text is shown as a web page, its colours included.
   };
 
   // Does not own `fd`. What has not been flushed is lost on destruction.
@@ -39,15 +40,19 @@ class Output {
   void commit(const char* end) { used_ = end - buffer_.data(); }
 
   void flush();
+  // The last call. It closes a web page.
+  void finish();
 
  private:
   void make_room(std::size_t size);
+  void send(std::string_view bytes);
 
   int fd_;
   Options options_;
   std::vector<char> buffer_;
   std::size_t used_ = 0;
   bool closed_ = false;
+  bool page_begun_ = false;
 };
 
 }  // namespace mixtrace::views

@@ -8,6 +8,7 @@
 #include <type_traits>
 
 #include "utils/text.h"
+#include "views/export/escape.h"
 #include "views/text/format.h"
 
 namespace mixtrace::views {
@@ -26,15 +27,6 @@ std::string number_text(const Value& value) {
         return {};
       },
       value);
-}
-
-std::string json_text(std::string_view printable_text) {
-  std::string quoted = "\"";
-  for (const char letter : printable_text) {
-    if (letter == '"' || letter == '\\') quoted += '\\';
-    quoted += letter;
-  }
-  return quoted + '"';
 }
 
 std::string text_cell(RowTable::Kind kind, const Value& value, bool colour) {
@@ -133,8 +125,8 @@ void RowTable::print_json(Output& out) const {
     for (std::size_t index = 0; index < row.size(); index++) {
       const auto* text = std::get_if<std::string>(&row[index]);
       const std::string value =
-          text != nullptr ? json_text(printable(*text)) : number_text(row[index]);
-      out.write(fmt::format("{}{}: {}", index == 0 ? "" : ", ", json_text(columns_[index].key),
+          text != nullptr ? '"' + json_text(*text) + '"' : number_text(row[index]);
+      out.write(fmt::format("{}\"{}\": {}", index == 0 ? "" : ", ", json_text(columns_[index].key),
                             value.empty() ? "null" : value));
     }
     out.write("}");

@@ -1,0 +1,31 @@
+// The formats of `dump`. Each streams: its memory follows the number of call paths at most.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "analysis/selection.h"
+#include "trace/reader.h"
+#include "views/text/output.h"
+
+namespace mixtrace::views {
+
+enum class DumpFormat { kRaw, kChrome, kFlameGraph, kGraphviz, kMermaid };
+
+struct DumpConfig {
+  DumpFormat format = DumpFormat::kRaw;
+  analysis::Selection selection;
+  std::string directory;                    // That of the trace.
+  std::optional<trace::Nanos> sample_time;  // --sample-time
+  bool srcline = false;
+  bool arguments = true;  // Not --no-args.
+  bool verbose = false;
+};
+
+void dump_raw(const trace::Reader& reader, const DumpConfig& config, Output& out);
+void dump_chrome(const trace::Reader& reader, const DumpConfig& config, Output& out);
+void dump_flame_graph(const trace::Reader& reader, const DumpConfig& config, Output& out);
+void dump_graphviz(const trace::Reader& reader, const DumpConfig& config, Output& out);
+void dump_mermaid(const trace::Reader& reader, const DumpConfig& config, Output& out);
+
+}  // namespace mixtrace::views

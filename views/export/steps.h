@@ -1,0 +1,37 @@
+// The loop that all exports share.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "analysis/timeline.h"
+#include "utils/progress.h"
+#include "views/text/caveats.h"
+#include "views/text/output.h"
+
+namespace mixtrace::views {
+
+// Hands each step to `visit`, in time order, until nobody reads `out` any more.
+template <typename Visit>
+void drain(analysis::Timeline& timeline, const Output& out, Shown& shown, const Visit& visit) {
+  for (std::span<const analysis::Step> steps;
+       !out.closed() && !(steps = timeline.next()).empty();) {
+    for (const analysis::Step& step : steps) {
+      if (step.ending == analysis::Ending::kEstimated) shown.estimated_exits++;
+      visit(step);
+    }
+  }
+}
+
+// The same for all that the scope selects.
+template <typename Visit>
+Shown for_each_step(const analysis::Scope& scope, const Output& out, const Visit& visit) {
+  std::optional<Progress> progress;
+  if (!out.interactive()) progress.emplace("exporting", scope.event_count());
+  analysis::Timeline timeline(scope, progress ? &*progress : nullptr);
+  Shown shown;
+  drain(timeline, out, shown, visit);
+  return shown;
+}
+
+}  // namespace mixtrace::views
