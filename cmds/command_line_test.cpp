@@ -137,8 +137,8 @@ TEST(CommandLine, ErrorsNameTheMistakeAndTheNearestRemedy) {
 }
 
 TEST(CommandLine, WhatIsNotSupportedIsRefusedOnlyWhereItWouldApply) {
-  for (const char* line : {"dump", "record -a app", "-H f app", "replay -C f", "--trace=off app",
-                           "report --format=html"}) {
+  for (const char* line : {"tui", "record -a app", "-H f app", "replay -C f", "--trace=off app",
+                           "record -k app"}) {
     EXPECT_THAT(error_of(line), HasSubstr("not supported yet")) << line;
   }
   for (const char* line : {"replay -a -P.", "record -H f --diff d app", "record -a --help",
