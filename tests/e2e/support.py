@@ -173,6 +173,8 @@ class Process:
 class Box:
     """A test's own working directory, cache and temporary directory."""
 
+    tracer = MIXTRACE
+
     def __init__(self, scratch):
         self.path = scratch / "work"
         self.path.mkdir()
