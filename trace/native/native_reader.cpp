@@ -17,7 +17,9 @@
 #include "trace/native/records.h"
 #include "trace/native/status_file.h"
 #include "trace/native/table_reader.h"
+#include "trace/saved_symbols.h"
 #include "trace/text_fields.h"
+#include "trace/user_files.h"
 #include "utils/text.h"
 
 namespace mixtrace::trace::native {
@@ -32,7 +34,7 @@ class NativeReader final : public Reader {
  public:
   // A recorder may still be at work. It writes tables before the events that refer to them, and
   // both before the status and the end of `info`, so they are read in the opposite order.
-  explicit NativeReader(const std::string& directory) : directory_(directory) {
+  NativeReader(const std::string& directory, const OpenOptions& options) : directory_(directory) {
     Info info = decode_info(read_prefix(path(kInfoFile), kMaxInfoSize), directory);
     const auto status = decode_status(read_prefix(path(kStatusFile), kStatusFileSize));
     status_ = status.value_or(Status{});
@@ -46,7 +48,9 @@ class NativeReader final : public Reader {
     metadata_ = std::move(tables.metadata);
     metadata_.start = std::move(info.start);
     metadata_.end = info.end;
-    metadata_.user_note = read_prefix(path("note.txt"), kMaxTextSize);
+    stored_functions_ = metadata_.functions.size();
+    if (options.symbols) options.symbols->apply_to(metadata_);
+    read_user_files(directory, metadata_);
     settle_stream_times(tables);
 
     gaps_ = std::move(tables.recorded_gaps);
@@ -104,7 +108,6 @@ class NativeReader final : public Reader {
   std::uint64_t stored_size(StreamId stream) const override { return index(stream).stored_size(); }
 
   Metadata take_metadata() override {
-    taken_functions_ = metadata_.functions.size();
     return std::exchange(
         metadata_, {.start = metadata_.start, .end = metadata_.end, .streams = metadata_.streams});
   }
@@ -127,7 +130,7 @@ class NativeReader final : public Reader {
     const auto head = decode_chunk_head(header->head);
     const auto body = checked_body(*header, record);
     if (!head || !body) return Decoded::kDamaged;
-    return decode_chunk(*head, *body, taken_functions_.value_or(metadata_.functions.size()), chunk);
+    return decode_chunk(*head, *body, stored_functions_, chunk);
   }
 
   void settle_stream_times(const Tables& tables) {
@@ -199,7 +202,7 @@ class NativeReader final : public Reader {
 
   const std::string directory_;
   Metadata metadata_;
-  std::optional<std::size_t> taken_functions_;  // How many there were.
+  std::size_t stored_functions_ = 0;  // In tables.dat.
   Status status_;
   ChunkIndex index_;
   std::vector<std::string> gaps_;
@@ -211,8 +214,8 @@ class NativeReader final : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> open_reader(const std::string& directory) {
-  return std::make_unique<NativeReader>(directory);
+std::unique_ptr<Reader> open_reader(const std::string& directory, const OpenOptions& options) {
+  return std::make_unique<NativeReader>(directory, options);
 }
 
 }  // namespace mixtrace::trace::native

@@ -13,49 +13,6 @@
 namespace mixtrace::trace::uftrace {
 namespace {
 
-constexpr std::size_t kMaxValues = 1024;  // A payload has at most this many bytes.
-
-struct Spec {
-  std::string slot;  // A later spec for the same slot replaces this one.
-  std::uint32_t size = 0;
-  bool from_exact_name = false;
-};
-
-bool is_spec(std::string_view word) {
-  const bool numbered = take_prefix(word, "arg") || take_prefix(word, "fparg");
-  return numbered ? !word.empty() && word[0] >= '0' && word[0] <= '9' : word.starts_with("retval");
-}
-
-// NAME["/"FORMAT]["%"WHERE]. Nothing if it is invalid.
-std::optional<Spec> parse_spec(std::string_view word, unsigned word_size) {
-  std::string_view format = take_until(word, '%');
-  Spec spec{std::string(take_until(format, '/'))};
-  char letter = spec.slot.starts_with("fp") ? 'f' : 'd';
-  if (!format.empty() && format[0] >= 'A') {
-    letter = format[0];
-    format.remove_prefix(1);
-  }
-  if (letter == 'f' && spec.slot.starts_with("arg")) spec.slot.insert(0, "fp");
-  if (!word.empty() && spec.slot != "retval") spec.slot = word;
-
-  const auto number = parse_number<std::uint16_t>(format.substr(0, format.find(':')));
-  if (letter == 's' || letter == 'S') {
-    spec.size = kStringValue;
-  } else if (letter == 't') {
-    spec.size = number.value_or(0);
-  } else if (std::string_view("diuxocfpe").find(letter) == std::string_view::npos) {
-    return std::nullopt;
-  } else if (format.empty() || letter == 'e') {
-    spec.size = letter == 'c' ? 1 : letter == 'f' ? 8 : word_size;
-  } else if (const int bits = number.value_or(0);
-             bits == 8 || bits == 16 || bits == 32 || bits == 64 || bits == 80) {
-    spec.size = bits / 8;
-  } else {
-    return std::nullopt;
-  }
-  return spec;
-}
-
 // regcomp takes exponential time or memory on some patterns, and these come from a file.
 bool is_tame_regex(std::string_view pattern) {
   const auto count = [&](std::string_view set) {
@@ -73,17 +30,16 @@ class LayoutFinder {
  public:
   explicit LayoutFinder(const LayoutQuery& query) : query_(query), name_(displayed_name()) {}
 
-  std::optional<Layout> find() {
+  std::optional<SpecList> find() {
     const RecordingStart& start = query_.info.start;
     for (std::string_view items = query_.result ? start.return_specs : start.argument_specs;
          !items.empty();) {
       if (!apply_item(take_until(items, ';'))) return std::nullopt;
     }
-    if (specs_.empty() && start.auto_arguments) specs_ = parse_specs(known_signature());
-    if (specs_.empty()) return std::nullopt;
-    Layout layout;
-    for (const Spec& spec : specs_) layout.push_back(spec.size);
-    return layout;
+    if (specs_.empty() && start.auto_arguments) {
+      merge_specs(specs_, specs_in(known_signature()), false);
+    }
+    return specs_.empty() ? std::nullopt : std::optional(specs_);
   }
 
  private:
@@ -134,34 +90,14 @@ class LayoutFinder {
                        pattern.starts_with("operator ") ||
                        pattern.find_first_of(".?*+-^$|()[]{}") == std::string::npos;
     const std::optional<bool> applies = exact ? is_named(pattern) : matches(pattern);
-    if (applies.value_or(false)) merge(parse_specs(has_specs ? item : known_signature()), exact);
+    if (applies.value_or(false)) {
+      merge_specs(specs_, specs_in(has_specs ? item : known_signature()), exact);
+    }
     return applies.has_value();
   }
 
-  void merge(const std::vector<Spec>& specs, bool exact) {
-    const std::size_t earlier = specs_.size();
-    for (const Spec& spec : specs) {
-      const auto same = std::find_if(specs_.begin(), specs_.end(),
-                                     [&](const Spec& other) { return other.slot == spec.slot; });
-      if (same == specs_.end()) {
-        if (earlier < kMaxValues) specs_.push_back({spec.slot, spec.size, exact});
-      } else if (exact || !same->from_exact_name) {
-        *same = {spec.slot, spec.size, exact};
-      }
-    }
-  }
-
-  // None if one is invalid.
-  std::vector<Spec> parse_specs(std::string_view words) const {
-    std::vector<Spec> specs;
-    while (!words.empty() && specs.size() < kMaxValues) {
-      const std::string_view word = take_until(words, ',');
-      if (!is_spec(word) || word.starts_with("retval") != query_.result) continue;
-      auto spec = parse_spec(word, query_.info.word_size);
-      if (!spec) return {};
-      specs.push_back(std::move(*spec));
-    }
-    return specs;
+  SpecList specs_in(std::string_view words) const {
+    return parse_specs(words, query_.result, query_.info.word_size);
   }
 
   // From debug information, or else from the recorder's built-in list.
@@ -179,11 +115,11 @@ class LayoutFinder {
 
   const LayoutQuery& query_;
   const std::string name_;
-  std::vector<Spec> specs_;
+  SpecList specs_;
 };
 
 }  // namespace
 
-std::optional<Layout> find_layout(const LayoutQuery& query) { return LayoutFinder(query).find(); }
+std::optional<SpecList> find_layout(const LayoutQuery& query) { return LayoutFinder(query).find(); }
 
 }  // namespace mixtrace::trace::uftrace

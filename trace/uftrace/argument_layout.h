@@ -5,17 +5,12 @@
 #include <cstdint>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 #include "trace/reader.h"
 #include "trace/uftrace/recording_info.h"
 #include "trace/uftrace/symbol_files.h"
 
 namespace mixtrace::trace::uftrace {
-
-// The size of each value in a payload, before padding.
-using Layout = std::vector<std::uint32_t>;
-constexpr std::uint32_t kStringValue = UINT32_MAX;  // A 16-bit length, then the bytes.
 
 struct LayoutQuery {
   const RecordingInfo& info;
@@ -27,6 +22,6 @@ struct LayoutQuery {
 };
 
 // Nothing if no spec is known, or if that depends on a pattern too complex to try.
-std::optional<Layout> find_layout(const LayoutQuery& query);
+std::optional<SpecList> find_layout(const LayoutQuery& query);
 
 }  // namespace mixtrace::trace::uftrace

@@ -4,9 +4,12 @@
 
 #include <algorithm>
 #include <limits>
+#include <utility>
 
+#include "trace/events.h"
 #include "trace/input_file.h"
 #include "trace/limits.h"
+#include "trace/saved_symbols.h"
 #include "trace/text_fields.h"
 #include "utils/files.h"
 
@@ -15,22 +18,16 @@ namespace {
 
 constexpr const char* kPythonModule = "python.fake";
 constexpr const char* kUnknownModule = "[unknown]";
-constexpr const char* kEventModule = "[event]";
-
-constexpr std::uint64_t kFirstBuiltinEvent = 100001;
-constexpr const char* kBuiltinEvents[] = {"read:proc/statm", "read:page-fault", "diff:proc/statm",
-                                          "diff:page-fault", "read:pmu-cycle",  "diff:pmu-cycle",
-                                          "read:pmu-cache",  "diff:pmu-cache",  "read:pmu-branch",
-                                          "diff:pmu-branch", "watch:cpu",       "watch:var"};
 
 }  // namespace
 
 FunctionCatalog::FunctionCatalog(const std::string& directory, const RecordingInfo& info,
-                                 const TaskList& tasks, Demangler demangler, Metadata& metadata,
+                                 const TaskList& tasks, const OpenOptions& options, Metadata& metadata,
                                  MemoryBudget& budget)
     : directory_(directory),
       info_(info),
-      demangler_(demangler),
+      options_(options),
+      builtin_enums_(parse_enums(info.builtin_enums)),
       metadata_(metadata),
       budget_(budget),
       spaces_(metadata.sessions.size()) {
@@ -60,27 +57,47 @@ FunctionCatalog::FunctionCatalog(const std::string& directory, const RecordingIn
   }
 }
 
-FunctionId FunctionCatalog::resolve(SessionId session, Nanos time, std::uint64_t address) {
-  const std::lock_guard lock(mutex_);
+// Offers `search` the regions that may hold the address, until it returns true.
+void FunctionCatalog::search_regions(SessionId session, Nanos time, std::uint64_t address,
+                                     const auto& search) const {
   const AddressSpace& space = spaces_[index_of(session)];
-  std::optional<FunctionId> found;
   for (const Region& region : space.at_start) {
-    if (!found && address >= region.start && address < region.end) {
-      found = find_in(region.module, address - region.start);
-    }
+    if (address >= region.start && address < region.end && search(region)) return;
   }
   // The nearest base below the address, and of equals the latest, unless its symbols disagree.
   const Region* nearest = nullptr;
-  for (auto region = space.loaded_late.rbegin(); !found && region != space.loaded_late.rend();
-       ++region) {
+  for (auto region = space.loaded_late.rbegin(); region != space.loaded_late.rend(); ++region) {
     if (region->since > time || address < region->start) continue;
     if (nearest != nullptr && region->start <= nearest->start) continue;
     nearest = &*region;
-    found = find_in(region->module, address - region->start);
+    if (search(*region)) return;
   }
+}
+
+FunctionCatalog::Place FunctionCatalog::symbol_at(SessionId session, Nanos time,
+                                                  std::uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  Place place;
+  search_regions(session, time, address, [&](const Region& region) {
+    const auto [entry, is_new] = all_symbols_.try_emplace(region.module);
+    if (is_new) entry->second = load_symbols(region);
+    const Symbol* symbol = entry->second.find(address - region.start);
+    if (symbol != nullptr) place = {symbol, address - region.start - symbol->function.address};
+    return symbol != nullptr;
+  });
+  return place;
+}
+
+FunctionId FunctionCatalog::resolve(SessionId session, Nanos time, std::uint64_t address) {
+  const std::lock_guard lock(mutex_);
+  std::optional<FunctionId> found;
+  search_regions(session, time, address, [&](const Region& region) {
+    found = find_in(region, address);
+    return found.has_value();
+  });
   // Python functions are numbered from 1.
   if (!found && address < kMaxIds && (!frozen_ || modules_by_path_.contains(kPythonModule))) {
-    found = find_in(module_id(kPythonModule), address);
+    found = find_in({module_id(kPythonModule)}, address);
   }
   if (found) return *found;
   return named(fmt::format("<{:x}>", address), kUnknownModule, address, FunctionKind::kNative);
@@ -109,10 +126,31 @@ const Layout* FunctionCatalog::layout(FunctionId id, bool result) {
   std::optional<Layout>& layout = entry->second;
   if (is_new) {
     const Function& function = metadata_.functions[index_of(id)];
-    layout = find_layout({info_, function, signatures_[index_of(id)],
-                          metadata_.modules[index_of(function.module)].path, demangler_, result});
+    auto specs = find_layout({info_, function, signatures_[index_of(id)],
+                              metadata_.modules[index_of(function.module)].path,
+                              options_.demangler, result});
+    if (!specs) return nullptr;
+    layout = Layout{std::move(*specs)};
+    for (const ValueSpec& spec : layout->specs) {
+      layout->enums.push_back(
+          spec.format == ValueFormat::kEnum ? find_enum(function.module, spec.type_name) : nullptr);
+    }
   }
   return layout ? &*layout : nullptr;
+}
+
+const Enum* FunctionCatalog::find_enum(ModuleId module, const std::string& name) {
+  for (const std::vector<Enum>* enums : {&std::as_const(enums_[module]), &builtin_enums_}) {
+    for (const Enum& type : *enums) {
+      if (type.name != name) continue;
+      std::vector<std::string>& known = metadata_.enum_definitions;
+      if (!frozen_ && std::find(known.begin(), known.end(), type.definition()) == known.end()) {
+        known.push_back(type.definition());
+      }
+      return &type;
+    }
+  }
+  return nullptr;
 }
 
 ModuleId FunctionCatalog::module_id(const std::string& path, std::string_view build_id) {
@@ -149,9 +187,12 @@ void FunctionCatalog::read_map(const Session& session, AddressSpace& space) {
 }
 
 void FunctionCatalog::read_event_names() {
-  for (std::size_t i = 0; i < std::size(kBuiltinEvents); ++i) {
-    event_names_[kFirstBuiltinEvent + i] = kBuiltinEvents[i];
+  for (const CounterSet& set : kCounterSets) {
+    event_names_[set.read_id] = fmt::format("read:{}", set.name);
+    event_names_[set.diff_id] = fmt::format("diff:{}", set.name);
   }
+  event_names_[kWatchCpuEvent] = "watch:cpu";
+  event_names_[kWatchVariableEvent] = "watch:var";
   const std::string content = read_prefix(directory_ + "/events.txt", kMaxTextFileSize);
   for (std::string_view text = content; !text.empty();) {
     std::string_view line = take_until(text, '\n').substr(0, kMaxTextSize);
@@ -161,13 +202,23 @@ void FunctionCatalog::read_event_names() {
   }
 }
 
+SymbolFiles FunctionCatalog::load_symbols(const Region& region) const {
+  const Module& module = metadata_.modules[index_of(region.module)];
+  SymbolFiles files = options_.symbols ? options_.symbols->of(module, region.start) : SymbolFiles();
+  return files.symbols.empty() ? read_symbols(directory_, module) : files;
+}
+
 // Every function of the module enters the table, so that a filter can match one that never ran.
-std::vector<FunctionCatalog::Range>& FunctionCatalog::ranges_of(ModuleId module) {
+std::vector<FunctionCatalog::Range>& FunctionCatalog::ranges_of(const Region& region) {
+  const ModuleId module = region.module;
   const auto [entry, is_new] = ranges_.try_emplace(module);
   std::vector<Range>& ranges = entry->second;
   if (!is_new || frozen_) return ranges;
   const std::string& path = metadata_.modules[index_of(module)].path;
-  for (Symbol& symbol : read_symbols(directory_, metadata_.modules[index_of(module)])) {
+  SymbolFiles files = load_symbols(region);
+  enums_[module] = std::move(files.enums);
+  for (Symbol& symbol : files.symbols) {
+    if (!symbol.is_code) continue;
     Function& function = symbol.function;
     function.module = module;
     if (path == kPythonModule) {
@@ -181,8 +232,9 @@ std::vector<FunctionCatalog::Range>& FunctionCatalog::ranges_of(ModuleId module)
   return ranges;
 }
 
-std::optional<FunctionId> FunctionCatalog::find_in(ModuleId module, std::uint64_t offset) {
-  std::vector<Range>& ranges = ranges_of(module);
+std::optional<FunctionId> FunctionCatalog::find_in(const Region& region, std::uint64_t address) {
+  std::vector<Range>& ranges = ranges_of(region);
+  const std::uint64_t offset = address - region.start;
   const auto next = std::partition_point(ranges.begin(), ranges.end(),
                                          [&](const Range& r) { return r.start <= offset; });
   if (next == ranges.begin() || offset - next[-1].start >= next[-1].size) return std::nullopt;

@@ -16,12 +16,18 @@
 
 namespace mixtrace::trace::uftrace {
 
+// What a function's entries, or its exits, have in their payloads.
+struct Layout {
+  SpecList specs;
+  std::vector<const Enum*> enums;  // In step with them; null where there is none.
+};
+
 // Thread-safe.
 class FunctionCatalog {
  public:
   // `metadata` has its sessions. All references must outlive the catalog.
   FunctionCatalog(const std::string& directory, const RecordingInfo& info, const TaskList& tasks,
-                  Demangler demangler, Metadata& metadata, MemoryBudget& budget);
+                  const OpenOptions& options, Metadata& metadata, MemoryBudget& budget);
 
   FunctionId resolve(SessionId session, Nanos time, std::uint64_t address);
 
@@ -36,6 +42,12 @@ class FunctionCatalog {
   // Null if it is not known.
   const Layout* layout(FunctionId function, bool result);
 
+  struct Place {
+    const Symbol* symbol = nullptr;  // Of a function or of data.
+    std::uint64_t offset = 0;        // Within it.
+  };
+  Place symbol_at(SessionId session, Nanos time, std::uint64_t address);
+
   // For a copy of the open calls that the first pass keeps. Throws DirectoryError.
   void charge(std::size_t bytes) { budget_.spend(bytes); }
 
@@ -45,6 +57,7 @@ class FunctionCatalog {
   const std::string& symbol(FunctionId function) const {
     return metadata_.functions[index_of(function)].symbol;
   }
+  unsigned word_size() const { return info_.word_size; }
   bool returns_are_estimated() const { return info_.start.estimated_returns; }
   const std::vector<std::string>& modules_without_symbols() const { return without_symbols_; }
 
@@ -69,15 +82,20 @@ class FunctionCatalog {
   ModuleId module_id(const std::string& path, std::string_view build_id = {});
   void read_map(const Session& session, AddressSpace& space);
   void read_event_names();
-  std::vector<Range>& ranges_of(ModuleId module);
-  std::optional<FunctionId> find_in(ModuleId module, std::uint64_t offset);
+  void search_regions(SessionId session, Nanos time, std::uint64_t address,
+                      const auto& search) const;
+  SymbolFiles load_symbols(const Region& region) const;
+  const Enum* find_enum(ModuleId module, const std::string& name);
+  std::vector<Range>& ranges_of(const Region& region);
+  std::optional<FunctionId> find_in(const Region& region, std::uint64_t address);
   FunctionId named(const std::string& name, const std::string& module, std::uint64_t address,
                    FunctionKind kind);
   FunctionId add(Symbol symbol);
 
   const std::string& directory_;
   const RecordingInfo& info_;
-  const Demangler demangler_;
+  const OpenOptions options_;
+  const std::vector<Enum> builtin_enums_;
   Metadata& metadata_;
   MemoryBudget& budget_;
   std::vector<AddressSpace> spaces_;  // By session.
@@ -87,6 +105,8 @@ class FunctionCatalog {
   std::mutex mutex_;
   std::map<std::string, ModuleId> modules_by_path_;
   std::map<ModuleId, std::vector<Range>> ranges_;
+  std::map<ModuleId, std::vector<Enum>> enums_;
+  std::map<ModuleId, SymbolFiles> all_symbols_;  // Only of modules that values point into.
   std::map<std::string, FunctionId> by_name_;  // Events and unknown addresses.
   std::vector<Signature> signatures_;          // By function.
   std::map<std::pair<FunctionId, bool>, std::optional<Layout>> layouts_;

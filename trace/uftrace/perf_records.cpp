@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "trace/events.h"
 #include "trace/input_file.h"
+#include "trace/text_fields.h"
 #include "trace/uftrace/file_cursor.h"
 
 namespace mixtrace::trace::uftrace {
@@ -13,7 +15,6 @@ namespace {
 // uftrace's ids, which its views show in place of an address.
 constexpr std::uint64_t kSchedOut = 200002;
 constexpr std::uint64_t kTaskExit = 200005;
-constexpr std::uint64_t kTaskName = 200006;
 constexpr std::uint64_t kPreempted = 200007;
 
 struct Trailer {
@@ -26,7 +27,8 @@ class PerfParser {
   PerfParser(const std::vector<std::int32_t>& tids, FunctionCatalog& catalog, PerfRecords& records)
       : tids_(tids), catalog_(catalog), records_(records) {}
 
-  void parse_file(const std::string& path) {
+  void parse_file(const std::string& path, std::uint32_t cpu) {
+    cpu_ = cpu;
     FileCursor file(path, 0);
     while (!file.at_end()) {
       const std::string_view start = file.peek(sizeof(perf_event_header));
@@ -47,6 +49,7 @@ class PerfParser {
   void parse(const perf_event_header& header, std::string_view body, const Trailer& trailer) {
     if (header.type == PERF_RECORD_SWITCH) {
       add(trailer.tid, switch_event(header.misc, trailer.time));
+      if (is_traced(trailer.tid)) records_.tasks[trailer.tid].cpus.push_back({trailer.time, cpu_});
     } else if (header.type == PERF_RECORD_EXIT && body.size() >= 24) {
       const FunctionId marker = catalog_.event(kTaskExit, "linux:task-exit");
       add(load<std::int32_t>(body.substr(8)),
@@ -57,9 +60,11 @@ class PerfParser {
       const std::string name(body.substr(8, body.find('\0', 8) - 8));
       records_.tasks[tid].names.push_back({trailer.time, name});
       if ((header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) return;
-      const FunctionId marker =
-          catalog_.event(kTaskName, "linux:task-name (comm=\"" + name + "\")");
-      add(tid, {trailer.time, index_of(marker), EventKind::kMarker});
+      const FunctionId marker = catalog_.event(kTaskNameEvent, "linux:task-name");
+      std::string payload;
+      append_value(payload, {.format = ValueFormat::kString, .bytes = name});
+      add(tid, {trailer.time, index_of(marker), EventKind::kMarker,
+                records_.tasks[tid].payloads.add(payload)});
     }
   }
 
@@ -77,12 +82,15 @@ class PerfParser {
   }
 
   void add(std::int32_t tid, const Event& event) {
-    if (is_traced(tid)) records_.tasks[tid].events.push_back(event);
+    if (!is_traced(tid)) return;
+    records_.tasks[tid].events.push_back(event);
+    records_.last_time = std::max(records_.last_time, event.time);
   }
 
   const std::vector<std::int32_t>& tids_;
   FunctionCatalog& catalog_;
   PerfRecords& records_;
+  std::uint32_t cpu_ = 0;
 };
 
 }  // namespace
@@ -93,11 +101,14 @@ PerfRecords read_perf_records(const std::string& directory, const std::vector<st
   PerfParser parser(tids, catalog, records);
   const std::string prefix = directory + "/";
   for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
-    if (name.starts_with("perf-cpu") && name.ends_with(".dat")) parser.parse_file(prefix + name);
+    std::string_view rest = name;
+    if (!take_prefix(rest, "perf-cpu") || !rest.ends_with(".dat")) continue;
+    parser.parse_file(prefix + name, parse_number<std::uint16_t>(take_until(rest, '.')).value_or(0));
   }
   const auto by_time = [](const auto& a, const auto& b) { return a.time < b.time; };
   for (auto& [tid, task] : records.tasks) {
     std::stable_sort(task.events.begin(), task.events.end(), by_time);
+    std::stable_sort(task.cpus.begin(), task.cpus.end(), by_time);
     std::stable_sort(task.names.begin(), task.names.end(), by_time);
   }
   return records;

@@ -20,11 +20,14 @@ struct PerfTask {
   // By time. A switch out is the kEntry of a kOffCpu function, a switch in is a kExit, and the
   // others are markers.
   std::vector<Event> events;
+  Payloads payloads;
+  std::vector<CpuChange> cpus;  // By time.
   std::vector<Name> names;  // By time.
 };
 
 struct PerfRecords {
   std::map<std::int32_t, PerfTask> tasks;
+  Nanos last_time = 0;  // Of any traced task's record.
   bool damaged = false;
 };
 

@@ -172,6 +172,7 @@ RecordingInfo read_info(const std::string& directory) {
   info.has_perf_records = (header.features & kPerfEvents) != 0;
   info.builtin_arguments = line_value(text, "argauto:");
   info.builtin_returns = line_value(text, "retauto:");
+  info.builtin_enums = line_value(text, "enumauto:");
   for (std::string_view tids = line_value(text, "taskinfo:tids="); !tids.empty();) {
     if (const auto tid = take_number<std::int32_t>(tids, ','); tid > 0) info.tids.push_back(tid);
   }

@@ -22,6 +22,7 @@ struct RecordingInfo {
   bool has_kernel_records = false;
   bool has_perf_records = false;
   std::string builtin_arguments, builtin_returns;  // NAME@SPEC,...;...
+  std::string builtin_enums;
 };
 
 // Throws DirectoryError.

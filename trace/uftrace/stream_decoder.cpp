@@ -2,17 +2,15 @@
 
 #include <algorithm>
 
+#include "trace/events.h"
 #include "trace/limits.h"
+#include "trace/uftrace/payload_decoder.h"
 
 namespace mixtrace::trace::uftrace {
 namespace {
 
 constexpr std::int32_t kDepthModulus = 1024;
-constexpr std::uint64_t kCallSiteEvent = 100013;
-
-constexpr std::size_t round_up(std::size_t size, std::size_t unit) {
-  return (size + unit - 1) / unit * unit;
-}
+constexpr std::size_t kMaxRecordSize = 2 * kMaxPayloadSize;
 
 }  // namespace
 
@@ -30,11 +28,12 @@ struct StreamDecoder::Record {
 };
 
 StreamDecoder::StreamDecoder(const StreamSource& source, Position position,
-                             FunctionCatalog& catalog)
+                             FunctionCatalog& catalog, Payloads* payloads)
     : source_(source),
       catalog_(catalog),
       position_(std::move(position)),
-      file_(source.path, position_.offset) {}
+      file_(source.path, position_.offset),
+      payloads_(payloads) {}
 
 std::optional<Nanos> StreamDecoder::next_record_time() {
   const std::string_view bytes = file_.peek(sizeof(Record));
@@ -92,37 +91,62 @@ bool StreamDecoder::apply_perf_event(Nanos before) {
     position_.off_cpu = true;
   } else if (event.kind == EventKind::kMarker) {
     emit(event.value, EventKind::kMarker);
+    if (payloads_ != nullptr) payload_ = source_.perf_payloads->of(event);
+    attach_payload();
   }
   return true;
 }
 
-void StreamDecoder::apply_record(const Record& record, std::vector<ForkSite>* forks) {
-  if (record.type() == Record::kLost || record.type() == Record::kEvent) {
-    static const Layout event_layout{kStringValue};
-    if (!skip_record(record, record.has_payload() ? &event_layout : nullptr)) return;
-    if (record.type() == Record::kLost) {
-      emit(std::min<std::uint64_t>(record.address(), UINT32_MAX), EventKind::kLost);
-    } else if (record.address() != kCallSiteEvent) {
-      emit(index_of(catalog_.event(record.address())), EventKind::kMarker);
-    }
-    return;
+void StreamDecoder::apply_event(const Record& record) {
+  static const SpecList event_specs{{.format = ValueFormat::kString}};
+  const auto stored = take_record(record.has_payload() ? &event_specs : nullptr);
+  if (!stored) return;
+  const std::string_view data =
+      stored->empty() ? *stored : stored->substr(2, load<std::uint16_t>(*stored));
+  if (record.type() == Record::kLost) {
+    emit(std::min<std::uint64_t>(record.address(), UINT32_MAX), EventKind::kLost);
+  } else if (record.address() == kCallSiteEvent) {
+    position_.call_site = Value{.bytes = data}.as_unsigned();
+  } else {
+    emit(index_of(catalog_.event(record.address())), EventKind::kMarker);
+    if (payloads_ == nullptr || data.empty()) return;
+    PayloadDecoder{catalog_, source_.session, position_.time}.add_event_data(record.address(), data,
+                                                                             payload_);
+    attach_payload();
   }
+}
 
-  const Resolved& callee = resolve(record.address());
-  const Layout* layout = nullptr;
+void StreamDecoder::apply_record(const Record& record, std::vector<ForkSite>* forks) {
+  if (record.type() == Record::kLost || record.type() == Record::kEvent) return apply_event(record);
+
+  Resolved& callee = resolve(record.address());
+  const bool is_exit = record.type() == Record::kExit;
+  const PayloadDecoder values{catalog_, source_.session, position_.time};
   if (record.has_payload()) {
-    layout = catalog_.layout(callee.function, record.type() == Record::kExit);
+    const Layout*& layout = callee.layouts[is_exit ? 1 : 0];
+    if (layout == nullptr) layout = catalog_.layout(callee.function, is_exit);
     if (layout == nullptr) {
       last_function_ = callee.function;
       state_ = State::kUnknownPayload;
       return;
     }
+    const auto data = take_record(&layout->specs);
+    if (!data) return;
+    if (payloads_ != nullptr) values.add_values(*layout, *data, payload_);
+  } else {
+    file_.skip(sizeof record);
   }
-  if (!skip_record(record, layout)) return;
   const std::int32_t depth = unwrap(record.depth());
-  if (record.type() == Record::kExit) return apply_exit(depth, callee);
+  if (is_exit) {
+    apply_exit(depth, callee);
+    return attach_payload();
+  }
   abandon_from(depth);
   push(callee.function, depth, EventKind::kEntry);
+  if (const std::uint64_t site = std::exchange(position_.call_site, 0); site != 0 && payloads_) {
+    values.add_call_site(site, payload_);
+  }
+  attach_payload();
   if (callee.role == Role::kFork && forks != nullptr) {
     catalog_.charge(position_.stack.size() * sizeof(Frame));
     forks->push_back({position_.time, position_.stack});
@@ -141,28 +165,33 @@ void StreamDecoder::apply_exit(std::int32_t depth, const Resolved& callee) {
   pop(catalog_.returns_are_estimated() ? EventKind::kEstimatedExit : EventKind::kExit);
 }
 
-// Returns false if the file ends inside its payload.
-bool StreamDecoder::skip_record(const Record& record, const Layout* layout) {
-  std::size_t size = sizeof record;
-  if (layout != nullptr) {
-    for (std::size_t value : *layout) {
-      if (value == kStringValue) {
-        const std::string_view bytes = file_.peek(size + 2);
-        value = 2 + (bytes.empty() ? 0 : load<std::uint16_t>(bytes.substr(size)));
-      }
-      size += round_up(value, 4);
-    }
-    size = round_up(size, 8);
-    if (file_.peek(size).empty()) {
-      state_ = State::kDamaged;
-      return false;
-    }
+// Steps over a record, and returns its payload, which lasts until the file is next looked at.
+// Nothing if the file ends inside it.
+std::optional<std::string_view> StreamDecoder::take_record(const SpecList* specs) {
+  std::size_t size = sizeof(Record);
+  for (std::size_t i = 0; specs != nullptr && i < specs->size(); ++i) {
+    const ValueSpec& spec = (*specs)[i];
+    const std::string_view bytes = file_.peek(size + (spec.is_string() ? 2 : 0));
+    size = bytes.empty() ? kMaxRecordSize + 1 : size + stored_size(spec, bytes.substr(size));
+    if (size > kMaxRecordSize) break;
   }
-  file_.skip(size);
-  return true;
+  const std::string_view bytes =
+      size > kMaxRecordSize ? std::string_view() : file_.peek((size + 7) / 8 * 8);
+  if (bytes.empty()) {
+    state_ = State::kDamaged;
+    return std::nullopt;
+  }
+  file_.skip(bytes.size());
+  return bytes.substr(sizeof(Record));
 }
 
-const StreamDecoder::Resolved& StreamDecoder::resolve(std::uint64_t address) {
+void StreamDecoder::attach_payload() {
+  if (payload_.empty()) return;
+  events_->back().payload = payloads_->add(std::string_view(payload_).substr(0, kMaxPayloadSize));
+  payload_.clear();
+}
+
+StreamDecoder::Resolved& StreamDecoder::resolve(std::uint64_t address) {
   if (position_.time >= cache_expiry_) [[unlikely]] {
     cache_.fill({});
     cache_expiry_ = catalog_.next_change(source_.session, position_.time);

@@ -22,6 +22,7 @@ struct StreamSource {
   SessionId session{};
   Nanos until = 0;  // Records from then on belong to the task's next session.
   std::span<const Event> perf_events;
+  const Payloads* perf_payloads = nullptr;
 };
 
 struct Frame {
@@ -34,6 +35,7 @@ struct Position {
   std::size_t perf_index = 0;
   Nanos time = 0;
   std::vector<Frame> stack;
+  std::uint64_t call_site = 0;  // Of the next entry.
   bool off_cpu = false;  // The innermost frame is the scheduler's.
 };
 
@@ -47,7 +49,9 @@ class StreamDecoder {
  public:
   enum class State { kMore, kEnded, kDamaged, kUnknownPayload };
 
-  StreamDecoder(const StreamSource& source, Position position, FunctionCatalog& catalog);
+  // Without `payloads`, values are only stepped over.
+  StreamDecoder(const StreamSource& source, Position position, FunctionCatalog& catalog,
+                Payloads* payloads = nullptr);
 
   // Enters `frames` at the time of the next record, which must exist.
   void inherit(const std::vector<Frame>& frames, std::vector<Event>& events);
@@ -69,14 +73,17 @@ class StreamDecoder {
     std::uint64_t address = UINT64_MAX;
     FunctionId function{};
     Role role = Role::kPlain;
+    std::array<const Layout*, 2> layouts{};  // Of its entries and exits, once they are needed.
   };
 
   void step(std::vector<ForkSite>* forks);
   bool apply_perf_event(Nanos before);
   void apply_record(const Record& record, std::vector<ForkSite>* forks);
   void apply_exit(std::int32_t depth, const Resolved& callee);
-  bool skip_record(const Record& record, const Layout* layout);
-  const Resolved& resolve(std::uint64_t address);
+  void apply_event(const Record& record);
+  std::optional<std::string_view> take_record(const SpecList* specs);
+  void attach_payload();
+  Resolved& resolve(std::uint64_t address);
   std::int32_t unwrap(std::uint32_t depth) const;
   void push(FunctionId function, std::int32_t depth, EventKind kind);
   void pop(EventKind kind);
@@ -90,6 +97,8 @@ class StreamDecoder {
   FileCursor file_;
   State state_ = State::kMore;
   std::vector<Event>* events_ = nullptr;
+  Payloads* payloads_;
+  std::string payload_;  // For the last event of the record at hand.
   FunctionId last_function_{};
   std::array<Resolved, 1024> cache_;
   Nanos cache_expiry_ = 0;

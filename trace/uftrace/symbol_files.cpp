@@ -44,12 +44,15 @@ std::vector<Symbol> parse_symbols(std::string_view text) {
       type = take_until(line, ' ');
     }
     const bool is_code = type == "T" || type == "t" || type == "w" || type == "P";
-    last_is_open = is_code && !size;
-    if (!is_code) continue;
+    const bool is_data = type == "D" || type == "d" || type == "v" || type == "u";
+    last_is_open = (is_code || is_data) && !size;
+    if (!is_code && !is_data) continue;
     symbols.push_back({{.symbol = std::string(line.substr(0, kMaxTextSize)),
                         .kind = type == "P" ? FunctionKind::kLibraryCall : FunctionKind::kNative,
                         .address = *address,
-                        .size = size.value_or(0)}});
+                        .size = size.value_or(0)},
+                       {},
+                       is_code});
   }
   std::stable_sort(symbols.begin(), symbols.end(), [](const Symbol& a, const Symbol& b) {
     return a.function.address < b.function.address;
@@ -57,11 +60,14 @@ std::vector<Symbol> parse_symbols(std::string_view text) {
   return symbols;
 }
 
-void add_debug_info(std::string_view text, std::vector<Symbol>& symbols) {
+void add_debug_info(std::string_view text, SymbolFiles& files) {
+  std::vector<Symbol>& symbols = files.symbols;
   Symbol* current = nullptr;
   while (!text.empty()) {
     std::string_view line = take_until(text, '\n').substr(0, kMaxTextSize);
-    if (take_prefix(line, "F: ")) {
+    if (take_prefix(line, "E: ")) {
+      for (Enum& type : parse_enums(line)) files.enums.push_back(std::move(type));
+    } else if (take_prefix(line, "F: ")) {
       const auto address = parse_number<std::uint64_t>(take_until(line, ' '), 16);
       const auto found = std::partition_point(symbols.begin(), symbols.end(), [&](const Symbol& s) {
         return s.function.address < address;
@@ -81,13 +87,30 @@ void add_debug_info(std::string_view text, std::vector<Symbol>& symbols) {
   }
 }
 
+std::string_view build_id_in(std::string_view text) {
+  while (text.starts_with('#')) {
+    std::string_view line = take_until(text, '\n');
+    if (take_prefix(line, "# build-id: ")) return line;
+  }
+  return {};
+}
+
 }  // namespace
 
-std::vector<Symbol> read_symbols(const std::string& directory, const Module& module) {
+const Symbol* SymbolFiles::find(std::uint64_t offset) const {
+  const auto next = std::partition_point(symbols.begin(), symbols.end(), [&](const Symbol& s) {
+    return s.function.address <= offset;
+  });
+  if (next == symbols.begin()) return nullptr;
+  return offset - next[-1].function.address < next[-1].function.size ? &next[-1] : nullptr;
+}
+
+SymbolFiles read_symbols(const std::string& directory, const Module& module) {
   const std::string stem = file_stem(directory, module);
-  std::vector<Symbol> symbols = parse_symbols(read_prefix(stem + ".sym", kMaxTextFileSize));
-  add_debug_info(read_prefix(stem + ".dbg", kMaxTextFileSize), symbols);
-  return symbols;
+  const std::string text = read_prefix(stem + ".sym", kMaxTextFileSize);
+  SymbolFiles files{.symbols = parse_symbols(text), .build_id = std::string(build_id_in(text))};
+  add_debug_info(read_prefix(stem + ".dbg", kMaxTextFileSize), files);
+  return files;
 }
 
 }  // namespace mixtrace::trace::uftrace

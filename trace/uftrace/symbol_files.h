@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "trace/model.h"
+#include "trace/value_spec.h"
 
 namespace mixtrace::trace::uftrace {
 
@@ -18,9 +19,18 @@ struct Signature {
 struct Symbol {
   Function function;  // Its address is the offset from the start of the module's mapping.
   Signature signature;
+  bool is_code = true;
 };
 
-// The module's functions by address; none if it has no symbol file.
-std::vector<Symbol> read_symbols(const std::string& directory, const Module& module);
+struct SymbolFiles {
+  std::vector<Symbol> symbols;  // By address. None if the module has no symbol file.
+  std::vector<Enum> enums;
+  std::string build_id;  // As the file has it; may be empty.
+
+  // Null if no symbol holds the offset.
+  const Symbol* find(std::uint64_t offset) const;
+};
+
+SymbolFiles read_symbols(const std::string& directory, const Module& module);
 
 }  // namespace mixtrace::trace::uftrace

@@ -11,6 +11,7 @@
 #include "trace/text_fields.h"
 #include "trace/uftrace/perf_records.h"
 #include "trace/uftrace/stream_decoder.h"
+#include "trace/user_files.h"
 #include "utils/files.h"
 
 namespace mixtrace::trace::uftrace {
@@ -27,23 +28,15 @@ struct StreamData {
   std::uint64_t stored_size = 0;
 };
 
-Metadata start_metadata(const std::string& directory, const RecordingInfo& info,
-                        const TaskList& tasks) {
-  return {.start = info.start,
-          .end = info.end,
-          .sessions = tasks.sessions,
-          .user_note = read_prefix(directory + "/note.txt", kMaxTextSize)};
-}
-
 class UftraceReader final : public Reader {
  public:
-  UftraceReader(const std::string& directory, Demangler demangler)
+  UftraceReader(const std::string& directory, const OpenOptions& options)
       : directory_(directory),
         info_(read_info(directory)),
         tasks_(read_task_list(directory)),
-        metadata_(start_metadata(directory, info_, tasks_)),
+        metadata_({.start = info_.start, .end = info_.end, .sessions = tasks_.sessions}),
         budget_(directory),
-        catalog_(directory_, info_, tasks_, demangler, metadata_, budget_) {
+        catalog_(directory_, info_, tasks_, options, metadata_, budget_) {
     const std::string prefix = directory + "/";
     for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
       budget_.allow_for(InputFile(prefix + name).size());
@@ -62,6 +55,7 @@ class UftraceReader final : public Reader {
     for (const std::int32_t tid : tids) scan_task(tid, tasks_.tasks[tid]);
     catalog_.freeze();
     note_omissions();
+    read_user_files(directory, metadata_);
     metadata_.elapsed_origin = first_activity();
   }
 
@@ -79,9 +73,11 @@ class UftraceReader final : public Reader {
     chunk.open_at_start.clear();
     for (const Frame& frame : data.positions[index].stack)
       chunk.open_at_start.push_back(frame.call);
-    StreamDecoder decoder(data.source, data.positions[index], catalog_);
+    auto payloads = std::make_shared<Payloads>();
+    StreamDecoder decoder(data.source, data.positions[index], catalog_, payloads.get());
     if (index == 0 && !data.inherited.empty()) decoder.inherit(data.inherited, chunk.events);
     decoder.decode(expected.event_count, chunk.events, nullptr);
+    chunk.payloads = payloads->size() > 0 ? std::move(payloads) : nullptr;
     if (chunk.events.size() == expected.event_count && chunk.events.back().time == expected.last) {
       return true;
     }
@@ -141,7 +137,8 @@ class UftraceReader final : public Reader {
     }
     const PerfTask& perf = perf_.tasks[tid];
     StreamSource source{.path = fmt::format("{}/{}.dat", directory_, tid),
-                        .perf_events = perf.events};
+                        .perf_events = perf.events,
+ .perf_payloads = &perf.payloads};
     Position position;
     std::optional<Nanos> time = StreamDecoder(source, position, catalog_).next_record_time();
     bool first = true;
@@ -161,7 +158,12 @@ class UftraceReader final : public Reader {
       if (first && !perf.names.empty()) stream.start = std::min(stream.start, perf.names[0].time);
       StreamData data{source, stream.forked && time ? frames_at_fork(task) : std::vector<Frame>()};
       time = scan_stream(stream, data, position);
-      budget_.spend(sizeof stream + stream.name.size());
+      stream.cpus = perf.cpus;
+      // uftrace takes the time of a task's last record from a buffer that all perf records share.
+      if (!perf.events.empty() && perf.events.back().time == stream.end) {
+        stream.open_calls_end = perf_.last_time;
+      }
+      budget_.spend(sizeof stream + stream.name.size() + stream.cpus.size() * sizeof(CpuChange));
       metadata_.streams.push_back(std::move(stream));
       streams_.push_back(std::move(data));
       first = false;
@@ -179,6 +181,7 @@ class UftraceReader final : public Reader {
       // Each position repeats the open calls, which must not outweigh the chunk's events.
       decoder.decode(std::max(kChunkEvents, start.stack.size()), events, &forks);
       if (events.empty()) break;
+      size_sleeps(events);
       budget_.spend((start.stack.size() + data.inherited.size()) * sizeof(Frame));
       data.chunks.push_back({events.front().time, events.back().time, events.size()});
       data.positions.push_back(std::move(start));
@@ -200,6 +203,17 @@ class UftraceReader final : public Reader {
     gaps_.push_back(fmt::format("{}.dat is damaged or cut short, so that thread ends at {}",
                                 stream.tid, seconds_text(stream.end)));
     return std::nullopt;
+  }
+
+  // In uftrace's report, time off the CPU has the size of the function that last returned.
+  void size_sleeps(const std::vector<Event>& events) {
+    if (perf_.last_time == 0) return;
+    for (const Event& event : events) {
+      if (event.kind != EventKind::kExit) continue;
+      Function& function = metadata_.functions[event.value];
+      if (function.kind == FunctionKind::kOffCpu) function.size = last_returned_size_;
+      last_returned_size_ = function.size;
+    }
   }
 
   // The first record of a function, or the first switch to a task if that is earlier.
@@ -239,12 +253,13 @@ class UftraceReader final : public Reader {
   std::map<std::int32_t, std::vector<SessionId>> sessions_by_pid_;
   std::map<std::int32_t, SessionId> inherited_sessions_;
   std::map<std::int32_t, std::vector<ForkSite>> forks_;
+  std::uint32_t last_returned_size_ = 0;
 };
 
 }  // namespace
 
-std::unique_ptr<Reader> open_reader(const std::string& directory, Demangler demangler) {
-  return std::make_unique<UftraceReader>(directory, demangler);
+std::unique_ptr<Reader> open_reader(const std::string& directory, const OpenOptions& options) {
+  return std::make_unique<UftraceReader>(directory, options);
 }
 
 }  // namespace mixtrace::trace::uftrace
