@@ -31,6 +31,10 @@ void sort_sessions(Metadata& metadata) {
 }
 
 std::unique_ptr<Reader> open_trace(const std::string& directory, Demangler demangler) {
+  return open_trace(directory, OpenOptions{.demangler = demangler});
+}
+
+std::unique_ptr<Reader> open_trace(const std::string& directory, const OpenOptions& options) {
   const std::string action = "cannot read " + directory;
   const std::string remedy = "record a trace first, or name its directory with -d";
   const auto names = list_directory(directory);
@@ -45,9 +49,9 @@ std::unique_ptr<Reader> open_trace(const std::string& directory, Demangler deman
   }
   switch (format_of(directory)) {
     case Format::kNative:
-      return native::open_reader(path);
+      return native::open_reader(path, options);
     case Format::kUftrace:
-      return uftrace::open_reader(path, demangler);
+      return uftrace::open_reader(path, options);
     case Format::kForeign:
       break;
   }

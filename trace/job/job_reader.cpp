@@ -60,7 +60,7 @@ class JobReader final : public Reader {
  public:
   JobReader(const std::string& name, const std::vector<std::string>& jobs,
             const JobOptions& options)
-      : demangler_(options.demangler) {
+      : open_options_{options.demangler, options.symbols} {
     find_ranks(name, jobs);
     select_ranks(name, options.ranks);
     TableMerger merger(metadata_);
@@ -214,7 +214,7 @@ class JobReader final : public Reader {
         const Rank& rank = ranks[first + offset];
         try {
           if (rank.selected || !one_clock) {
-            readers_[first + offset] = open_trace(rank.directory, demangler_);
+            readers_[first + offset] = open_trace(rank.directory, open_options_);
           }
         } catch (const DirectoryError& error) {
           failures[offset] = error.what();
@@ -268,7 +268,7 @@ class JobReader final : public Reader {
   // What `record` ran, if that was the launcher or something that started it.
   void open_driver(const std::string& job, TableMerger& merger) {
     if (format_of(job) != Format::kNative) return;
-    Reader& reader = *readers_.emplace_back(open_trace(job, demangler_));
+    Reader& reader = *readers_.emplace_back(open_trace(job, open_options_));
     Metadata tables = reader.take_metadata();
     if (parts_.empty()) {
       metadata_.start = tables.start;
@@ -328,7 +328,7 @@ class JobReader final : public Reader {
                      [](const auto& a, const auto& b) { return a.time < b.time; });
   }
 
-  const Demangler demangler_;
+  const OpenOptions open_options_;
   Metadata metadata_;
   std::vector<std::unique_ptr<Reader>> readers_;
   std::vector<Part> parts_;
@@ -347,7 +347,8 @@ std::unique_ptr<Reader> open_job(const std::string& directory, const JobOptions&
     const std::vector<std::string> jobs = match_pattern(directory);
     if (!jobs.empty()) return std::make_unique<JobReader>(directory, jobs, options);
   }
-  std::unique_ptr<Reader> reader = open_trace(directory, options.demangler);
+  std::unique_ptr<Reader> reader =
+      open_trace(directory, OpenOptions{options.demangler, options.symbols});
   const std::int32_t rank = std::max(reader->metadata().start.rank, 0);
   if (!options.ranks.empty() && !options.ranks.contains(rank)) {
     throw Error("cannot use --rank " + options.ranks.text(),

@@ -10,14 +10,15 @@
 #include <string>
 #include <vector>
 
+#include "trace/open_options.h"
 #include "trace/rank.h"
-#include "trace/reader.h"
 
 namespace mixtrace::trace {
 
 struct JobOptions {
   RankSet ranks;  // --rank; empty for all.
   Demangler demangler = nullptr;
+  std::shared_ptr<const SavedSymbols> symbols;  // --with-syms
   // Fills in each rank's `clock`. It is given all ranks in order, selected or not.
   std::function<void(std::vector<Rank>&)> align_clocks;
 };

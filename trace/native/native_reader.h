@@ -3,11 +3,11 @@
 #include <memory>
 #include <string>
 
-#include "trace/reader.h"
+#include "trace/open_options.h"
 
 namespace mixtrace::trace::native {
 
 // The reader holds no descriptor. Throws DirectoryError.
-std::unique_ptr<Reader> open_reader(const std::string& directory);
+std::unique_ptr<Reader> open_reader(const std::string& directory, const OpenOptions& options);
 
 }  // namespace mixtrace::trace::native

@@ -22,8 +22,8 @@ constexpr const char* kUnknownModule = "[unknown]";
 }  // namespace
 
 FunctionCatalog::FunctionCatalog(const std::string& directory, const RecordingInfo& info,
-                                 const TaskList& tasks, const OpenOptions& options, Metadata& metadata,
-                                 MemoryBudget& budget)
+                                 const TaskList& tasks, const OpenOptions& options,
+                                 Metadata& metadata, MemoryBudget& budget)
     : directory_(directory),
       info_(info),
       options_(options),
@@ -127,8 +127,8 @@ const Layout* FunctionCatalog::layout(FunctionId id, bool result) {
   if (is_new) {
     const Function& function = metadata_.functions[index_of(id)];
     auto specs = find_layout({info_, function, signatures_[index_of(id)],
-                              metadata_.modules[index_of(function.module)].path,
-                              options_.demangler, result});
+                              metadata_.modules[index_of(function.module)].path, options_.demangler,
+                              result});
     if (!specs) return nullptr;
     layout = Layout{std::move(*specs)};
     for (const ValueSpec& spec : layout->specs) {

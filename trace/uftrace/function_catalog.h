@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "trace/memory_budget.h"
-#include "trace/reader.h"
+#include "trace/open_options.h"
 #include "trace/uftrace/argument_layout.h"
 #include "trace/uftrace/recording_info.h"
 
@@ -107,8 +107,8 @@ class FunctionCatalog {
   std::map<ModuleId, std::vector<Range>> ranges_;
   std::map<ModuleId, std::vector<Enum>> enums_;
   std::map<ModuleId, SymbolFiles> all_symbols_;  // Only of modules that values point into.
-  std::map<std::string, FunctionId> by_name_;  // Events and unknown addresses.
-  std::vector<Signature> signatures_;          // By function.
+  std::map<std::string, FunctionId> by_name_;    // Events and unknown addresses.
+  std::vector<Signature> signatures_;            // By function.
   std::map<std::pair<FunctionId, bool>, std::optional<Layout>> layouts_;
   std::vector<std::string> without_symbols_;
 };

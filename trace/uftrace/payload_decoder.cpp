@@ -49,10 +49,12 @@ void PayloadDecoder::add_event_data(std::uint64_t id, std::string_view data,
     const Symbol* symbol = catalog.symbol_at(session, time, address.as_unsigned()).symbol;
     if (symbol != nullptr) address.name = symbol->function.symbol;
     append_value(payload, address);
-    append_value(payload, {.format = ValueFormat::kHex, .bytes = data.substr(address.bytes.size())});
+    append_value(payload,
+                 {.format = ValueFormat::kHex, .bytes = data.substr(address.bytes.size())});
   } else {
     for (; data.size() >= kCounterSize; data.remove_prefix(kCounterSize)) {
-      append_value(payload, {.format = ValueFormat::kSigned, .bytes = data.substr(0, kCounterSize)});
+      append_value(payload,
+                   {.format = ValueFormat::kSigned, .bytes = data.substr(0, kCounterSize)});
     }
   }
 }

@@ -49,7 +49,6 @@ class PerfParser {
   void parse(const perf_event_header& header, std::string_view body, const Trailer& trailer) {
     if (header.type == PERF_RECORD_SWITCH) {
       add(trailer.tid, switch_event(header.misc, trailer.time));
-      if (is_traced(trailer.tid)) records_.tasks[trailer.tid].cpus.push_back({trailer.time, cpu_});
     } else if (header.type == PERF_RECORD_EXIT && body.size() >= 24) {
       const FunctionId marker = catalog_.event(kTaskExit, "linux:task-exit");
       add(load<std::int32_t>(body.substr(8)),
@@ -103,12 +102,12 @@ PerfRecords read_perf_records(const std::string& directory, const std::vector<st
   for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
     std::string_view rest = name;
     if (!take_prefix(rest, "perf-cpu") || !rest.ends_with(".dat")) continue;
-    parser.parse_file(prefix + name, parse_number<std::uint16_t>(take_until(rest, '.')).value_or(0));
+    parser.parse_file(prefix + name,
+                      parse_number<std::uint16_t>(take_until(rest, '.')).value_or(0));
   }
   const auto by_time = [](const auto& a, const auto& b) { return a.time < b.time; };
   for (auto& [tid, task] : records.tasks) {
     std::stable_sort(task.events.begin(), task.events.end(), by_time);
-    std::stable_sort(task.cpus.begin(), task.cpus.end(), by_time);
     std::stable_sort(task.names.begin(), task.names.end(), by_time);
   }
   return records;

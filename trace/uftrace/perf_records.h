@@ -21,7 +21,6 @@ struct PerfTask {
   // others are markers.
   std::vector<Event> events;
   Payloads payloads;
-  std::vector<CpuChange> cpus;  // By time.
   std::vector<Name> names;  // By time.
 };
 

@@ -36,7 +36,7 @@ struct Position {
   Nanos time = 0;
   std::vector<Frame> stack;
   std::uint64_t call_site = 0;  // Of the next entry.
-  bool off_cpu = false;  // The innermost frame is the scheduler's.
+  bool off_cpu = false;         // The innermost frame is the scheduler's.
 };
 
 // A call of fork or its like: the frames that the child inherits.

@@ -138,7 +138,7 @@ class UftraceReader final : public Reader {
     const PerfTask& perf = perf_.tasks[tid];
     StreamSource source{.path = fmt::format("{}/{}.dat", directory_, tid),
                         .perf_events = perf.events,
- .perf_payloads = &perf.payloads};
+                        .perf_payloads = &perf.payloads};
     Position position;
     std::optional<Nanos> time = StreamDecoder(source, position, catalog_).next_record_time();
     bool first = true;
@@ -158,12 +158,7 @@ class UftraceReader final : public Reader {
       if (first && !perf.names.empty()) stream.start = std::min(stream.start, perf.names[0].time);
       StreamData data{source, stream.forked && time ? frames_at_fork(task) : std::vector<Frame>()};
       time = scan_stream(stream, data, position);
-      stream.cpus = perf.cpus;
-      // uftrace takes the time of a task's last record from a buffer that all perf records share.
-      if (!perf.events.empty() && perf.events.back().time == stream.end) {
-        stream.open_calls_end = perf_.last_time;
-      }
-      budget_.spend(sizeof stream + stream.name.size() + stream.cpus.size() * sizeof(CpuChange));
+      budget_.spend(sizeof stream + stream.name.size());
       metadata_.streams.push_back(std::move(stream));
       streams_.push_back(std::move(data));
       first = false;
@@ -181,7 +176,6 @@ class UftraceReader final : public Reader {
       // Each position repeats the open calls, which must not outweigh the chunk's events.
       decoder.decode(std::max(kChunkEvents, start.stack.size()), events, &forks);
       if (events.empty()) break;
-      size_sleeps(events);
       budget_.spend((start.stack.size() + data.inherited.size()) * sizeof(Frame));
       data.chunks.push_back({events.front().time, events.back().time, events.size()});
       data.positions.push_back(std::move(start));
@@ -203,17 +197,6 @@ class UftraceReader final : public Reader {
     gaps_.push_back(fmt::format("{}.dat is damaged or cut short, so that thread ends at {}",
                                 stream.tid, seconds_text(stream.end)));
     return std::nullopt;
-  }
-
-  // In uftrace's report, time off the CPU has the size of the function that last returned.
-  void size_sleeps(const std::vector<Event>& events) {
-    if (perf_.last_time == 0) return;
-    for (const Event& event : events) {
-      if (event.kind != EventKind::kExit) continue;
-      Function& function = metadata_.functions[event.value];
-      if (function.kind == FunctionKind::kOffCpu) function.size = last_returned_size_;
-      last_returned_size_ = function.size;
-    }
   }
 
   // The first record of a function, or the first switch to a task if that is earlier.
@@ -253,7 +236,6 @@ class UftraceReader final : public Reader {
   std::map<std::int32_t, std::vector<SessionId>> sessions_by_pid_;
   std::map<std::int32_t, SessionId> inherited_sessions_;
   std::map<std::int32_t, std::vector<ForkSite>> forks_;
-  std::uint32_t last_returned_size_ = 0;
 };
 
 }  // namespace

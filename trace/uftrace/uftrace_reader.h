@@ -3,7 +3,7 @@
 #include <memory>
 #include <string>
 
-#include "trace/reader.h"
+#include "trace/open_options.h"
 
 namespace mixtrace::trace::uftrace {
 
