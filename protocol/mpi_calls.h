@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <iterator>
 
+#include "protocol/plan.h"
+
 namespace mixtrace::protocol {
 
 enum class MpiShape : std::uint8_t {
@@ -18,7 +20,6 @@ enum class MpiShape : std::uint8_t {
   kExchange,      // MPI_Sendrecv and its kin.
   kProbe,         // Waits for a message, and leaves it for a receive.
   kMatchedProbe,  // Takes the message, so it counts as its receive.
-  kMatchedPoll,
   kStart,
   kStartAll,
   kCancel,
@@ -76,7 +77,7 @@ struct MpiCall {
   MpiAmount amount = MpiAmount::kNone;
   MpiPattern pattern = MpiPattern::kLoose;
   bool has_status = false;  // As the last argument.
-  bool polls = false;       // A test: its flag comes just before the status.
+  bool polls = false;       // It may return with nothing done.
 };
 
 namespace mpi_table {
@@ -92,7 +93,7 @@ constexpr MpiCall send(const char* name) {
 }
 
 constexpr MpiCall receive(const char* name, MpiShape shape, Place arguments, Place forms,
-                          Place source) {
+                          Place source, bool polls = false) {
   return {.name = name,
           .shape = shape,
           .arguments = arguments,
@@ -100,7 +101,8 @@ constexpr MpiCall receive(const char* name, MpiShape shape, Place arguments, Pla
           .communicator = static_cast<Place>(source + 2),
           .peer = source,
           .tag = static_cast<Place>(source + 1),
-          .has_status = true};
+          .has_status = true,
+          .polls = polls};
 }
 
 constexpr MpiCall exchange(const char* name, Place source) {
@@ -161,8 +163,9 @@ inline constexpr MpiCall kMpiCalls[] = {
     exchange("Sendrecv", 8),
     exchange("Sendrecv_replace", 5),
     receive("Probe", kProbe, 4, 1, 0),
+    receive("Iprobe", kProbe, 5, 1, 0, true),
     receive("Mprobe", kMatchedProbe, 5, 1, 0),
-    receive("Improbe", kMatchedPoll, 6, 1, 0),
+    receive("Improbe", kMatchedProbe, 6, 1, 0, true),
     {"Start", kStart, 1},
     {"Startall", kStartAll, 2},
     {"Cancel", kCancel, 1},
@@ -290,5 +293,42 @@ inline constexpr std::size_t kMpiFunctionCount = [] {
   for_each_mpi_function([&](MpiFunction) { count++; });
   return count;
 }();
+
+// What the probes call, and do not stand in for. Their bindings come first; then those of the
+// functions above, in order.
+enum class MpiHelper : std::uint32_t {
+  kCommRank,
+  kCommSize,
+  kCommRemoteSize,
+  kCommTestInter,
+  kCommGroup,
+  kCommRemoteGroup,
+  kCommGetParent,
+  kCommFree,
+  kGroupTranslateRanks,
+  kGroupFree,
+  kTypeSize,
+  kErrorClass,
+  // Bound only in Open MPI, whose predefined handles are addresses.
+  kCommF2c,
+  kTypeF2c,
+  kRequestF2c,
+  kClockSyncWanted,  // No function: bound to any address under --clock-sync.
+  kCount,
+};
+
+inline constexpr const char* kMpiHelperNames[] = {
+    "PMPI_Comm_rank", "PMPI_Comm_size", "PMPI_Comm_remote_size", "PMPI_Comm_test_inter",
+    "PMPI_Comm_group", "PMPI_Comm_remote_group", "PMPI_Comm_get_parent", "PMPI_Comm_free",
+    "PMPI_Group_translate_ranks", "PMPI_Group_free", "PMPI_Type_size_x", "PMPI_Error_class",
+    "PMPI_Comm_f2c", "PMPI_Type_f2c", "PMPI_Request_f2c"};
+
+constexpr Binding mpi_helper_binding(MpiHelper helper) {
+  return binding(BindingFamily::kMpi, static_cast<std::uint32_t>(helper));
+}
+constexpr Binding mpi_function_binding(std::size_t place) {
+  return binding(BindingFamily::kMpi, static_cast<std::uint32_t>(MpiHelper::kCount) + place);
+}
+static_assert(static_cast<std::size_t>(MpiHelper::kCount) + kMpiFunctionCount <= kBindingsPerFamily);
 
 }  // namespace mixtrace::protocol

@@ -2,6 +2,7 @@
 // them, and whoever reads the trace resolves them.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "protocol/mpi_calls.h"
@@ -30,7 +31,7 @@ enum class MpiKind : std::uint8_t {
   kSend,
   kReceive,
   kCollective,
-  kActivate,
+  kActivate,  // If the library has replaced the request, `communicator` holds the old one.
   kCancel,
   kComplete,  // Of `request` or else the call's own receive, with what its status says.
   kMark,      // Only the flags count.
@@ -45,15 +46,15 @@ struct MpiRecord {
     kSameMembers = 1 << 3,
   };
 
+  std::uint64_t communicator = 0;
+  std::uint64_t request = 0;
+  std::uint64_t bytes = 0;
   MpiKind kind = MpiKind::kMark;
   std::uint8_t call = 0;
   MpiForm form = MpiForm::kBlocking;
   std::uint8_t flags = 0;
   std::int32_t peer = 0;
-  std::int64_t tag = 0;
-  std::uint64_t bytes = 0;
-  std::uint64_t communicator = 0;
-  std::uint64_t request = 0;
+  std::int32_t tag = 0;
 
   bool is_valid() const {
     return kind < MpiKind::kCount && call < kMpiCallCount && form <= MpiForm::kPersistent;
@@ -64,6 +65,10 @@ struct MpiRecord {
   }
   friend bool operator==(const MpiRecord&, const MpiRecord&) = default;
 };
-static_assert(sizeof(MpiRecord) == 40);
+
+// In the ring a record is the end of its first kMpiRecordSize bytes; what is left out is zero.
+inline constexpr std::uint16_t kMpiSideRecord = 1;
+inline constexpr std::uint32_t kMpiRecordSize = offsetof(MpiRecord, tag) + sizeof(MpiRecord::tag);
+static_assert(kMpiRecordSize == 36);
 
 }  // namespace mixtrace::protocol

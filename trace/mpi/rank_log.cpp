@@ -31,9 +31,9 @@ std::uint64_t hash_of(Numbers... numbers) {
 // World ranks, in runs with a fixed step. The probes cut equal groups into equal runs.
 class Group {
  public:
-  void add(std::int32_t first, std::int64_t step, std::uint64_t count) {
+  void add(std::int32_t first, std::int32_t step, std::uint64_t count) {
     if (count == 0 || count > static_cast<std::uint64_t>(INT32_MAX - size_)) return;
-    runs_.push_back({size_, first, static_cast<std::int32_t>(step)});
+    runs_.push_back({size_, first, step});
     size_ += static_cast<std::int32_t>(count);
     hash_ = hash_of(hash_, first, step, count);
   }
@@ -178,10 +178,7 @@ class Resolver {
       case MpiKind::kCollective:
         return post(thread, record, find(record.communicator));
       case MpiKind::kActivate:
-        if (const auto found = persistent_.find(record.request); found != persistent_.end()) {
-          post(thread, found->second.record, found->second.communicator);
-        }
-        return;
+        return activate(thread, record);
       case MpiKind::kCancel:
         if (const auto found = requests_.find(record.request); found != requests_.end()) {
           found->second.back().cancelled = true;
@@ -194,11 +191,21 @@ class Resolver {
     }
   }
 
+  void activate(Thread& thread, const MpiRecord& record) {
+    const bool replaced = record.communicator != 0;
+    const auto found = persistent_.find(replaced ? record.communicator : record.request);
+    if (found == persistent_.end()) return;
+    Persistent started = found->second;
+    started.record.request = record.request;
+    post(thread, started.record, started.communicator);
+    if (replaced) persistent_[record.request] = std::move(started);
+  }
+
   void post(Thread& thread, const MpiRecord& record, const Known& communicator) {
     Operation operation{.communicator = communicator.id,
                         .bytes = record.bytes,
                         .posted = thread.call,
-                        .tag = static_cast<std::int32_t>(record.tag),
+                        .tag = record.tag,
                         .function = record.call};
     operation.role = record.kind == MpiKind::kSend                ? Role::kSend
                      : record.kind == MpiKind::kCollective        ? Role::kCollective
@@ -232,7 +239,7 @@ class Resolver {
     if (operation.role != Role::kReceive && operation.role != Role::kProbe) return;
     operation.bytes = status.bytes;
     if (pending.members) operation.peer = pending.members->peers().world_rank(status.peer);
-    if (operation.tag == kMpiAnyTag) operation.tag = static_cast<std::int32_t>(status.tag);
+    if (operation.tag == kMpiAnyTag) operation.tag = status.tag;
   }
 
   void complete_own(Thread& thread, const MpiRecord& status) {
@@ -242,12 +249,14 @@ class Resolver {
 
   // Handles are not unique. Libraries give one constant to all sends that finish at once, and
   // another thread may get the handle that this wait has just freed.
-  void complete_request(const Thread& thread, const MpiRecord& status) {
+  void complete_request(const Thread& thread, MpiRecord status) {
     const auto found = requests_.find(status.request);
     if (found == requests_.end()) return;
     std::vector<Pending>& waiting = found->second;
     auto chosen = waiting.end() - 1;
     while (chosen != waiting.begin() && chosen->posted > thread.call) --chosen;
+    // The status of a send may be left as it was, so it is believed only after MPI_Cancel.
+    if (!chosen->cancelled) status.flags = 0;
     complete(*chosen, thread.call, status);
     waiting.erase(chosen);
     if (waiting.empty()) requests_.erase(found);

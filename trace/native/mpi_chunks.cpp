@@ -64,7 +64,7 @@ bool decode(const std::string& path, const Place& place, std::vector<TimedRecord
     MpiRecord record;
     fields(record.kind, record.call, record.form, record.flags);
     record.peer = static_cast<std::int32_t>(unfold_sign(fields.number()));
-    record.tag = unfold_sign(fields.number());
+    record.tag = static_cast<std::int32_t>(unfold_sign(fields.number()));
     record.bytes = fields.number();
     record.communicator = decode_handle(fields.number(), communicator);
     record.request = decode_handle(fields.number(), request);

@@ -1,0 +1,77 @@
+// The program's MPI library, without its header.
+//
+// Open MPI's handles are pointers and MPICH's are ints, but either fills one argument slot. So every
+// argument is a Word here, and only constants, statuses and handles in memory differ by library.
+//
+// Calling it is safe where calling libc is not: a stand-in runs where the program called MPI.
+#pragma once
+
+#include <cstdint>
+
+#include "libmcount/bindings.h"
+#include "protocol/mpi_record.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime::mpi {
+
+using protocol::MpiHelper;
+using protocol::MpiRecord;
+using Word = std::uint64_t;
+
+inline constexpr int kSuccess = 0;
+
+struct Library {
+  bool ready = false;  // From MPI_Init to MPI_Finalize.
+  bool is_open_mpi = false;
+  Word handle_mask = 0;
+  std::uint32_t status_size = 0;
+  Word world = 0, self = 0, null_communicator = 0, null_request = 0, null_type = 0, byte_type = 0;
+  Word ignored_status = 0, in_place = 0;
+  int any_source = 0, truncation_error = 0;
+  int rank = 0, size = 0;
+};
+extern constinit Library library;
+
+// Once MPI_Init has succeeded. Returns false in a process that MPI_Comm_spawn started, whose ranks
+// are of another world.
+bool learn_library();
+
+template <typename T>
+T* pointer(Word word) {
+  return reinterpret_cast<T*>(word);
+}
+
+template <typename... Arguments>
+int call_helper(MpiHelper helper, Arguments... arguments) {
+  return bound<int (*)(Arguments...)>(protocol::mpi_helper_binding(helper))(arguments...);
+}
+
+inline Word as_handle(Word argument) { return argument & library.handle_mask; }
+
+inline Word handle_at(Word array, int index = 0) {
+  return library.is_open_mpi ? pointer<Word>(array)[index] : pointer<std::uint32_t>(array)[index];
+}
+
+inline std::int32_t as_peer(Word argument) {
+  const auto rank = static_cast<int>(argument);
+  if (rank >= 0) return rank;
+  return rank == library.any_source ? protocol::kMpiAnySource : protocol::kMpiNoPeer;
+}
+
+// Room for either library's MPI_Status.
+struct Status {
+  Word words[3];
+};
+
+// A kComplete record with the source, tag and size from a status, and kFailed if it was cancelled.
+MpiRecord read_status(Word status);
+
+// These answer 0 for a bad handle, so that the error is left for the program's own call to raise.
+std::uint64_t type_size(Word type);
+int local_size(Word communicator);
+int remote_size(Word communicator);  // 0 unless it joins two groups.
+
+bool is_truncation(int error);
+
+}  // namespace mixtrace::runtime::mpi
+#pragma GCC visibility pop

@@ -1,0 +1,151 @@
+// A stand-in for each function of protocol::kMpiCalls, at its PMPI_ name. MPI_Send is an alias of
+// PMPI_Send, and the Fortran bindings and profiling layers end there too, so each call is seen once.
+#include <array>
+#include <utility>
+
+#include "libmcount/event_log.h"
+#include "libmcount/probes/mpi/invocation.h"
+#include "libmcount/threads.h"
+
+namespace mixtrace::runtime::mpi {
+namespace {
+
+constexpr Word kSeal = 0x6d70692d7365616c;
+// A few microseconds, whether ticks are cycles or nanoseconds.
+constexpr Ticks kLongestPause = 8192;
+
+struct Polling {
+  Ticks since = 0, until = 0;  // 0 if the latest call was no failed test.
+  Ticks paused = 0;
+};
+
+constinit thread_local const InsideLibrary* inside_library = nullptr;
+constinit thread_local Polling polling;
+
+// A longer pause is forgiven while most of the time is still spent in tests: it may be a preemption.
+bool continues_polling(Ticks begin) {
+  const Ticks pause = begin - polling.until;
+  return polling.since != 0 &&
+         (pause <= kLongestPause || 2 * (polling.paused + pause) <= begin - polling.since);
+}
+
+int dispatch(const Invocation& call) {
+  using enum MpiShape;
+  const MpiShape shape = call.spec().shape;
+  if (shape == kInit) return probe_init(call);
+  if (!library.ready) return call.run();
+  if (shape >= kDuplicate && shape <= kFileOpen) return probe_constructor(call);
+  if (inside_library != nullptr && InsideLibrary::now()) return call.run();
+  switch (shape) {
+    case kSend:
+    case kReceive:
+    case kExchange:
+    case kProbe:
+    case kMatchedProbe:
+      return call.spec().polls ? probe_poll(call) : probe_message(call);
+    case kStart:
+    case kStartAll:
+      return probe_start(call);
+    case kCancel:
+      return probe_cancel(call);
+    case kWaitOne:
+    case kWaitAny:
+    case kWaitSome:
+    case kWaitAll:
+      return probe_wait(call);
+    case kFinalize:
+      return probe_finalize(call);
+    default:
+      return probe_collective(call);
+  }
+}
+
+constexpr auto kFunctions = [] {
+  std::array<protocol::MpiFunction, protocol::kMpiFunctionCount> functions;
+  std::size_t place = 0;
+  protocol::for_each_mpi_function([&](protocol::MpiFunction each) { functions[place++] = each; });
+  return functions;
+}();
+
+template <std::size_t>
+using Argument = Word;
+
+template <std::size_t kPlace, typename = std::make_index_sequence<kFunctions[kPlace].arguments()>>
+struct Entry;
+
+// Laid out as a StandIn.
+template <std::size_t kPlace, std::size_t... kIndex>
+struct alignas(StandIn) Entry<kPlace, std::index_sequence<kIndex...>> {
+  using Function = int (*)(Argument<kIndex>...);
+  static constexpr protocol::Binding kBinding = protocol::mpi_function_binding(kPlace);
+
+  static int call_library([[maybe_unused]] const Word* arguments) {
+    return bound<Function>(kBinding)(arguments[kIndex]...);
+  }
+  static int stand_in(Argument<kIndex>... words) {
+    Word arguments[] = {words..., 0};
+    return dispatch({kFunctions[kPlace], arguments, call_library});
+  }
+
+  protocol::Binding binding = kBinding;
+  Function function = stand_in;
+};
+
+template <typename>
+struct Entries;
+template <std::size_t... kPlace>
+struct Entries<std::index_sequence<kPlace...>> : Entry<kPlace>... {};
+
+using Table = Entries<std::make_index_sequence<protocol::kMpiFunctionCount>>;
+static_assert(sizeof(Table) == protocol::kMpiFunctionCount * sizeof(StandIn));
+[[gnu::used, gnu::section("mixtrace_stand_ins")]] alignas(StandIn) constexpr Table kStandIns;
+
+}  // namespace
+
+void Invocation::log(Ticks time, MpiRecord record, std::uint8_t flags) const {
+  polling.since = 0;
+  record.call = function.call;
+  record.form = function.form;
+  record.flags |= flags;
+  const std::uint32_t skipped = (record.communicator | record.request) != 0 ? 0
+                                : record.bytes != 0 ? protocol::kBytesPerRecord
+                                                    : 2 * protocol::kBytesPerRecord;
+  if (const ThreadAccess thread(as_word(&record)); thread) {
+    log_side_record(*thread, time,
+                    {protocol::kMpiSideRecord, reinterpret_cast<const char*>(&record) + skipped,
+                     protocol::kMpiRecordSize - skipped});
+  }
+}
+
+InsideLibrary::InsideLibrary() : outer_(now() ? inside_library : nullptr), seal_(kSeal) {
+  inside_library = this;
+}
+
+InsideLibrary::~InsideLibrary() {
+  seal_ = 0;
+  inside_library = outer_;
+}
+
+// An error handler may throw or jump past the destructor. The object is then below the stack
+// pointer, or overwritten.
+bool InsideLibrary::now() {
+  if (inside_library != nullptr &&
+      (as_word(inside_library) < as_word(__builtin_frame_address(0)) ||
+       inside_library->seal_ != kSeal)) {
+    inside_library = nullptr;
+  }
+  return inside_library != nullptr;
+}
+
+void note_failed_poll(Ticks begin) {
+  if (continues_polling(begin)) {
+    polling.paused += begin - polling.until;
+  } else {
+    polling = {.since = begin};
+  }
+  polling.until = read_clock();
+}
+
+Ticks start_of_polling(Ticks begin) { return continues_polling(begin) ? polling.since : begin; }
+
+}  // namespace mixtrace::runtime::mpi
