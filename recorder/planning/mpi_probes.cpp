@@ -1,0 +1,58 @@
+#include "recorder/planning/mpi_probes.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <span>
+
+#include "protocol/mpi_calls.h"
+#include "recorder/planning/probes.h"
+#include "trace/mpi/rank_log.h"
+#include "utils/files.h"
+#include "utils/text.h"
+
+namespace mixtrace::recorder {
+
+void choose_mpi_probes(LoadedModule& module, bool clock_sync) {
+  using protocol::MpiHelper;
+  const symbols::ElfFile& elf = module.file->elf();
+  const auto defines = [&](std::string_view name) { return !elf.find_exports(name).empty(); };
+  if (!defines("PMPI_Comm_rank")) return;
+
+  // MPI_DUP_FN is MPIR_Dup_fn in every library that shares MPICH's ABI.
+  const bool is_open_mpi = elf.find_exported_variable("ompi_mpi_comm_world").has_value();
+  const std::span<const char* const> helpers(
+      protocol::kMpiHelperNames,
+      static_cast<std::size_t>(is_open_mpi ? MpiHelper::kClockSyncWanted : MpiHelper::kCommF2c));
+  if ((!is_open_mpi && !defines("MPIR_Dup_fn")) ||
+      !std::all_of(helpers.begin(), helpers.end(), defines)) {
+    module.probe_problem = fmt::format(
+        "the messages of {} are not recorded: it has the ABI of neither Open MPI nor MPICH; "
+        "--no-mpi silences this",
+        file_name(elf.path()));
+    return;
+  }
+  for (std::size_t index = 0; index < helpers.size(); index++) {
+    bind_function(module, helpers[index], mpi_helper_binding(static_cast<MpiHelper>(index)));
+  }
+  if (clock_sync) {
+    bind_function(module, helpers[0], mpi_helper_binding(MpiHelper::kClockSyncWanted));
+  }
+
+  std::size_t place = 0;
+  std::vector<std::string> failed;
+  protocol::for_each_mpi_function([&](protocol::MpiFunction function) {
+    const protocol::Binding binding = protocol::mpi_function_binding(place++);
+    const std::string name = trace::mpi::function_name(function);
+    if (!defines("P" + name) || add_stand_in(module, "P" + name, binding)) return;
+    bind_function(module, "P" + name, binding);  // --clock-sync may call it.
+    failed.push_back(name);
+  });
+  if (failed.empty()) return;
+  module.probe_problem = fmt::format(
+      "messages may be missing or mismatched, as {} of {} cannot be patched, such as {}; "
+      "--no-mpi turns messages off",
+      count_of(failed.size(), "function"), file_name(elf.path()), failed[0]);
+}
+
+}  // namespace mixtrace::recorder
