@@ -83,7 +83,7 @@ struct Label {
 
 // Numbers an address that the runtime needs. Each family of probes names its own.
 enum class Binding : std::uint32_t {};
-inline constexpr std::uint32_t kBindingsPerFamily = 256;
+inline constexpr std::uint32_t kBindingsPerFamily = 512;
 enum class BindingFamily : std::uint32_t { kMpi, kPython, kCount };
 inline constexpr std::uint32_t kBindingCount =
     static_cast<std::uint32_t>(BindingFamily::kCount) * kBindingsPerFamily;

@@ -15,6 +15,10 @@
 #include "trace/payloads.h"
 #include "trace/rank.h"
 
+namespace mixtrace::protocol {
+struct MpiRecord;
+}
+
 namespace mixtrace::trace {
 
 struct ChunkInfo {
@@ -63,6 +67,17 @@ struct Metadata {
 // Puts sessions in order of their start, and renumbers them.
 void sort_sessions(Metadata& metadata);
 
+// Takes the records of the MPI probes.
+class MpiSink {
+ public:
+  virtual ~MpiSink() = default;
+
+  // In time order, whatever their stream.
+  virtual void add(StreamId stream, Nanos time, const protocol::MpiRecord& record) = 0;
+  // Some from before this time are missing.
+  virtual void lost(Nanos until) = 0;
+};
+
 class Reader {
  public:
   virtual ~Reader() = default;
@@ -79,6 +94,9 @@ class Reader {
 
   // What the trace lacks, one sentence each: what the recorder noted, and the damage met so far.
   virtual std::vector<std::string> gaps() const = 0;
+
+  // Decodes no call. A job has none of its own: they are with each Rank::reader. Thread-safe.
+  virtual void read_mpi_records(MpiSink& /*sink*/) const {}
 
   // Bytes on disk.
   virtual std::uint64_t stored_size(StreamId stream) const = 0;

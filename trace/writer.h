@@ -9,6 +9,10 @@
 
 #include "trace/model.h"
 
+namespace mixtrace::protocol {
+struct MpiRecord;
+}
+
 namespace mixtrace::trace {
 
 // Leaves an empty directory at `path`. An earlier trace there moves to `path`.old. Throws Error,
@@ -35,6 +39,8 @@ class StreamWriter {
   virtual void append(std::span<const Event> events) = 0;
   // One event with its values, which are packed as trace/values.h says. Both ignore Event::payload.
   virtual void append(const Event& event, std::string_view payload) = 0;
+  // The record must be valid.
+  virtual void append_mpi(Nanos time, const protocol::MpiRecord& record) = 0;
 
   // Writes what is buffered, and that the thread was alive at `now`. `pending` are open calls
   // inside those appended so far, which a time filter holds back. If nothing follows in the

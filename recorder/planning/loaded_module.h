@@ -88,6 +88,7 @@ struct LoadedModule {
   std::vector<planner::Call> profiling_calls;
   std::vector<ProbeSite> probes;
   std::vector<protocol::BoundAddress> bindings;  // Those without a stand-in.
+  std::string probe_problem;  // What its probes will miss, as a warning.
   std::uint64_t unwind_resume = 0;
 
   // Once the runtime has placed the arena.

@@ -18,6 +18,8 @@ enum class ColumnTag : std::uint32_t {
   kLongDeltas = 5,
   kFunctions = 6,
   kPayloads = 7,
+  kMpiFields = 20,
+  kMpiTimes = 21,
 };
 
 // What there is to gain from a column. Readers need not know.

@@ -33,9 +33,11 @@ enum class RecordType : std::uint16_t {
   kGap = 8,
   kCrashReport = 9,
   kEnum = 10,
+  kMpiDefinitions = 20,
   // In segments.
   kChunk = 32,
   kSnapshot = 33,  // A chunk that counts only while it is the last word of its stream.
+  kMpiChunk = 40,
   // In status.dat.
   kStatus = 64,
 };

@@ -103,6 +103,7 @@ void Storage::append_events(EventRecords records) {
   if (records.event_count > 0)
     segments_.back().last = std::max(segments_.back().last, records.last);
 
+  if (!records.tells_open_calls) return;
   if (const auto old = snapshots_.extract(records.stream)) {
     snapshots_size_ -= old.mapped().record.size();
   }

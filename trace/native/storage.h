@@ -28,6 +28,7 @@ struct EventRecords {
   std::uint64_t event_count = 0;
   Nanos last = 0;
   std::string snapshot;  // Stands in for them once they are deleted. Empty if no call is open.
+  bool tells_open_calls = true;  // If not, the stream's last snapshot still holds.
 };
 
 // Thread-safe. After a failure it writes only notes and the end of `info`.

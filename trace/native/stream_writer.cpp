@@ -3,11 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <memory>
 #include <vector>
 
 #include "trace/limits.h"
 #include "trace/native/chunk_encoder.h"
 #include "trace/native/fields.h"
+#include "trace/native/mpi_chunks.h"
 #include "trace/native/records.h"
 
 namespace mixtrace::trace::native {
@@ -51,8 +53,15 @@ class NativeStreamWriter final : public StreamWriter {
     }
   }
 
+  void append_mpi(Nanos time, const protocol::MpiRecord& record) override {
+    if (closed_) return;
+    if (!mpi_) mpi_ = std::make_unique<MpiChunkWriter>(storage_, id_);
+    mpi_->append(time, record);
+  }
+
   void checkpoint(Nanos now, std::span<const OpenCall> pending) override {
     if (closed_) return;
+    if (mpi_) mpi_->flush();
     const bool changed =
         !std::equal(pending.begin(), pending.end(), pending_.begin(), pending_.end());
     if (changed) pending_.assign(pending.begin(), pending.end());
@@ -67,6 +76,7 @@ class NativeStreamWriter final : public StreamWriter {
   void close(Nanos end, std::span<const OpenCall> pending) override {
     if (closed_) return;
     closed_ = true;
+    if (mpi_) mpi_->flush();
     // A snapshot on disk must be withdrawn even if no event follows it.
     const bool had_pending = !pending_.empty();
     const std::vector<OpenCall> entries(pending.begin(), pending.end());
@@ -130,6 +140,7 @@ class NativeStreamWriter final : public StreamWriter {
   std::string name_;
   Nanos alive_at_;
   ChunkEncoder encoder_;
+  std::unique_ptr<MpiChunkWriter> mpi_;
   std::vector<OpenCall> pending_;  // As last written, unless events have come since.
   std::uint64_t chunks_at_checkpoint_ = 0;
   bool overflow_noted_ = false;
