@@ -13,14 +13,20 @@ using trace::index_of;
 using trace::Nanos;
 using trace::StreamId;
 
-// Only kCalled is a new call. The others add time to one that is counted elsewhere.
 enum class Origin : std::uint8_t {
   kCalled,
   kResumed,
   kForked,    // Entered by the parent process.
   kEarlier,   // Entered in a part of the trace that is missing.
   kBorrowed,  // Entered in a part that another worker has. Never finished by this one.
+  kUnrecorded,  // Entered while the recording had tracing off.
+  kOutOfView,   // Entered before the time range, or while this analysis has tracing off.
 };
+
+// The others add time to a call that is counted elsewhere.
+constexpr bool is_new_call(Origin origin) {
+  return origin == Origin::kCalled || origin >= Origin::kUnrecorded;
+}
 
 enum class Ending : std::uint8_t {
   kReturned,
@@ -29,6 +35,8 @@ enum class Ending : std::uint8_t {
   kUnfinished,  // Open when its stream ends.
   kReplaced,    // Open when its thread ran exec.
   kCutOff,      // Open where a missing part of the trace begins.
+  kUnrecorded,  // Returned while the recording had tracing off.
+  kOutOfView,   // Returned while this analysis has tracing off. It has no duration.
 };
 
 struct Call {
@@ -42,6 +50,10 @@ struct Call {
   Origin origin = Origin::kCalled;
   bool shown = false;  // Passes the filters, but for its duration, which is not known yet.
   bool callee_kept = false;
+  // These are set only if the scope hides calls.
+  bool selected = false;      // Its triggers act.
+  bool is_absent = false;     // As if it had not been recorded: its time is its caller's.
+  bool callee_shown = false;  // In this walker's part of the stream.
 
   // Of a shown call, from 0.
   std::uint32_t depth() const { return callee_depth - 1; }

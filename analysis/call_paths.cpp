@@ -51,13 +51,13 @@ class PathCollector : public CallVisitor {
 
   [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
     HotPath& hot = hot_[call.tag];
-    const bool is_new_call = call.origin == Origin::kCalled;
-    if (is_new_call && outcome.ending == Ending::kReturned && detail_ == Detail::kSums) {
+    const bool is_new = is_new_call(call.origin);
+    if (is_new && outcome.ending == Ending::kReturned && detail_ == Detail::kSums) {
       hot.calls++;
       hot.total += outcome.duration;
       hot.self += outcome.self;
     } else {
-      paths_[call.tag].statistics.add(call, outcome, is_new_call, detail_);
+      paths_[call.tag].statistics.add(call, outcome, is_new, detail_);
     }
     if (call.entered <= hot.first_time) [[unlikely]] {
       Moment& first = paths_[call.tag].first;

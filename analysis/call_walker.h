@@ -19,6 +19,7 @@
 #include "analysis/scope.h"
 #include "protocol/filter_machine.h"
 #include "trace/reader.h"
+#include "trace/values.h"
 
 namespace mixtrace::analysis {
 
@@ -57,9 +58,13 @@ class CallWalker {
     borrow_next_ = index > 0;
   }
 
-  // Reads a chunk and gets ready to walk() its events. Returns false if it is damaged.
+  // Reads a chunk and gets ready to walk() its events. Returns false if it is damaged, or
+  // outside the time range.
   bool open_chunk(std::size_t index, trace::Chunk& chunk) {
     const bool borrow = std::exchange(borrow_next_, false);
+    if (chunks_[index].last < scope_.range_begin() || chunks_[index].first > scope_.range_end()) {
+      return false;
+    }
     if (!scope_.reader().read_chunk(stream_, index, chunk)) {
       cut_off();
       note_gap(index, chunks_[index].event_count);
@@ -67,7 +72,9 @@ class CallWalker {
       return false;
     }
     payloads_ = chunk.payloads;
-    if (borrow && chunk.continues) {
+    if (scope_.range_begin() > chunks_.front().first && !reached_range_) {
+      before_range_ = chunk.open_at_start;
+    } else if (borrow && chunk.continues) {
       fragment_.borrowed = chunk.open_at_start;
       reopen(chunk.open_at_start, index, Origin::kBorrowed);
     } else if (!chunk.continues || chunk.open_at_start.size() != open_calls().size()) {
@@ -82,6 +89,7 @@ class CallWalker {
   }
 
   void walk(std::span<const trace::Event> events) {
+    if (scope_.has_range()) events = clip(events);
     if (events.empty()) return;
     scope_.hides_calls() ? walk_events<true>(events) : walk_events<false>(events);
     last_time_ = events.back().time;
@@ -96,14 +104,20 @@ class CallWalker {
   // Outermost first.
   std::span<const Call> open_calls() const { return {stack_.data() + 1, top_ + 1}; }
 
+  bool ends_in_exec() const {
+    return scope_.ends_in_exec(stream_) &&
+           (chunks_.empty() || chunks_.back().last <= scope_.range_end());
+  }
+
   // Ends the calls that are still open after the stream's last chunk.
   void end_stream() {
-    const bool replaced = scope_.ends_in_exec(stream_);
+    const bool replaced = ends_in_exec();
     const bool exec_is_open =
         replaced && std::any_of(open_calls().begin(), open_calls().end(), [&](const Call& call) {
           return is_exec(scope_.function(call.function));
         });
-    const Nanos end = exec_is_open ? last_time_ : std::max(last_time_, scope_.stream(stream_).end);
+    const Nanos last_seen = std::min(scope_.stream(stream_).end, scope_.range_end());
+    const Nanos end = exec_is_open ? last_time_ : std::max(last_time_, last_seen);
     while (top_ != stack_.data()) close(end, replaced ? Ending::kReplaced : Ending::kUnfinished);
   }
 
@@ -128,7 +142,7 @@ class CallWalker {
     std::size_t level = 0;
     for (const Call& call : fragment.left_open) {
       if (call.origin != Origin::kBorrowed) {
-        top_ = push(top_, call.function, call.entered, call.origin, call.position);
+        open(call.function, call.entered, call.origin, call.position);
       }
       add_callees(stack_[++level], call);
     }
@@ -163,15 +177,18 @@ class CallWalker {
       if (event->kind == kEntry && event + 1 != end && event[1].kind == kExit) {
         // Most calls are leaves, which need not go through the stack.
         Call leaf;
-        begin_call<kMayHide>(leaf, *top, event->function(), event->time, Origin::kCalled, position);
+        begin_call<kMayHide>(leaf, *top, event->function(), event->time, Origin::kCalled, position,
+                             event);
         event++;
         position++;
         visitor_.at(*event);
-        end_call<kMayHide>(leaf, *top, {event->time, event->time - leaf.entered}, min_duration);
+        end_call<kMayHide>(leaf, *top, {event->time, event->time - leaf.entered},
+                           required_of<kMayHide>(leaf, min_duration));
       } else if (event->kind == kEntry) {
-        top = push<kMayHide>(top, event->function(), event->time, Origin::kCalled, position);
+        top = push<kMayHide>(top, event->function(), event->time, Origin::kCalled, position, event);
       } else if (event->kind == kExit && top->origin == Origin::kCalled) {
-        end_call<kMayHide>(*top, top[-1], {event->time, event->time - top->entered}, min_duration);
+        end_call<kMayHide>(*top, top[-1], {event->time, event->time - top->entered},
+                           required_of<kMayHide>(*top, min_duration));
         top--;
       } else [[unlikely]] {
         top_ = top;
@@ -183,13 +200,13 @@ class CallWalker {
     position_ = position;
   }
 
-  template <bool kMayHide = true>
+  template <bool kMayHide>
   [[gnu::always_inline]] Call* push(Call* caller, FunctionId function, Nanos time, Origin origin,
-                                    std::uint64_t position) {
+                                    std::uint64_t position, const trace::Event* entry) {
     if (caller == &stack_.back()) [[unlikely]] {
       caller = grow();
     }
-    begin_call<kMayHide>(caller[1], *caller, function, time, origin, position);
+    begin_call<kMayHide>(caller[1], *caller, function, time, origin, position, entry);
     return caller + 1;
   }
 
@@ -200,47 +217,87 @@ class CallWalker {
     return &stack_[size - 1];
   }
 
-  [[gnu::always_inline]] bool passes_filters(FunctionId function,
-                                             protocol::FilterState& state) const {
-    if (!scope_.hides_calls()) return true;
-    const FunctionFilter& filter = scope_.filters()[index_of(function)];
-    if (filter.focus) state.depth_used = 0;
-    if (!protocol::enter_call(scope_.settings(), filter.rule, state)) return false;
-    if (filter.hidden) state.depth_used--;
-    return !filter.hidden;
+  // Sets what the filters decide. `entry` is null for a call whose entry is not at hand.
+  [[gnu::always_inline]] void judge(Call& call, const Call& caller,
+                                    const trace::Event* entry) const {
+    using protocol::Admission;
+    using enum protocol::FunctionRule::Flag;
+    const FunctionFilter& filter = scope_.filters()[index_of(call.function)];
+    const protocol::FunctionRule& rule = filter.rule;
+    protocol::FilterState& state = call.callee_state = caller.callee_state;
+    if (filter.focus) state.refill_depth();
+    const bool holds = !rule.has(kCondition) || entry == nullptr || meets(rule.condition, *entry);
+    call.selected =
+        !filter.is_absent && protocol::select_call(scope_.settings(), rule, holds, state);
+    const bool tracing = !scope_.has_switches() || rule.has(kTraceOn) ||
+                         (!rule.has(kTraceOff) && scope_.is_tracing_before(call.entered + 1));
+    const Admission admission = call.selected
+                                    ? protocol::admit_call(scope_.settings(), rule, tracing, state)
+                                    : Admission::kDropped;
+    call.shown = admission >= Admission::kWhileOff;
+    call.is_absent = filter.is_absent || admission == Admission::kTooSmall;
+    call.callee_shown = false;
+    if (admission == Admission::kWhileOff && call.origin == Origin::kCalled) {
+      call.origin = Origin::kOutOfView;
+    }
+  }
+
+  // An argument that was not recorded meets every condition.
+  [[gnu::noinline]] bool meets(const protocol::Condition& condition,
+                               const trace::Event& entry) const {
+    const auto value = trace::integer_argument(payload_of(entry), condition.argument);
+    return !value ||
+           condition.holds_for(condition.is_signed ? value->as_signed() : value->as_unsigned());
   }
 
   template <bool kMayHide>
   [[gnu::always_inline]] void begin_call(Call& call, const Call& caller, FunctionId function,
-                                         Nanos time, Origin origin, std::uint64_t position) {
-    bool shown = true;
-    if constexpr (kMayHide) {
-      protocol::FilterState state = caller.callee_state;
-      shown = passes_filters(function, state);
-      call.callee_state = state;
-    }
+                                         Nanos time, Origin origin, std::uint64_t position,
+                                         const trace::Event* entry) {
     call.entered = time;
     call.callee_time = 0;
     call.position = position;
     call.function = function;
-    call.callee_depth = caller.callee_depth + (shown ? 1 : 0);
     call.origin = origin;
-    call.shown = shown;
+    call.shown = true;
     call.callee_kept = false;
+    if constexpr (kMayHide) judge(call, caller, entry);
+    call.callee_depth = caller.callee_depth + (call.shown ? 1 : 0);
     visitor_.enter(call, caller);
   }
 
   // A call that is long enough is not its caller's self time, even if it is not shown.
-  template <bool kMayHide = true>
+  template <bool kMayHide>
   [[gnu::always_inline]] void end_call(const Call& call, Call& caller, Outcome outcome,
-                                       Nanos min_duration) {
-    if (protocol::keep_finished_call(outcome.duration, min_duration, call.callee_kept)) [[likely]] {
+                                       Nanos required) {
+    if (kMayHide && call.is_absent) {
+      add_callees(caller, call);
+    } else if (protocol::keep_finished_call(outcome.duration, required, call.callee_kept))
+        [[likely]] {
       caller.callee_time += outcome.duration;
       caller.callee_kept = true;
       outcome.self = outcome.duration - call.callee_time;
-      if (!kMayHide || call.shown) visitor_.finish(call, outcome);
+      if (!kMayHide || (call.shown && is_in_view(call, outcome))) {
+        if (kMayHide) caller.callee_shown = true;
+        visitor_.finish(call, outcome);
+      }
     }
+    if (kMayHide) caller.callee_shown |= call.callee_shown;
     visitor_.leave(call);
+  }
+
+  // With tracing off at both its ends, a call stays only as the caller of one that is shown.
+  [[gnu::always_inline]] bool is_in_view(const Call& call, Outcome& outcome) const {
+    if (!scope_.has_switches() || scope_.is_tracing_before(outcome.time)) return true;
+    outcome = {.time = outcome.time, .ending = Ending::kOutOfView};
+    return call.origin != Origin::kOutOfView || call.callee_shown;
+  }
+
+  template <bool kMayHide>
+  [[gnu::always_inline]] Nanos required_of(const Call& call, Nanos min_duration) const {
+    if (!kMayHide) return min_duration;
+    return protocol::required_duration(
+        scope_.settings(), scope_.filters()[index_of(call.function)].rule, call.callee_state);
   }
 
   // Ends the innermost call, of any origin.
@@ -258,35 +315,77 @@ class CallWalker {
         (ending == Ending::kReplaced || is_fork(scope_.function(call->function)));
     const Nanos duration = passes_through ? call->callee_time : time - call->entered;
     // A time filter cannot judge a call of which only a part was seen.
-    const bool seen_whole = (call->origin == Origin::kCalled || call->origin == Origin::kResumed) &&
-                            (ending == Ending::kReturned || ending == Ending::kEstimated ||
-                             ending == Ending::kAbandoned);
-    end_call(*call, *top_, {.time = time, .duration = duration, .ending = ending},
-             seen_whole ? scope_.min_duration() : 0);
+    const bool seen_whole = (is_new_call(call->origin) || call->origin == Origin::kResumed) &&
+                            ending != Ending::kUnfinished && ending != Ending::kReplaced &&
+                            ending != Ending::kCutOff;
+    const Outcome outcome{.time = time, .duration = duration, .ending = ending};
+    const Nanos unjudged = call->origin == Origin::kUnrecorded ? protocol::kNeverLongEnough : 0;
+    if (scope_.hides_calls()) {
+      end_call<true>(*call, *top_, outcome, seen_whole ? required_of<true>(*call, 0) : unjudged);
+    } else {
+      end_call<false>(*call, *top_, outcome, seen_whole ? scope_.min_duration() : unjudged);
+    }
   }
 
   [[gnu::noinline]] void walk_rare(const trace::Event& event, std::uint64_t position) {
     using enum trace::EventKind;
     if (trace::is_entry(event.kind)) {
       const Origin inherited = scope_.stream(stream_).forked ? Origin::kForked : Origin::kEarlier;
-      top_ = push(top_, event.function(), event.time,
-                  event.kind == kResumedEntry ? Origin::kResumed : inherited, position);
+      open(event.function(), event.time,
+           event.kind == kResumedEntry      ? Origin::kResumed
+           : event.kind == kUnrecordedEntry ? Origin::kUnrecorded
+                                            : inherited,
+           position);
     } else if (trace::is_exit(event.kind)) {
       if (top_ == stack_.data()) return;
-      close(event.time, event.kind == kExit            ? Ending::kReturned
-                        : event.kind == kEstimatedExit ? Ending::kEstimated
-                                                       : Ending::kAbandoned);
+      close(event.time, event.kind == kExit             ? Ending::kReturned
+                        : event.kind == kEstimatedExit  ? Ending::kEstimated
+                        : event.kind == kUnrecordedExit ? Ending::kUnrecorded
+                                                        : Ending::kAbandoned);
     } else if (is_shown(event)) {
       // Markers and losses survive a time filter, with their callers.
       if (event.kind != kLanding) top_->callee_kept = true;
+      top_->callee_shown = true;
       visitor_.instant(event, top_->callee_depth);
     }
   }
 
   bool is_shown(const trace::Event& instant) const {
     if (instant.kind == trace::EventKind::kLost) return true;
-    protocol::FilterState state = top_->callee_state;
-    return passes_filters(instant.function(), state);
+    if (!scope_.is_tracing_before(instant.time + 1)) return false;
+    if (instant.kind == trace::EventKind::kLanding) {
+      Call call{.entered = instant.time, .function = instant.function()};
+      judge(call, *top_, nullptr);
+      return call.shown;
+    }
+    return !scope_.filters()[instant.value].is_absent &&
+           (top_ != stack_.data() || scope_.events_outside_calls()) &&
+           protocol::admits_event(scope_.settings(), top_->callee_state);
+  }
+
+  [[gnu::noinline]] void open(FunctionId function, Nanos time, Origin origin,
+                              std::uint64_t position) {
+    top_ = scope_.hides_calls() ? push<true>(top_, function, time, origin, position, nullptr)
+                                : push<false>(top_, function, time, origin, position, nullptr);
+  }
+
+  // The part within the time range. Calls that are open at its first event count from there.
+  std::span<const trace::Event> clip(std::span<const trace::Event> events) {
+    for (; !events.empty() && events.front().time < scope_.range_begin(); position_++) {
+      const trace::Event& event = events.front();
+      if (trace::is_entry(event.kind)) before_range_.push_back({.function = event.function()});
+      if (trace::is_exit(event.kind) && !before_range_.empty()) before_range_.pop_back();
+      events = events.subspan(1);
+    }
+    while (!events.empty() && events.back().time > scope_.range_end()) {
+      events = events.first(events.size() - 1);
+    }
+    if (!events.empty() && !std::exchange(reached_range_, true)) {
+      for (const trace::OpenCall& call : before_range_) {
+        open(call.function, events.front().time, Origin::kOutOfView, 0);
+      }
+    }
+    return events;
   }
 
   void cut_off() {
@@ -302,7 +401,7 @@ class CallWalker {
   // The calls count from the start of the chunk: what they did before it is not theirs to show.
   void reopen(const std::vector<trace::OpenCall>& calls, std::size_t chunk, Origin origin) {
     for (const trace::OpenCall& call : calls) {
-      top_ = push(top_, call.function, chunks_[chunk].first, origin, first_position(chunk));
+      open(call.function, chunks_[chunk].first, origin, first_position(chunk));
     }
   }
 
@@ -317,6 +416,8 @@ class CallWalker {
   Nanos last_time_ = 0;
   bool after_damage_ = false;
   bool borrow_next_ = false;
+  bool reached_range_ = false;
+  std::vector<trace::OpenCall> before_range_;
   Fragment fragment_;
   std::shared_ptr<const trace::Payloads> payloads_;
 };

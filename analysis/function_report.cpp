@@ -34,11 +34,12 @@ class FunctionCounter : public CallVisitor {
     // As in uftrace, a successful exec has no row, since it has no duration, and fork counts
     // in the child too.
     if (outcome.ending == Ending::kReplaced && is_exec(scope_.function(call.function))) return;
-    const bool is_new_call =
-        call.origin == Origin::kCalled ||
+    if (outcome.ending == Ending::kOutOfView) return;
+    const bool is_new =
+        is_new_call(call.origin) ||
         (call.origin == Origin::kForked && is_fork(scope_.function(call.function)));
     Counts& counts = counts_[call.tag];
-    counts.statistics.add(call, outcome, is_new_call, detail_);
+    counts.statistics.add(call, outcome, is_new, detail_);
     counts.recursive += counts.open > 1 ? outcome.duration : 0;
   }
 

@@ -12,7 +12,7 @@ constexpr std::uint64_t kSegmentsPerWorker = 32;
 
 std::vector<Segment> plan_segments(const Scope& scope, unsigned workers) {
   const std::uint64_t target =
-      workers > 1 ? scope.event_count() / (workers * kSegmentsPerWorker) : UINT64_MAX;
+      workers > 1 && !scope.needs_whole_streams() ? scope.event_count() / (workers * kSegmentsPerWorker) : UINT64_MAX;
   std::vector<Segment> segments;
   for (const StreamId stream : scope.streams()) {
     const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);

@@ -5,11 +5,15 @@
 #include <string_view>
 #include <utility>
 
+#include "analysis/switches.h"
+#include "trace/events.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 
 namespace mixtrace::analysis {
 namespace {
+
+using protocol::FunctionRule;
 
 constexpr std::size_t kFunctionsPerBatch = 2048;
 
@@ -38,34 +42,84 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
     : reader_(reader),
       metadata_(reader.metadata()),
       demangle_(selection.demangle.value_or(recorded_style(metadata_.start))),
-      settings_{.max_depth = std::min(selection.max_depth, protocol::kLargestMaxDepth)},
-      min_duration_(selection.min_duration),
-      hides_calls_(!selection.rules.empty() || !selection.library_calls ||
-                   settings_.max_depth < protocol::kLargestMaxDepth),
+      events_outside_calls_(selection.events_outside_calls),
       has_focus_(focus.has_value()),
       filters_(metadata_.functions.size()),
       ends_in_exec_(metadata_.streams.size()) {
-  match_functions(selection, focus);
+  const filter::RuleSet rules({.rules = selection.rules,
+                               .language = selection.language,
+                               .demangle = demangle_,
+                               .max_depth = selection.max_depth,
+                               .min_duration_ns = selection.min_duration,
+                               .min_size = selection.min_size,
+                               .phase = selection.phase});
+  hides_calls_ = !rules.empty() || !selection.library_calls || selection.min_size > 0 ||
+                 selection.max_depth < protocol::kLargestMaxDepth || !selection.starts_tracing;
+  has_conditions_ = rules.uses(FunctionRule::kCondition);
+  has_backtraces_ = rules.uses(FunctionRule::kBacktrace);
+  choose_events(selection);
+  if (hides_calls_ || focus) match_functions(rules, selection, focus);
+  settings_ = rules.settings();
+  unmatched_rules_ = rules.unmatched();
   select_tasks(selection.tids);
+  place_range(selection);
+  if (rules.uses(FunctionRule::kTraceOn | FunctionRule::kTraceOff)) {
+    switches_ = find_switches(*this, selection.starts_tracing);
+  }
+  starts_tracing_ = selection.starts_tracing;
 }
 
-void Scope::match_functions(const Selection& selection, const std::optional<std::string>& focus) {
-  const filter::RuleSet rules(
-      {.rules = selection.rules, .language = selection.language, .demangle = demangle_});
-  if (rules.empty() && !focus && selection.library_calls) return;
+void Scope::choose_events(const Selection& selection) {
+  const bool scheduler_events =
+      selection.events && selection.scheduler_events &&
+      std::none_of(selection.rules.begin(), selection.rules.end(), [](const auto& rule) {
+        return rule.kind == filter::RuleOption::kCaller ||
+               rule.kind == filter::RuleOption::kLocation;
+      });
+  for (std::size_t index = 1; index < filters_.size(); index++) {
+    const trace::Function& function = metadata_.functions[index];
+    const bool is_off_cpu = function.kind == trace::FunctionKind::kOffCpu;
+    FunctionFilter& filter = filters_[index];
+    filter.is_event = is_off_cpu || function.symbol.starts_with("linux:") ||
+                      metadata_.modules[index_of(function.module)].path == trace::kEventModule;
+    const bool is_preemption = is_off_cpu && function.symbol.ends_with("(pre-empted)");
+    filter.is_absent = (filter.is_event && !selection.events) ||
+                       (is_off_cpu && !scheduler_events) ||
+                       (is_preemption && !selection.preemptions);
+    hides_calls_ |= is_off_cpu && filter.is_absent;
+  }
+}
 
+void Scope::place_range(const Selection& selection) {
+  elapsed_origin_ = UINT64_MAX;
+  for (const trace::Stream& stream : metadata_.streams) {
+    elapsed_origin_ = std::min(elapsed_origin_, stream.start);
+  }
+  if (!selection.range) return;
+  const auto place = [&](TimeBound bound) {
+    return bound.time + (bound.is_elapsed ? elapsed_origin_ : 0);
+  };
+  has_range_ = true;
+  if (selection.range->from) range_begin_ = place(*selection.range->from);
+  if (selection.range->to) range_end_ = place(*selection.range->to);
+}
+
+void Scope::match_functions(const filter::RuleSet& rules, const Selection& selection,
+                            const std::optional<std::string>& focus) {
   const std::vector<filter::ModuleRef> modules = module_refs(metadata_);
   const auto match = [&](std::size_t index) {
     const trace::Function& function = metadata_.functions[index];
     const bool is_library_call = function.kind == trace::FunctionKind::kLibraryCall;
     FunctionFilter& filter = filters_[index];
-    filter.hidden = !selection.library_calls &&
-                    (is_library_call || function.kind == trace::FunctionKind::kPythonLibrary);
     filter.focus = focus && symbols::demangle(function.symbol, demangle_) == *focus;
     // Patterns are about the program's functions: `-F ^l` does not mean linux:schedule.
-    if (rules.empty() || index == 0 || function.symbol.starts_with("linux:")) return;
+    if (index == 0 || filter.is_event) return;
     filter.rule = rules.match(modules[trace::index_of(function.module)],
-                              {.symbol = function.symbol, .is_library_call = is_library_call});
+                              {function.symbol, is_library_call, function.size, function.file});
+    if (!selection.library_calls &&
+        (is_library_call || function.kind == trace::FunctionKind::kPythonLibrary)) {
+      filter.rule.flags |= FunctionRule::kHide;
+    }
   };
   const std::size_t count = filters_.size();
   parallel_for((count + kFunctionsPerBatch - 1) / kFunctionsPerBatch, usable_cpus(),
@@ -73,8 +127,6 @@ void Scope::match_functions(const Selection& selection, const std::optional<std:
                  const std::size_t end = std::min(count, (batch + 1) * kFunctionsPerBatch);
                  for (std::size_t i = batch * kFunctionsPerBatch; i < end; i++) match(i);
                });
-  settings_.has_selection = rules.has_selection();
-  unmatched_rules_ = rules.unmatched();
 }
 
 void Scope::select_tasks(const std::vector<std::int32_t>& tids) {

@@ -1,6 +1,7 @@
 // A selection applied to one trace: patterns have become flags, and thread ids streams.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -16,7 +17,8 @@ namespace mixtrace::analysis {
 
 struct FunctionFilter {
   protocol::FunctionRule rule;
-  bool hidden = false;  // Left out, though its callees are not.
+  bool is_event = false;   // No function of the program.
+  bool is_absent = false;  // An event that is not wanted.
   bool focus = false;   // -D counts from here.
 };
 
@@ -38,10 +40,29 @@ class Scope {
 
   symbols::DemangleStyle demangle() const { return demangle_; }
   const protocol::FilterSettings& settings() const { return settings_; }
-  trace::Nanos min_duration() const { return min_duration_; }
-  // By anything but their duration.
+  trace::Nanos min_duration() const { return settings_.min_duration; }
+  // By anything but -t.
   bool hides_calls() const { return hides_calls_; }
   bool has_focus() const { return has_focus_; }
+  bool has_backtraces() const { return has_backtraces_; }
+  bool events_outside_calls() const { return events_outside_calls_; }
+  // Whether a chunk's list of open calls is too little to start a walk from.
+  bool needs_whole_streams() const { return has_conditions_ || has_range_ || has_switches(); }
+
+  // The time of the first record.
+  trace::Nanos elapsed_origin() const { return elapsed_origin_; }
+  // -r. Both ends belong to it.
+  bool has_range() const { return has_range_; }
+  trace::Nanos range_begin() const { return range_begin_; }
+  trace::Nanos range_end() const { return range_end_; }
+
+  bool has_switches() const { return !starts_tracing_ || !switches_.empty(); }
+  // Whether tracing is on just before this time.
+  bool is_tracing_before(trace::Nanos time) const {
+    const auto passed = std::lower_bound(switches_.begin(), switches_.end(), time);
+    return starts_tracing_ == ((passed - switches_.begin()) % 2 == 0);
+  }
+
   // By function id.
   const std::vector<FunctionFilter>& filters() const { return filters_; }
 
@@ -56,15 +77,25 @@ class Scope {
   const std::vector<std::int32_t>& unmatched_tids() const { return unmatched_tids_; }
 
  private:
-  void match_functions(const Selection& selection, const std::optional<std::string>& focus);
+  void match_functions(const filter::RuleSet& rules, const Selection& selection,
+                       const std::optional<std::string>& focus);
+  void choose_events(const Selection& selection);
+  void place_range(const Selection& selection);
   void select_tasks(const std::vector<std::int32_t>& tids);
 
   const trace::Reader& reader_;
   const trace::Metadata& metadata_;
   symbols::DemangleStyle demangle_;
   protocol::FilterSettings settings_;
-  trace::Nanos min_duration_;
   bool hides_calls_;
+  bool has_conditions_ = false;
+  bool has_backtraces_ = false;
+  bool events_outside_calls_;
+  trace::Nanos elapsed_origin_ = 0;
+  bool has_range_ = false;
+  trace::Nanos range_begin_ = 0, range_end_ = UINT64_MAX;
+  bool starts_tracing_ = true;
+  std::vector<trace::Nanos> switches_;
   bool has_focus_;
   std::vector<FunctionFilter> filters_;
   std::vector<Task> tasks_;

@@ -12,14 +12,32 @@
 
 namespace mixtrace::analysis {
 
+// One end of -r.
+struct TimeBound {
+  trace::Nanos time = 0;
+  bool is_elapsed = false;  // Counted from the first record.
+};
+
+struct TimeRange {
+  std::optional<TimeBound> from, to;
+};
+
 struct Selection {
-  std::vector<filter::RuleOption> rules;  // -F and -N, in command-line order.
+  std::vector<filter::RuleOption> rules;  // In command-line order.
   filter::PatternLanguage language = filter::PatternLanguage::kRegex;
   std::optional<symbols::DemangleStyle> demangle;        // By default the recording's.
   std::uint32_t max_depth = protocol::kLargestMaxDepth;  // -D. By default all that was recorded.
   trace::Nanos min_duration = 0;                         // -t
   std::vector<std::int32_t> tids;                        // Empty for all.
   bool library_calls = true;                             // Not --no-libcall.
+  std::uint32_t min_size = 0;      // -Z
+  std::optional<TimeRange> range;  // -r
+  bool starts_tracing = true;      // --trace
+  bool events = true;              // Not --no-event.
+  bool scheduler_events = true;    // Not --no-sched.
+  bool preemptions = true;         // Not --no-sched-preempt.
+  bool events_outside_calls = false;  // --event-full
+  filter::Phase phase = filter::Phase::kAnalysis;
 };
 
 }  // namespace mixtrace::analysis

@@ -36,7 +36,7 @@ class StreamCounter : public CallVisitor {
 
   [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
     const trace::Function& function = scope_.function(call.function);
-    if (call.origin == Origin::kCalled || (call.origin == Origin::kForked && is_fork(function))) {
+    if (is_new_call(call.origin) || (call.origin == Origin::kForked && is_fork(function))) {
       current_->calls++;
     }
     if (call.depth() == 0) current_->in_calls += outcome.duration;

@@ -20,8 +20,14 @@ constexpr std::size_t kEventsPerBatch = 128;
 // calls can be waiting so, which bounds the memory that a time filter needs.
 class StepWriter : public CallVisitor {
  public:
-  StepWriter(std::vector<Step>& steps, bool filters_by_time)
-      : steps_(steps), filters_by_time_(filters_by_time) {}
+  StepWriter(std::vector<Step>& steps, const Scope& scope, bool lists_callers)
+      : steps_(steps),
+        scope_(scope),
+        filters_by_time_(scope.min_duration() > 0 || scope.settings().has_callers),
+        lists_callers_(lists_callers) {}
+
+  // The calls that have returned since the recording last had tracing on, innermost first.
+  const std::vector<Call>& ended_unrecorded() const { return ended_unrecorded_; }
 
   void begin(StreamId stream, Call& /*root*/) { stream_ = stream; }
 
@@ -41,6 +47,8 @@ class StepWriter : public CallVisitor {
 
   void enter(Call& call, const Call& /*caller*/) {
     open_calls_++;
+    if (call.origin != Origin::kUnrecorded) ended_unrecorded_.clear();
+    if (lists_callers_) callers_.push_back(call.function);
     if (!call.shown) return;
     fill(held_.emplace_back(), call, call.entered, Step::kEntry);
   }
@@ -52,10 +60,16 @@ class StepWriter : public CallVisitor {
     step.duration = outcome.duration;
     step.ending = outcome.ending;
     if (outcome.ending == Ending::kAbandoned) abandoned_ = step;
+    if (outcome.ending == Ending::kUnrecorded) {
+      ended_unrecorded_.push_back(call);
+    } else if (outcome.ending != Ending::kUnfinished) {
+      ended_unrecorded_.clear();
+    }
   }
 
   void leave(const Call& call) {
     open_calls_--;
+    if (lists_callers_) callers_.pop_back();
     if (call.shown && !held_.empty()) held_.pop_back();
   }
 
@@ -98,12 +112,31 @@ class StepWriter : public CallVisitor {
   }
 
   void release_entries() {
-    for (const Step& entry : held_) steps_.push_back(entry);
+    for (const Step& entry : held_) {
+      if (lists_callers_) list_callers(entry);
+      steps_.push_back(entry);
+    }
     held_.clear();
   }
 
+  void list_callers(const Step& entry) {
+    const protocol::FunctionRule& rule = scope_.filters()[index_of(entry.function)].rule;
+    if (!rule.has(protocol::FunctionRule::kBacktrace) || entry.origin != Origin::kCalled) return;
+    for (std::uint32_t level = 0; level < entry.recorded_depth; level++) {
+      steps_.push_back({.time = entry.time,
+                        .function = callers_[level],
+                        .recorded_depth = level,
+                        .stream = stream_,
+                        .kind = Step::kCaller});
+    }
+  }
+
   std::vector<Step>& steps_;
+  const Scope& scope_;
   const bool filters_by_time_;
+  const bool lists_callers_;
+  std::vector<FunctionId> callers_;
+  std::vector<Call> ended_unrecorded_;
   std::vector<Step> held_;
   std::optional<Step> abandoned_;
   StreamId stream_{};
@@ -138,7 +171,7 @@ class Timeline::Cursor {
       : timeline_(timeline),
         stream_(stream),
         chunks_(timeline.scope_.reader().chunks(stream)),
-        writer_(steps_, timeline.scope_.min_duration() > 0),
+        writer_(steps_, timeline.scope_, timeline.lists_callers_),
         walker_(timeline.scope_, stream, writer_) {}
 
   // The steps that are ready. Empty only at the end of the stream.
@@ -202,9 +235,10 @@ class Timeline::Cursor {
   }
 
   void end_stream() {
-    const std::span<const Call> open = walker_.open_calls();
-    if (!open.empty() && !timeline_.scope_.ends_in_exec(stream_)) {
-      timeline_.final_stacks_.push_back({stream_, {open.begin(), open.end()}});
+    std::vector<Call> open(walker_.open_calls().begin(), walker_.open_calls().end());
+    open.insert(open.end(), writer_.ended_unrecorded().rbegin(), writer_.ended_unrecorded().rend());
+    if (!open.empty() && !walker_.ends_in_exec()) {
+      timeline_.final_stacks_.push_back({stream_, std::move(open)});
     }
     walker_.end_stream();
     slice_ = std::vector<trace::Event>();

@@ -18,8 +18,9 @@ class Progress;
 namespace mixtrace::analysis {
 
 // Every entry has its exit, though that may be one that never happened: see `ending`.
+// kCaller comes only after list_callers().
 struct Step {
-  enum Kind : std::uint8_t { kEntry, kExit, kLanding, kMarker, kLost };
+  enum Kind : std::uint8_t { kEntry, kExit, kLanding, kMarker, kLost, kCaller };
 
   Nanos time = 0;
   Nanos duration = 0;  // Of an exit; of a landing, that of the outermost call that it left.
@@ -38,7 +39,8 @@ struct Step {
   friend bool operator==(const Step&, const Step&) = default;
 };
 
-// Where a thread was when its trace ended, whatever the filters hide.
+// Where a thread was when its trace ended, or tracing was last switched off,
+// whatever the filters hide.
 struct FinalStack {
   StreamId stream{};
   std::vector<Call> calls;  // Outermost first.
@@ -57,6 +59,10 @@ class Timeline {
   Timeline(const Scope& scope, std::span<const StreamId> streams, Progress* progress = nullptr,
            std::size_t event_budget = kDefaultEventBudget);
   ~Timeline();
+
+  // Before the entry of a function with the backtrace trigger, each of its callers gets a step,
+  // outermost first and whatever the filters say. Call it before next().
+  void list_callers() { lists_callers_ = scope_.has_backtraces(); }
 
   // The next few steps, all of one stream and valid until the next call. Empty at the end.
   std::span<const Step> next();
@@ -78,6 +84,7 @@ class Timeline {
   const Scope& scope_;
   Progress* progress_;
   std::size_t slice_size_ = 0;
+  bool lists_callers_ = false;
   trace::Chunk decoded_;
   std::vector<Waiting> heap_;  // The earliest is on top.
   std::vector<FinalStack> final_stacks_;

@@ -36,7 +36,15 @@ void refuse_mistyped_command(const std::string& word) {
 
 // The filters have acted while recording, and are not applied twice.
 Options without_recording_filters(Options options) {
-  options.selection = {.tids = options.selection.tids};
+  const analysis::Selection given = options.selection;
+  options.selection = {.rules = given.rules,
+                       .language = given.language,
+                       .tids = given.tids,
+                       .range = given.range,
+                       .scheduler_events = given.scheduler_events,
+                       .preemptions = given.preemptions,
+                       .events_outside_calls = given.events_outside_calls,
+                       .phase = filter::Phase::kLiveReplay};
   return options;
 }
 

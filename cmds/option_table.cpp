@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 
+#include "cmds/filter_options.h"
 #include "cmds/options.h"
 #include "cmds/values.h"
 #include "trace/text_fields.h"
@@ -66,11 +67,6 @@ void set_demangling(Options& options, Value value) {
   if (const auto on = parse_switch(value)) value = *on ? "simple" : "no";
   options.selection.demangle = parse_choice<symbols::DemangleStyle>(
       value, {{"simple", kSimple}, {"full", kFull}, {"no", kNone}});
-}
-
-void set_initial_state(Options& /*options*/, Value value) {
-  if (!parse_switch(value).has_value()) parse_name(value, {"on", "off"});
-  if (parse_switch(value) == false) throw BadValue{"it is not supported yet"};
 }
 
 void add_threads(Options& options, Value list) {
@@ -172,7 +168,7 @@ constexpr Option kSelection[] = {
     {"depth", 'D', "N", kFiltering, "Drop calls nested deeper than N",
      [](Options& o, Value v) { o.selection.max_depth = parse_number(v, 1, 65534); }},
     {"time-filter", 't', "TIME", kFiltering, "Drop calls shorter than TIME, such as 1ms",
-     [](Options& o, Value v) { o.selection.min_duration = parse_time(v); }},
+     set_time_filter},
     {"match", 0, "LANGUAGE", kFiltering, "Patterns are regex, glob or simple (regex)", set_language},
     {"tid", 0, "TID,...", kAnalysis, "Show only these threads", add_threads},
     {"rank", 0, "LIST", kAnalysis | kInfo, "Show only these MPI ranks, as in 0,4-7", add_ranks},
@@ -181,14 +177,29 @@ constexpr Option kSelection[] = {
     {"demangle", 0, "STYLE", kFiltering, "C++ names: simple, full or no (simple)", set_demangling},
     {"srcline", 0, "", kFiltering, "Save, or show, each function's file and line",
      [](Options& o, Value) { o.srcline = true; }},
-    {"caller-filter", 'C', "PATTERN", kFiltering, "Keep only the call paths that lead to these"},
-    {"hide", 'H', "PATTERN", kAnalysis, "Drop these functions, but keep what they call"},
-    {"size-filter", 'Z', "N", kFiltering, "Drop functions smaller than N bytes"},
-    {"loc-filter", 'L', "PATTERN", kFiltering, "Select by source file", nullptr,
-     "loc-filter-warning"},
-    {"time-range", 'r', "A~B", kAnalysis, "Show only this interval"},
-    {"trigger", 'T', "PATTERN@ACTION", kFiltering, "Act on these functions"},
-    {"disable", 0, "", kFiltering, "Start with tracing off"},
+    {"caller-filter", 'C', "PATTERN", kFiltering, "Keep only the call paths that lead to these",
+     add_rule<filter::RuleOption::kCaller>},
+    {"hide", 'H', "PATTERN", kAnalysis, "Drop these functions, but keep what they call",
+     add_rule<filter::RuleOption::kHide>},
+    {"size-filter", 'Z', "N", kFiltering, "Drop functions smaller than N bytes",
+     [](Options& o, Value v) { o.selection.min_size = parse_number(v, 0, UINT32_MAX); }},
+    {"loc-filter", 'L', "FILE[@hide]", kFiltering, "Keep, or hide, the functions of a source file",
+     add_rule<filter::RuleOption::kLocation>, "loc-filter-warning"},
+    {"time-range", 'r', "[A]~[B]", kAnalysis, "Show only this interval, such as 1ms~2ms",
+     set_time_range},
+    {"trigger", 'T', "PATTERN@ACTION,...", kFiltering, "Act on these functions, as in f@depth=2",
+     add_rule<filter::RuleOption::kTrigger>},
+    {"trace", 0, "on|off", kFiltering, "Start with tracing on or off (on)", set_initial_tracing},
+    {"disable", 0, "", kFiltering, "The old spelling of --trace=off",
+     [](Options& o, Value) { o.selection.starts_tracing = false; }},
+    {"no-event", 0, "", kFiltering, "Drop events, unless -E is given",
+     [](Options& o, Value) { o.selection.events = false; }},
+    {"no-sched", 0, "", kFiltering, "Drop scheduler events",
+     [](Options& o, Value) { o.selection.scheduler_events = false; }},
+    {"no-sched-preempt", 0, "", kAnalysis, "Hide pre-emptions",
+     [](Options& o, Value) { o.selection.preemptions = false; }},
+    {"event-full", 0, "", kAnalysis, "Show events outside functions too",
+     [](Options& o, Value) { o.selection.events_outside_calls = true; }},
     {"with-syms", 0, "DIR", kFiltering, "Take symbols from DIR"},
 };
 
@@ -234,7 +245,8 @@ constexpr Option kRecordingOptions[] = {
     {"Event", 'E', "PATTERN", kRecording, "Record these events"},
     {"list-event", 0, "", kLive, "List the events"},
     {"watch", 'W', "POINT", kRecording, "Record changes of a value"},
-    {"signal", 0, "SIGNAL@ACTION", kRecording, "Act on a signal"},
+    {"signal", 0, "SIGNAL@ACTION", kRecording, "On a signal: trace_on, trace_off or finish",
+     add_signal_triggers},
     {"script", 'S', "FILE", kRecording | kScript, "Run a script's callbacks"},
     {"keep-pid", 0, "", kRecording, "Let the program keep our process id"},
     {"nop", 0, "", kRecording, "Run with empty hooks"},
@@ -276,7 +288,8 @@ constexpr Option kDisplay[] = {
      [](Options& o, Value v) { o.replay.column_offset = parse_number(v, 0, 1024); }},
     {"task-newline", 0, "", kReplaying, "Print a blank row when the task changes",
      [](Options& o, Value) { o.replay.task_newline = true; }},
-    {"libname", 0, "", kReplaying, "Name the library of each library call"},
+    {"libname", 0, "", kReplaying, "Name the library of each library call",
+     [](Options& o, Value) { o.replay.library_names = true; }},
     {"kernel-only", 0, "", kAnalysis, "Show kernel functions only"},
     {"diff", 0, "DIR", kReport, "Compare with the recording in DIR"},
     {"diff-policy", 0, "POLICY,...", kReport, "How to show differences"},
@@ -296,11 +309,6 @@ constexpr Option kDisplay[] = {
 };
 
 constexpr Option kWithoutEffect[] = {
-    {"trace", 0, "on", kFiltering, "Start with tracing on", set_initial_state},
-    {"no-event", 0, "", kFiltering, "Drop events", accept},
-    {"no-sched", 0, "", kFiltering, "Drop scheduler events", accept},
-    {"no-sched-preempt", 0, "", kAnalysis, "Hide pre-emptions", accept},
-    {"event-full", 0, "", kAnalysis, "Show events outside functions too", accept},
     {"no-args", 0, "", kReplaying | kDump | kScript, "Hide arguments and return values",
      [](Options& o, Value) { o.dump.arguments = false; }},
     {"no-callsite", 0, "", kReplaying, "Hide call sites", accept},

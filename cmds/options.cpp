@@ -35,6 +35,8 @@ recorder::Config record_config(const Options& options) {
   config.filters.demangle = selection.demangle.value_or(config.filters.demangle);
   config.filters.max_depth = selection.max_depth;  // Without -D, only --max-stack limits it.
   config.filters.min_duration_ns = selection.min_duration;
+  config.filters.min_size = selection.min_size;
+  config.starts_tracing = selection.starts_tracing;
   if (!selection.library_calls) config.library_calls = recorder::LibraryCalls::kNone;
   return config;
 }

@@ -14,7 +14,7 @@ enum class PatternLanguage { kRegex, kGlob, kSimple };
 
 // One use of an option. Its value is ITEM[;ITEM...], and an item is PATTERN[@WORD[,WORD...]].
 struct RuleOption {
-  enum Kind { kFilter, kNotrace } kind;
+  enum Kind { kFilter, kNotrace, kCaller, kHide, kTrigger, kLocation } kind;
   std::string value;
 };
 
@@ -23,6 +23,10 @@ struct PatchOption {
   std::string value;
 };
 
+// Some actions belong to recording and some to analysis. The replay of `live` has only those that
+// did not act while it recorded. The raw dump has none that goes by duration, callees or size.
+enum class Phase { kRecording, kAnalysis, kLiveReplay, kRawDump };
+
 struct Config {
   std::vector<RuleOption> rules;     // In command-line order.
   std::vector<PatchOption> patches;  // Likewise.
@@ -30,6 +34,8 @@ struct Config {
   symbols::DemangleStyle demangle = symbols::DemangleStyle::kSimple;
   std::uint32_t max_depth = protocol::kDefaultMaxDepth;
   std::uint64_t min_duration_ns = 0;
+  std::uint32_t min_size = 0;
+  Phase phase = Phase::kRecording;
 };
 
 }  // namespace mixtrace::filter

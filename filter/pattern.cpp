@@ -11,11 +11,12 @@
 #include "utils/log.h"
 
 namespace mixtrace::filter {
-namespace {
 
 bool has_pattern_characters(std::string_view text) {
   return text.find_first_of(".?*+-^$|()[]{}") != std::string_view::npos;
 }
+
+namespace {
 
 bool is_literal(std::string_view regex) {
   return !has_pattern_characters(regex) && regex.find('\\') == std::string_view::npos;

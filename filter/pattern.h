@@ -27,6 +27,8 @@ class DisplayedName {
   std::optional<std::string> name_;
 };
 
+bool has_pattern_characters(std::string_view text);
+
 class Pattern {
  public:
   // Warns of a regular expression that does not compile, and takes it as a plain name.
@@ -35,6 +37,7 @@ class Pattern {
   ~Pattern();
 
   bool matches(DisplayedName& name) const;
+  bool is_exact() const { return kind_ == Kind::kEqual; }
 
  private:
   enum class Kind { kEverything, kEqual, kPrefix, kSubstring, kGlob, kRegex };

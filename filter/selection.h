@@ -20,6 +20,17 @@ struct ModuleRef {
 struct FunctionRef {
   std::string_view symbol;  // Mangled. It is demangled only if a pattern needs that.
   bool is_library_call = false;
+  std::uint32_t size = 0;  // Of its code; 0 if unknown.
+  std::string_view file;   // Its source. Needed only if RuleSet::needs_source_files().
+};
+
+inline constexpr std::uint32_t kLibraryCallSize = 16;  // As of a PLT entry.
+
+// An action that asks for values: arg1/s, retval, auto-args, read=page-fault or callsite.
+struct ValueWord {
+  std::string word;    // As typed, and not checked.
+  bool exact = false;  // Its item's pattern is a plain name.
+  std::string item;
 };
 
 // An item that has had no effect.
@@ -29,7 +40,7 @@ struct Unmatched {
   bool module_missing = false;  // It names a module, and none by that name was seen.
 };
 
-// -F and -N.
+// -F, -N, -C, -H, -T and -L. A later item adds to the earlier ones, or overrules them.
 class RuleSet {
  public:
   // Throws Error for an item that cannot be understood.
@@ -38,8 +49,19 @@ class RuleSet {
 
   bool empty() const;
   protocol::FunctionRule match(const ModuleRef& module, const FunctionRef& function) const;
-  // Whether a -F item has matched so far.
+  // In order, without those that were cleared.
+  std::vector<ValueWord> value_words(const ModuleRef& module, const FunctionRef& function) const;
+  std::vector<ValueWord> all_value_words() const;
+
+  // Whether any item has one of these FunctionRule flags.
+  bool uses(std::uint32_t flags) const;
+  bool needs_source_files() const;
+  // Of -t and every time= action.
+  std::uint64_t least_min_duration() const;
+
+  // These go by what has matched so far.
   bool has_selection() const;
+  protocol::FilterSettings settings() const;
   std::vector<Unmatched> unmatched() const;
 
  private:

@@ -119,10 +119,13 @@ TEST(RuleSet, ItemsThatCannotBeUnderstoodAreErrors) {
       {"", "pattern is empty"},
       {"@libgeo", "'.@libgeo'"},
       {"f@", "nothing follows"},
-      {"f@depth=2", "'depth=2' is not supported yet"},
-      {"f@libgeo,if:arg1==2", "not supported yet"},
-      {"f@arg1/s", "not supported yet"},
-      {"f@trace_on", "not supported yet"},
+      {"f@depth=two", "'depth=two' in -F"},
+      {"f@libgeo,if:arg7==2", "from 1 to 6"},
+      {"f@if:arg1=2", "no comparison"},
+      {"f@if:arg1/s==2", "compares integers"},
+      {"f@time=1mss", "did you mean 'ms'"},
+      {"f@color=gren", "did you mean 'green'"},
+      {"f@clear=time+dept", "did you mean 'depth'"},
       {"f@kernel", "not supported yet"}};
   for (const auto& bad : cases) {
     EXPECT_THAT([&] { selected(bad.first); }, testing::ThrowsMessage<Error>(HasSubstr(bad.second)));

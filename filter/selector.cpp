@@ -9,11 +9,6 @@
 namespace mixtrace::filter {
 namespace {
 
-// Written once only, or planning threads would pass the cache line back and forth.
-void raise(std::atomic<bool>& flag) {
-  if (!flag.load(std::memory_order_relaxed)) flag.store(true, std::memory_order_relaxed);
-}
-
 bool names_module(const std::string& word, const ModuleRef& module) {
   const bool is_glob = word.find_first_of("*?[") != std::string::npos;
   for (const std::string& name : module.names) {
@@ -54,7 +49,7 @@ bool Selector::searches(const ModuleRef& module, bool for_library_call) const {
     return true;
   for (const std::string& word : module_words_) {
     if (names_module(word, module)) {
-      raise(module_seen_);
+      module_seen_.raise();
       return true;
     }
   }
@@ -66,7 +61,7 @@ bool Selector::covers(const ModuleRef& module) const { return searches(module, t
 bool Selector::matches(const ModuleRef& module, const FunctionRef& function,
                        DisplayedName& name) const {
   if (!searches(module, function.is_library_call) || !pattern_.matches(name)) return false;
-  raise(matched_);
+  matched_.raise();
   return true;
 }
 
@@ -74,7 +69,7 @@ std::optional<Unmatched> Selector::unmatched() const {
   if (has_matched()) return std::nullopt;
   return Unmatched{.option = option_,
                    .item = text_,
-                   .module_missing = !all_modules_ && !module_words_.empty() && !module_seen_};
+                   .module_missing = !all_modules_ && !module_words_.empty() && !module_seen_.is_raised()};
 }
 
 }  // namespace mixtrace::filter

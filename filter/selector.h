@@ -11,6 +11,18 @@
 
 namespace mixtrace::filter {
 
+class SharedFlag {
+ public:
+  // Written once only, or planning threads would pass the cache line back and forth.
+  void raise() {
+    if (!is_raised()) raised_.store(true, std::memory_order_relaxed);
+  }
+  bool is_raised() const { return raised_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<bool> raised_{false};
+};
+
 class Selector {
  public:
   // What an item without a module word searches.
@@ -21,7 +33,9 @@ class Selector {
   bool covers(const ModuleRef& module) const;
   bool matches(const ModuleRef& module, const FunctionRef& function, DisplayedName& name) const;
 
-  bool has_matched() const { return matched_.load(std::memory_order_relaxed); }
+  // The pattern is a plain name.
+  bool is_exact() const { return pattern_.is_exact(); }
+  bool has_matched() const { return matched_.is_raised(); }
   std::optional<Unmatched> unmatched() const;
 
  private:
@@ -33,8 +47,7 @@ class Selector {
   bool executable_ = false;
   bool executable_library_calls_ = false;  // @plt
   std::vector<std::string> module_words_;
-  mutable std::atomic<bool> module_seen_{false};
-  mutable std::atomic<bool> matched_{false};
+  mutable SharedFlag module_seen_, matched_;
 };
 
 }  // namespace mixtrace::filter

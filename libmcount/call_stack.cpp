@@ -1,6 +1,7 @@
 #include "libmcount/call_stack.h"
 
 #include "libmcount/event_log.h"
+#include "libmcount/filters.h"
 #include "libmcount/frame_chain.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
@@ -8,28 +9,43 @@
 namespace mixtrace::runtime {
 namespace {
 
+using protocol::Admission;
+
 // This close above the stack pointer, memory is still the same stack and safe to read.
 constexpr std::uint64_t kSameStackDistance = 8192;
 // A handler on another stack is further away than this, so nearer calls need no system call.
 constexpr std::uint64_t kSmallestSignalFrame = 1024;
 
-bool apply_filters(SiteInfo info, protocol::FilterState& state) {
-  const protocol::FilterSettings settings{
-      .max_depth = process.settings.max_depth,
-      .has_selection = process.control->has_selection.load(std::memory_order_relaxed) != 0};
-  return protocol::enter_call(settings, rule_of(info.function), state);
-}
+bool is_logged(Admission admission) { return admission >= Admission::kWhileOff; }
 
 // Logs the entry of the spare frame, and opens it.
-void push(Thread& thread, Frame& frame, RecordKind kind, bool kept, protocol::FilterState inner) {
-  frame.kept = kept;
+void push(Thread& thread, Frame& frame, RecordKind kind, Admission admission,
+          const protocol::FilterState& inner) {
+  frame.kept = is_logged(admission);
   frame.outer_filter = thread.filter;
   frame.restores_filter = true;
-  if (kept) log_entry(thread, kind, frame.info.function, read_clock());
+  if (admission == Admission::kWhileOff) kind = RecordKind::kUnrecordedEntry;
+  if (frame.kept) log_entry(thread, kind, frame.info.function, read_clock());
   order_for_signals();
   thread.top = &frame;
   order_for_signals();
   thread.filter = inner;
+}
+
+// How to log the exit of the innermost call. It must be asked while that is still open.
+struct Exit {
+  RecordKind kind;
+  Ticks required;
+};
+
+Exit judge_exit(const Thread& thread, RecordKind kind) {
+  if (!thread.top->kept) return {kind, 0};
+  const bool holds = thread.min_duration != 0;
+  if (is_tracing()) return {kind, holds ? required_ticks(thread) : 0};
+  if (!holds) return {RecordKind::kUnrecordedExit, 0};
+  // A call with neither end in view only stays as the caller of one that has.
+  const bool unseen = thread.held[-1].kind == RecordKind::kUnrecordedEntry;
+  return {RecordKind::kUnrecordedExit, unseen ? protocol::kNeverLongEnough : required_ticks(thread)};
 }
 
 void restore_filter(Thread& thread, const Frame& frame) {
@@ -41,11 +57,12 @@ void restore_filter(Thread& thread, const Frame& frame) {
 void pop(Thread& thread, RecordKind kind, Ticks time) {
   Frame& frame = *thread.top;
   const bool kept = frame.kept;
+  const Exit exit = judge_exit(thread, kind);
   restore_filter(thread, frame);
   thread.top = frame.parent;
   order_for_signals();
   reset_frame(frame);
-  if (kept) log_exit(thread, kind, time);
+  if (kept) log_exit(thread, exit.kind, time, exit.required);
 }
 
 // An unseen return happened between the last event and now.
@@ -62,14 +79,11 @@ void close_calls_inside(Thread& thread, const Frame& survivor, FrameStatus fate,
   while (thread.top != &survivor) {
     const bool kept = thread.top->kept;
     any_abandoned |= thread.top->kind != FrameKind::kEntryOnly;
+    const Exit exit =
+        judge_exit(thread, any_abandoned ? RecordKind::kAbandonedExit : RecordKind::kEstimatedExit);
     restore_filter(thread, *thread.top);
     departure.remove_top();
-    if (!kept) continue;
-    if (any_abandoned) {
-      log_exit(thread, RecordKind::kAbandonedExit, now);
-    } else {
-      log_exit(thread, RecordKind::kEstimatedExit, estimate);
-    }
+    if (kept) log_exit(thread, exit.kind, any_abandoned ? now : estimate, exit.required);
   }
 }
 
@@ -156,20 +170,18 @@ bool resume_calls_around(Thread& thread, Frame& innermost) {
     reopened = reinsert(thread, *frame);
     if (reopened) {
       protocol::FilterState state = thread.filter;
-      const bool kept = apply_filters(frame->info, state);
-      push(thread, *frame, RecordKind::kResumedEntry, kept, state);
+      const Admission admission = judge_resumed_call(frame->info.function, state);
+      push(thread, *frame, RecordKind::kResumedEntry, admission, state);
     }
     frame = inner;
   }
   return reopened;
 }
 
-}  // namespace
-
-Frame* begin_call(Thread& thread, const NewCall& call) {
-  close_finished_calls(thread, call);
+Frame* open_call(Thread& thread, const NewCall& call) {
   protocol::FilterState state = thread.filter;
-  const bool kept = apply_filters(call.info, state);
+  const Admission admission = judge_call(call.info.function, call.registers, state);
+  const bool kept = is_logged(admission);
   // A reported exit always needs its own frame, or it would close an outer call of that function.
   if (!kept && state == thread.filter && call.kind != FrameKind::kReported) return nullptr;
 
@@ -197,12 +209,21 @@ Frame* begin_call(Thread& thread, const NewCall& call) {
       frame->guard = thread.top->guard;
       break;
   }
-  push(thread, *frame, RecordKind::kEntry, kept, state);
+  push(thread, *frame, RecordKind::kEntry, admission, state);
   if ((call.info.flags & SiteInfo::kSetjmp) != 0) {
     if (kept) thread.last_setjmp = call.info.function;
     pop(thread, RecordKind::kEstimatedExit, read_clock());
     return nullptr;
   }
+  return frame;
+}
+
+}  // namespace
+
+Frame* begin_call(Thread& thread, const NewCall& call) {
+  close_finished_calls(thread, call);
+  Frame* const frame = open_call(thread, call);
+  finish_if_triggered(thread);
   return frame;
 }
 
@@ -235,8 +256,8 @@ void end_reported_call(Thread& thread, std::uint64_t key) {
 void end_jumped_over_calls(Thread& thread, std::uint64_t target) {
   const Ticks now = read_clock();
   close_calls_inside(thread, call_around(thread, target), FrameStatus::kJumpedOver, now);
-  protocol::FilterState state = thread.filter;
-  if (thread.last_setjmp != 0 && thread.min_duration == 0 && apply_filters({}, state)) {
+  if (thread.last_setjmp != 0 && admits_event(thread) && required_ticks(thread) == 0) {
+    keep_open_calls(thread, now);
     append(thread, {now, thread.last_setjmp, RecordKind::kLanding});
   }
 }

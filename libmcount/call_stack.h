@@ -13,6 +13,7 @@ struct NewCall {
   std::uint64_t return_address;
   std::uint64_t anchor;  // kReturning only.
   std::uint64_t body;    // For kReported, the key.
+  const machine::EntryRegisters* registers = nullptr;  // Null if its arguments are out of reach.
 };
 
 // Closes the calls that cannot be this one's callers, filters it, logs it and pushes its frame.

@@ -73,11 +73,6 @@ void forget_held_call(Thread& thread) {
   }
 }
 
-void keep_open_calls(Thread& thread, Ticks time) {
-  stamp_wrappers(thread, time);
-  log_held_calls(thread);
-}
-
 template <typename Store>
 void encode(Bytes bytes, RecordKind kind, Ticks time, Store store) {
   const char* next = static_cast<const char*>(bytes.data);
@@ -177,6 +172,11 @@ bool make_room(Thread& thread) {
   return false;
 }
 
+void keep_open_calls(Thread& thread, Ticks time) {
+  stamp_wrappers(thread, time);
+  log_held_calls(thread);
+}
+
 void hold_entry(Thread& thread, const Record& record) {
   stamp_wrappers(thread, record.time);
   *thread.held = record;
@@ -184,11 +184,11 @@ void hold_entry(Thread& thread, const Record& record) {
   thread.held++;
 }
 
-void release_entry(Thread& thread, RecordKind exit, Ticks time) {
+void release_entry(Thread& thread, RecordKind exit, Ticks time, Ticks required) {
   stamp_wrappers(thread, time);
   const Ticks entered = thread.held[-1].time;
   const bool keep = protocol::keep_finished_call(time > entered ? time - entered : 0,
-                                                 thread.min_duration, entered == kLogged);
+                                                 required, entered == kLogged);
   if (keep) log_held_calls(thread);
   forget_held_call(thread);
   if (keep) append(thread, {time, 0, exit});

@@ -23,7 +23,9 @@ inline void append(Thread& thread, const Record& record) {
 }
 
 void hold_entry(Thread& thread, const Record& record);
-void release_entry(Thread& thread, RecordKind exit, Ticks time);
+void release_entry(Thread& thread, RecordKind exit, Ticks time, Ticks required);
+// Logs the held entries, whatever their calls' duration will be.
+void keep_open_calls(Thread& thread, Ticks time);
 
 inline void log_entry(Thread& thread, RecordKind kind, std::uint32_t function, Ticks time) {
   thread.last_time = time;
@@ -34,12 +36,13 @@ inline void log_entry(Thread& thread, RecordKind kind, std::uint32_t function, T
   }
 }
 
-inline void log_exit(Thread& thread, RecordKind kind, Ticks time) {
+// A held call stays if it has lasted as long as `required`.
+inline void log_exit(Thread& thread, RecordKind kind, Ticks time, Ticks required) {
   thread.last_time = time;
   if (thread.min_duration == 0) {
     append(thread, {time, 0, kind});
   } else {
-    release_entry(thread, kind, time);
+    release_entry(thread, kind, time, required);
   }
 }
 

@@ -39,7 +39,8 @@ Frame* record_entry(machine::EntryRegisters& registers, const protocol::Site& si
                            .stack_pointer = registers.stack_pointer(),
                            .return_address = registers.return_address(),
                            .anchor = registers.anchor(),
-                           .body = site.body});
+                           .body = site.body,
+                           .registers = &registers});
   return entry_only ? nullptr : frame;
 }
 

@@ -103,6 +103,8 @@ struct Process {
   Thread* threads = nullptr;
   std::uint64_t vdso = 0;
   int pid = 0;
+  // As ControlPage::tracing_order, but after this process's own triggers.
+  std::atomic<std::uint32_t> tracing{0};
 };
 extern constinit Process process;
 

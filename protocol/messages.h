@@ -36,15 +36,20 @@ struct Hello {
   char name[16] = {};
 };
 
+inline constexpr int kSignalCount = 65;
+enum class SignalAction : std::uint8_t { kNone, kTraceOn, kTraceOff, kFinish };
+
 struct Settings {
   std::uint32_t process = 0;  // 0: this process is not to be traced.
-  std::uint32_t max_depth = 0;
   std::uint32_t has_function_table = 0;
   RingShape ring;
+  // What the fast hooks go by. If it is not 0, entries are held back until their calls are judged.
   Ticks min_duration = 0;
+  Ticks ticks_in_2_to_32_ns = 0;
   std::int32_t clock = 0;  // For clock_gettime, unless the cycle counter serves.
   std::uint32_t use_cycle_counter = 0;
   std::uint64_t vdso_clock_offset = 0;  // Of clock_gettime in the vDSO; 0 if unknown.
+  SignalAction signal_actions[kSignalCount] = {};
 };
 
 struct ModuleList {

@@ -11,6 +11,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "protocol/filter_machine.h"
+
 namespace mixtrace::protocol {
 
 using Ticks = std::uint64_t;
@@ -19,9 +21,11 @@ enum class RecordKind : std::uint32_t {
   kEntry,
   kResumedEntry,
   kInheritedEntry,
+  kUnrecordedEntry,
   kExit,
   kEstimatedExit,
   kAbandonedExit,
+  kUnrecordedExit,
   kLanding,
   kThreadStart,  // The ring passes to the thread `value`; its earlier owner has ended.
   kForkedThreadStart,
@@ -112,6 +116,30 @@ inline bool consume(RingHeader& ring, std::uint32_t new_tail) {
   return ring.waiting.load() != 0;
 }
 
+// FilterSettings that the recorder may change while they are read. Each field stands alone.
+class SharedFilterSettings {
+ public:
+  FilterSettings load() const {
+    constexpr auto kRelaxed = std::memory_order_relaxed;
+    return {max_depth_.load(kRelaxed),     min_size_.load(kRelaxed),
+            min_duration_.load(kRelaxed),  has_selection_.load(kRelaxed),
+            has_callers_.load(kRelaxed),   has_locations_.load(kRelaxed)};
+  }
+  void store(const FilterSettings& settings) {
+    max_depth_ = settings.max_depth;
+    min_size_ = settings.min_size;
+    min_duration_ = settings.min_duration;
+    has_selection_ = settings.has_selection;
+    has_callers_ = settings.has_callers;
+    has_locations_ = settings.has_locations;
+  }
+
+ private:
+  std::atomic<std::uint32_t> max_depth_, min_size_;
+  std::atomic<std::uint64_t> min_duration_;
+  std::atomic<bool> has_selection_, has_callers_, has_locations_;
+};
+
 // One page that the recorder shares with every traced process.
 struct ControlPage {
   // A robust pthread mutex that the recorder holds for life. Its first word is the futex, in which
@@ -121,7 +149,10 @@ struct ControlPage {
   std::atomic<std::uint32_t> unrecorded_threads;    // They could get no ring.
   std::atomic<std::uint32_t> unplanned_loads;       // Requests for plans that failed.
   alignas(64) std::atomic<std::uint32_t> stopped;   // The recorder wants no more events.
-  std::atomic<std::uint32_t> has_selection;         // See FilterSettings.
+  std::atomic<std::uint32_t> finished;              // By a trigger: tracing is off for good.
+  // Twice the number of orders to switch tracing, the first included, plus 1 if the last said on.
+  std::atomic<std::uint32_t> tracing_order;
+  SharedFilterSettings filters;
 };
 
 }  // namespace mixtrace::protocol

@@ -40,7 +40,10 @@ ModuleService::ModuleService(const Config& config, const Selector& selector, Mod
       writer_(writer),
       control_(control),
       files_(files),
-      catalog_(writer, config.source_lines) {}
+      catalog_(writer, config.source_lines || selector.needs_source_files()) {
+  control_.page().tracing_order = config.starts_tracing ? 3 : 2;
+  control_.page().filters.store(selector_.filter_settings());
+}
 
 void ModuleService::add_problem(const std::string& text) {
   if (problems_.size() >= kMostProblems ||
@@ -99,7 +102,7 @@ void ModuleService::review(LoadedModule& module) {
                          tally.hooked, tally.pruned, tally.skipped, tally.library_calls));
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     const Choice& choice = module.functions[index];
-    if (choice.fate != Fate::kSkipped || (tally.selected() > kFewFunctions && choice.rule.empty()))
+    if (choice.fate != Fate::kSkipped || (tally.selected() > kFewFunctions && !choice.rule.is_named()))
       continue;
     add_problem(fmt::format(
         "{} in {} is not traced, because {}; build it with -fpatchable-function-entry=5",
@@ -164,7 +167,7 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
     review(*module);
   }
   writer_.add_mappings(image.session, mappings);
-  control_.page().has_selection = selector_.has_selection() ? 1 : 0;
+  control_.page().filters.store(selector_.filter_settings());
   return positions;
 }
 
@@ -236,11 +239,11 @@ void ModuleService::serve_name(const Connection& connection, const Image& image)
         symbol = file.slots()[*index].name;
     }
     if (const std::optional<protocol::FunctionRule> rule =
-            selector_.rule_for_reported(*module, symbol)) {
+            selector_.rule_for_reported(*module, symbol, function)) {
       info = {.function = catalog_.name_function(file, place,
                                                  function != nullptr ? function->size : 0, symbol)};
       control_.set_rule(info.function, *rule);
-      control_.page().has_selection = selector_.has_selection() ? 1 : 0;
+      control_.page().filters.store(selector_.filter_settings());
     }
   }
   lock.unlock();

@@ -49,6 +49,7 @@ class ModuleService {
   // addresses.
   std::optional<std::uint64_t> original_address(const Image& image, std::uint64_t address);
 
+  const Selector& selector() const { return selector_; }
   const Catalog& catalog() const { return catalog_; }
   Tally tally();
   // What could not be hooked as asked, with the remedy.

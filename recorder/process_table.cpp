@@ -60,14 +60,20 @@ ProcessTable::ProcessTable(const Config& config, int program_pid, Clock& clock,
       pool_(control, config.writer_threads, config.writer_priority) {}
 
 protocol::Settings ProcessTable::make_settings() const {
-  return {
-      .max_depth = limits_depth(config_) ? config_.filters.max_depth : protocol::kLargestMaxDepth,
+  const protocol::Ticks least_held = modules_.selector().holds_entries() ? 1 : 0;
+  protocol::Settings settings{
       .has_function_table = control_.has_function_table() ? 1U : 0U,
       .ring = ring_shape(config_),
-      .min_duration = clock_.duration_in_ticks(config_.filters.min_duration_ns),
+      .min_duration =
+          std::max(least_held, clock_.duration_in_ticks(config_.filters.min_duration_ns)),
+      .ticks_in_2_to_32_ns = least_held != 0 ? clock_.duration_in_ticks(1ULL << 32) : 0,
       .clock = config_.clock,
       .use_cycle_counter = clock_.uses_cycle_counter() ? 1U : 0U,
       .vdso_clock_offset = clock_.uses_cycle_counter() ? 0 : vdso_clock_offset()};
+  for (const auto& [number, action] : config_.signal_actions) {
+    settings.signal_actions[number] = action;
+  }
+  return settings;
 }
 
 void ProcessTable::serve(const Connection& connection) {
@@ -105,6 +111,10 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
   const std::string executable = executable_of(pid);
   if (!parent && is_mpi_launcher(file_name(executable))) {
     return connection.send(protocol::Settings{}, control_.fd());
+  }
+
+  if (!parent && !config_.signal_actions.empty()) {
+    write_all(STDOUT_FILENO, fmt::format("uftrace: install signal handlers to task {}\n", pid));
   }
 
   auto process = std::make_shared<Process>();

@@ -118,7 +118,8 @@ int record(const Config& config) {
                                      {signals, listener, control, *writer, modules, processes})
                               .run();
 
-  const trace::RecordingEnd end = describe_end(outcome, clock.now() - started);
+  trace::RecordingEnd end = describe_end(outcome, clock.now() - started);
+  end.finished_by_trigger = control.page().finished != 0;
   const Results results{.tally = modules.tally(),
                         .rings = processes.totals(),
                         .process_count = processes.count(),

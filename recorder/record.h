@@ -3,10 +3,12 @@
 
 #include <cstdint>
 #include <ctime>
+#include <map>
 #include <string>
 #include <vector>
 
 #include "filter/config.h"
+#include "protocol/messages.h"
 
 namespace mixtrace::recorder {
 
@@ -24,6 +26,12 @@ struct Config {
   std::string directory = "uftrace.data";
   filter::Config filters;
   LibraryCalls library_calls = LibraryCalls::kExecutable;
+  bool starts_tracing = true;                            // --trace
+  std::map<int, protocol::SignalAction> signal_actions;  // --signal
+  bool agent = false;
+  // --keep-pid: the process that is to become the program, and the pipe on which it waits.
+  int kept_pid = 0;
+  int kept_pid_pipe = -1;
   bool force = false;
   bool prune = true;
   bool estimate_returns = false;

@@ -25,6 +25,8 @@ constexpr bool same(RecordKind record, EventKind event) {
 static_assert(same(RecordKind::kEntry, EventKind::kEntry) &&
               same(RecordKind::kResumedEntry, EventKind::kResumedEntry) &&
               same(RecordKind::kInheritedEntry, EventKind::kInheritedEntry) &&
+              same(RecordKind::kUnrecordedEntry, EventKind::kUnrecordedEntry) &&
+              same(RecordKind::kUnrecordedExit, EventKind::kUnrecordedExit) &&
               same(RecordKind::kExit, EventKind::kExit) &&
               same(RecordKind::kEstimatedExit, EventKind::kEstimatedExit) &&
               same(RecordKind::kAbandonedExit, EventKind::kAbandonedExit) &&
@@ -184,7 +186,7 @@ std::vector<OpenCall> RingReader::drain_and_read_held_calls() {
     for (std::uint32_t depth = 0; depth < shape_.max_stack; depth++) {
       const Record call{held[depth].time, held[depth].value, held[depth].kind};
       if (call.value == 0 || call.value >= catalog_.count() ||
-          call.kind > RecordKind::kInheritedEntry)
+          call.kind >= RecordKind::kExit)
         break;
       if (call.time == protocol::kLogged) continue;
       const std::optional<Nanos> time = to_nanos(call.time);

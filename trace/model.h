@@ -47,6 +47,7 @@ struct Function {
   std::uint32_t size = 0;
   std::string file;  // Empty without --srcline.
   std::uint32_t line = 0;
+  std::string library;  // Of a library call: the file name of the one that it reaches, if known.
 };
 
 // From `since` on, the module's addresses in the session are its file's plus `bias`.
@@ -84,17 +85,19 @@ enum class EventKind : std::uint8_t {
   kEntry,
   kResumedEntry,    // A suspended call goes on. It has been counted before.
   kInheritedEntry,  // Entered before the stream starts: by a fork's parent, or in a part now lost.
+  kUnrecordedEntry,  // Made while tracing was off. Its exit, or a callee, came when it was on.
   kExit,
   kEstimatedExit,  // The return was not seen, and its time is a guess.
   kAbandonedExit,  // Left without returning, by longjmp or a switch of stacks.
+  kUnrecordedExit,  // Came while tracing was off.
   kLanding,        // A longjmp arrived: the setjmp variant `function` returns a second time.
   kLost,           // About `value` records are missing here.
   kMarker,         // An instant event named by `function`, such as linux:task-exit.
 };
 
-constexpr bool is_entry(EventKind kind) { return kind <= EventKind::kInheritedEntry; }
+constexpr bool is_entry(EventKind kind) { return kind < EventKind::kExit; }
 constexpr bool is_exit(EventKind kind) {
-  return kind >= EventKind::kExit && kind <= EventKind::kAbandonedExit;
+  return kind >= EventKind::kExit && kind <= EventKind::kUnrecordedExit;
 }
 
 struct Event {
@@ -146,6 +149,7 @@ struct RecordingStart {
 // Known once it has ended. A trace whose recorder was killed has none.
 struct RecordingEnd {
   std::optional<int> wait_status;
+  bool finished_by_trigger = false;
   Nanos elapsed = 0, system_time = 0, user_time = 0;
   std::uint64_t voluntary_switches = 0, involuntary_switches = 0;
   std::uint64_t max_rss_kb = 0, major_faults = 0, minor_faults = 0;

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "libmcount/channel.h"
+#include "libmcount/filters.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
@@ -141,6 +142,7 @@ void watch_crash_signals(std::uint64_t sigaction_body) {
     change_action(real, number, &current, nullptr);
     program_actions[number].flags = current.sa_flags;
   }
+  install_signal_triggers(sigaction_body);
 }
 
 void provide_signal_stack(Thread& thread) {

@@ -1,11 +1,6 @@
 #include "recorder/planning/catalog.h"
 
 namespace mixtrace::recorder {
-namespace {
-
-constexpr std::uint32_t kLibraryCallSize = 16;  // As of a PLT entry.
-
-}  // namespace
 
 Catalog::Catalog(trace::Writer& writer, bool with_source_lines)
     : writer_(writer), with_source_lines_(with_source_lines) {}
@@ -47,7 +42,8 @@ void Catalog::name_functions(LoadedModule& module) {
   if (ids.functions.empty()) ids.functions.resize(module.functions.size());
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     Choice& choice = module.functions[index];
-    if (choice.fate != Fate::kHooked && choice.fate != Fate::kReported) continue;
+    // The pruned too, so that a pattern finds them when the trace is read.
+    if (choice.fate == Fate::kUnselected || choice.fate == Fate::kSkipped) continue;
     if (ids.functions[index] == 0) {
       const symbols::FunctionSymbol& symbol = file.functions()[index];
       ids.functions[index] =
@@ -61,7 +57,7 @@ void Catalog::name_functions(LoadedModule& module) {
   if (ids.imports.empty()) ids.imports.resize(module.imports.size());
   for (const planner::SlotBranch& branch : module.branches) {
     Choice& choice = module.imports[branch.slot].choice;
-    if (choice.fate != Fate::kHooked) continue;
+    if (choice.fate != Fate::kHooked && choice.fate != Fate::kPruned) continue;
     if (ids.imports[branch.slot] == 0) {
       const symbols::ImportSlot& slot = file.slots()[branch.slot];
       ids.imports[branch.slot] =
@@ -69,7 +65,8 @@ void Catalog::name_functions(LoadedModule& module) {
                                             .module = ids.id,
                                             .kind = trace::FunctionKind::kLibraryCall,
                                             .address = branch.address,
-                                            .size = kLibraryCallSize});
+                                            .size = filter::kLibraryCallSize,
+                                            .library = module.imports[branch.slot].library});
     }
     choice.info.function = ids.imports[branch.slot];
   }

@@ -57,6 +57,7 @@ struct LoadedModule;
 
 struct Import {
   Choice choice;  // As a library call.
+  std::string library;  // The file that the call reaches, if it is known.
   bool resolved = false;
   // Null if unknown or in doubt. Valid only while this module is being selected for.
   LoadedModule* definer = nullptr;

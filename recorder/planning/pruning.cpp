@@ -89,7 +89,7 @@ class Pruner {
   static Work decide(Choice& choice, Work work) {
     const bool bounded = work.instructions != Work::kUnbounded;
     if (choice.fate == Fate::kHooked) {
-      if (bounded && !work.has_hook && choice.rule.empty()) {
+      if (bounded && !work.has_hook && !choice.rule.is_named()) {
         choice.fate = Fate::kPruned;
       } else if (choice.hook == Hook::kTimed && bounded && !work.has_handler) {
         choice.hook = Hook::kWrapper;

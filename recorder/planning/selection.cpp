@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <mutex>
 
 #include "recorder/planning/binding.h"
 #include "recorder/planning/known_functions.h"
@@ -16,6 +17,7 @@ namespace {
 
 using planner::FunctionFacts;
 using planner::Obstacle;
+using protocol::FunctionRule;
 using protocol::Hook;
 using protocol::SiteInfo;
 
@@ -81,17 +83,26 @@ void spread_caller_needs(LoadedModule& module) {
   }
 }
 
-Hook usual_hook(const Config& config, bool has_rules, bool use_cycle_counter) {
-  if (has_rules || limits_depth(config) || !use_cycle_counter) return Hook::kGeneral;
+// Whether -D cuts calls off before --max-stack does, which counts what it drops and warns of it.
+bool limits_depth(const Config& config) { return config.filters.max_depth < config.max_stack; }
+
+bool may_switch_tracing(const Config& config, const filter::RuleSet& rules) {
+  return config.agent || !config.starts_tracing || !config.signal_actions.empty() ||
+         rules.uses(FunctionRule::kTraceOn | FunctionRule::kTraceOff | FunctionRule::kFinish);
+}
+
+// That of a function which no pattern names. The fast hooks know of no filter but -t.
+Hook usual_hook(const Config& config, const filter::RuleSet& rules, bool use_cycle_counter) {
+  constexpr std::uint32_t kOwnCallOnly =
+      FunctionRule::kTrace | FunctionRule::kRecover | FunctionRule::kValues;
+  if (rules.uses(~kOwnCallOnly) || rules.needs_source_files() || limits_depth(config) ||
+      may_switch_tracing(config, rules) || !use_cycle_counter) {
+    return Hook::kGeneral;
+  }
   return config.filters.min_duration_ns > 0 ? Hook::kTimed : Hook::kKeepAll;
 }
 
 }  // namespace
-
-bool limits_depth(const Config& config) {
-  const std::uint32_t depth = config.filters.max_depth;
-  return depth != protocol::kDefaultMaxDepth && depth < config.max_stack;
-}
 
 bool is_instrumented(const symbols::ElfFile& file) {
   return file.imports("mcount") || file.imports("_mcount") || file.imports("__fentry__") ||
@@ -114,22 +125,27 @@ std::shared_ptr<LoadedModule> describe_module(ModuleFiles& files, const std::str
 
 Selector::Selector(const Config& config, bool use_cycle_counter)
     : config_(config),
-      rules_(config.filters),
+      rules_(std::make_unique<filter::RuleSet>(config.filters)),
+      rules_of_untraced_(std::make_unique<filter::RuleSet>(config.filters)),
       patches_(config.filters),
-      usual_hook_(usual_hook(config, !rules_.empty(), use_cycle_counter)) {}
+      usual_hook_(usual_hook(config, *rules_, use_cycle_counter)) {}
 
 void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fresh) const {
   for (LoadedModule* module : fresh) choose_functions(*module);
   for (LoadedModule* module : fresh) choose_probes(*module);
   for (LoadedModule* module : fresh) choose_library_calls(*module, all);
-  if (config_.prune && config_.filters.min_duration_ns > 0 && !config_.estimate_returns) {
-    prune(all, fresh, config_.filters.min_duration_ns);
+  match_untraced_symbols(fresh);
+  // The agent may lower the threshold, and code that is running cannot be patched safely.
+  const std::uint64_t threshold = config_.agent ? 0 : rules_->least_min_duration();
+  if (config_.prune && threshold > 0 && !config_.estimate_returns) {
+    prune(all, fresh, threshold);
   }
 }
 
 void Selector::set_hook(Choice& choice) const {
   if (config_.estimate_returns) choice.info.flags |= SiteInfo::kEntryOnly;
-  choice.hook = (choice.info.flags & SiteInfo::kEntryOnly) != 0 ? Hook::kGeneral : usual_hook_;
+  const bool is_special = (choice.info.flags & SiteInfo::kEntryOnly) != 0 || choice.rule.is_named();
+  choice.hook = is_special ? Hook::kGeneral : usual_hook_;
 }
 
 Choice Selector::choose_function(LoadedModule& module, std::size_t index, bool is_profiled,
@@ -149,7 +165,10 @@ Choice Selector::choose_function(LoadedModule& module, std::size_t index, bool i
       (wish == filter::PatchChoice::kUnmentioned && !is_profiled && !is_reported)) {
     return choice;
   }
-  if (!rules_.empty()) choice.rule = rules_.match(module.ref, function);
+  choice.rule = rule_for(module, function.symbol, &symbol);
+  const bool is_small = symbol.size != 0 && symbol.size < config_.filters.min_size;
+  if (is_always_too_small(choice.rule) || (is_small && !is_profiled && !is_reported)) return choice;
+  if (choice.rule.has(FunctionRule::kRecover)) choice.info.flags |= SiteInfo::kEntryOnly;
   choice.fate = is_reported ? Fate::kReported : Fate::kHooked;
   if (!is_reported && (facts.obstacle != Obstacle::kNone || is_unwinder_internal(symbol.name))) {
     choice.fate = Fate::kSkipped;
@@ -212,9 +231,13 @@ void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all)
       if (target != nullptr && target->fate != Fate::kUnselected && target->fate != Fate::kSkipped)
         continue;
       if (target != nullptr) choice.info.flags = target->info.flags;
+      choice.rule = rules_->match(module.ref, {.symbol = name, .is_library_call = true});
+      if (is_always_too_small(choice.rule)) continue;
+      if (choice.rule.has(FunctionRule::kRecover)) choice.info.flags |= SiteInfo::kEntryOnly;
       choice.fate = Fate::kHooked;
-      if (!rules_.empty())
-        choice.rule = rules_.match(module.ref, {.symbol = name, .is_library_call = true});
+      if (const LoadedModule* definer = resolve_import(module, branch.slot, all).definer) {
+        module.imports[branch.slot].library = definer->ref.names.front();
+      }
       choice.info.flags |= caller_flags(name);
       set_hook(choice);
     }
@@ -222,24 +245,87 @@ void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all)
   }
 }
 
-std::optional<protocol::FunctionRule> Selector::rule_for_reported(const LoadedModule& module,
-                                                                  std::string_view symbol) const {
+std::optional<FunctionRule> Selector::rule_for_reported(
+    const LoadedModule& module, std::string_view symbol,
+    const symbols::FunctionSymbol* function) const {
   if (patches_.match(module.ref, {.symbol = symbol}) == filter::PatchChoice::kUnpatch)
     return std::nullopt;
-  return rules_.match(module.ref, {.symbol = symbol});
+  const FunctionRule rule = rule_for(module, symbol, function);
+  return is_always_too_small(rule) ? std::nullopt : std::optional(rule);
+}
+
+FunctionRule Selector::rule_for(const LoadedModule& module, std::string_view name,
+                                const symbols::FunctionSymbol* symbol) const {
+  std::optional<symbols::SourceLine> source;
+  if (symbol != nullptr && needs_source_files()) {
+    static std::mutex mutex;  // The reader of DWARF is not thread-safe.
+    const std::lock_guard lock(mutex);
+    source = module.file->lines().of_function(symbol->address);
+  }
+  return rules_->match(module.ref,
+                       {.symbol = name,
+                        .size = symbol != nullptr ? static_cast<std::uint32_t>(symbol->size) : 0,
+                        .file = source ? source->file : std::string_view()});
+}
+
+// Such a function needs no hook.
+bool Selector::is_always_too_small(const FunctionRule& rule) const {
+  return rule.code_size != 0 && rule.code_size < config_.filters.min_size && !rule.is_named() &&
+         !rules_->uses(FunctionRule::kSize) && !config_.agent;
+}
+
+void Selector::match_untraced_symbols(std::span<LoadedModule* const> fresh) const {
+  for (LoadedModule* module : fresh) {
+    const protocol::FilterSettings found = filter_settings();
+    if ((found.has_selection || !rules_->uses(FunctionRule::kSelect)) &&
+        (found.has_callers || !rules_->uses(FunctionRule::kCaller))) {
+      return;
+    }
+    for (const symbols::FunctionSymbol& symbol : module->file->functions()) {
+      rules_of_untraced_->match(module->ref, {.symbol = symbol.name});
+    }
+    for (const symbols::ImportSlot& slot : module->file->slots()) {
+      rules_of_untraced_->match(module->ref, {.symbol = slot.name, .is_library_call = true});
+    }
+  }
+}
+
+void Selector::replace_rules(const filter::Config& filters) {
+  rules_ = std::make_unique<filter::RuleSet>(filters);
+  rules_of_untraced_ = std::make_unique<filter::RuleSet>(filters);
+}
+
+bool Selector::holds_entries() const {
+  return config_.filters.min_duration_ns > 0 || may_switch_tracing(config_, *rules_) ||
+         rules_->uses(FunctionRule::kCaller | FunctionRule::kTime);
+}
+
+bool Selector::needs_function_table() const {
+  return !rules_->empty() || config_.filters.min_size > 0 || config_.agent;
+}
+
+protocol::FilterSettings Selector::filter_settings() const {
+  protocol::FilterSettings settings = rules_->settings();
+  const protocol::FilterSettings untraced = rules_of_untraced_->settings();
+  settings.has_selection |= untraced.has_selection;
+  settings.has_callers |= untraced.has_callers;
+  if (settings.max_depth >= config_.max_stack) settings.max_depth = protocol::kLargestMaxDepth;
+  return settings;
 }
 
 std::vector<std::string> Selector::unmatched_patterns() const {
   std::vector<std::string> warnings;
   for (const bool is_patch : {true, false}) {
-    for (const filter::Unmatched& item : is_patch ? patches_.unmatched() : rules_.unmatched()) {
+    for (const filter::Unmatched& item : is_patch ? patches_.unmatched() : rules_->unmatched()) {
       const char* problem = item.module_missing
                                 ? "names a module that was not loaded; give the start of its file "
                                   "name, as `mixtrace doctor` lists it"
                             : is_patch ? "matched no function; check the name with `nm -C`, and "
                                          "add @MODULE or @* for one in a library"
-                                       : "matched no traced function, so it had no effect; check "
-                                         "the name, and that -P covers its module";
+                                       : item.option == "-L"
+                                ? "matched no source file; check the name, and build with -g"
+                                : "matched no traced function; check the name, and that -P covers "
+                                  "its module";
       warnings.push_back(fmt::format("{} {} {}", item.option, item.item, problem));
     }
   }

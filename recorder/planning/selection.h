@@ -17,12 +17,22 @@ class Selector {
   // `fresh` are those of `all` that have not been through here.
   void select(const ModuleList& all, std::span<LoadedModule* const> fresh) const;
 
-  // For an address that compiled-in calls report. Nothing if -U excludes it.
-  std::optional<protocol::FunctionRule> rule_for_reported(const LoadedModule& module,
-                                                          std::string_view symbol) const;
+  // For an address that compiled-in calls report; `function` may be null. Nothing if -U or -Z
+  // excludes it.
+  std::optional<protocol::FunctionRule> rule_for_reported(
+      const LoadedModule& module, std::string_view symbol,
+      const symbols::FunctionSymbol* function) const;
 
-  bool needs_function_table() const { return !rules_.empty(); }
-  bool has_selection() const { return rules_.has_selection(); }
+  const filter::RuleSet& rules() const { return *rules_; }
+  // For the agent. No other call may be under way. Throws Error, and then changes nothing.
+  void replace_rules(const filter::Config& filters);
+
+  bool needs_function_table() const;
+  bool needs_source_files() const { return rules_->needs_source_files(); }
+  // Whether an entry must wait until its call has been judged.
+  bool holds_entries() const;
+  // By what has matched so far.
+  protocol::FilterSettings filter_settings() const;
   // A warning for each pattern that has matched nothing.
   std::vector<std::string> unmatched_patterns() const;
 
@@ -32,15 +42,18 @@ class Selector {
                          bool is_reported) const;
   void choose_library_calls(LoadedModule& module, const ModuleList& all) const;
   void set_hook(Choice& choice) const;
+  protocol::FunctionRule rule_for(const LoadedModule& module, std::string_view name,
+                                  const symbols::FunctionSymbol* symbol) const;
+  bool is_always_too_small(const protocol::FunctionRule& rule) const;
+  void match_untraced_symbols(std::span<LoadedModule* const> fresh) const;
 
   const Config& config_;
-  filter::RuleSet rules_;
+  std::unique_ptr<filter::RuleSet> rules_;
+  // The same again, for symbols that are not traced: a -F that names only those selects nothing.
+  std::unique_ptr<filter::RuleSet> rules_of_untraced_;
   filter::PatchSet patches_;
   protocol::Hook usual_hook_;
 };
-
-// Whether -D cuts calls off before --max-stack does, which counts what it drops and warns of it.
-bool limits_depth(const Config& config);
 
 // Whether the compiler has put calls into the file that make it traceable without -P.
 bool is_instrumented(const symbols::ElfFile& file);

@@ -46,6 +46,7 @@ void visit_start(auto& start, const auto& field) {
 
 void visit_end(auto& end, const auto& field) {
   field("exit_status", end.wait_status);
+  field("finished_by_trigger", end.finished_by_trigger);
   field("elapsed", end.elapsed);
   field("system_time", end.system_time);
   field("user_time", end.user_time);

@@ -16,7 +16,7 @@ auto visit_module(auto& module, auto&& fields) { return fields(module.path, modu
 
 auto visit_function(auto& function, auto&& fields) {
   return fields(function.symbol, function.module, function.kind, function.address, function.size,
-                function.file, function.line);
+                function.file, function.line, function.library);
 }
 
 auto visit_session(auto& session, auto&& fields) {

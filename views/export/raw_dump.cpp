@@ -127,7 +127,7 @@ class RawPrinter {
         if (has_record(step)) print_step(step);
       });
     }
-    if (is_uftrace_) print_perf_files();
+    if (is_uftrace_ && config_.selection.events) print_perf_files();
     return shown;
   }
 
@@ -321,6 +321,8 @@ class RawPrinter {
 void dump_raw(const trace::Reader& reader, const DumpConfig& config, Output& out) {
   analysis::Selection selection = config.selection;
   selection.min_duration = 0;
+  selection.min_size = 0;
+  selection.phase = filter::Phase::kRawDump;
   const analysis::Scope scope(reader, selection);
   finish_view(scope, RawPrinter(scope, config, out).print(), out);
 }

@@ -14,8 +14,10 @@ namespace {
 void warn_of_unmatched(const analysis::Scope& scope) {
   for (const filter::Unmatched& rule : scope.unmatched_rules()) {
     log::warn(fmt::format(
-        "{} '{}' has no effect: {}", rule.option, rule.item,
-        rule.module_missing
+        "failed to set filter or trigger: {}; this {} has no effect, as {}", rule.item, rule.option,
+        rule.option == "-L" ? "it matches no source file; the trace has them if recorded with "
+                              "--srcline"
+        : rule.module_missing
             ? "the trace has no such module; `mixtrace replay -f +module` shows their names"
             : "it matches no function in the trace; `mixtrace report` shows their names"));
   }
@@ -45,8 +47,8 @@ void finish_view(const trace::Reader& reader, Output& out) {
 
 void finish_view(const analysis::Scope& scope, const Shown& shown, Output& out) {
   finish_view(scope.reader(), out);
+  warn_of_unmatched(scope);  // It holds for whatever part was read.
   if (out.closed()) return;
-  warn_of_unmatched(scope);
   if (shown.estimated_exits > 0) {
     log::note(fmt::format("the exit time is an estimate for {} shown",
                           count_of(shown.estimated_exits, "call")));

@@ -33,6 +33,7 @@ struct ReplayConfig {
   bool column_view = false;
   std::uint32_t column_offset = 8;
   bool task_newline = false;
+  bool library_names = false;  // --libname
 };
 
 struct ReportConfig {

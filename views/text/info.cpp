@@ -51,6 +51,7 @@ void print_system(const trace::RecordingStart& start, Output& out) {
 
 std::string exit_status(const std::optional<trace::RecordingEnd>& end) {
   if (!end) return "unknown: the recording was cut short, or is still going on";
+  if (end->finished_by_trigger) return "terminated by finish trigger";
   if (!end->wait_status) return "unknown: the recording ended before the program";
   const int status = *end->wait_status;
   if (WIFEXITED(status)) return fmt::format("exited with code: {}", WEXITSTATUS(status));

@@ -1,6 +1,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
@@ -24,9 +25,12 @@ using analysis::Origin;
 using analysis::Step;
 
 // A child's first rows are its returns from its parent's calls, and a call that never returned has
-// no closing row.
+// no closing row. Nor has an entry or exit while tracing is off.
 bool has_row(const Step& step) {
-  if (step.kind == Step::kEntry) return step.origin != Origin::kForked;
+  if (step.kind == Step::kEntry) {
+    return step.origin != Origin::kForked && step.origin != Origin::kUnrecorded &&
+           step.origin != Origin::kOutOfView;
+  }
   return step.kind != Step::kExit || step.ending == Ending::kReturned ||
          step.ending == Ending::kEstimated;
 }
@@ -47,9 +51,13 @@ class NestedPrinter {
   }
 
   void print(const Step& step) {
+    if (step.origin == Origin::kUnrecorded || step.ending == Ending::kUnrecorded) [[unlikely]] {
+      note_unrecorded(step);
+    }
     if (!has_row(step)) return;
     if (has_held_) {
-      if (step.kind == Step::kExit && step.stream == held_.stream && step.depth == held_.depth) {
+      if (step.kind == Step::kExit && step.stream == held_.stream && step.depth == held_.depth &&
+          step.origin == Origin::kCalled) {
         has_held_ = false;
         return print_row(held_, step.duration, labels_.of(step.function).leaf);
       }
@@ -70,11 +78,29 @@ class NestedPrinter {
   }
 
  private:
+  // As in uftrace, the indentation of a recording follows the rows that it has.
+  void note_unrecorded(const Step& step) {
+    if (has_row(step)) return;
+    finish();
+    shifts_[step.stream] += step.kind == Step::kEntry ? -1 : 1;
+  }
+
+  std::size_t levels_of(const Step& step) {
+    if (shifts_.empty() || step.kind == Step::kCaller) return step.depth;
+    std::int64_t& shift = shifts_[step.stream];
+    shift = std::max(shift, -std::int64_t{step.depth});
+    return step.depth + shift;
+  }
+
   std::string rare_text(const Step& step) {
     if (step.kind == Step::kLost) {
       return coloured("/* LOST " + lost_count(step) + " records!! */", kRed, out_.colour());
     }
     const ReplayLabels::Labels& labels = labels_.of(step.function);
+    if (step.kind == Step::kCaller) {
+      const std::string row = fmt::format("/* [{:2}] {} */", step.recorded_depth, labels.name);
+      return (columns_.header().empty() ? " " : "") + coloured(row, kGray, out_.colour());
+    }
     if (step.kind == Step::kMarker) return labels_.event(labels.name);
     if (step.origin == Origin::kResumed) return labels.entry + labels_.comment("resumed");
     if (step.origin == Origin::kEarlier) return labels.entry + labels_.comment("entered earlier");
@@ -88,8 +114,8 @@ class NestedPrinter {
         out_.write(columns_.blanks() + "\n");
       }
     }
-    std::size_t levels = step.depth;
-    if (config_.column_view) {
+    std::size_t levels = levels_of(step);
+    if (config_.column_view && step.kind != Step::kCaller) {
       levels += std::size_t{columns_.order_of_task(step.stream)} * config_.column_offset;
     }
     char* to = out_.reserve(columns_.longest() + 2 * levels + text.size() + 1);
@@ -106,6 +132,7 @@ class NestedPrinter {
   Step held_;  // An entry that becomes a leaf if the next row is its exit.
   bool has_held_ = false;
   std::optional<trace::StreamId> last_stream_;
+  std::map<trace::StreamId, std::int64_t> shifts_;
 };
 
 // --flat
@@ -166,7 +193,10 @@ Shown print_steps(analysis::Timeline& timeline, Printer printer, Output& out) {
 void print_trailer(const analysis::Scope& scope, std::vector<analysis::FinalStack> stacks,
                    ReplayLabels& labels, Output& out) {
   for (analysis::FinalStack& stack : stacks) {
-    std::erase_if(stack.calls, [](const auto& call) { return call.origin == Origin::kForked; });
+    std::erase_if(stack.calls, [&](const auto& call) {
+      return call.origin == Origin::kForked || call.origin == Origin::kUnrecorded ||
+             scope.function(call.function).kind == trace::FunctionKind::kOffCpu;
+    });
   }
   std::erase_if(stacks, [](const auto& stack) { return stack.calls.empty(); });
   if (stacks.empty()) return;
@@ -188,16 +218,18 @@ void print_trailer(const analysis::Scope& scope, std::vector<analysis::FinalStac
 
 }  // namespace
 
-void validate(const ReplayConfig& config) { ReplayColumns::choose(config.fields); }
+void validate(const ReplayConfig& config) { ReplayColumns::choose(config.fields, std::nullopt); }
 
 void replay(const trace::Reader& reader, const ReplayConfig& config, Output& out) {
-  const std::vector<ReplayColumns::Kind> columns = ReplayColumns::choose(config.fields);
+  const std::vector<ReplayColumns::Kind> columns =
+      ReplayColumns::choose(config.fields, config.selection.range);
   const analysis::Scope scope(reader, config.selection);
   ReplayLabels labels(scope, config, out.colour());
 
   std::optional<Progress> progress;
   if (!out.interactive()) progress.emplace("replaying", scope.event_count());
   analysis::Timeline timeline(scope, progress ? &*progress : nullptr);
+  if (!config.flat) timeline.list_callers();
   const Shown shown =
       config.flat
           ? print_steps(timeline, FlatPrinter(scope, labels, out), out)

@@ -44,11 +44,18 @@ std::string module_cell(std::string_view name) {
 
 }  // namespace
 
-std::vector<Kind> ReplayColumns::choose(const std::optional<std::string>& option) {
+std::vector<Kind> ReplayColumns::choose(const std::optional<std::string>& option,
+                                        const std::optional<analysis::TimeRange>& range) {
   std::vector<Kind> kinds;
-  for (const Field& field : choose_fields(kFields, option, "duration,tid")) {
-    kinds.push_back(field.kind);
+  std::string defaults = "duration,tid";
+  if (range) {
+    const bool is_elapsed =
+        (range->from && range->from->is_elapsed) || (range->to && range->to->is_elapsed);
+    // As in uftrace, it comes first unless -f has a say in the order.
+    if (option) defaults += is_elapsed ? ",elapsed" : ",time";
+    if (!option) kinds.push_back(is_elapsed ? Kind::kElapsed : Kind::kTime);
   }
+  for (const Field& field : choose_fields(kFields, option, defaults)) kinds.push_back(field.kind);
   return kinds;
 }
 
@@ -69,9 +76,6 @@ ReplayColumns::ReplayColumns(const analysis::Scope& scope, std::vector<Kind> kin
     longest_cell = std::max(longest_cell, module_names_.back().size());
   }
   longest_ = (kinds_.size() + 1) * (longest_cell + 1);
-  for (const trace::Stream& stream : scope.metadata().streams) {
-    recording_start_ = std::min(recording_start_, stream.start);
-  }
 }
 
 std::string ReplayColumns::header() const {
@@ -94,7 +98,8 @@ char* ReplayColumns::put(char* to, const Step& step, trace::Nanos duration) {
     *to++ = ' ';
     switch (kind) {
       case Kind::kDuration:
-        to = put_duration(to, duration, colour_);
+        to = step.kind == Step::kCaller ? put_text(to, " backtrace")
+                                        : put_duration(to, duration, colour_);
         break;
       case Kind::kTid:
         to = put_text(to, task.tid);
@@ -107,10 +112,10 @@ char* ReplayColumns::put(char* to, const Step& step, trace::Nanos duration) {
         break;
       case Kind::kDelta:
         to = put_duration(to, since(task.previous_row.value_or(step.time)), colour_);
-        task.previous_row = step.time;
+        if (step.kind != Step::kCaller) task.previous_row = step.time;
         break;
       case Kind::kElapsed:
-        to = put_duration(to, since(recording_start_), colour_);
+        to = put_duration(to, since(scope_.elapsed_origin()), colour_);
         break;
       case Kind::kTask:
         to = put_text(to, task.name);

@@ -17,7 +17,8 @@ class ReplayColumns {
   enum class Kind { kDuration, kTid, kAddress, kTime, kDelta, kElapsed, kTask, kModule };
 
   // The columns that -f asks for. Throws Error.
-  static std::vector<Kind> choose(const std::optional<std::string>& option);
+  static std::vector<Kind> choose(const std::optional<std::string>& option,
+                                  const std::optional<analysis::TimeRange>& range);
 
   ReplayColumns(const analysis::Scope& scope, std::vector<Kind> kinds, bool colour);
 
@@ -50,7 +51,6 @@ class ReplayColumns {
   std::vector<Kind> kinds_;
   bool colour_;
   std::size_t longest_ = 0;
-  trace::Nanos recording_start_ = UINT64_MAX;
   std::vector<TaskState> tasks_;
   std::vector<std::uint32_t> task_of_stream_;
   std::uint32_t tasks_seen_ = 0;

@@ -34,6 +34,8 @@ class ReplayLabels {
   std::string event(const std::string& text) const;
 
  private:
+  // With the colour that a trigger gives it, and its library under --libname.
+  std::string decorated(trace::FunctionId id, const std::string& name) const;
   std::unique_ptr<Labels> make(trace::FunctionId id);
 
   const analysis::Scope& scope_;

@@ -61,7 +61,8 @@ TEST_F(Replay, AFilterThatMatchesNothingWarnsWithTheRemedy) {
   trace.call("main", 1, 2);
   EXPECT_EQ(calls({.rules = {only("nosuch")}, .tids = {100, 7}}), "\nmain();\n");
   EXPECT_EQ(messages,
-            "WARN: -F 'nosuch' has no effect: it matches no function in the trace; "
+            "WARN: failed to set filter or trigger: nosuch; this -F has no effect, as it matches "
+            "no function in the trace; "
             "`mixtrace report` shows their names\n"
             "WARN: --tid 7 matches no thread in the trace; `mixtrace info --task` lists them\n");
 }

@@ -1,11 +1,11 @@
-#include "cmds/values.h"
+#include "utils/typed_values.h"
 
 #include <algorithm>
 #include <charconv>
 #include <limits>
 #include <span>
 
-namespace mixtrace::cmds {
+namespace mixtrace {
 namespace {
 
 constexpr std::string_view kDigits = "0123456789";
@@ -187,4 +187,4 @@ std::string either_of(const std::vector<std::string_view>& names, std::string_vi
   return text;
 }
 
-}  // namespace mixtrace::cmds
+}  // namespace mixtrace

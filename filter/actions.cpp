@@ -1,0 +1,230 @@
+#include "filter/actions.h"
+
+#include <strings.h>
+
+#include <algorithm>
+#include <cctype>
+
+#include "utils/error.h"
+#include "utils/typed_values.h"
+
+namespace mixtrace::filter {
+namespace {
+
+using protocol::Condition;
+using protocol::FunctionRule;
+using enum FunctionRule::Flag;
+
+constexpr std::uint32_t kEverything = ~std::uint32_t{0};
+constexpr std::uint32_t kDisplayFlags = kHide | kBacktrace | kColour;
+constexpr std::uint32_t kRecordingFlags = kFinish | kRecover | kValues;
+// What -F, -N, -C and -H take. They ignore the rest.
+constexpr std::uint32_t kFilterFlags = kDepth | kTime | kSize | kCaller | kHide | kCondition;
+constexpr std::uint32_t kConditionRegisters = 6;
+
+struct NamedFlags {
+  std::string_view name;
+  std::uint32_t flags;
+};
+
+constexpr NamedFlags kPlainActions[] = {
+    {"filter", kSelect},      {"notrace", kExclude},     {"caller", kCaller},
+    {"hide", kHide},          {"trace", kTrace},         {"trace_on", kTraceOn},
+    {"trace-on", kTraceOn},   {"traceon", kTraceOn},     {"trace_off", kTraceOff},
+    {"trace-off", kTraceOff}, {"traceoff", kTraceOff},   {"finish", kFinish},
+    {"recover", kRecover},    {"backtrace", kBacktrace},
+};
+
+// Those without flags are the starts of value words.
+constexpr NamedFlags kClearable[] = {
+    {"arg", 0},          {"fparg", 0},
+    {"retval", 0},       {"callsite", 0},
+    {"read", 0},         {"auto-args", 0},
+    {"filter", kSelect}, {"notrace", kExclude},
+    {"caller", kCaller}, {"depth", kDepth},
+    {"time", kTime},     {"size", kSize},
+    {"hide", kHide},     {"trace", kTrace | kTraceOn | kTraceOff},
+    {"finish", kFinish}, {"recover", kRecover},
+    {"color", kColour},  {"backtrace", kBacktrace},
+    {"if", kCondition},
+};
+
+bool take(std::string_view& text, std::string_view prefix) {
+  if (!text.starts_with(prefix)) return false;
+  text.remove_prefix(prefix.size());
+  return true;
+}
+
+std::string_view take_digits(std::string_view& text) {
+  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
+  text.remove_prefix(digits.size());
+  return digits;
+}
+
+// In lower case, and without blanks.
+std::string normalised(std::string_view word) {
+  std::string text;
+  for (const unsigned char c : word) {
+    if (std::isspace(c) == 0) text += static_cast<char>(std::tolower(c));
+  }
+  return text;
+}
+
+// Opposites replace each other.
+void add_flags(FunctionRule& rule, std::uint32_t flags) {
+  for (const std::uint32_t pair : {kSelect | kExclude, kTraceOn | kTraceOff}) {
+    if ((flags & pair) != 0) rule.flags &= ~pair;
+  }
+  rule.flags |= flags;
+}
+
+void parse_condition_format(std::string_view& text, Condition& condition) {
+  condition.is_signed = take(text, "d") || take(text, "i");
+  if (!condition.is_signed && !take(text, "u") && !take(text, "x")) {
+    throw BadValue{"a condition compares integers", "use the format d, i, u or x"};
+  }
+  if (const std::string_view bits = take_digits(text); !bits.empty()) {
+    condition.bits = 8 << parse_name(bits, {"8", "16", "32", "64"});
+  }
+}
+
+Condition parse_condition(std::string_view text) {
+  constexpr const char* kExample = "write it like if:arg1==2, with == != < <= > >= or &";
+  Condition condition;
+  if (!take(text, "arg")) throw BadValue{"it names no integer argument", kExample};
+  condition.argument = parse_number(take_digits(text), 1, kConditionRegisters);
+  if (take(text, "/")) parse_condition_format(text, condition);
+
+  constexpr std::pair<std::string_view, Condition::Comparison> kComparisons[] = {
+      {"==", Condition::kEqual},       {"!=", Condition::kNotEqual},
+      {"<=", Condition::kLessOrEqual}, {">=", Condition::kGreaterOrEqual},
+      {"<", Condition::kLess},         {">", Condition::kGreater},
+      {"&", Condition::kSharesBits}};
+  for (const auto& [spelling, comparison] : kComparisons) {
+    if (!take(text, spelling)) continue;
+    const bool negative = take(text, "-");
+    const std::uint64_t magnitude = parse_number(text, 0, UINT64_MAX);
+    condition.comparison = comparison;
+    condition.value = negative ? -magnitude : magnitude;
+    return condition;
+  }
+  throw BadValue{"it has no comparison", kExample};
+}
+
+void parse_clear(std::string_view list, Actions& actions) {
+  std::vector<std::string_view> names;
+  for (const NamedFlags& clearable : kClearable) names.push_back(clearable.name);
+  for (std::size_t start = 0; start <= list.size();) {
+    const std::size_t end = std::min(list.find('+', start), list.size());
+    const NamedFlags& named = kClearable[parse_name(list.substr(start, end - start), names)];
+    actions.cleared_flags |= named.flags;
+    if (named.flags == 0) actions.cleared_words.push_back(named.name);
+    start = end + 1;
+  }
+}
+
+// The action that the option stands for.
+std::uint32_t own_flag(RuleOption::Kind kind) {
+  switch (kind) {
+    case RuleOption::kFilter:
+      return kSelect;
+    case RuleOption::kNotrace:
+      return kExclude;
+    case RuleOption::kCaller:
+      return kCaller;
+    case RuleOption::kHide:
+      return kHide;
+    default:
+      return 0;
+  }
+}
+
+void parse_action(RuleOption::Kind kind, const std::string& typed, Actions& actions) {
+  const std::string text = normalised(typed);
+  std::string_view word = text;
+  FunctionRule& rule = actions.added;
+  const auto* plain = std::find_if(std::begin(kPlainActions), std::end(kPlainActions),
+                                   [&](const NamedFlags& action) { return action.name == word; });
+  if (plain != std::end(kPlainActions)) {
+    add_flags(rule, plain->flags);
+  } else if (take(word, "depth=")) {
+    rule.depth = parse_number(word, 0, protocol::kLargestMaxDepth);
+    rule.flags |= kDepth;
+  } else if (take(word, "time=")) {
+    rule.min_duration = parse_time(word);
+    rule.flags |= kTime;
+  } else if (take(word, "size=")) {
+    rule.min_size = parse_number(word, 0, UINT32_MAX);
+    rule.flags |= kSize;
+  } else if (take(word, "color=")) {
+    rule.colour = static_cast<protocol::NameColour>(
+        parse_name(word, {"red", "green", "blue", "yellow", "magenta", "cyan", "bold", "gray"}));
+    rule.flags |= kColour;
+  } else if (take(word, "if:")) {
+    rule.condition = parse_condition(word);
+    rule.flags |= kCondition;
+  } else if (take(word, "clear=")) {
+    parse_clear(word, actions);
+  } else if (word == "clear" && kind == RuleOption::kTrigger) {
+    actions.cleared_flags = kEverything;
+    actions.cleared_words = {""};
+  } else if (word == "clear") {
+    actions.cleared_flags |= own_flag(kind) | (kind == RuleOption::kHide ? 0U : kCondition);
+  } else {
+    actions.value_words.push_back(typed);
+    rule.flags |= kValues;
+  }
+}
+
+std::uint32_t flags_of(Phase phase) {
+  if (phase == Phase::kRecording) return ~kDisplayFlags;
+  if (phase == Phase::kRawDump) return ~(kRecordingFlags | kCaller | kTime | kSize);
+  return phase == Phase::kAnalysis ? ~kRecordingFlags : kDisplayFlags;
+}
+
+}  // namespace
+
+void Actions::apply_to(FunctionRule& rule) const {
+  rule.flags &= ~cleared_flags;
+  add_flags(rule, added.flags);
+  if (added.has(kDepth)) rule.depth = added.depth;
+  if (added.has(kTime)) rule.min_duration = added.min_duration;
+  if (added.has(kSize)) rule.min_size = added.min_size;
+  if (added.has(kColour)) rule.colour = added.colour;
+  if (added.has(kCondition)) rule.condition = added.condition;
+}
+
+bool Actions::clears(std::string_view value_word) const {
+  return std::any_of(cleared_words.begin(), cleared_words.end(), [&](std::string_view start) {
+    return value_word.size() >= start.size() &&
+           ::strncasecmp(value_word.data(), start.data(), start.size()) == 0;
+  });
+}
+
+const char* option_name(RuleOption::Kind kind) {
+  constexpr const char* kNames[] = {"-F", "-N", "-C", "-H", "-T", "-L"};
+  return kNames[kind];
+}
+
+Actions parse_actions(RuleOption::Kind kind, const Item& item, Phase phase) {
+  Actions actions;
+  for (const std::string& word : item.actions) {
+    try {
+      parse_action(kind, word, actions);
+    } catch (const BadValue& bad) {
+      throw Error("cannot use '" + word + "' in " + option_name(kind) + " '" + item.text + "'",
+                  bad.cause, bad.remedy);
+    }
+  }
+  if (kind != RuleOption::kTrigger) {
+    actions.added.flags &= kFilterFlags;
+    if (actions.cleared_flags == 0 && actions.cleared_words.empty()) {
+      actions.added.flags |= own_flag(kind);
+    }
+  }
+  actions.added.flags &= flags_of(phase);
+  if (!actions.added.has(kValues)) actions.value_words.clear();
+  return actions;
+}
+
+}  // namespace mixtrace::filter
