@@ -33,6 +33,6 @@ endif()
 include(cmake/Components.cmake)
 
 foreach(folder utils protocol symbols filter trace analysis views arch/${CMAKE_SYSTEM_PROCESSOR}
-               libmcount recorder cmds)
+               libmcount recorder cmds python/rows)
   add_subdirectory(${folder})
 endforeach()

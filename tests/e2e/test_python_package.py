@@ -1,0 +1,97 @@
+"""The `mixtrace` package for notebooks."""
+
+import sys
+from collections import Counter
+
+import pytest
+
+from bench.environment import MIXTRACE, SOURCE
+
+sys.path.insert(0, str(SOURCE / "python"))
+import mixtrace  # noqa: E402
+
+TALLY = SOURCE / "tests" / "samples" / "tally" / "trace"
+PROGRAM = """
+void leaf(void) {}
+void branch(int n) { while (n--) leaf(); }
+int main(void) { branch(10000); branch(2); leaf(); }
+"""
+
+
+@pytest.fixture(autouse=True)
+def program_under_test(monkeypatch):
+    monkeypatch.setenv("MIXTRACE", str(MIXTRACE))
+
+
+@pytest.fixture
+def recorded(box):
+    return box.record("-P. --no-libcall --srcline", box.compile(PROGRAM, "-O0 -g"))
+
+
+def test_the_report_agrees_with_the_command(recorded):
+    report = mixtrace.open(recorded.directory).report()
+    assert {row.name: row.calls for row in report} == recorded.counts()
+    main = report[0]
+    assert (main.name, main.kind, main.module, main.line) == ("main", "native", "app", 4)
+    assert main.file.endswith("app.c")
+    assert sum(row.self_ns for row in report) == main.total_ns
+
+
+def test_the_tree_has_a_row_for_each_path(recorded):
+    tree = mixtrace.open(recorded.directory).tree()
+    assert [(row.id, row.parent, row.depth, row.name, row.calls) for row in tree] == [
+        (0, None, 0, "main", 1),
+        (1, 0, 1, "branch", 2),
+        (2, 1, 2, "leaf", 10002),
+        (3, 0, 1, "leaf", 1),
+    ]
+
+
+def test_calls_come_in_order_of_entry_and_know_their_callers(recorded):
+    trace = mixtrace.open(recorded.directory)
+    calls = trace.calls()
+    assert [call.id for call in calls] == list(range(10006))
+    assert [(call.name, call.parent) for call in calls[-4:]] == [
+        ("branch", 0),
+        ("leaf", 10002),
+        ("leaf", 10002),
+        ("leaf", 0),
+    ]
+    assert sorted(trace.iter_calls()) == list(calls)
+    self_times = Counter()
+    for call in calls:
+        self_times[call.name] += call.self_ns
+    assert self_times == {row.name: row.self_ns for row in trace.report()}
+    assert next(trace.iter_calls()).name == "leaf"  # The reader is stopped, not waited for.
+
+
+def test_filters_apply_to_every_table():
+    trace = mixtrace.open(TALLY).select(filter="Tally.add", libcall=False)
+    for table in trace.report(), trace.tree(), trace.calls():
+        assert [(row.name, row.kind) for row in table] == [("Tally.add", "python")]
+    top = mixtrace.open(TALLY).select("-N", "run", depth=2).calls()
+    assert [call.name for call in top] == ["__main__.<module>", "builtins.__build_class__"]
+
+
+def test_frames_have_typed_columns():
+    pandas = pytest.importorskip("pandas")
+    trace = mixtrace.open(TALLY)
+    frame = trace.calls().to_pandas()
+    assert list(frame.columns) == list(mixtrace.Call._fields)
+    assert frame.parent[0] is pandas.NA
+    assert frame.total_ns.dtype == "int64"
+    totals = trace.report().to_pandas().set_index("name").total_ns
+    assert frame.groupby("name").total_ns.sum().to_dict() == totals.to_dict()
+    assert trace.select(time_filter="1s").tree().to_pandas().shape == (0, 9)
+
+
+def test_mistakes_are_explained(box, monkeypatch):
+    with pytest.raises(mixtrace.Error, match="nowhere"):
+        mixtrace.open(box.path / "nowhere")
+    with pytest.raises(mixtrace.Error, match="soon"):
+        mixtrace.open(TALLY).select(time_filter="soon").report()
+    with pytest.warns(mixtrace.TraceWarning, match="'typo' has no effect"):
+        mixtrace.open(TALLY).select(filter="typo").report()
+    monkeypatch.setenv("MIXTRACE", "/nowhere/mixtrace")
+    with pytest.raises(mixtrace.Error, match="put mixtrace on PATH"):
+        mixtrace.open(TALLY)
