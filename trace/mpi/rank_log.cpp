@@ -320,7 +320,7 @@ std::string function_name(protocol::MpiFunction function) {
   std::string name = function.spec().name;
   if (function.form == MpiForm::kImmediate) {
     name[0] = static_cast<char>(std::tolower(name[0]));
-    name.insert(0, "I");
+    name.insert(name.begin(), 'I');
   }
   if (function.form == MpiForm::kPersistent) name += "_init";
   return "MPI_" + name + (function.large_counts ? "_c" : "");
