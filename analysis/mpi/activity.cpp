@@ -1,0 +1,133 @@
+#include "analysis/mpi/activity.h"
+
+#include <algorithm>
+#include <string_view>
+#include <tuple>
+#include <unordered_map>
+
+#include "analysis/call_walker.h"
+
+namespace mixtrace::analysis {
+namespace {
+
+// In C and in Fortran.
+bool is_mpi_function(std::string_view symbol) {
+  if (symbol.starts_with('P') || symbol.starts_with('p')) symbol.remove_prefix(1);
+  return symbol.starts_with("MPI_") || symbol.starts_with("mpi_") || symbol.starts_with("ompi_");
+}
+
+// Whether a call counts is known only when it ends. So time waits on a stack, and a call that
+// finishes claims all that has come since its entry.
+class Meter : public CallVisitor {
+ public:
+  Meter(const Scope& scope, StreamId stream, std::span<const trace::mpi::Call* const> calls)
+      : scope_(scope), calls_(calls), now_(scope.stream(stream).start) {
+    activity_.callers.resize(calls.size());
+  }
+
+  void enter(Call& call, const Call& caller) {
+    pass_time(call.entered, caller.tag);
+    call.tag = unclaimed_.size();
+  }
+
+  void finish(const Call& call, const Outcome& outcome) {
+    pass_time(outcome.time, call.tag);
+    claim(call.function, call.tag);
+    if (!without_caller_.empty()) claim_mpi_calls(call, outcome.time);
+  }
+
+  Activity result(Nanos end) {
+    pass_time(end, 0);
+    claim(FunctionId{}, 0);
+    std::sort(activity_.shares.begin(), activity_.shares.end(), [](const auto& a, const auto& b) {
+      return std::tie(a.stretch, a.function) < std::tie(b.stretch, b.function);
+    });
+    return std::move(activity_);
+  }
+
+ private:
+  struct Unclaimed {
+    std::uint32_t stretch;
+    Nanos time;
+  };
+
+  // `floor` is where the innermost open call's part of the stack begins.
+  void pass_time(Nanos until, std::size_t floor) {
+    // Short calls have left theirs, which must not pile up.
+    while (unclaimed_.size() > floor + 1 &&
+           unclaimed_.back().stretch == unclaimed_[unclaimed_.size() - 2].stretch) {
+      unclaimed_[unclaimed_.size() - 2].time += unclaimed_.back().time;
+      unclaimed_.pop_back();
+    }
+    for (; stretch_ < calls_.size() && calls_[stretch_]->begin < until; stretch_++) {
+      add_time(calls_[stretch_]->begin, floor);
+      now_ = std::max(now_, calls_[stretch_]->end);
+      without_caller_.push_back(stretch_);
+    }
+    add_time(until, floor);
+  }
+
+  void add_time(Nanos until, std::size_t floor) {
+    if (until <= now_) return;
+    if (unclaimed_.size() <= floor || unclaimed_.back().stretch != stretch_) {
+      unclaimed_.push_back({stretch_, 0});
+    }
+    unclaimed_.back().time += until - std::exchange(now_, until);
+  }
+
+  void claim(FunctionId function, std::size_t floor) {
+    if (unclaimed_.size() <= floor) return;
+    std::vector<Activity::Share>& shares = activity_.shares;
+    std::size_t& latest = latest_share_[function];
+    for (std::size_t index = floor; index < unclaimed_.size(); index++) {
+      const auto [stretch, time] = unclaimed_[index];
+      if (latest == 0 || shares[latest - 1].stretch != stretch) {
+        shares.push_back({stretch, function, 0});
+        latest = shares.size();
+      }
+      shares[latest - 1].time += time;
+    }
+    unclaimed_.resize(floor);
+  }
+
+  // Hooks and probes read the clock apart, so a caller need only cover the first half of a call.
+  void claim_mpi_calls(const Call& call, Nanos end) {
+    if (calls_[without_caller_.back()]->begin < call.entered ||
+        is_mpi_function(scope_.function(call.function).symbol)) {
+      return;
+    }
+    const trace::mpi::Call& last = *calls_[without_caller_.back()];
+    const bool covers_last = last.begin + (last.end - last.begin) / 2 <= end;
+    const auto stop = without_caller_.end() - (covers_last ? 0 : 1);
+    auto first = stop;
+    while (first != without_caller_.begin() && calls_[first[-1]]->begin >= call.entered) {
+      activity_.callers[*--first] = call.function;
+    }
+    without_caller_.erase(first, stop);
+  }
+
+  const Scope& scope_;
+  const std::span<const trace::mpi::Call* const> calls_;
+  Nanos now_;
+  std::uint32_t stretch_ = 0;
+  std::vector<Unclaimed> unclaimed_;
+  std::vector<std::uint32_t> without_caller_;
+  std::unordered_map<FunctionId, std::size_t> latest_share_;  // Its place, from 1.
+  Activity activity_;
+};
+
+}  // namespace
+
+Activity measure_activity(const Scope& scope, StreamId stream,
+                          std::span<const trace::mpi::Call* const> calls) {
+  Meter meter(scope, stream, calls);
+  CallWalker walker(scope, stream, meter);
+  trace::Chunk chunk;
+  for (std::size_t index = 0; index < scope.reader().chunks(stream).size(); index++) {
+    if (walker.open_chunk(index, chunk)) walker.walk(chunk.events);
+  }
+  walker.end_stream();
+  return meter.result(scope.stream(stream).end);
+}
+
+}  // namespace mixtrace::analysis

@@ -1,0 +1,30 @@
+// What a thread did between its MPI calls: self time by function, for each stretch.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "analysis/scope.h"
+#include "trace/mpi/rank_log.h"
+
+namespace mixtrace::analysis {
+
+// Stretch N ends where call N begins, and the last one ends with the thread. Time in a call that the
+// scope hides is its caller's; function 0 has the time outside all calls.
+struct Activity {
+  struct Share {
+    std::uint32_t stretch = 0;
+    trace::FunctionId function{};
+    trace::Nanos time = 0;
+  };
+  std::vector<Share> shares;  // By stretch.
+  // For each call, the innermost function around it that is no part of MPI; or 0.
+  std::vector<trace::FunctionId> callers;
+};
+
+// `calls` are those of the stream, in order.
+Activity measure_activity(const Scope& scope, trace::StreamId stream,
+                          std::span<const trace::mpi::Call* const> calls);
+
+}  // namespace mixtrace::analysis
