@@ -10,6 +10,7 @@
 #include "cmds/pager.h"
 #include "symbols/demangle.h"
 #include "trace/job/layout.h"
+#include "trace/mpi/clock_sync.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -32,9 +33,12 @@ std::string directory_to_read(const Options& options) {
 }
 
 trace::JobOptions job_options(const Options& options) {
-  return {.ranks = options.ranks, .demangler = [](std::string_view symbol) {
-            return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
-          }};
+  return {.ranks = options.ranks,
+          .demangler =
+              [](std::string_view symbol) {
+                return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
+              },
+          .align_clocks = trace::mpi::align_clocks};
 }
 
 void show(const Options& options, const std::function<void(views::Output&)>& write) {

@@ -206,7 +206,8 @@ class Resolver {
                         .bytes = record.bytes,
                         .posted = thread.call,
                         .tag = record.tag,
-                        .function = record.call};
+                        .function = record.call,
+                        .form = record.form};
     operation.role = record.kind == MpiKind::kSend                ? Role::kSend
                      : record.kind == MpiKind::kCollective        ? Role::kCollective
                      : operation.spec().shape == MpiShape::kProbe ? Role::kProbe

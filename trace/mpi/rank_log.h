@@ -41,6 +41,7 @@ struct Operation {
   std::int32_t peer = 0;  // Or the root. A wildcard stays one until it has completed.
   std::int32_t tag = 0;
   std::uint8_t function = 0;
+  protocol::MpiForm form{};
   Role role{};
 
   const protocol::MpiCall& spec() const { return protocol::kMpiCalls[function]; }

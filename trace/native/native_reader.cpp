@@ -14,6 +14,7 @@
 #include "trace/native/chunk_decoder.h"
 #include "trace/native/chunk_index.h"
 #include "trace/native/info_file.h"
+#include "trace/native/mpi_chunks.h"
 #include "trace/native/records.h"
 #include "trace/native/status_file.h"
 #include "trace/native/table_reader.h"
@@ -103,6 +104,10 @@ class NativeReader final : public Reader {
                                  seconds_text(chunk.last)));
     }
     return gaps;
+  }
+
+  void read_mpi_records(MpiSink& sink) const override {
+    read_mpi_chunks(directory_, metadata_.streams.size(), status_.dropped_until, sink);
   }
 
   std::uint64_t stored_size(StreamId stream) const override { return index(stream).stored_size(); }

@@ -10,7 +10,7 @@
 
 namespace mixtrace::views {
 
-enum class DumpFormat { kRaw, kChrome, kFlameGraph, kGraphviz, kMermaid };
+enum class DumpFormat { kRaw, kChrome, kFlameGraph, kGraphviz, kMermaid, kTiming };
 
 struct DumpConfig {
   DumpFormat format = DumpFormat::kRaw;
@@ -26,6 +26,7 @@ void dump_raw(const trace::Reader& reader, const DumpConfig& config, Output& out
 void dump_chrome(const trace::Reader& reader, const DumpConfig& config, Output& out);
 void dump_flame_graph(const trace::Reader& reader, const DumpConfig& config, Output& out);
 void dump_graphviz(const trace::Reader& reader, const DumpConfig& config, Output& out);
+void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& out);
 void dump_mermaid(const trace::Reader& reader, const DumpConfig& config, Output& out);
 
 }  // namespace mixtrace::views

@@ -27,6 +27,15 @@ using trace::mpi::Role;
 
 constexpr std::size_t kRowsInText = 20;
 
+struct Sum {
+  std::uint64_t count = 0, bytes = 0;
+
+  void add(const Operation& operation) {
+    count++;
+    bytes += operation.bytes;
+  }
+};
+
 bool is_chosen(const RankSet& ranks, std::int32_t rank) {
   return ranks.empty() || ranks.contains(rank);
 }
@@ -88,10 +97,7 @@ void warn_of_gaps(const MessageLog& messages) {
 }
 
 void print_unmatched(const MessageLog& messages, const RankSet& ranks, Output& out) {
-  struct Group {
-    std::uint64_t count = 0, bytes = 0;
-  };
-  std::map<std::tuple<std::int32_t, std::string, Role, std::int32_t, std::int32_t>, Group> groups;
+  std::map<std::tuple<std::int32_t, std::string, Role, std::int32_t, std::int32_t>, Sum> groups;
   for (const auto& [ref, lack] : messages.matching.unmatched) {
     const Operation& operation = operation_at(messages.logs, ref);
     const std::int32_t rank = messages.logs[ref.log].summary.rank;
@@ -99,11 +105,8 @@ void print_unmatched(const MessageLog& messages, const RankSet& ranks, Output& o
         !(is_chosen(ranks, rank) || ranks.contains(operation.peer))) {
       continue;
     }
-    const trace::mpi::Call& call = posting_call(messages.logs, ref);
-    Group& group = groups[{rank, trace::mpi::function_name({call.function, call.form}),
-                           operation.role, operation.peer, operation.tag}];
-    group.count++;
-    group.bytes += operation.bytes;
+    const std::string function = trace::mpi::function_name({operation.function, operation.form});
+    groups[{rank, function, operation.role, operation.peer, operation.tag}].add(operation);
   }
   if (groups.empty()) return;
   RowTable table({{"", "Rank"}, {"", "Peer"}, {"", "Tag"}, {"", "Count"},
@@ -117,6 +120,25 @@ void print_unmatched(const MessageLog& messages, const RankSet& ranks, Output& o
                std::string(sends ? "never received" : "never sent")});
   }
   out.write("\nUnmatched messages\n");
+  table.print(TableFormat::kText, out);
+}
+
+void print_collectives(const MessageLog& messages, const RankSet& ranks, Output& out) {
+  std::map<std::pair<std::uint8_t, protocol::MpiForm>, Sum> sums;
+  for (const RankLog& log : messages.logs) {
+    if (!is_chosen(ranks, log.summary.rank)) continue;
+    for (const Operation& operation : log.operations) {
+      if (operation.role == Role::kCollective) {
+        sums[{operation.function, operation.form}].add(operation);
+      }
+    }
+  }
+  if (sums.empty()) return;
+  RowTable table({{"", "Calls"}, {"", "Bytes"}, {"", "Function", RowTable::kText}});
+  for (const auto& [key, sum] : sums) {
+    table.add({sum.count, sum.bytes, trace::mpi::function_name({key.first, key.second})});
+  }
+  out.write("\nCollectives\n");
   table.print(TableFormat::kText, out);
 }
 
@@ -218,7 +240,10 @@ void report_messages(const trace::Reader& reader, const ReportConfig& config, co
                row.bytes, row.unmatched_sends, row.unmatched_receives});
   }
   table.print(config.format, out);
-  if (config.format == TableFormat::kText) print_unmatched(messages, ranks, out);
+  if (config.format == TableFormat::kText) {
+    print_collectives(messages, ranks, out);
+    print_unmatched(messages, ranks, out);
+  }
   finish_view(reader, out);
   if (!out.closed()) warn_of_gaps(messages);
 }
