@@ -36,7 +36,7 @@ struct FunctionFacts {
   enum Flag : std::uint16_t {
     // A cycle, an indirect branch, a system call or the like: no count bounds its own work.
     kUnbounded = 1 << 0,
-    // It reads its return address, or takes the hook's register from its caller.
+    // It reads its return address, takes the hook's register from its caller, or returns flags.
     kNeedsRealCaller = 1 << 1,
     kHasUnreachedCode = 1 << 2,  // Such as exception handlers.
   };
@@ -80,6 +80,9 @@ std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
 std::optional<std::uint64_t> slot_of_stub(const symbols::ElfFile& file, std::uint64_t address);
 
 int dwarf_stack_pointer();
+// Takes the registers at a function's entry, by DWARF number, back to its caller. Returns the
+// return address.
+std::uint64_t undo_call(std::uint64_t* registers, std::uint64_t top_of_stack);
 
 // The EM_* value of the files that this build can trace.
 std::uint16_t native_machine();

@@ -103,7 +103,12 @@ std::string describe_crash(const protocol::Crash& crash, const CrashedProcess& p
   protocol::Crash original = crash;
   const std::optional<std::uint64_t> displaced = modules.original_address(image, crash.pc);
   if (displaced) original.pc = *displaced;
-  std::vector<std::uint64_t> frames = unwind_remote_stack(process.pid, original);
+  std::vector<MappedFile> files{{image.runtime_begin, image.runtime_end}};
+  for (const std::shared_ptr<LoadedModule>& module : modules.copy_of(image).modules) {
+    if (module->file == nullptr) continue;
+    files.push_back({module->bias + module->file->begin(), module->bias + module->file->end()});
+  }
+  std::vector<std::uint64_t> frames = unwind_remote_stack(process.pid, original, files);
   std::erase_if(frames, in_runtime);
   const auto describe = [&](std::uint64_t address) {
     return modules.describe_address(image, address);
@@ -135,7 +140,8 @@ std::string describe_stacks(const std::vector<ThreadStack>& stacks, ModuleServic
     std::vector<std::uint64_t> functions = functions_of(stack);
     auto group = std::find_if(groups.begin(), groups.end(),
                               [&](const auto& known) { return known.first == functions; });
-    if (group == groups.end()) group = groups.insert(group, {std::move(functions), {}});
+    if (group == groups.end())
+      group = groups.emplace(group, std::move(functions), std::vector<const ThreadStack*>());
     group->second.push_back(&stack);
   }
   std::string text;

@@ -1,12 +1,22 @@
-// libunwind's ptrace helpers find the unwind tables. Registers and memory come from us, because
-// attaching would disturb the process, and any debugger that is on it.
+// libunwind gets registers, memory and unwind tables from us. Attaching with ptrace would disturb
+// the process and any debugger that is on it, and libunwind's own search of /proc/PID/maps fails
+// once patching has split a file's mapping.
 #include "recorder/remote_stack.h"
 
-#include <libunwind-ptrace.h>
+#include <elf.h>
+#include <libunwind.h>
 #include <sys/uio.h>
 
+#include <algorithm>
 #include <iterator>
+#include <optional>
 #include <unordered_map>
+
+#include "arch/code_facts.h"
+
+// Exported for remote unwinders, though no header declares it.
+extern "C" int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t*,
+                                                  unw_proc_info_t*, int, void*);
 
 namespace mixtrace::recorder {
 namespace {
@@ -14,12 +24,25 @@ namespace {
 constexpr std::size_t kMostFrames = 1'000'000;
 constexpr std::size_t kBlockSize = 4096;
 
+// The start of .eh_frame_hdr, in the one form that linkers write. Pairs of 32-bit offsets follow.
+struct TableHeader {
+  std::uint8_t version, pointer_encoding, count_encoding, table_encoding;
+  std::int32_t frames;
+  std::uint32_t count;
+
+  bool is_usual() const {
+    return version == 1 && pointer_encoding == 0x1b && count_encoding == 0x03 &&
+           table_encoding == 0x3b;
+  }
+};
+
 struct Target {
   int pid;
-  const protocol::Crash& crash;
+  protocol::Crash state;
+  const std::vector<MappedFile>& files;
   std::unordered_map<std::uint64_t, std::vector<char>> blocks;  // Empty where unreadable.
 
-  bool read(std::uint64_t address, char& byte) {
+  const std::vector<char>& block_around(std::uint64_t address) {
     const auto [block, is_new] = blocks.try_emplace(address / kBlockSize);
     if (is_new) {
       block->second.resize(kBlockSize);
@@ -27,59 +50,103 @@ struct Target {
       const iovec remote{reinterpret_cast<void*>(address / kBlockSize * kBlockSize), kBlockSize};
       if (::process_vm_readv(pid, &local, 1, &remote, 1, 0) != kBlockSize) block->second.clear();
     }
-    if (!block->second.empty()) byte = block->second[address % kBlockSize];
-    return !block->second.empty();
+    return block->second;
+  }
+
+  template <typename T>
+  std::optional<T> read(std::uint64_t address) {
+    T value{};
+    for (std::size_t i = 0; i < sizeof value; i++) {
+      const std::vector<char>& block = block_around(address + i);
+      if (block.empty()) return std::nullopt;
+      reinterpret_cast<char*>(&value)[i] = block[(address + i) % kBlockSize];
+    }
+    return value;
+  }
+
+  // 0 if the file has none.
+  std::uint64_t find_table(const MappedFile& file) {
+    const Elf64_Ehdr header = read<Elf64_Ehdr>(file.begin).value_or(Elf64_Ehdr{});
+    std::uint64_t lowest = UINT64_MAX, table = 0;
+    for (std::size_t i = 0; i < header.e_phnum; i++) {
+      const auto segment = read<Elf64_Phdr>(file.begin + header.e_phoff + i * sizeof(Elf64_Phdr));
+      if (segment && segment->p_type == PT_LOAD) lowest = std::min(lowest, segment->p_vaddr);
+      if (segment && segment->p_type == PT_GNU_EH_FRAME) table = segment->p_vaddr;
+    }
+    return table != 0 ? file.begin - lowest + table : 0;
   }
 };
 
-// The accessors' own argument is taken by the ptrace helpers.
-thread_local Target* target = nullptr;
+int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* info,
+                   int need_unwind_info, void* argument) {
+  Target& target = *static_cast<Target*>(argument);
+  for (const MappedFile& file : target.files) {
+    if (address < file.begin || address >= file.end) continue;
+    const std::uint64_t table = target.find_table(file);
+    const std::optional<TableHeader> header = target.read<TableHeader>(table);
+    if (!header || !header->is_usual()) break;
+    unw_dyn_info_t found{
+        .start_ip = file.begin, .end_ip = file.end, .format = UNW_INFO_FORMAT_REMOTE_TABLE};
+    found.u.rti.segbase = table;
+    found.u.rti.table_data = table + sizeof(TableHeader);
+    found.u.rti.table_len = header->count * 2 * sizeof(std::int32_t) / sizeof(unw_word_t);
+    return UNW_OBJ(dwarf_search_unwind_table)(space, address, &found, info, need_unwind_info,
+                                              argument);
+  }
+  return -UNW_ENOINFO;
+}
 
 int access_memory(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value, int write,
-                  void* /*argument*/) {
-  for (std::size_t i = 0; i < sizeof *value; i++) {
-    if (write != 0 || !target->read(address + i, reinterpret_cast<char*>(value)[i]))
-      return -UNW_EINVAL;
-  }
+                  void* argument) {
+  const std::optional<unw_word_t> word = static_cast<Target*>(argument)->read<unw_word_t>(address);
+  if (write != 0 || !word) return -UNW_EINVAL;
+  *value = *word;
   return 0;
 }
 
 // libunwind numbers the general registers as DWARF does.
 int access_register(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t* value, int write,
-                    void* /*argument*/) {
-  if (write != 0 || number < 0 || number >= std::ssize(target->crash.registers))
-    return -UNW_EBADREG;
-  *value = number == UNW_REG_IP ? target->crash.pc : target->crash.registers[number];
+                    void* argument) {
+  const protocol::Crash& state = static_cast<Target*>(argument)->state;
+  if (write != 0 || number < 0 || number >= std::ssize(state.registers)) return -UNW_EBADREG;
+  *value = number == UNW_REG_IP ? state.pc : state.registers[number];
   return 0;
 }
 
 }  // namespace
 
-std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& crash) {
-  Target process{.pid = pid, .crash = crash};
-  target = &process;
-  unw_accessors_t accessors = _UPT_accessors;
-  accessors.access_mem = access_memory;
-  accessors.access_reg = access_register;
-  unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
-  void* helper = _UPT_create(pid);
-
+std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& crash,
+                                               const std::vector<MappedFile>& files) {
+  Target target{.pid = pid, .state = crash, .files = files};
   std::vector<std::uint64_t> frames{crash.pc};
-  unw_cursor_t cursor;
-  if (space != nullptr && helper != nullptr) {
-    unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
-    for (bool going = unw_init_remote(&cursor, space, helper) == 0;
-         going && frames.size() < kMostFrames && unw_step(&cursor) > 0;) {
-      // After a step this tells of the frame that it has left.
-      const bool interrupted = unw_is_signal_frame(&cursor) > 0;
-      unw_word_t address = 0;
-      going = unw_get_reg(&cursor, UNW_REG_IP, &address) == 0 && address != 0;
-      if (going) frames.push_back(interrupted ? address : address - 1);
-    }
+  // A call through a bad pointer faults before any instruction of the callee.
+  if (crash.code > 0 && crash.address == crash.pc && !target.read<char>(crash.pc)) {
+    std::uint64_t* registers = target.state.registers;
+    const auto top = target.read<std::uint64_t>(registers[planner::dwarf_stack_pointer()]);
+    if (!top) return frames;
+    target.state.pc = planner::undo_call(registers, *top) - 1;
+    frames.push_back(target.state.pc);
   }
-  if (helper != nullptr) _UPT_destroy(helper);
-  if (space != nullptr) unw_destroy_addr_space(space);
-  target = nullptr;
+
+  unw_accessors_t accessors{
+      .find_proc_info = find_procedure,
+      .put_unwind_info = [](unw_addr_space_t, unw_proc_info_t*, void*) {},
+      .get_dyn_info_list_addr = [](unw_addr_space_t, unw_word_t*, void*) { return -UNW_ENOINFO; },
+      .access_mem = access_memory,
+      .access_reg = access_register};
+  unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
+  if (space == nullptr) return frames;
+  unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
+  unw_cursor_t cursor;
+  for (bool going = unw_init_remote(&cursor, space, &target) == 0;
+       going && frames.size() < kMostFrames && unw_step(&cursor) > 0;) {
+    // After a step this tells of the frame that it has left.
+    const bool interrupted = unw_is_signal_frame(&cursor) > 0;
+    unw_word_t address = 0;
+    going = unw_get_reg(&cursor, UNW_REG_IP, &address) == 0 && address != 0;
+    if (going) frames.push_back(interrupted ? address : address - 1);
+  }
+  unw_destroy_addr_space(space);
   return frames;
 }
 

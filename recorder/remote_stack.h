@@ -8,8 +8,14 @@
 
 namespace mixtrace::recorder {
 
+// A loaded ELF file. It starts with its header.
+struct MappedFile {
+  std::uint64_t begin = 0, end = 0;
+};
+
 // An address inside each frame's current instruction, innermost first. There is only `crash.pc` if
 // we may not read the process.
-std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& crash);
+std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& crash,
+                                               const std::vector<MappedFile>& files);
 
 }  // namespace mixtrace::recorder

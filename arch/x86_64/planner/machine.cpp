@@ -7,6 +7,11 @@ namespace mixtrace::planner {
 
 int dwarf_stack_pointer() { return 7; }
 
+std::uint64_t undo_call(std::uint64_t* registers, std::uint64_t top_of_stack) {
+  registers[dwarf_stack_pointer()] += sizeof top_of_stack;
+  return top_of_stack;
+}
+
 std::uint16_t native_machine() { return EM_X86_64; }
 
 // The kernel watches the counter, and stops using it if it drifts or differs between CPUs.
