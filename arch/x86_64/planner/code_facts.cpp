@@ -166,6 +166,8 @@ ModuleFacts analyse_code(const symbols::ElfFile& file, std::span<const FunctionS
                                .call_count = static_cast<std::uint32_t>(scan.calls.size()),
                                .flags = scan.flags,
                                .obstacle = chooser.check_long_jump(index)});
+    if (references.has(index, References::kFlagsRead))
+      facts.functions.back().flags |= FunctionFacts::kNeedsRealCaller;
     facts.calls.insert(facts.calls.end(), scan.calls.begin(), scan.calls.end());
   }
   for (std::size_t index = 0; index < functions.size(); index++) {

@@ -91,6 +91,12 @@ bool is_slow(const cs_insn& insn) {
   }
 }
 
+// Capstone lists the flags as read for string instructions too, which only follow the direction.
+bool reads_flags(const cs_insn& insn, Flow flow) {
+  return flow == Flow::kConditionalJump || insn.id == X86_INS_ADC || insn.id == X86_INS_SBB ||
+         in_group(insn, X86_GRP_CMOV) || std::strncmp(insn.mnemonic, "set", 3) == 0;
+}
+
 void describe_operands(const cs_insn& insn, Instruction& result) {
   const cs_detail& detail = *insn.detail;
   for (const cs_x86_op& operand : std::span(detail.x86.operands, detail.x86.op_count)) {
@@ -182,6 +188,8 @@ Instruction describe(const cs_insn& insn) {
   result.is_lea = insn.id == X86_INS_LEA;
   result.is_slow = is_slow(insn);
   describe_flow(insn, result);
+  result.reads_flags = reads_flags(insn, result.flow);
+  result.only_moves = insn.id == X86_INS_MOV || insn.id == X86_INS_POP || result.is_lea;
   describe_operands(insn, result);
   describe_stack(insn, result);
   // Compilers fence by changing the top of the stack to itself, whatever it holds.

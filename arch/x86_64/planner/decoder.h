@@ -45,6 +45,8 @@ struct Instruction {
   bool saves_rbp : 1 = false;
   bool changes_rbp : 1 = false;
   bool uses_rsp_operand : 1 = false;
+  bool reads_flags : 1 = false;
+  bool only_moves : 1 = false;  // So it leaves the flags alone.
   std::int32_t distance = 0;  // From its end to a direct branch's target or a rip-relative operand.
   std::int32_t stack_delta = 0;
   std::int32_t access_offset = 0;

@@ -82,6 +82,19 @@ void FunctionScanner::note_jump(std::uint64_t target, References::Kind kind) {
   if (!contains(target) || target - function_->address < 32) references_.add(target, kind);
 }
 
+// What follows a call that never returns gets its flags from a branch instead.
+bool FunctionScanner::reads_flags_after(const Node& call) const {
+  const Node* const end = nodes_.data() + nodes_.size();
+  const Node* reader =
+      std::find_if(&call + 1, end, [](const Node& node) { return !node.instruction.only_moves; });
+  return reader != end && reader->instruction.reads_flags &&
+         std::none_of(nodes_.begin(), nodes_.end(), [&](const Node& node) {
+           const std::uint64_t target = node.instruction.target(node.address);
+           return node.instruction.is_direct_branch() && target > call.address &&
+                  target <= reader->address;
+         });
+}
+
 void FunctionScanner::note_references() {
   const bool may_use_tables = std::any_of(nodes_.begin(), nodes_.end(), [](const Node& node) {
     return node.instruction.flow == Flow::kIndirectJump && node.instruction.rip_offset == 0;
@@ -91,6 +104,7 @@ void FunctionScanner::note_references() {
     const std::uint64_t target = instruction.target(node.address);
     if (instruction.flow == Flow::kCall) {
       references_.add(target, References::kCalled);
+      if (reads_flags_after(node)) references_.add(target, References::kFlagsRead);
       result_.calls_itself_midway |= contains(target) && target != function_->address;
     } else if (instruction.is_direct_branch()) {
       note_jump(target,

@@ -56,6 +56,7 @@ class FunctionScanner {
 
   void sweep();
   void scan_undecoded_bytes(std::uint64_t from);
+  bool reads_flags_after(const Node& call) const;
   void note_references();
   void note_jump_table(std::uint64_t table);
   void note_jump(std::uint64_t target, References::Kind kind);

@@ -19,6 +19,7 @@ class References {
     kJumpedTo = 4,
     kBranchedTo = 8,
     kIntoPadding = 16,  // Of the bytes between this function and the next.
+    kFlagsRead = 32,    // A caller takes a result from the flags, which the hook does not keep.
   };
 
   explicit References(std::span<const symbols::FunctionSymbol> functions);
