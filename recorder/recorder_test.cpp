@@ -1,0 +1,76 @@
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <thread>
+
+#include "arch/code_facts.h"
+#include "recorder/clock.h"
+#include "recorder/planning/facts_cache.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+TEST(Clock, ConvertsWithoutStepsAndNeverDifferently) {
+  Clock clock(CLOCK_MONOTONIC);
+  if (!clock.uses_cycle_counter()) GTEST_SKIP() << "the cycle counter is not reliable here";
+  std::vector<std::pair<protocol::Ticks, trace::Nanos>> seen;
+  for (int i = 0; i < 30; i++) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    const protocol::Ticks ticks = planner::read_cycle_counter();
+    const Clock::Piece piece = clock.piece_for(ticks);
+    ASSERT_TRUE(piece.contains(ticks));
+    EXPECT_TRUE(seen.empty() || piece.convert(ticks) > seen.back().second);
+    if (const Clock::Piece before = clock.piece_for(piece.begin - 1); before.length > 0) {
+      EXPECT_EQ(before.convert(piece.begin), piece.base);
+    }
+    seen.emplace_back(ticks, piece.convert(ticks));
+  }
+  for (const auto& [ticks, nanos] : seen) EXPECT_EQ(clock.piece_for(ticks).convert(ticks), nanos);
+  EXPECT_FALSE(clock.piece_for(UINT64_MAX / 2).contains(UINT64_MAX / 2));
+}
+
+class Cache : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_NE(::mkdtemp(directory_.data()), nullptr); }
+  void TearDown() override { std::filesystem::remove_all(directory_); }
+
+  // Returns whether it had to compute.
+  bool look_up(const std::string& key, std::uint64_t limit = FactsCache::kDefaultLimit) {
+    bool computed = false;
+    const planner::ModuleFacts facts = FactsCache(directory_, limit).find_or_compute(key, 100, [&] {
+      computed = true;
+      return planner::ModuleFacts{.functions{100, {.instruction_count = 7}}};
+    });
+    EXPECT_EQ(facts.functions.at(99).instruction_count, 7U);
+    return computed;
+  }
+
+  std::string directory_ = testing::TempDir() + "cache-XXXXXX";
+};
+
+TEST_F(Cache, OnlyOneOfManyComputes) {
+  std::atomic<int> computed{0};
+  std::vector<std::thread> ranks(8);
+  for (std::thread& rank : ranks) rank = std::thread([&] { computed += look_up("key") ? 1 : 0; });
+  for (std::thread& rank : ranks) rank.join();
+  EXPECT_EQ(computed, 1);
+}
+
+TEST_F(Cache, StaysWithinItsLimit) {
+  constexpr std::uint64_t kLimit = 4000;
+  for (const char* key : {"a", "b", "c", "d"}) EXPECT_TRUE(look_up(key, kLimit));
+  std::uint64_t total = 0;
+  for (const auto& entry : std::filesystem::directory_iterator(directory_))
+    total += entry.file_size();
+  EXPECT_GT(total, 0U);
+  EXPECT_LE(total, kLimit);
+}
+
+TEST_F(Cache, IgnoresADirectoryThatOthersCanWrite) {
+  EXPECT_TRUE(look_up("key"));
+  std::filesystem::permissions(directory_, std::filesystem::perms::all);
+  EXPECT_TRUE(look_up("key"));
+}
+
+}  // namespace
+}  // namespace mixtrace::recorder
