@@ -13,13 +13,14 @@ namespace {
 
 using protocol::Condition;
 using protocol::FunctionRule;
-using enum FunctionRule::Flag;
+using Flag = FunctionRule::Flag;
 
 constexpr std::uint32_t kEverything = ~std::uint32_t{0};
-constexpr std::uint32_t kDisplayFlags = kHide | kBacktrace | kColour;
-constexpr std::uint32_t kRecordingFlags = kFinish | kRecover | kValues;
+constexpr std::uint32_t kDisplayFlags = Flag::kHide | Flag::kBacktrace | Flag::kColour;
+constexpr std::uint32_t kRecordingFlags = Flag::kFinish | Flag::kRecover | Flag::kValues;
 // What -F, -N, -C and -H take. They ignore the rest.
-constexpr std::uint32_t kFilterFlags = kDepth | kTime | kSize | kCaller | kHide | kCondition;
+constexpr std::uint32_t kFilterFlags =
+    Flag::kDepth | Flag::kTime | Flag::kSize | Flag::kCaller | Flag::kHide | Flag::kCondition;
 constexpr std::uint32_t kConditionRegisters = 6;
 
 struct NamedFlags {
@@ -28,25 +29,34 @@ struct NamedFlags {
 };
 
 constexpr NamedFlags kPlainActions[] = {
-    {"filter", kSelect},      {"notrace", kExclude},     {"caller", kCaller},
-    {"hide", kHide},          {"trace", kTrace},         {"trace_on", kTraceOn},
-    {"trace-on", kTraceOn},   {"traceon", kTraceOn},     {"trace_off", kTraceOff},
-    {"trace-off", kTraceOff}, {"traceoff", kTraceOff},   {"finish", kFinish},
-    {"recover", kRecover},    {"backtrace", kBacktrace},
+    {"filter", Flag::kSelect},      {"notrace", Flag::kExclude},     {"caller", Flag::kCaller},
+    {"hide", Flag::kHide},          {"trace", Flag::kTrace},         {"trace_on", Flag::kTraceOn},
+    {"trace-on", Flag::kTraceOn},   {"traceon", Flag::kTraceOn},     {"trace_off", Flag::kTraceOff},
+    {"trace-off", Flag::kTraceOff}, {"traceoff", Flag::kTraceOff},   {"finish", Flag::kFinish},
+    {"recover", Flag::kRecover},    {"backtrace", Flag::kBacktrace},
 };
 
 // Those without flags are the starts of value words.
 constexpr NamedFlags kClearable[] = {
-    {"arg", 0},          {"fparg", 0},
-    {"retval", 0},       {"callsite", 0},
-    {"read", 0},         {"auto-args", 0},
-    {"filter", kSelect}, {"notrace", kExclude},
-    {"caller", kCaller}, {"depth", kDepth},
-    {"time", kTime},     {"size", kSize},
-    {"hide", kHide},     {"trace", kTrace | kTraceOn | kTraceOff},
-    {"finish", kFinish}, {"recover", kRecover},
-    {"color", kColour},  {"backtrace", kBacktrace},
-    {"if", kCondition},
+    {"arg", 0},
+    {"fparg", 0},
+    {"retval", 0},
+    {"callsite", 0},
+    {"read", 0},
+    {"auto-args", 0},
+    {"filter", Flag::kSelect},
+    {"notrace", Flag::kExclude},
+    {"caller", Flag::kCaller},
+    {"depth", Flag::kDepth},
+    {"time", Flag::kTime},
+    {"size", Flag::kSize},
+    {"hide", Flag::kHide},
+    {"trace", Flag::kTrace | Flag::kTraceOn | Flag::kTraceOff},
+    {"finish", Flag::kFinish},
+    {"recover", Flag::kRecover},
+    {"color", Flag::kColour},
+    {"backtrace", Flag::kBacktrace},
+    {"if", Flag::kCondition},
 };
 
 bool take(std::string_view& text, std::string_view prefix) {
@@ -72,7 +82,8 @@ std::string normalised(std::string_view word) {
 
 // Opposites replace each other.
 void add_flags(FunctionRule& rule, std::uint32_t flags) {
-  for (const std::uint32_t pair : {kSelect | kExclude, kTraceOn | kTraceOff}) {
+  for (const std::uint32_t pair :
+       {Flag::kSelect | Flag::kExclude, Flag::kTraceOn | Flag::kTraceOff}) {
     if ((flags & pair) != 0) rule.flags &= ~pair;
   }
   rule.flags |= flags;
@@ -127,13 +138,13 @@ void parse_clear(std::string_view list, Actions& actions) {
 std::uint32_t own_flag(RuleOption::Kind kind) {
   switch (kind) {
     case RuleOption::kFilter:
-      return kSelect;
+      return Flag::kSelect;
     case RuleOption::kNotrace:
-      return kExclude;
+      return Flag::kExclude;
     case RuleOption::kCaller:
-      return kCaller;
+      return Flag::kCaller;
     case RuleOption::kHide:
-      return kHide;
+      return Flag::kHide;
     default:
       return 0;
   }
@@ -149,36 +160,37 @@ void parse_action(RuleOption::Kind kind, const std::string& typed, Actions& acti
     add_flags(rule, plain->flags);
   } else if (take(word, "depth=")) {
     rule.depth = parse_number(word, 0, protocol::kLargestMaxDepth);
-    rule.flags |= kDepth;
+    rule.flags |= Flag::kDepth;
   } else if (take(word, "time=")) {
     rule.min_duration = parse_time(word);
-    rule.flags |= kTime;
+    rule.flags |= Flag::kTime;
   } else if (take(word, "size=")) {
     rule.min_size = parse_number(word, 0, UINT32_MAX);
-    rule.flags |= kSize;
+    rule.flags |= Flag::kSize;
   } else if (take(word, "color=")) {
     rule.colour = static_cast<protocol::NameColour>(
         parse_name(word, {"red", "green", "blue", "yellow", "magenta", "cyan", "bold", "gray"}));
-    rule.flags |= kColour;
+    rule.flags |= Flag::kColour;
   } else if (take(word, "if:")) {
     rule.condition = parse_condition(word);
-    rule.flags |= kCondition;
+    rule.flags |= Flag::kCondition;
   } else if (take(word, "clear=")) {
     parse_clear(word, actions);
   } else if (word == "clear" && kind == RuleOption::kTrigger) {
     actions.cleared_flags = kEverything;
     actions.cleared_words = {""};
   } else if (word == "clear") {
-    actions.cleared_flags |= own_flag(kind) | (kind == RuleOption::kHide ? 0U : kCondition);
+    actions.cleared_flags |= own_flag(kind) | (kind == RuleOption::kHide ? 0U : Flag::kCondition);
   } else {
     actions.value_words.push_back(typed);
-    rule.flags |= kValues;
+    rule.flags |= Flag::kValues;
   }
 }
 
 std::uint32_t flags_of(Phase phase) {
   if (phase == Phase::kRecording) return ~kDisplayFlags;
-  if (phase == Phase::kRawDump) return ~(kRecordingFlags | kCaller | kTime | kSize);
+  if (phase == Phase::kRawDump)
+    return ~(kRecordingFlags | Flag::kCaller | Flag::kTime | Flag::kSize);
   return phase == Phase::kAnalysis ? ~kRecordingFlags : kDisplayFlags;
 }
 
@@ -187,11 +199,11 @@ std::uint32_t flags_of(Phase phase) {
 void Actions::apply_to(FunctionRule& rule) const {
   rule.flags &= ~cleared_flags;
   add_flags(rule, added.flags);
-  if (added.has(kDepth)) rule.depth = added.depth;
-  if (added.has(kTime)) rule.min_duration = added.min_duration;
-  if (added.has(kSize)) rule.min_size = added.min_size;
-  if (added.has(kColour)) rule.colour = added.colour;
-  if (added.has(kCondition)) rule.condition = added.condition;
+  if (added.has(Flag::kDepth)) rule.depth = added.depth;
+  if (added.has(Flag::kTime)) rule.min_duration = added.min_duration;
+  if (added.has(Flag::kSize)) rule.min_size = added.min_size;
+  if (added.has(Flag::kColour)) rule.colour = added.colour;
+  if (added.has(Flag::kCondition)) rule.condition = added.condition;
 }
 
 bool Actions::clears(std::string_view value_word) const {
@@ -223,7 +235,7 @@ Actions parse_actions(RuleOption::Kind kind, const Item& item, Phase phase) {
     }
   }
   actions.added.flags &= flags_of(phase);
-  if (!actions.added.has(kValues)) actions.value_words.clear();
+  if (!actions.added.has(Flag::kValues)) actions.value_words.clear();
   return actions;
 }
 

@@ -58,7 +58,16 @@ struct Condition {
   }
 };
 
-enum class NameColour : std::uint16_t { kRed, kGreen, kBlue, kYellow, kMagenta, kCyan, kBold, kGray };
+enum class NameColour : std::uint16_t {
+  kRed,
+  kGreen,
+  kBlue,
+  kYellow,
+  kMagenta,
+  kCyan,
+  kBold,
+  kGray
+};
 
 // What the user's options say about one function.
 struct FunctionRule {
@@ -133,27 +142,29 @@ struct FilterState {
 // -N, -F and -L. `condition_holds` is true for a rule without a condition.
 constexpr bool select_call(const FilterSettings& settings, const FunctionRule& rule,
                            bool condition_holds, FilterState& state) {
-  using enum FunctionRule::Flag;
   if (state.excluded) return false;
-  if (rule.has(kExclude) && condition_holds) {
+  if (rule.has(FunctionRule::kExclude) && condition_holds) {
     state.excluded = true;
     return false;
   }
-  if (rule.has(kSelect) && condition_holds) {
+  if (rule.has(FunctionRule::kSelect) && condition_holds) {
     state.selected = true;
     state.refill_depth();
   } else if (settings.has_selection && !state.selected) {
     return false;
   }
-  if (rule.has(kInHiddenLocation) || (settings.has_locations && !rule.has(kInLocation))) {
+  if (rule.has(FunctionRule::kInHiddenLocation) ||
+      (settings.has_locations && !rule.has(FunctionRule::kInLocation))) {
     return false;
   }
-  if (const std::uint32_t limits = rule.flags & (kDepth | kTime | kSize); limits != 0) {
+  if (const std::uint32_t limits =
+          rule.flags & (FunctionRule::kDepth | FunctionRule::kTime | FunctionRule::kSize);
+      limits != 0) {
     state.overrides |= limits;
-    if (rule.has(kDepth)) state.depth_used = 0;
-    if (rule.has(kDepth)) state.max_depth = rule.depth;
-    if (rule.has(kTime)) state.min_duration = rule.min_duration;
-    if (rule.has(kSize)) state.min_size = rule.min_size;
+    if (rule.has(FunctionRule::kDepth)) state.depth_used = 0;
+    if (rule.has(FunctionRule::kDepth)) state.max_depth = rule.depth;
+    if (rule.has(FunctionRule::kTime)) state.min_duration = rule.min_duration;
+    if (rule.has(FunctionRule::kSize)) state.min_size = rule.min_size;
   }
   return true;
 }
@@ -168,9 +179,10 @@ enum class Admission : std::uint8_t {
 // For a call that select_call() has passed.
 constexpr Admission admit_call(const FilterSettings& settings, const FunctionRule& rule,
                                bool tracing, FilterState& state) {
-  using enum FunctionRule::Flag;
-  const std::uint32_t max_depth = state.overridden(kDepth) ? state.max_depth : settings.max_depth;
-  const std::uint32_t min_size = state.overridden(kSize) ? state.min_size : settings.min_size;
+  const std::uint32_t max_depth =
+      state.overridden(FunctionRule::kDepth) ? state.max_depth : settings.max_depth;
+  const std::uint32_t min_size =
+      state.overridden(FunctionRule::kSize) ? state.min_size : settings.min_size;
   if (rule.code_size != 0 && rule.code_size < min_size) return Admission::kTooSmall;
   if (state.depth_used >= max_depth || rule.has(kHide)) return Admission::kDropped;
   if (!tracing) return Admission::kWhileOff;

@@ -12,14 +12,24 @@ from support import Box  # noqa: E402
 resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
 
-@pytest.fixture
-def box():
+def _new_box():
     # Not tmp_path: traces are too large to keep, and its names too long for a socket's path.
     scratch = Path(tempfile.mkdtemp(prefix="e2e-")).resolve()
     box = Box(scratch)
     yield box
     box.close()
     shutil.rmtree(scratch)
+
+
+@pytest.fixture
+def box():
+    yield from _new_box()
+
+
+@pytest.fixture(scope="module")
+def module_box():
+    """For what the tests of one file share, such as compiled programs."""
+    yield from _new_box()
 
 
 @pytest.fixture
