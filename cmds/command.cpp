@@ -11,6 +11,7 @@ constexpr Command kCommands[] = {
     {kGraph, "graph", "[FUNCTION]", "Print the merged call tree"},
     {kInfo, "info", "", "Describe a recording"},
     {kDoctor, "doctor", "PROGRAM", "Say what would be traced, what not, and why"},
+    {kMerge, "merge", "DIR...", "Join the ranks of an MPI job from several disks"},
     {kDump, "dump", "", "Print raw records, or export them"},
     {kTui, "tui", "", "Browse a recording", false},
     {kScript, "script", "[ARG...]", "Feed the calls to a script", false},

@@ -19,6 +19,7 @@ enum CommandId : unsigned {
   kScript = 1 << 8,
   kRecv = 1 << 9,
   kDoctor = 1 << 10,
+  kMerge = 1 << 11,
 };
 using CommandSet = unsigned;
 

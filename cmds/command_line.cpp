@@ -96,11 +96,13 @@ class Scanner {
         scan_short(take());
       } else if (sentence_.command == nullptr && find_command(word) != nullptr) {
         sentence_.command = find_command(take());
+      } else if (sentence_.command != nullptr && sentence_.command->id == kMerge) {
+        sentence_.operands.push_back(take());  // Options may follow them.
       } else {
         break;
       }
     }
-    sentence_.operands.assign(rest_.begin(), rest_.end());
+    sentence_.operands.insert(sentence_.operands.end(), rest_.begin(), rest_.end());
     return std::move(sentence_);
   }
 

@@ -1,7 +1,13 @@
 #include "cmds/command_line.h"
+#include "cmds/job_commands.h"
 #include "cmds/run.h"
+#include "protocol/launchers.h"
 
 int main(int argc, char** argv) {
   using namespace mixtrace::cmds;
-  return reporting_errors([&] { return run(parse_command_line({argv, argv + argc})); });
+  const std::vector<std::string> words(argv, argv + argc);
+  return reporting_errors([&] {
+    const bool is_rank = argc > 0 && words.front() == mixtrace::protocol::kRankRecorderName;
+    return is_rank ? run_rank_recorder(words) : run(parse_command_line(words));
+  });
 }

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "cmds/help.h"
+#include "cmds/job_commands.h"
 #include "cmds/show.h"
 #include "cmds/version.h"
 #include "trace/directory_error.h"
@@ -25,7 +26,8 @@ int print(Options options, const std::string& text, bool page) {
 
 void warn_of_extra_operands(const Options& options) {
   const std::size_t wanted = options.command_id() == kGraph ? 1 : 0;
-  if ((options.command_id() & kRecording) != 0 || options.operands.size() <= wanted) return;
+  if ((options.command_id() & (kRecording | kMerge)) != 0 || options.operands.size() <= wanted)
+    return;
   log::warn("ignoring '" + options.operands[wanted] + "' and what follows it: " +
             (wanted > 0 ? "options go before the function's name"
                         : "this command takes options only, such as -d DIR"));
@@ -48,6 +50,8 @@ int run_command(const Options& options) {
       return run_info(options);
     case kDump:
       return run_dump(options);
+    case kMerge:
+      return run_merge(options);
     case kDoctor:
       return run_doctor(options);
     default:

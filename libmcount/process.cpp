@@ -10,6 +10,7 @@
 
 #include "libmcount/channel.h"
 #include "libmcount/modules.h"
+#include "libmcount/rank_handover.h"
 #include "libmcount/threads.h"
 
 extern "C" {
@@ -67,15 +68,9 @@ void wipe_fork_page() {
   __builtin_memset(static_cast<void*>(&mixtrace_fork_page), 0, sizeof(ForkPage));
 }
 
-const char* value_of(const char* name, const char* variable) {
-  for (; *name != '\0'; name++, variable++) {
-    if (*name != *variable) return nullptr;
-  }
-  return *variable == '=' ? variable + 1 : nullptr;
-}
-
 // Runs before every other constructor, the C library's included, so getenv is not ready.
-[[gnu::constructor]] void start(int /*argc*/, char** /*argv*/, char** environment) {
+[[gnu::constructor]] void start(int argc, char** argv, char** environment) {
+  hand_over_if_rank(argc, argv, environment);
   bool named = false;
   for (; environment != nullptr && *environment != nullptr; environment++) {
     const char* value = value_of(protocol::kSocketVariable, *environment);

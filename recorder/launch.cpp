@@ -102,11 +102,16 @@ std::string socket_variable(const std::string& socket_name) {
   return fmt::format("{}={}", protocol::kSocketVariable, socket_name);
 }
 
-int launch(const Config& config, const Program& program, const std::string& runtime,
-           const std::string& socket_name, const SignalInbox& signals) {
-  Strings arguments = config.command;
+int launch(const Config& config, const Program& program, Invocation invocation,
+           const std::string& runtime, const std::string& socket_name, const SignalInbox& signals) {
   Strings environment = traced_environment(config, program, runtime, socket_name);
-  const std::vector<char*> argv = pointers_to(arguments), envp = pointers_to(environment);
+  for (const std::string& variable : invocation.variables) {
+    const std::size_t equals = variable.find('=');
+    set_variable(environment, variable.substr(0, equals), variable.substr(equals + 1));
+  }
+  if (!invocation.is_traced) std::erase(environment, socket_variable(socket_name));
+  const std::vector<char*> argv = pointers_to(invocation.arguments),
+                           envp = pointers_to(environment);
 
   // The pipe closes unwritten if exec succeeds.
   int ends[2] = {-1, -1};

@@ -3,6 +3,7 @@
 
 #include <csignal>
 #include <string>
+#include <vector>
 
 #include "recorder/program.h"
 #include "recorder/record.h"
@@ -32,8 +33,14 @@ class SignalInbox {
 // NAME=VALUE, by which a process finds the recorder.
 std::string socket_variable(const std::string& socket_name);
 
+struct Invocation {
+  std::vector<std::string> arguments;
+  std::vector<std::string> variables;  // NAME=VALUE, beyond those that the runtime needs.
+  bool is_traced = true;               // Else it only hands the runtime on.
+};
+
 // Returns its pid. Throws Error.
-int launch(const Config& config, const Program& program, const std::string& runtime,
-           const std::string& socket_name, const SignalInbox& signals);
+int launch(const Config& config, const Program& program, Invocation invocation,
+           const std::string& runtime, const std::string& socket_name, const SignalInbox& signals);
 
 }  // namespace mixtrace::recorder

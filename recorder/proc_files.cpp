@@ -94,6 +94,11 @@ std::string executable_of(int pid) {
   return size > 0 ? std::string(path, size) : std::string();
 }
 
+int parent_of(int pid) {
+  const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
+  return std::atoi(value_of(status, "PPid", ':').c_str());
+}
+
 bool is_running(int pid) {
   const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
   const std::string state = value_of(status, "State", ':');

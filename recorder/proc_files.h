@@ -19,6 +19,9 @@ std::string mapped_file(int pid, std::uint64_t address);
 // Empty if it cannot be read.
 std::string executable_of(int pid);
 
+// 0 if it cannot be read.
+int parent_of(int pid);
+
 // False for a zombie too.
 bool is_running(int pid);
 

@@ -10,9 +10,11 @@
 #include <climits>
 #include <cstdlib>
 
+#include "recorder/planning/known_functions.h"
 #include "recorder/planning/selection.h"
 #include "recorder/proc_files.h"
 #include "utils/error.h"
+#include "utils/files.h"
 #include "utils/unique_fd.h"
 
 namespace mixtrace::recorder {
@@ -101,7 +103,7 @@ Program examine_program(const Config& config, ModuleFiles& files) {
   if (config.command.empty())
     throw Error("cannot record", "no program was given",
                 "name one, as in `mixtrace record -P. ./app`");
-  Program program{.path = find_program(config.command[0])};
+  Program program{.path = find_program(config.program_path.value_or(config.command[0]))};
   program.real_path = real_path(program.path);
   const bool insists =
       config.force || config.library_calls == LibraryCalls::kNested || asks_for_patches(config);
@@ -109,6 +111,9 @@ Program examine_program(const Config& config, ModuleFiles& files) {
     program.hindrances.push_back(
         {"you have no permission to execute it", "run `chmod +x " + program.path + "`"});
   }
+  program.is_launcher =
+      is_mpi_launcher(file_name(program.path)) || is_mpi_launcher(file_name(program.real_path));
+  if (program.is_launcher) return program;
   if (::access(program.path.c_str(), R_OK) != 0) {
     program.hindrances.push_back(
         {"you have no permission to read it", "ask its owner for read permission"});

@@ -20,6 +20,7 @@ struct Program {
   std::string real_path;       // Without symbolic links.
   ModuleFile* file = nullptr;  // Null for a script, or if it cannot be read.
   std::vector<Hindrance> hindrances;
+  bool is_launcher = false;  // Of MPI ranks, which are traced in its place.
 };
 
 // Throws Error if there is no such program.

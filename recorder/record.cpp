@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <sys/wait.h>
 
+#include "recorder/job/job_role.h"
 #include "recorder/proc_files.h"
 #include "recorder/summary.h"
 #include "recorder/supervisor.h"
@@ -77,19 +78,23 @@ void raise_descriptor_limit() {
   ::setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-void report_results(const Config& config, const Results& results, const Selector& selector,
-                    ModuleService& modules, trace::Writer& writer) {
-  for (const std::string& problem : modules.problems()) log::warn(problem);
+// What the user should hear of. Losses go into the trace too.
+RankNote note_results(const Config& config, const Results& results, const Selector& selector,
+                      ModuleService& modules, trace::Writer& writer) {
+  RankNote note;
+  note.warnings = modules.problems();
   if (results.process_count > 0) {
-    for (const std::string& warning : selector.unmatched_patterns()) log::warn(warning);
+    for (const std::string& warning : selector.unmatched_patterns())
+      note.warnings.push_back(warning);
   }
   for (const std::string& loss : list_losses(config, results)) {
     writer.add_gap(loss);
-    log::warn(loss);
+    note.warnings.push_back(loss);
   }
   if (const std::string why = explain_emptiness(config, results);
       !why.empty() && writer.failure().empty())
-    log::warn(why);
+    note.emptiness = why;
+  return note;
 }
 
 }  // namespace
@@ -102,21 +107,25 @@ int record(const Config& config) {
   check_program(program);
   const std::string runtime = find_runtime(config);
 
+  JobRole role(config, program);
   const SignalInbox signals;
   const Control control(selector.needs_function_table());
   Listener listener;
-  trace::prepare_directory(config.directory);
-  const std::unique_ptr<trace::Writer> writer = trace::create_trace(
-      config.directory, describe_start(config, program, clock), {.max_size = config.max_size});
+  const std::string directory = role.prepare_directory();
+  const std::unique_ptr<trace::Writer> writer =
+      trace::create_trace(directory, role.with_rank(describe_start(config, program, clock)),
+                          {.max_size = config.max_size});
   ModuleService modules(config, selector, files, *writer, control);
 
   const trace::Nanos started = clock.now();
-  const int pid = launch(config, program, runtime, listener.name(), signals);
+  const int pid = launch(config, program, role.invocation(), runtime, listener.name(), signals);
+  role.program_started(pid);
   raise_descriptor_limit();
   ProcessTable processes(config, pid, clock, control, *writer, modules);
-  const Outcome outcome = Supervisor(pid, std::string(file_name(program.path)),
-                                     {signals, listener, control, *writer, modules, processes})
-                              .run();
+  const Outcome outcome =
+      Supervisor(pid, std::string(file_name(program.path)),
+                 {signals, listener, control, *writer, modules, processes}, role.is_rank())
+          .run();
 
   trace::RecordingEnd end = describe_end(outcome, clock.now() - started);
   end.finished_by_trigger = control.page().finished != 0;
@@ -125,12 +134,11 @@ int record(const Config& config) {
                         .process_count = processes.count(),
                         .unrecorded_threads = control.page().unrecorded_threads,
                         .unplanned_loads = control.page().unplanned_loads};
-  report_results(config, results, selector, modules, *writer);
+  RankNote note = note_results(config, results, selector, modules, *writer);
   writer->finish(end);
   if (config.print_time) print_times(end);
-  if (!config.quiet) {
-    for (const std::string& line : summarise(config, results, *writer)) log::note(line);
-  }
+  note.figures = figures_of(results, *writer);
+  role.conclude(std::move(note));
   return WIFSIGNALED(outcome.wait_status) ? 128 + WTERMSIG(outcome.wait_status)
                                           : WEXITSTATUS(outcome.wait_status);
 }

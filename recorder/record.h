@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <ctime>
 #include <map>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,13 @@ enum class LibraryCalls {
   kNone,        // --no-libcall
   kExecutable,  // Those that the executable makes.
   kNested,      // -l: those of libraries too.
+};
+
+// The `record` outside an MPI launcher, for which the recorder of a rank works.
+struct OuterRecorder {
+  std::string run;
+  std::string fingerprint;  // Of its own trace.
+  std::string working_directory;
 };
 
 struct Config {
@@ -47,6 +55,8 @@ struct Config {
   int writer_priority = 0;      // --rt-prio
   clockid_t clock = CLOCK_MONOTONIC;
   std::string runtime_directory;  // --libmcount-path
+  std::optional<OuterRecorder> outer;
+  std::optional<std::string> program_path;  // If that is not the first word of `command`.
 };
 
 // Runs the program and writes its trace. Returns the program's exit code, or 128 + N for signal N.

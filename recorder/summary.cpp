@@ -56,20 +56,23 @@ std::string explain_emptiness(const Config& config, const Results& results) {
   return "no call was kept, as none of the selected functions ran; widen -P or -F";
 }
 
-std::vector<std::string> summarise(const Config& config, const Results& results,
-                                   const trace::Writer& writer) {
+Figures figures_of(const Results& results, const trace::Writer& writer) {
   const Tally& tally = results.tally;
-  const std::string where =
-      config.directory == Config().directory ? "" : " -d " + shell_word(config.directory);
+  return {tally.hooked,        tally.pruned,  tally.skipped,          tally.library_calls,
+          results.rings.calls, writer.size(), writer.dropped_oldest()};
+}
+
+std::vector<std::string> summarise(const Figures& figures, const std::string& directory) {
+  const std::string where = directory == Config().directory ? "" : " -d " + shell_word(directory);
   return {
       fmt::format("{} hooked, {} pruned, {} skipped, {} hooked; {} {}, {} in {}",
-                  count_of(tally.hooked, "function"), with_commas(tally.pruned),
-                  with_commas(tally.skipped), count_of(tally.library_calls, "library function"),
-                  count_of(results.rings.calls, "call"),
-                  writer.dropped_oldest() ? "recorded and the newest kept" : "kept",
-                  byte_size(writer.size()), config.directory),
+                  count_of(figures.hooked, "function"), with_commas(figures.pruned),
+                  with_commas(figures.skipped), count_of(figures.library_calls, "library function"),
+                  count_of(figures.calls, "call"),
+                  figures.dropped_oldest ? "recorded and the newest kept" : "kept",
+                  byte_size(figures.bytes), directory),
       fmt::format("next, run `mixtrace report{}`, or graph or replay{}", where,
-                  tally.skipped > 0 ? "; `mixtrace doctor` says what was skipped and why" : "")};
+                  figures.skipped > 0 ? "; `mixtrace doctor` says what was skipped and why" : "")};
 }
 
 }  // namespace mixtrace::recorder

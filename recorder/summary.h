@@ -24,7 +24,14 @@ std::vector<std::string> list_losses(const Config& config, const Results& result
 // Why it holds no call; empty if it holds some.
 std::string explain_emptiness(const Config& config, const Results& results);
 
-std::vector<std::string> summarise(const Config& config, const Results& results,
-                                   const trace::Writer& writer);
+// What the summary is made of, for one recorder or for all of a job.
+struct Figures {
+  std::uint64_t hooked = 0, pruned = 0, skipped = 0, library_calls = 0;
+  std::uint64_t calls = 0, bytes = 0;
+  bool dropped_oldest = false;
+};
+Figures figures_of(const Results& results, const trace::Writer& writer);
+
+std::vector<std::string> summarise(const Figures& figures, const std::string& directory);
 
 }  // namespace mixtrace::recorder

@@ -44,13 +44,13 @@ std::string name_processes(const std::vector<int>& pids) {
 
 }  // namespace
 
-Supervisor::Supervisor(int pid, std::string program_name, Parts parts)
-    : pid_(pid), program_name_(std::move(program_name)), parts_(parts) {}
+Supervisor::Supervisor(int pid, std::string program_name, Parts parts, bool is_rank)
+    : pid_(pid), program_name_(std::move(program_name)), parts_(parts), is_rank_(is_rank) {}
 
-void Supervisor::report_stacks(const std::string& heading, int pid) {
+void Supervisor::report_stacks(const std::string& heading, int pid, bool aloud) {
   const std::string text = heading + describe_stacks(parts_.processes.stacks(pid), parts_.modules);
   parts_.writer.add_crash_report(text);
-  log::warn(text);
+  if (aloud) log::warn(text);
 }
 
 void Supervisor::read_signals() {
@@ -93,9 +93,11 @@ void Supervisor::reap_program() {
   const int signal = WIFSIGNALED(outcome.wait_status) ? WTERMSIG(outcome.wait_status) : 0;
   // A closed pipe is the usual end of a program whose reader has had enough.
   if (signal != 0 && signal != SIGPIPE && !parts_.processes.has_reported_crash(pid_)) {
+    // A launcher ends all ranks at once. `info` shows their stacks in groups.
+    const bool is_one_of_many = is_rank_ && (asks_to_stop(signal) || signal == SIGKILL);
     report_stacks(
         fmt::format("{} was terminated by signal {}", program_name_, describe_signal(signal)),
-        asks_to_stop(signal) ? 0 : pid_);
+        asks_to_stop(signal) ? 0 : pid_, !is_one_of_many);
   }
   parts_.processes.close(pid_);
 }

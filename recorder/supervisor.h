@@ -29,7 +29,7 @@ class Supervisor {
     ModuleService& modules;
     ProcessTable& processes;
   };
-  Supervisor(int pid, std::string program_name, Parts parts);
+  Supervisor(int pid, std::string program_name, Parts parts, bool is_rank);
 
   Outcome run();
 
@@ -46,11 +46,12 @@ class Supervisor {
   void reap_program();
   void wait_for_descendants();
   std::vector<int> descendants();
-  void report_stacks(const std::string& heading, int pid);
+  void report_stacks(const std::string& heading, int pid, bool aloud = true);
 
   const int pid_;
   const std::string program_name_;
   const Parts parts_;
+  const bool is_rank_;
   const TimePoint started_ = std::chrono::steady_clock::now();
   std::optional<Outcome> outcome_;
   std::vector<Relay> relays_;

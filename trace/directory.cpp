@@ -10,6 +10,7 @@
 
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
+#include "trace/job/layout.h"
 #include "trace/native/format.h"
 #include "trace/writer.h"
 #include "utils/files.h"
@@ -44,7 +45,32 @@ struct Contents {
   bool exists = false;
   std::vector<std::string> names;
   std::string user_file;  // The first name that is no part of a trace.
+  std::vector<std::pair<std::string, Contents>> parts;  // The directories of a job, by name.
 };
+
+// Returns false for a name that has no meaning in a job directory.
+bool add_job_part(const std::string& path, const std::string& name, Contents& job) {
+  if (name == kJobFile) return true;
+  const std::string inner = path + "/" + name;
+  struct stat status {};
+  if (::lstat(inner.c_str(), &status) != 0 || !S_ISDIR(status.st_mode)) return false;
+  const bool holds_notes = name == kFinishedDirectory;
+  if (!holds_notes && !number_in_name(name, kRankPrefix) && !number_in_name(name, kLaunchPrefix)) {
+    return false;
+  }
+  auto names = list_directory(inner);
+  if (!names) return false;
+  Contents part{.exists = true, .names = std::move(*names)};
+  for (const std::string& file : part.names) {
+    const bool is_ours =
+        holds_notes ? ::fnmatch("@(summary|+([0-9])?(.new))", file.c_str(), FNM_EXTMATCH) == 0
+                    : belongs_to_trace(inner, file) || add_job_part(inner, file, part);
+    if (!is_ours && part.user_file.empty()) part.user_file = file;
+  }
+  if (job.user_file.empty() && !part.user_file.empty()) job.user_file = name + "/" + part.user_file;
+  job.parts.emplace_back(name, std::move(part));
+  return true;
+}
 
 // Throws unless `path` is missing, an empty directory or a trace.
 Contents inspect(const std::string& path, const std::string& action, const std::string& remedy) {
@@ -62,9 +88,12 @@ Contents inspect(const std::string& path, const std::string& action, const std::
   const auto has = [&](const char* name) {
     return std::binary_search(contents.names.begin(), contents.names.end(), name);
   };
+  const bool holds_job = is_job(path);
   for (const std::string& name : contents.names) {
-    if (contents.user_file.empty() && !belongs_to_trace(path, name)) contents.user_file = name;
+    if (belongs_to_trace(path, name) || (holds_job && add_job_part(path, name, contents))) continue;
+    if (contents.user_file.empty()) contents.user_file = name;
   }
+  if (holds_job) return contents;
   // uftrace writes `info` last, so a killed one leaves none. But it also drops default.opts into
   // directories that it refuses, which makes that file alone no proof.
   const bool unfinished_uftrace = !has("info") && has("default.opts") &&
@@ -88,10 +117,12 @@ Contents inspect_for_removal(const std::string& path, const std::string& action)
 
 void remove_contents(const std::string& path, Contents contents) {
   if (!contents.exists) return;
-  // `info` goes last, so that what an interruption leaves is still known as a trace.
-  std::partition(contents.names.begin(), contents.names.end(),
-                 [](const std::string& name) { return name != native::kInfoFile; });
   const std::string prefix = path + "/";
+  for (auto& [name, part] : contents.parts) remove_contents(prefix + name, std::move(part));
+  // These go last, so that what an interruption leaves is still known as a trace.
+  std::partition(contents.names.begin(), contents.names.end(), [](const std::string& name) {
+    return name != native::kInfoFile && name != kJobFile;
+  });
   for (const std::string& name : contents.names) {
     const std::string file = prefix + name;
     if (::unlink(file.c_str()) != 0 && errno != ENOENT) {

@@ -56,6 +56,9 @@ class RankSet {
  public:
   void add(std::int32_t first, std::int32_t last);
   void add(std::int32_t rank) { add(rank, rank); }
+  void add_all(const RankSet& other) {
+    for (const auto& [first, last] : other.ranges_) add(first, last);
+  }
 
   bool empty() const { return ranges_.empty(); }
   bool contains(std::int32_t rank) const;

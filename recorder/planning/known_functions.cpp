@@ -1,7 +1,9 @@
 #include "recorder/planning/known_functions.h"
+#include "protocol/launchers.h"
 
 #include <algorithm>
 #include <initializer_list>
+#include <string>
 
 namespace mixtrace::recorder {
 namespace {
@@ -136,8 +138,7 @@ bool is_c_library(std::string_view soname) {
 }
 
 bool is_mpi_launcher(std::string_view program_name) {
-  return is_one_of(program_name, {"orted", "orterun", "prted", "prte", "prterun", "hydra_pmi_proxy",
-                                  "mpiexec.hydra", "mpirun", "mpiexec", "srun"});
+  return protocol::is_launcher_name(std::string(program_name).c_str());
 }
 
 }  // namespace mixtrace::recorder

@@ -12,7 +12,6 @@ ALL = "all"
 # What needs a feature that mixtrace lacks: (case, variant or ALL, the feature).
 PENDING = [
     ("python-script", ALL, "tracing Python functions"),
-    ("mpirun-ranks", "same-directory", "one data directory for all ranks"),
 ]
 
 

@@ -1,0 +1,222 @@
+#include "recorder/job/job_role.h"
+
+#include <fmt/core.h>
+#include <sys/utsname.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <thread>
+
+#include "protocol/launchers.h"
+#include "recorder/connection.h"
+#include "recorder/job/handover.h"
+#include "trace/job/claim.h"
+#include "trace/writer.h"
+#include "utils/files.h"
+#include "utils/log.h"
+#include "utils/text.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+using namespace std::chrono_literals;
+namespace fs = std::filesystem;
+
+// MPI_Init holds each rank until all have started, but other programs may end before that.
+constexpr auto kTimeForLateRanks = 500ms;
+constexpr auto kPollPeriod = 25ms;
+
+std::optional<RankEnvironment> rank_of(const Config& config, const Program& program) {
+  if (program.is_launcher) return std::nullopt;
+  std::optional<RankEnvironment> rank = find_rank_environment();
+  if (config.outer) {
+    if (!rank) rank.emplace();
+    rank->identity.run = config.outer->run;
+    rank->is_unique = true;
+  } else if (rank && rank->count == 1) {
+    // srun is also how any lone program gets onto a node, and a lone rank races with nobody.
+    if (rank->launcher == RankEnvironment::kSlurm) return std::nullopt;
+    rank->is_unique = false;
+  }
+  if (rank && !rank->is_unique) rank->identity.run += fmt::format(" of {}", rank->count);
+  return rank;
+}
+
+// Our own options, without the program's.
+std::vector<std::string> own_words(const Config& config) {
+  std::vector<std::string> words = config.words;
+  if (words.size() > config.command.size() &&
+      std::equal(config.command.rbegin(), config.command.rend(), words.rbegin())) {
+    words.resize(words.size() - config.command.size());
+  }
+  return words;
+}
+
+}  // namespace
+
+JobRole::JobRole(const Config& config, const Program& program)
+    : config_(config), program_(program), rank_(rank_of(config, program)) {
+  if (rank_) shield_.emplace();
+  run_ = rank_ ? rank_->identity.run : "record " + random_name();
+}
+
+trace::RecordingStart JobRole::with_rank(trace::RecordingStart start) const {
+  if (rank_) {
+    start.rank = rank_->rank;
+    start.rank_count = rank_->count;
+  }
+  return start;
+}
+
+std::string JobRole::expanded_directory() const {
+  utsname names{};
+  ::uname(&names);
+  const std::string directory =
+      trace::expand_pattern(config_.directory, rank_ ? rank_->rank : 0, names.nodename);
+  return config_.outer ? (fs::path(config_.outer->working_directory) / directory).string()
+                       : directory;
+}
+
+std::string JobRole::prepare_directory() {
+  job_ = expanded_directory();
+  if (std::error_code ignored; trace::is_pattern(config_.directory)) {
+    fs::create_directories(fs::path(job_).parent_path(), ignored);
+  }
+  if (!rank_) {
+    trace::prepare_directory(job_);
+    return job_;
+  }
+  job_ = trace::claim_rank({.directory = job_,
+                            .identity = rank_->identity,
+                            .is_unique = rank_->is_unique,
+                            .rank = rank_->rank,
+                            .driver = config_.outer ? config_.outer->fingerprint : ""});
+  return trace::rank_directory(job_, rank_->rank);
+}
+
+Invocation JobRole::invocation() {
+  Invocation invocation{.arguments = config_.command, .is_traced = !program_.is_launcher};
+  if (rank_) return invocation;
+  std::error_code ignored;
+  const std::string handover =
+      encode_handover({.outer = {run_, trace::fingerprint_of(job_), fs::current_path(ignored)},
+                       .directory = config_.directory,
+                       .command_line = config_.command_line,
+                       .words = own_words(config_)});
+  if (handover.empty()) return invocation;
+  invocation.variables.push_back(fmt::format("{}={}", protocol::kLaunchVariable, handover));
+  if (program_.is_launcher) {
+    invocation.arguments =
+        with_forwarding(config_.command, program_.real_path, invocation.variables);
+  }
+  return invocation;
+}
+
+void JobRole::program_started(int pid) {
+  if (shield_) shield_->raise(pid);
+}
+
+std::vector<std::string> JobRole::directories_of_launch(std::int32_t launch) const {
+  std::vector<std::string> jobs = trace::is_pattern(config_.directory)
+                                      ? trace::match_pattern(config_.directory)
+                                      : std::vector{expanded_directory()};
+  for (std::string& job : jobs) job = trace::launch_directory(job, launch);
+  std::erase_if(jobs, [&](const std::string& job) {
+    const auto identity = trace::read_job_file(job);
+    return !identity || identity->run != run_;
+  });
+  return jobs;
+}
+
+void JobRole::print(const JobSummary& summary, const std::string& directory) const {
+  for (const std::string& warning : summary.warnings) log::warn(warning);
+  if (config_.quiet) return;
+  const std::uint64_t count = summary.ranks.size();
+  const std::string ranks =
+      count >= static_cast<std::uint64_t>(summary.rank_count)
+          ? count_of(count, "rank")
+          : fmt::format("{} of {}", summary.ranks.in_words(), summary.rank_count);
+  const std::vector<std::string> lines = summarise(summary.figures, directory);
+  log::note(ranks + ": " + lines.front());
+  for (std::size_t index = 1; index < lines.size(); index++) log::note(lines[index]);
+}
+
+void JobRole::conclude_as_rank(const RankNote& note) const {
+  // Another run may have moved the job aside, and must not find our note among its own.
+  const auto identity = trace::read_job_file(job_);
+  if (!identity || identity->run != run_) {
+    for (const std::string& warning : note.warnings) log::warn(warning);
+    return log::warn(fmt::format("another run has begun in {}, so rank {} is now in {}.old",
+                                 config_.directory, rank_->rank, config_.directory));
+  }
+  leave_note(job_, rank_->rank, note);
+  if (config_.outer) return;
+
+  const bool is_later = job_ != expanded_directory();
+  const std::int32_t launch =
+      is_later ? trace::number_in_name(file_name(job_), trace::kLaunchPrefix).value_or(1) : 1;
+  const auto deadline =
+      std::chrono::steady_clock::now() + (config_.quiet ? 0ms : kTimeForLateRanks);
+  std::vector<std::string> jobs;
+  JobProgress progress;
+  for (;; std::this_thread::sleep_for(kPollPeriod)) {
+    jobs = directories_of_launch(launch);
+    if (jobs.empty()) jobs = {job_};
+    progress = look_at(jobs);
+    if (!progress.all_finished) return;
+    if (progress.started.size() >= static_cast<std::uint64_t>(rank_->count) ||
+        std::chrono::steady_clock::now() >= deadline) {
+      break;
+    }
+  }
+  if (!take_the_floor(jobs.front())) return;
+
+  const JobSummary summary = add_up(jobs);
+  // All of this host's ranks and not the first: a disk of its own, and another host speaks.
+  if (trace::is_pattern(config_.directory) && !progress.started.contains(0) &&
+      rank_->local_count > 0 &&
+      progress.started.size() == static_cast<std::uint64_t>(rank_->local_count)) {
+    for (const std::string& warning : summary.warnings) log::warn(warning);
+    return;
+  }
+  print(summary,
+        is_later && launch == 1 ? job_ : trace::launch_directory(config_.directory, launch));
+}
+
+void JobRole::conclude_outside(const RankNote& note) const {
+  for (const std::string& warning : note.warnings) log::warn(warning);
+  std::int32_t launch = 1;
+  for (std::vector<std::string> jobs; !(jobs = directories_of_launch(launch)).empty(); launch++) {
+    // A launcher that kills its ranks need not wait for their recorders.
+    const auto deadline = std::chrono::steady_clock::now() + 4 * kTimeForLateRanks;
+    while (!look_at(jobs).all_finished && std::chrono::steady_clock::now() < deadline) {
+      std::this_thread::sleep_for(kPollPeriod);
+    }
+    const JobSummary summary = add_up(jobs);
+    if (summary.ranks.size() < static_cast<std::uint64_t>(summary.rank_count)) {
+      log::warn(
+          "some ranks are missing; if they wrote to disks of their own, join those with `mixtrace "
+          "merge`, and else put `mixtrace record` after the launcher's options");
+    }
+    print(summary, trace::launch_directory(config_.directory, launch));
+  }
+  if (launch > 1) return;
+  if (program_.is_launcher) {
+    log::warn(
+        "no rank has recorded here; if the job ran, put `mixtrace record` after the launcher's "
+        "options, where it can tell why");
+    return;
+  }
+  if (!note.emptiness.empty()) log::warn(note.emptiness);
+  if (config_.quiet) return;
+  for (const std::string& line : summarise(note.figures, job_)) log::note(line);
+}
+
+void JobRole::conclude(RankNote note) const {
+  if (!rank_) return conclude_outside(note);
+  note.rank_count = rank_->count;
+  conclude_as_rank(note);
+}
+
+}  // namespace mixtrace::recorder
