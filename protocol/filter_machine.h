@@ -184,7 +184,7 @@ constexpr Admission admit_call(const FilterSettings& settings, const FunctionRul
   const std::uint32_t min_size =
       state.overridden(FunctionRule::kSize) ? state.min_size : settings.min_size;
   if (rule.code_size != 0 && rule.code_size < min_size) return Admission::kTooSmall;
-  if (state.depth_used >= max_depth || rule.has(kHide)) return Admission::kDropped;
+  if (state.depth_used >= max_depth || rule.has(FunctionRule::kHide)) return Admission::kDropped;
   if (!tracing) return Admission::kWhileOff;
   state.depth_used++;
   return Admission::kKept;
