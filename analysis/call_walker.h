@@ -18,6 +18,7 @@
 #include "analysis/call.h"
 #include "analysis/scope.h"
 #include "protocol/filter_machine.h"
+#include "trace/events.h"
 #include "trace/reader.h"
 #include "trace/values.h"
 
@@ -116,7 +117,9 @@ class CallWalker {
         replaced && std::any_of(open_calls().begin(), open_calls().end(), [&](const Call& call) {
           return is_exec(scope_.function(call.function));
         });
-    const Nanos last_seen = std::min(scope_.stream(stream_).end, scope_.range_end());
+    const trace::Stream& stream = scope_.stream(stream_);
+    const Nanos last_seen =
+        std::min(std::max(stream.end, stream.open_calls_end), scope_.range_end());
     const Nanos end = exec_is_open ? last_time_ : std::max(last_time_, last_seen);
     while (top_ != stack_.data()) close(end, replaced ? Ending::kReplaced : Ending::kUnfinished);
   }
@@ -343,8 +346,11 @@ class CallWalker {
                         : event.kind == kUnrecordedExit ? Ending::kUnrecorded
                                                         : Ending::kAbandoned);
     } else if (is_shown(event)) {
-      // Markers and losses survive a time filter, with their callers.
-      if (event.kind != kLanding) top_->callee_kept = true;
+      // Losses and most markers survive a time filter, with their callers.
+      const bool survives = event.kind == kLost ||
+                            (event.kind == kMarker &&
+                             !trace::goes_with_call(scope_.function(event.function()).address));
+      if (survives) top_->callee_kept = true;
       top_->callee_shown = true;
       visitor_.instant(event, top_->callee_depth);
     }

@@ -1,5 +1,6 @@
 #include "analysis/function_report.h"
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "analysis/parallel_walk.h"
@@ -20,6 +21,8 @@ class FunctionCounter : public CallVisitor {
   FunctionCounter(const Scope& scope, Detail detail)
       : scope_(scope), detail_(detail), slots_(scope.metadata().functions.size()), counts_(1) {}
 
+  void begin(StreamId stream, Call& /*root*/) { changes_ = scope_.stream(stream).cpus; }
+
   [[gnu::always_inline]] void enter(Call& call, const Call& /*caller*/) {
     if (!call.shown) return;
     std::uint32_t& slot = slots_[index_of(call.function)];
@@ -35,11 +38,11 @@ class FunctionCounter : public CallVisitor {
     // in the child too.
     if (outcome.ending == Ending::kReplaced && is_exec(scope_.function(call.function))) return;
     if (outcome.ending == Ending::kOutOfView) return;
-    const bool is_new =
-        is_new_call(call.origin) ||
-        (call.origin == Origin::kForked && is_fork(scope_.function(call.function)));
+    const bool is_new = is_new_call(call.origin) ||
+                        (call.origin == Origin::kForked && is_fork(scope_.function(call.function)));
     Counts& counts = counts_[call.tag];
     counts.statistics.add(call, outcome, is_new, detail_);
+    if (detail_ == Detail::kSpreads && !changes_.empty()) note_cpu(call.function, outcome.time);
     counts.recursive += counts.open > 1 ? outcome.duration : 0;
   }
 
@@ -49,7 +52,17 @@ class FunctionCounter : public CallVisitor {
 
   const Counts& counts(FunctionId function) const { return counts_[slots_[index_of(function)]]; }
 
+  const std::set<std::pair<FunctionId, std::uint32_t>>& cpus() const { return cpus_; }
+
  private:
+  // Before its first switch, a thread runs where that switch is.
+  [[gnu::noinline]] void note_cpu(FunctionId function, Nanos time) {
+    const auto later =
+        std::partition_point(changes_.begin() + 1, changes_.end(),
+                             [&](const auto& change) { return change.time <= time; });
+    cpus_.emplace(function, later[-1].cpu);
+  }
+
   [[gnu::noinline]] std::uint32_t add_slot() {
     counts_.emplace_back();
     return counts_.size() - 1;
@@ -59,6 +72,8 @@ class FunctionCounter : public CallVisitor {
   Detail detail_;
   std::vector<std::uint32_t> slots_;  // By function. Slot 0 stays empty.
   std::vector<Counts> counts_;
+  std::span<const trace::CpuChange> changes_;
+  std::set<std::pair<FunctionId, std::uint32_t>> cpus_;
 };
 
 }  // namespace
@@ -79,6 +94,10 @@ std::vector<FunctionRow> report_functions(const Scope& scope, FunctionNames& nam
       if (is_new) rows.push_back({.name = names.of(function), .function = function});
       rows[entry->second].statistics.merge(counts.statistics);
       rows[entry->second].recursive += counts.recursive;
+      for (auto cpu = counter.cpus().lower_bound({function, 0});
+           cpu != counter.cpus().end() && cpu->first == function; ++cpu) {
+        rows[entry->second].cpus.insert(cpu->second);
+      }
     }
   }
   std::erase_if(rows, [](const FunctionRow& row) {

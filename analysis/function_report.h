@@ -1,6 +1,7 @@
 // Statistics by displayed name, over all tasks and sessions.
 #pragma once
 
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -15,6 +16,7 @@ struct FunctionRow {
   FunctionId function{};  // The first of that name that was called.
   Statistics statistics;
   Nanos recursive = 0;  // The part of statistics.total inside another call of the same function.
+  std::set<std::uint32_t> cpus;  // On which its calls ended. Only under Detail::kSpreads.
 
   Nanos total_time() const { return statistics.total - recursive; }
   friend bool operator==(const FunctionRow&, const FunctionRow&) = default;

@@ -95,6 +95,7 @@ void Scope::place_range(const Selection& selection) {
   for (const trace::Stream& stream : metadata_.streams) {
     elapsed_origin_ = std::min(elapsed_origin_, stream.start);
   }
+  elapsed_origin_ = metadata_.elapsed_origin.value_or(elapsed_origin_);
   if (!selection.range) return;
   const auto place = [&](TimeBound bound) {
     return bound.time + (bound.is_elapsed ? elapsed_origin_ : 0);

@@ -32,7 +32,10 @@ class StreamCounter : public CallVisitor {
  public:
   explicit StreamCounter(const Scope& scope) : scope_(scope) {}
 
-  void begin(StreamId stream, Call& /*root*/) { current_ = &counts_[stream]; }
+  void begin(StreamId stream, Call& /*root*/) {
+    current_ = &counts_[stream];
+    stream_ = &scope_.stream(stream);
+  }
 
   [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
     const trace::Function& function = scope_.function(call.function);
@@ -42,7 +45,12 @@ class StreamCounter : public CallVisitor {
     if (call.depth() == 0) current_->in_calls += outcome.duration;
     if (function.kind == trace::FunctionKind::kOffCpu) current_->off_cpu += outcome.duration;
     if (outcome.ending == Ending::kEstimated) current_->estimated++;
-    if (outcome.ending == Ending::kUnfinished) current_->open_until = outcome.time;
+    if (outcome.ending == Ending::kUnfinished) {
+      // A task's own time does not run on to Stream::open_calls_end.
+      const Nanos end = stream_->open_calls_end != 0 ? stream_->end : outcome.time;
+      current_->open_until = std::min(end, outcome.time);
+      if (call.depth() == 0) current_->in_calls -= outcome.time - current_->open_until;
+    }
     if (outcome.ending == Ending::kReplaced && is_exec(function)) {
       current_->exec_time = outcome.time;
     }
@@ -54,6 +62,7 @@ class StreamCounter : public CallVisitor {
   const Scope& scope_;
   std::unordered_map<StreamId, StreamCounts> counts_;
   StreamCounts* current_ = nullptr;
+  const trace::Stream* stream_ = nullptr;
 };
 
 TaskRow sum_streams(const Scope& scope, const Task& task, const std::vector<StreamCounts>& counts) {

@@ -70,7 +70,9 @@ class StepWriter : public CallVisitor {
   void leave(const Call& call) {
     open_calls_--;
     if (lists_callers_) callers_.pop_back();
-    if (call.shown && !held_.empty()) held_.pop_back();
+    if (!call.shown || held_.empty()) return;
+    while (held_.back().kind == Step::kMarker) held_.pop_back();
+    held_.pop_back();
   }
 
   void instant(const trace::Event& event, std::uint32_t depth) {
@@ -89,6 +91,10 @@ class StepWriter : public CallVisitor {
       const bool left_is_kept = left && left->depth == depth && held_.empty();
       if (left_is_kept) step.duration = left->duration;
       if (!left_is_kept && filters_by_time_) return;
+    }
+    if (step.kind == Step::kMarker && !held_.empty() &&
+        trace::goes_with_call(scope_.function(step.function).address)) {
+      return held_.push_back(step);
     }
     release_entries();
     steps_.push_back(step);
@@ -121,7 +127,9 @@ class StepWriter : public CallVisitor {
 
   void list_callers(const Step& entry) {
     const protocol::FunctionRule& rule = scope_.filters()[index_of(entry.function)].rule;
-    if (!rule.has(protocol::FunctionRule::kBacktrace) || entry.origin != Origin::kCalled) return;
+    if (entry.kind != Step::kEntry || !rule.has(protocol::FunctionRule::kBacktrace) ||
+        entry.origin != Origin::kCalled)
+      return;
     for (std::uint32_t level = 0; level < entry.recorded_depth; level++) {
       steps_.push_back({.time = entry.time,
                         .function = callers_[level],
@@ -262,7 +270,10 @@ class Timeline::Cursor {
 };
 
 Timeline::Timeline(const Scope& scope, Progress* progress, std::size_t event_budget)
-    : Timeline(scope, scope.streams(), progress, event_budget) {}
+    : Timeline(scope, scope.streams(), progress, event_budget) {
+  external_ = scope.metadata().external_events;
+  if (!scope.streams().empty()) latest_.stream = scope.streams().front();
+}
 
 Timeline::Timeline(const Scope& scope, std::span<const StreamId> streams, Progress* progress,
                    std::size_t event_budget)
@@ -283,7 +294,41 @@ bool Timeline::is_later(const Waiting& a, const Waiting& b) {
   return std::tie(a.time, a.stream) > std::tie(b.time, b.stream);
 }
 
+// Makes a step of the next external event, if that is to be shown. It goes to the task of the step
+// before it, and like other events it needs a call around it.
+bool Timeline::take_external_event() {
+  const trace::ExternalEvent& event = external_.front();
+  external_ = external_.subspan(1);
+  external_step_ = {.time = event.time,
+                    .payload = event.payload,
+                    .function = event.marker,
+                    .stream = latest_.stream,
+                    .kind = Step::kMarker};
+  return !scope_.streams().empty() && !scope_.filters()[index_of(event.marker)].is_absent &&
+         event.time >= scope_.range_begin() && event.time <= scope_.range_end() &&
+         scope_.is_tracing_before(event.time) && latest_.open < scope_.settings().max_depth &&
+         (latest_.open > 0 || scope_.events_outside_calls());
+}
+
 std::span<const Step> Timeline::next() {
+  if (external_.empty() && unsent_.empty()) return next_recorded();
+  if (unsent_.empty()) unsent_ = next_recorded();
+  while (!external_.empty() && (unsent_.empty() || external_.front().time < unsent_.front().time)) {
+    if (take_external_event()) return {&external_step_, 1};
+  }
+  const auto end = std::find_if(unsent_.begin(), unsent_.end(), [&](const Step& step) {
+    return !external_.empty() && step.time > external_.front().time;
+  });
+  const std::span<const Step> steps(unsent_.begin(), end);
+  unsent_ = unsent_.subspan(steps.size());
+  if (!steps.empty()) {
+    const Step& last = steps.back();
+    latest_ = {last.stream, last.depth + (last.kind == Step::kEntry ? 1 : 0)};
+  }
+  return steps;
+}
+
+std::span<const Step> Timeline::next_recorded() {
   while (!heap_.empty()) {
     std::pop_heap(heap_.begin(), heap_.end(), is_later);
     Waiting& earliest = heap_.back();

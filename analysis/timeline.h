@@ -80,6 +80,8 @@ class Timeline {
   };
 
   static bool is_later(const Waiting& a, const Waiting& b);
+  std::span<const Step> next_recorded();
+  bool take_external_event();
 
   const Scope& scope_;
   Progress* progress_;
@@ -88,6 +90,15 @@ class Timeline {
   trace::Chunk decoded_;
   std::vector<Waiting> heap_;  // The earliest is on top.
   std::vector<FinalStack> final_stacks_;
+
+  // For merging extern.dat in, which only a timeline of all streams does.
+  std::span<const trace::ExternalEvent> external_;
+  std::span<const Step> unsent_;
+  Step external_step_;
+  struct {
+    StreamId stream{};
+    std::uint32_t open = 0;  // Shown calls.
+  } latest_;
 };
 
 }  // namespace mixtrace::analysis

@@ -282,6 +282,10 @@ constexpr Option kDisplay[] = {
      [](Options& o, Value) { o.replay.merge_leaves = false; }},
     {"no-comment", 0, "", kReplaying, "Leave out the /* name */ comments",
      [](Options& o, Value) { o.replay.comments = false; }},
+    {"no-args", 0, "", kReplaying | kDump | kScript, "Leave out arguments and return values",
+     [](Options& o, Value) { o.dump.arguments = o.replay.values = false; }},
+    {"no-callsite", 0, "", kReplaying, "Leave out call sites",
+     [](Options& o, Value) { o.replay.call_sites = false; }},
     {"column-view", 0, "", kReplaying, "Give each task a column of its own",
      [](Options& o, Value) { o.replay.column_view = true; }},
     {"column-offset", 0, "N", kReplaying, "Set those columns N levels apart (8)",
@@ -309,9 +313,6 @@ constexpr Option kDisplay[] = {
 };
 
 constexpr Option kWithoutEffect[] = {
-    {"no-args", 0, "", kReplaying | kDump | kScript, "Hide arguments and return values",
-     [](Options& o, Value) { o.dump.arguments = false; }},
-    {"no-callsite", 0, "", kReplaying, "Hide call sites", accept},
     {"kernel-full", 0, "", kAnalysis, "Show kernel functions outside user functions", accept},
     {"kernel-skip-out", 0, "", kAnalysis, "Hide kernel functions outside user functions", accept},
     {"kernel-buffer", 0, "SIZE", kRecording, "The size of the kernel's buffers",

@@ -37,4 +37,9 @@ inline constexpr std::uint32_t kTaskNameEvent = 200006;       // A string.
 inline constexpr std::uint32_t kFirstProbeEvent = 1000000;    // SDT probes have no data.
 inline constexpr std::uint32_t kExternalEvent = 2000000;      // A string from extern.dat.
 
+// Samples and watch points share the fate of their call under a time filter.
+constexpr bool goes_with_call(std::uint64_t id) {
+  return id >= kCounterSets[0].read_id && id <= kWatchVariableEvent;
+}
+
 }  // namespace mixtrace::trace

@@ -67,6 +67,12 @@ struct Session {
   std::int32_t rank = kNoRank;
 };
 
+// A thread was switched to or from this CPU.
+struct CpuChange {
+  Nanos time = 0;
+  std::uint32_t cpu = 0;
+};
+
 struct Stream {
   SessionId session{};
   std::int32_t pid = 0;
@@ -77,22 +83,25 @@ struct Stream {
   Nanos start = 0;
   Nanos end = 0;                // When the thread was last known to run. Calls still open end here.
   std::int32_t rank = kNoRank;  // Process and thread ids are unique only within one rank.
+  std::vector<CpuChange> cpus;  // By time. Known only from scheduler events.
+  // Only in a trace of uftrace: where its report and graph end open calls, if that is after `end`.
+  Nanos open_calls_end = 0;
 };
 
 // Every kind of entry opens a call and every kind of exit closes the innermost one, so a stream
 // nests properly, though calls may be open at its end.
 enum class EventKind : std::uint8_t {
   kEntry,
-  kResumedEntry,    // A suspended call goes on. It has been counted before.
-  kInheritedEntry,  // Entered before the stream starts: by a fork's parent, or in a part now lost.
+  kResumedEntry,     // A suspended call goes on. It has been counted before.
+  kInheritedEntry,   // Entered before the stream starts: by a fork's parent, or in a part now lost.
   kUnrecordedEntry,  // Made while tracing was off. Its exit, or a callee, came when it was on.
   kExit,
-  kEstimatedExit,  // The return was not seen, and its time is a guess.
-  kAbandonedExit,  // Left without returning, by longjmp or a switch of stacks.
+  kEstimatedExit,   // The return was not seen, and its time is a guess.
+  kAbandonedExit,   // Left without returning, by longjmp or a switch of stacks.
   kUnrecordedExit,  // Came while tracing was off.
-  kLanding,        // A longjmp arrived: the setjmp variant `function` returns a second time.
-  kLost,           // About `value` records are missing here.
-  kMarker,         // An instant event named by `function`, such as linux:task-exit.
+  kLanding,         // A longjmp arrived: the setjmp variant `function` returns a second time.
+  kLost,            // About `value` records are missing here.
+  kMarker,          // An instant event named by `function`, such as linux:task-exit.
 };
 
 constexpr bool is_entry(EventKind kind) { return kind < EventKind::kExit; }

@@ -49,6 +49,7 @@ class PerfParser {
   void parse(const perf_event_header& header, std::string_view body, const Trailer& trailer) {
     if (header.type == PERF_RECORD_SWITCH) {
       add(trailer.tid, switch_event(header.misc, trailer.time));
+      if (is_traced(trailer.tid)) records_.tasks[trailer.tid].cpus.push_back({trailer.time, cpu_});
     } else if (header.type == PERF_RECORD_EXIT && body.size() >= 24) {
       const FunctionId marker = catalog_.event(kTaskExit, "linux:task-exit");
       add(load<std::int32_t>(body.substr(8)),
@@ -108,6 +109,7 @@ PerfRecords read_perf_records(const std::string& directory, const std::vector<st
   const auto by_time = [](const auto& a, const auto& b) { return a.time < b.time; };
   for (auto& [tid, task] : records.tasks) {
     std::stable_sort(task.events.begin(), task.events.end(), by_time);
+    std::stable_sort(task.cpus.begin(), task.cpus.end(), by_time);
     std::stable_sort(task.names.begin(), task.names.end(), by_time);
   }
   return records;

@@ -21,7 +21,8 @@ struct PerfTask {
   // others are markers.
   std::vector<Event> events;
   Payloads payloads;
-  std::vector<Name> names;  // By time.
+  std::vector<CpuChange> cpus;  // By time.
+  std::vector<Name> names;      // By time.
 };
 
 struct PerfRecords {

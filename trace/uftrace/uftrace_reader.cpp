@@ -158,7 +158,12 @@ class UftraceReader final : public Reader {
       if (first && !perf.names.empty()) stream.start = std::min(stream.start, perf.names[0].time);
       StreamData data{source, stream.forked && time ? frames_at_fork(task) : std::vector<Frame>()};
       time = scan_stream(stream, data, position);
-      budget_.spend(sizeof stream + stream.name.size());
+      stream.cpus = perf.cpus;
+      // Where a task's last record is one of perf's, uftrace takes the time of the last of those.
+      if (!perf.events.empty() && perf.events.back().time == stream.end) {
+        stream.open_calls_end = perf_.last_time;
+      }
+      budget_.spend(sizeof stream + stream.name.size() + stream.cpus.size() * sizeof(CpuChange));
       metadata_.streams.push_back(std::move(stream));
       streams_.push_back(std::move(data));
       first = false;
@@ -176,6 +181,7 @@ class UftraceReader final : public Reader {
       // Each position repeats the open calls, which must not outweigh the chunk's events.
       decoder.decode(std::max(kChunkEvents, start.stack.size()), events, &forks);
       if (events.empty()) break;
+      if (!data.source.perf_events.empty()) size_sleeps(events);
       budget_.spend((start.stack.size() + data.inherited.size()) * sizeof(Frame));
       data.chunks.push_back({events.front().time, events.back().time, events.size()});
       data.positions.push_back(std::move(start));
@@ -197,6 +203,16 @@ class UftraceReader final : public Reader {
     gaps_.push_back(fmt::format("{}.dat is damaged or cut short, so that thread ends at {}",
                                 stream.tid, seconds_text(stream.end)));
     return std::nullopt;
+  }
+
+  // In uftrace's report, time off the CPU has the size of the function that last returned.
+  void size_sleeps(const std::vector<Event>& events) {
+    for (const Event& event : events) {
+      if (event.kind != EventKind::kExit) continue;
+      Function& function = metadata_.functions[event.value];
+      if (function.kind == FunctionKind::kOffCpu) function.size = last_returned_size_;
+      last_returned_size_ = function.size;
+    }
   }
 
   // The first record of a function, or the first switch to a task if that is earlier.
@@ -236,6 +252,7 @@ class UftraceReader final : public Reader {
   std::map<std::int32_t, std::vector<SessionId>> sessions_by_pid_;
   std::map<std::int32_t, SessionId> inherited_sessions_;
   std::map<std::int32_t, std::vector<ForkSite>> forks_;
+  std::uint32_t last_returned_size_ = 0;
 };
 
 }  // namespace

@@ -34,6 +34,8 @@ struct ReplayConfig {
   std::uint32_t column_offset = 8;
   bool task_newline = false;
   bool library_names = false;  // --libname
+  bool values = true;          // Not --no-args.
+  bool call_sites = true;      // Not --no-callsite.
 };
 
 struct ReportConfig {

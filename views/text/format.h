@@ -14,6 +14,10 @@ namespace mixtrace::views {
 inline constexpr std::string_view kGray = "\033[90m";
 inline constexpr std::string_view kGreen = "\033[32m";
 inline constexpr std::string_view kYellow = "\033[33m";
+inline constexpr std::string_view kBlue = "\033[94m";
+inline constexpr std::string_view kMagenta = "\033[35m";
+inline constexpr std::string_view kCyan = "\033[36m";
+inline constexpr std::string_view kBold = "\033[1m";
 inline constexpr std::string_view kRed = "\033[91m";
 
 // The text as it is, unless `enabled`.

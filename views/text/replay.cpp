@@ -59,22 +59,28 @@ class NestedPrinter {
       if (step.kind == Step::kExit && step.stream == held_.stream && step.depth == held_.depth &&
           step.origin == Origin::kCalled) {
         has_held_ = false;
-        return print_row(held_, step.duration, labels_.of(step.function).leaf);
+        return print_row(held_, step.duration,
+                         held_.payload.empty() && step.payload.empty()
+                             ? labels_.of(step.function).leaf
+                             : labels_.leaf(step.function, held_.payload, step.payload));
       }
       finish();
     }
     if (step.kind == Step::kEntry && step.origin == Origin::kCalled && config_.merge_leaves) {
       held_ = step;
       has_held_ = true;
+      if (!step.payload.empty()) held_.payload = held_payload_.assign(step.payload);
     } else if (step.kind == Step::kExit || step.kind == Step::kLanding) {
-      print_row(step, step.duration, labels_.of(step.function).exit);
+      print_row(step, step.duration,
+                step.payload.empty() ? labels_.of(step.function).exit
+                                     : labels_.exit(step.function, step.payload));
     } else {
       print_row(step, 0, rare_text(step));
     }
   }
 
   void finish() {
-    if (std::exchange(has_held_, false)) print_row(held_, 0, labels_.of(held_.function).entry);
+    if (std::exchange(has_held_, false)) print_row(held_, 0, entry_text(held_));
   }
 
  private:
@@ -92,6 +98,11 @@ class NestedPrinter {
     return step.depth + shift;
   }
 
+  std::string_view entry_text(const Step& step) {
+    if (step.payload.empty()) return labels_.of(step.function).entry;
+    return labels_.entry(step.function, step.payload);
+  }
+
   std::string rare_text(const Step& step) {
     if (step.kind == Step::kLost) {
       return coloured("/* LOST " + lost_count(step) + " records!! */", kRed, out_.colour());
@@ -101,10 +112,11 @@ class NestedPrinter {
       const std::string row = fmt::format("/* [{:2}] {} */", step.recorded_depth, labels.name);
       return (columns_.header().empty() ? " " : "") + coloured(row, kGray, out_.colour());
     }
-    if (step.kind == Step::kMarker) return labels_.event(labels.name);
+    if (step.kind == Step::kMarker)
+      return labels_.event(labels_.marker(step.function, step.payload));
     if (step.origin == Origin::kResumed) return labels.entry + labels_.comment("resumed");
     if (step.origin == Origin::kEarlier) return labels.entry + labels_.comment("entered earlier");
-    return labels.entry;
+    return std::string(entry_text(step));
   }
 
   void print_row(const Step& step, trace::Nanos duration, std::string_view text) {
@@ -130,6 +142,7 @@ class NestedPrinter {
   ReplayLabels& labels_;
   Output& out_;
   Step held_;  // An entry that becomes a leaf if the next row is its exit.
+  std::string held_payload_;
   bool has_held_ = false;
   std::optional<trace::StreamId> last_stream_;
   std::map<trace::StreamId, std::int64_t> shifts_;
@@ -154,7 +167,9 @@ class FlatPrinter {
       out_.write(fmt::format("[{}] XXX {}: lost {} records\n", number, tid, lost_count(step)));
     } else if (step.kind == Step::kMarker || is_off_cpu) {
       out_.write(fmt::format("[{}] !!! {}: {} time ({})\n", number, tid,
-                             step.kind == Step::kMarker ? name : off_cpu_name(name, is_entry),
+                             step.kind == Step::kMarker
+                                 ? labels_.marker(step.function, step.payload)
+                                 : off_cpu_name(name, is_entry),
                              step.time));
     } else {
       char* to = out_.reserve(name.size() + 6 * kLongestNumber);

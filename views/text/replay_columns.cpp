@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/function_names.h"
+#include "trace/events.h"
 #include "utils/files.h"
 #include "utils/text.h"
 #include "views/text/fields.h"
@@ -142,6 +143,9 @@ char* ReplayColumns::put_address(char* to, const Step& step, trace::Nanos durati
 
 char* ReplayColumns::put_module(char* to, const Step& step) const {
   const trace::Function& function = scope_.function(step.function);
+  if (step.kind == Step::kMarker && function.address == trace::kExternalEvent) {
+    return put_blanks(to, header_of(Kind::kModule).size());
+  }
   if (step.kind == Step::kMarker || function.kind == trace::FunctionKind::kOffCpu) {
     return put_text(to, module_cell("[event]"));
   }

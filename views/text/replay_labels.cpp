@@ -1,5 +1,7 @@
 #include "views/text/replay_labels.h"
 
+#include "analysis/value_text.h"
+#include "trace/events.h"
 #include "utils/text.h"
 #include "views/text/format.h"
 
@@ -23,8 +25,8 @@ std::string ReplayLabels::event(const std::string& text) const {
 
 std::string ReplayLabels::decorated(trace::FunctionId id, const std::string& name) const {
   // In the order of protocol::NameColour.
-  constexpr std::string_view kColours[] = {kRed,       kGreen,     "\033[94m", kYellow,
-                                           "\033[35m", "\033[36m", "\033[1m",  kGray};
+  constexpr std::string_view kColours[] = {kRed,     kGreen, kBlue, kYellow,
+                                           kMagenta, kCyan,  kBold, kGray};
   const protocol::FunctionRule& rule = scope_.filters()[index_of(id)].rule;
   const auto paint = [&](const std::string& text) {
     return coloured(text, kColours[static_cast<int>(rule.colour)],
@@ -50,7 +52,85 @@ std::unique_ptr<ReplayLabels::Labels> ReplayLabels::make(trace::FunctionId id) {
   return std::make_unique<Labels>(Labels{.name = name,
                                          .entry = call + " {" + source,
                                          .exit = "}" + comment(name),
-                                         .leaf = call + ";" + source});
+                                         .leaf = call + ";" + source,
+                                         .call = decorated(id, name),
+                                         .parentheses = has_parameters ? "" : "()",
+                                         .closing = comment(name),
+                                         .source = source});
+}
+
+// Of the value whose text is at the end of the row.
+void ReplayLabels::colour_value(trace::ValueFormat format, std::size_t start) {
+  using enum trace::ValueFormat;
+  std::size_t end = row_.size();
+  if (format == kStdString) end--;
+  if (format == kStruct) end = row_.rfind('{');
+  const bool is_text = format == kString || format == kStdString || format == kChar;
+  const bool is_name = format == kStruct || (format == kPointer && row_[start] == '&');
+  if ((!is_text && !is_name && format != kEnum) || end == start) return;
+  const std::string text = row_.substr(start, end - start);
+  row_.replace(start, text.size(),
+               coloured(text,
+                        is_text   ? kMagenta
+                        : is_name ? kCyan
+                                  : kBlue,
+                        true));
+}
+
+// Returns whether there are any.
+bool ReplayLabels::add_values(std::string_view before, std::string_view payload) {
+  bool any = false;
+  for (trace::ValueReader reader(config_.values ? payload : "");
+       const auto value = reader.next();) {
+    if (value->format == trace::ValueFormat::kCallSite) continue;
+    row_ += std::exchange(any, true) ? ", " : before;
+    const std::size_t start = row_.size();
+    analysis::append_value_text(row_, *value, scope_.demangle());
+    if (colour_) colour_value(value->format, start);
+  }
+  return any;
+}
+
+void ReplayLabels::start_row(const Labels& labels, std::string_view payload) {
+  row_ = labels.call;
+  row_ += add_values("(", payload) ? std::string_view(")") : labels.parentheses;
+}
+
+std::string_view ReplayLabels::end_row(trace::FunctionId function, std::string_view payload) {
+  const std::string site =
+      config_.call_sites ? analysis::call_site_text(payload, scope_.demangle()) : std::string();
+  if (site.empty()) return row_ += of(function).source;
+  const std::string own = config_.srcline ? source_location(scope_.function(function)) : "";
+  return row_ += comment(own + (own.empty() ? "from " : " from ") + site);
+}
+
+std::string_view ReplayLabels::entry(trace::FunctionId function, std::string_view payload) {
+  start_row(of(function), payload);
+  row_ += " {";
+  return end_row(function, payload);
+}
+
+std::string_view ReplayLabels::exit(trace::FunctionId function, std::string_view payload) {
+  row_ = "}";
+  if (add_values(" = ", payload)) row_ += ';';
+  return row_ += of(function).closing;
+}
+
+std::string_view ReplayLabels::leaf(trace::FunctionId function, std::string_view at_entry,
+                                    std::string_view at_exit) {
+  start_row(of(function), at_entry);
+  add_values(" = ", at_exit);
+  row_ += ';';
+  return end_row(function, at_entry);
+}
+
+std::string ReplayLabels::marker(trace::FunctionId function, std::string_view payload) {
+  const trace::Function& event = scope_.function(function);
+  const std::string& name = of(function).name;
+  const std::string data =
+      analysis::event_text(event, payload, analysis::EventStyle::kFull, scope_.demangle());
+  if (event.address == trace::kExternalEvent) return name + ": " + data;
+  return data.empty() ? name : name + " (" + data + ")";
 }
 
 std::string off_cpu_name(const std::string& name, bool is_entry) {

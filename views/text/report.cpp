@@ -33,8 +33,27 @@ struct Field {
   bool ascending = false;
 };
 
-// Only scheduler events say on which CPU a call ended, and the trace model has no such record.
-Cell no_cpus(const FunctionRow& /*row*/) { return {}; }
+// Eight hex digits for each 32 CPUs.
+Cell cpu_mask(const FunctionRow& row) {
+  Cell cell{.text = std::string(8 + (row.cpus.empty() ? 0 : *row.cpus.rbegin() / 32 * 8), '\0')};
+  for (const std::uint32_t cpu : row.cpus) {
+    cell.text.rbegin()[cpu / 4] |= static_cast<char>(1 << cpu % 4);
+    if (cpu < 64) cell.number |= std::uint64_t{1} << cpu;
+  }
+  for (char& digit : cell.text) digit = "0123456789abcdef"[static_cast<unsigned char>(digit)];
+  return cell;
+}
+
+// "0-2,5"
+Cell cpu_list(const FunctionRow& row) {
+  Cell cell{cpu_mask(row).number};
+  for (const std::uint32_t cpu : row.cpus) {
+    const bool follows = row.cpus.contains(cpu - 1);
+    if (follows && row.cpus.contains(cpu + 1)) continue;
+    cell.text += (follows ? "-" : cell.text.empty() ? "" : ",") + std::to_string(cpu);
+  }
+  return cell;
+}
 
 // clang-format off
 constexpr Field<FunctionRow> kFunctionFields[] = {
@@ -70,9 +89,10 @@ constexpr Field<FunctionRow> kFunctionFields[] = {
      [](auto& row) { return Cell{row.statistics.self_spread.min_entered}; }, Detail::kSpreads},
     {{"self-max-ts"}, {"Self max ts", Column::kTimestamp, 18},
      [](auto& row) { return Cell{row.statistics.self_spread.max_entered}; }, Detail::kSpreads},
-    {{"cpu-count"}, {"CPU Count", Column::kCpuCount, 9}, no_cpus},
-    {{"cpu-mask"}, {"CPU MASK", Column::kCpuMask, 8}, no_cpus},
-    {{"cpu-list"}, {"CPU LIST", Column::kCpuList, 8}, no_cpus},
+    {{"cpu-count"}, {"CPU Count", Column::kCpuCount, 9},
+     [](auto& row) { return Cell{row.cpus.size()}; }, Detail::kSpreads},
+    {{"cpu-mask"}, {"CPU MASK", Column::kCpuMask, 8}, cpu_mask, Detail::kSpreads},
+    {{"cpu-list"}, {"CPU LIST", Column::kCpuList, 8}, cpu_list, Detail::kSpreads},
 };
 
 constexpr Field<TaskRow> kTaskFields[] = {
@@ -190,7 +210,11 @@ void print_rows(std::vector<Row> rows, const Plan<Row>& plan, TableFormat format
   if (format == TableFormat::kJson)
     return print_json(rows, plan, layout.has_source, source_of, out);
   layout.csv = format == TableFormat::kCsv;
-  for (const Field<Row>& field : plan.fields) layout.columns.push_back(field.column);
+  for (const Field<Row>& field : plan.fields) {
+    Column& column = layout.columns.emplace_back(field.column);
+    if (column.format != Column::kCpuMask && column.format != Column::kCpuList) continue;
+    for (const Row& row : rows) column.width = std::max(column.width, field.value(row).text.size());
+  }
   print_table_header(layout, out);
   std::vector<Cell> cells;
   for (const Row& row : rows) {

@@ -15,9 +15,8 @@ std::string csv_cell(const Column& column, const Cell& cell) {
     case Column::kPercent:
       return fmt::format("{:.2f}", cell.percent);
     case Column::kCpuMask:
-      return fmt::format("{:08x}", cell.number);
     case Column::kCpuList:
-      return {};
+      return cell.text;
     default:
       return std::to_string(cell.number);
   }
@@ -71,8 +70,10 @@ void print_table_row(const TableLayout& layout, const std::vector<Cell>& cells,
   std::string row;
   for (std::size_t index = 0; index < cells.size(); index++) {
     const Column& column = layout.columns[index];
-    row += layout.csv ? csv_cell(column, cells[index]) + ","
-                      : "  " + text_cell(column, cells[index], out.colour());
+    const bool has_commas = column.format == Column::kCpuList;
+    row += layout.csv
+               ? (has_commas ? csv_text(cells[index].text) : csv_cell(column, cells[index])) + ","
+               : "  " + text_cell(column, cells[index], out.colour());
   }
   if (layout.csv) {
     row += csv_text(printable(name));

@@ -24,6 +24,7 @@ struct Column {
 struct Cell {
   std::uint64_t number = 0;
   double percent = 0;
+  std::string text;  // Of a set of CPUs.
 
   friend std::partial_ordering operator<=>(const Cell& a, const Cell& b) {
     return a.number != b.number ? a.number <=> b.number : a.percent <=> b.percent;
