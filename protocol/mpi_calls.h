@@ -117,7 +117,7 @@ constexpr MpiCall wait(const char* name, MpiShape shape, Place arguments, bool p
 // The communicator comes last, and any root just before it.
 constexpr MpiCall collective(const char* name, Place arguments, MpiPattern pattern,
                              MpiAmount amount = kNone, Place count = kAbsent, Place type = kAbsent) {
-  const bool rooted = pattern == kFromRoot || pattern == kToRoot;
+  const bool rooted = pattern == MpiPattern::kFromRoot || pattern == MpiPattern::kToRoot;
   return {.name = name,
           .shape = kCollective,
           .arguments = arguments,

@@ -30,30 +30,29 @@ bool continues_polling(Ticks begin) {
 }
 
 int dispatch(const Invocation& call) {
-  using enum MpiShape;
   const MpiShape shape = call.spec().shape;
-  if (shape == kInit) return probe_init(call);
+  if (shape == MpiShape::kInit) return probe_init(call);
   if (!library.ready) return call.run();
-  if (shape >= kDuplicate && shape <= kFileOpen) return probe_constructor(call);
+  if (shape >= MpiShape::kDuplicate && shape <= MpiShape::kFileOpen) return probe_constructor(call);
   if (inside_library != nullptr && InsideLibrary::now()) return call.run();
   switch (shape) {
-    case kSend:
-    case kReceive:
-    case kExchange:
-    case kProbe:
-    case kMatchedProbe:
+    case MpiShape::kSend:
+    case MpiShape::kReceive:
+    case MpiShape::kExchange:
+    case MpiShape::kProbe:
+    case MpiShape::kMatchedProbe:
       return call.spec().polls ? probe_poll(call) : probe_message(call);
-    case kStart:
-    case kStartAll:
+    case MpiShape::kStart:
+    case MpiShape::kStartAll:
       return probe_start(call);
-    case kCancel:
+    case MpiShape::kCancel:
       return probe_cancel(call);
-    case kWaitOne:
-    case kWaitAny:
-    case kWaitSome:
-    case kWaitAll:
+    case MpiShape::kWaitOne:
+    case MpiShape::kWaitAny:
+    case MpiShape::kWaitSome:
+    case MpiShape::kWaitAll:
       return probe_wait(call);
-    case kFinalize:
+    case MpiShape::kFinalize:
       return probe_finalize(call);
     default:
       return probe_collective(call);
