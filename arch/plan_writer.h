@@ -39,6 +39,8 @@ class PlanWriter {
   PlanWriter(const symbols::ElfFile& file, Placement placement, std::size_t site_count);
   ~PlanWriter();
 
+  // Makes the nop of an SDT probe raise SIGTRAP, wherever it ends up. These come first of all.
+  void add_trap(std::uint64_t address);
   // Calls and branches come before entries, whose first instructions they may be among.
   void remove_call(const Call& call);
   void hook_branch(const SlotBranch& branch, protocol::Hook hook, protocol::SiteInfo info);

@@ -71,8 +71,20 @@ trace::StreamWriter& RingReader::stream_writer() {
 // Records without a thread are the held calls of one whose stream we have closed with them.
 void RingReader::append(std::span<const Event> events) {
   if (events.empty() || !thread_) return;
-  stream_writer().append(events);
   thread_->last_seen = std::max(thread_->last_seen, events.back().time);
+  if (const std::optional<std::uint16_t> type = std::exchange(attachment_type_, std::nullopt)) {
+    append_with_attachment(events.front(), *type);
+    events = events.subspan(1);
+  }
+  if (!events.empty()) stream_writer().append(events);
+}
+
+void RingReader::append_with_attachment(const Event& event, std::uint16_t type) {
+  payload_.clear();
+  if (owner_.on_attachment) {
+    owner_.on_attachment({thread_->stream, type, attachment_}, event.time, payload_);
+  }
+  stream_writer().append(event, payload_);
 }
 
 void RingReader::handle_bytes(const Record& record) {
@@ -90,13 +102,17 @@ void RingReader::handle_bytes(const Record& record) {
   if (!damaged_ && thread_) {
     const RingBytes bytes{thread_->stream, tag.type,
                           std::string_view(bytes_).substr(bytes_.size() - padded, tag.size)};
-    if (is_attachment && owner_.on_attachment) owner_.on_attachment(bytes, stream_writer());
+    if (is_attachment) {
+      attachment_type_ = tag.type;
+      attachment_ = bytes.bytes;
+    }
     if (!is_attachment && owner_.on_side_record) owner_.on_side_record(bytes, *time);
   }
   bytes_.clear();
 }
 
 void RingReader::handle_thread_change(const Record& record, Nanos time) {
+  attachment_type_.reset();  // Its hook was cut short.
   if (record.kind == RecordKind::kDepth) {
     const Event exit{.time = time, .kind = EventKind::kAbandonedExit};
     while (thread_ && thread_->writer && thread_->writer->open_calls().size() > record.value) {
@@ -185,8 +201,7 @@ std::vector<OpenCall> RingReader::drain_and_read_held_calls() {
     std::size_t unstamped = 0;
     for (std::uint32_t depth = 0; depth < shape_.max_stack; depth++) {
       const Record call{held[depth].time, held[depth].value, held[depth].kind};
-      if (call.value == 0 || call.value >= catalog_.count() ||
-          call.kind >= RecordKind::kExit)
+      if (call.value == 0 || call.value >= catalog_.count() || call.kind >= RecordKind::kExit)
         break;
       if (call.time == protocol::kLogged) continue;
       const std::optional<Nanos> time = to_nanos(call.time);

@@ -46,8 +46,8 @@ class RingReader {
     trace::Stream process;    // What its threads' streams have in common.
     int visible_pid = 0;      // In our /proc, where its thread ids hold too; else 0.
     bool is_program = false;  // The one that `record` started is a task even without a call.
-    // Writer threads call these. An attachment is for the next event that the writer gets.
-    std::function<void(const RingBytes&, trace::StreamWriter&)> on_attachment;
+    // Writer threads call these. The first adds to the payload of an event at that time.
+    std::function<void(const RingBytes&, trace::Nanos, std::string& payload)> on_attachment;
     std::function<void(const RingBytes&, trace::Nanos)> on_side_record;
   };
 
@@ -78,6 +78,7 @@ class RingReader {
   void handle_bytes(const protocol::Record& record);
   void handle_thread_change(const protocol::Record& record, trace::Nanos time);
   void append(std::span<const trace::Event> events);
+  void append_with_attachment(const trace::Event& event, std::uint16_t type);
   trace::StreamWriter& stream_writer();
   std::vector<trace::OpenCall> drain_and_read_held_calls();
   void end_thread(trace::Nanos end, std::span<const trace::OpenCall> held);
@@ -96,7 +97,9 @@ class RingReader {
   std::uint32_t tail_ = 0;
   Clock::Piece piece_;
   std::optional<Thread> thread_;
-  std::string bytes_;  // From the kBytes records just read.
+  std::string bytes_;                             // From the kBytes records just read.
+  std::optional<std::uint16_t> attachment_type_;  // Of one that waits for the next event.
+  std::string attachment_, payload_;
   std::uint64_t calls_ = 0;
   bool damaged_ = false;
   bool closed_ = false;

@@ -73,10 +73,13 @@ class CodeMap {
   std::vector<const Section*> sections_;
 };
 
-void add_label(std::vector<Label>& labels, const Elf64_Sym& symbol, Bytes strings,
-               bool superseded) {
+enum class Wanted { kCode, kData };
+
+void add_label(std::vector<Label>& labels, const Elf64_Sym& symbol, Bytes strings, bool superseded,
+               Wanted wanted) {
   const std::uint8_t type = ELF64_ST_TYPE(symbol.st_info);
-  if (type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) return;
+  const bool is_code = type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
+  if (wanted == Wanted::kCode ? !is_code : type != STT_OBJECT || symbol.st_size == 0) return;
   if (symbol.st_shndx == SHN_UNDEF || symbol.st_shndx == SHN_ABS) return;
   std::string_view name = string_at(strings, symbol.st_name);
   // .symtab spells the default version NAME@@VERSION, and older ones NAME@VERSION.
@@ -97,18 +100,19 @@ const Section* find_symtab(const ElfFile& file) {
   return nullptr;
 }
 
-std::vector<Label> read_labels(const ElfFile& file, const ElfFile& file_with_symtab) {
-  std::vector<Label> labels;
+std::vector<Label> read_labels(const ElfFile& file, const ElfFile& file_with_symtab, Wanted wanted,
+                               std::vector<Label> labels = {}) {
   if (const Section* section = find_symtab(file_with_symtab)) {
     const ElfFile::Impl& impl = file_with_symtab.impl();
     const Table<Elf64_Sym> symbols(impl.section_bytes(*section));
     const Bytes strings =
         impl.section_bytes(impl.section_headers[section - impl.sections.data()].sh_link);
-    for (std::size_t i = 1; i < symbols.size(); i++) add_label(labels, symbols[i], strings, false);
+    for (std::size_t i = 1; i < symbols.size(); i++)
+      add_label(labels, symbols[i], strings, false, wanted);
   }
   const DynamicTables& dynamic = file.impl().dynamic;
   for (std::size_t i = 1, count = dynamic.symbol_count(); i < count; i++) {
-    add_label(labels, dynamic.symbols[i], dynamic.strings, dynamic.is_superseded(i));
+    add_label(labels, dynamic.symbols[i], dynamic.strings, dynamic.is_superseded(i), wanted);
   }
   std::sort(labels.begin(), labels.end(),
             [](const Label& a, const Label& b) { return a.address < b.address; });
@@ -178,13 +182,36 @@ std::vector<FunctionSymbol> list_functions(const ElfFile& file, std::span<const 
 
 }  // namespace
 
-FunctionTable::FunctionTable(std::shared_ptr<const ElfFile> file) : file_(std::move(file)) {
+FunctionTable::FunctionTable(std::shared_ptr<const ElfFile> file,
+                             std::span<const FunctionSymbol> saved)
+    : file_(std::move(file)) {
   const auto has_symtab = [](const ElfFile& any) { return find_symtab(any) != nullptr; };
   if (!has_symtab(*file_)) {
     debug_file_ = find_debug_file(*file_, has_symtab);
-    stripped_ = debug_file_ == nullptr;
+    stripped_ = debug_file_ == nullptr && saved.empty();
   }
-  functions_ = list_functions(*file_, read_labels(*file_, debug_file_ ? *debug_file_ : *file_));
+  std::vector<Label> labels;
+  for (const FunctionSymbol& function : saved) {
+    labels.push_back({function.address, function.size, function.name, STT_FUNC, STB_LOCAL});
+  }
+  functions_ = list_functions(*file_, read_labels(*file_, debug_file_ ? *debug_file_ : *file_,
+                                                  Wanted::kCode, std::move(labels)));
+}
+
+std::vector<VariableSymbol> FunctionTable::variables() const {
+  std::vector<VariableSymbol> variables;
+  const Label* best = nullptr;
+  for (const Label& label :
+       read_labels(*file_, debug_file_ ? *debug_file_ : *file_, Wanted::kData)) {
+    if (best == nullptr || best->address != label.address) {
+      variables.emplace_back();
+    } else if (preference(*best) <= preference(label)) {
+      continue;
+    }
+    best = &label;
+    variables.back() = {label.address, label.size, label.name};
+  }
+  return variables;
 }
 
 const FunctionSymbol* FunctionTable::containing(std::uint64_t address) const {

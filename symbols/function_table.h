@@ -27,16 +27,26 @@ struct FunctionSymbol {
   bool indirect = false;  // An ifunc's resolver.
 };
 
+struct VariableSymbol {
+  std::uint64_t address = 0, size = 0;
+  std::string_view name;  // Mangled, without a version.
+};
+
 class FunctionTable {
  public:
   // Looks for a debug file by build id and by debuglink if the file has no .symtab.
-  explicit FunctionTable(std::shared_ptr<const ElfFile> file);
+  // `saved` are further names, which must outlive the table.
+  explicit FunctionTable(std::shared_ptr<const ElfFile> file,
+                         std::span<const FunctionSymbol> saved = {});
 
   // By address, one for each, in executable segments and outside the PLT sections.
   std::span<const FunctionSymbol> functions() const { return functions_; }
   const FunctionSymbol* containing(std::uint64_t address) const;
 
-  // No .symtab was found, here or in a debug file.
+  // By address, one for each, without thread-local ones. They are read anew each time.
+  std::vector<VariableSymbol> variables() const;
+
+  // No .symtab was found, here or in a debug file, and no names were saved.
   bool stripped() const { return stripped_; }
 
  private:

@@ -7,6 +7,7 @@
 #include <unordered_map>
 
 #include "symbols/debug_file.h"
+#include "symbols/dwarf_types.h"
 #include "symbols/elf_file_impl.h"
 #include "utils/unique_fd.h"
 
@@ -90,6 +91,12 @@ void index_functions(Dwarf_Die& scope, Unit& unit, int depth) {
         break;
     }
   } while (dwarf_siblingof(&die, &die) == 0);
+}
+
+Dwarf_Die* function_at(Unit& unit, std::uint64_t address) {
+  if (!std::exchange(unit.indexed, true)) index_functions(unit.die, unit, 0);
+  const auto found = unit.functions.find(address);
+  return found != unit.functions.end() ? &found->second : nullptr;
 }
 
 std::optional<SourceLine> make_line(const Unit& unit, const char* file, std::uint64_t line) {
@@ -211,9 +218,8 @@ bool SourceLines::available() const { return !impl_->ranges.empty(); }
 std::optional<SourceLine> SourceLines::of_function(std::uint64_t address) {
   Unit* unit = impl_->unit_at(address);
   if (unit == nullptr) return std::nullopt;
-  if (!std::exchange(unit->indexed, true)) index_functions(unit->die, *unit, 0);
-  if (const auto found = unit->functions.find(address); found != unit->functions.end()) {
-    if (auto position = declared_position(*unit, found->second)) return position;
+  if (Dwarf_Die* function = function_at(*unit, address)) {
+    if (auto position = declared_position(*unit, *function)) return position;
   }
   // Assembly, generated functions and -gsplit-dwarf leave only the line table.
   if (auto position = row_position(*unit, first_row_at(*unit, address))) return position;
@@ -224,6 +230,20 @@ std::optional<SourceLine> SourceLines::of_instruction(std::uint64_t address) {
   Unit* unit = impl_->unit_at(address);
   if (unit == nullptr) return std::nullopt;
   return row_position(*unit, dwarf_getsrc_die(&unit->die, address));
+}
+
+std::optional<Signature> SourceLines::signature_of(std::uint64_t address) {
+  Unit* unit = impl_->unit_at(address);
+  Dwarf_Die* function = unit != nullptr ? function_at(*unit, address) : nullptr;
+  if (function == nullptr || dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler) return {};
+  return read_signature(*function, address);
+}
+
+std::optional<ValueType> SourceLines::find_enum(std::string_view name) {
+  for (Unit& unit : impl_->units) {
+    if (auto type = find_enum_in(unit.die, name)) return type;
+  }
+  return std::nullopt;
 }
 
 }  // namespace mixtrace::symbols

@@ -1,4 +1,5 @@
-// Source positions from DWARF, in the file itself or in its debug file. Not thread-safe.
+// Source positions and signatures from DWARF, in the file itself or in its debug file. Not
+// thread-safe.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +8,7 @@
 #include <string>
 
 #include "symbols/elf_file.h"
+#include "symbols/signature.h"
 
 namespace mixtrace::symbols {
 
@@ -24,6 +26,11 @@ class SourceLines {
   // Where the function that starts at this address is defined.
   std::optional<SourceLine> of_function(std::uint64_t address);
   std::optional<SourceLine> of_instruction(std::uint64_t address);
+
+  // Of the function that starts at this address.
+  std::optional<Signature> signature_of(std::uint64_t address);
+  // The first of that name. This reads all units up to its own.
+  std::optional<ValueType> find_enum(std::string_view name);
 
  private:
   struct Impl;

@@ -80,10 +80,15 @@ const char* parse_place(std::string_view text, ValueSpec& spec) {
   return spec.registers.empty() ? "name a register or stack+N after the %" : nullptr;
 }
 
+bool names_place(const ValueSpec& spec) {
+  return !spec.is_place_implied && (spec.stack_word || !spec.registers.empty());
+}
+
 bool same_place(const ValueSpec& a, const ValueSpec& b) {
   if (a.role == Role::kResult || b.role == Role::kResult) return a.role == b.role;
-  if (a.stack_word || b.stack_word) return a.stack_word == b.stack_word;
-  if (!a.registers.empty() || !b.registers.empty()) return a.registers == b.registers;
+  if (names_place(a) || names_place(b)) {
+    return a.stack_word == b.stack_word && a.registers == b.registers;
+  }
   return a.role == b.role && a.number == b.number;
 }
 

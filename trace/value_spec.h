@@ -6,6 +6,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -14,6 +15,8 @@
 #include "trace/values.h"
 
 namespace mixtrace::trace {
+
+struct Enum;
 
 struct ValueSpec {
   enum class Role : std::uint8_t { kArgument, kFloatArgument, kResult };
@@ -27,9 +30,14 @@ struct ValueSpec {
   std::vector<std::string> registers;  // In lower case, and not checked.
   std::optional<std::uint32_t> stack_word;
 
+  // What only debug information can say.
+  bool is_place_implied = false;  // It is still argN to a later spec.
+  bool by_reference = false;      // The place holds the struct's address.
+  std::shared_ptr<const Enum> enum_type;
   // The declared type, where that is narrower than `size`: the rest of a register is not defined.
   std::uint8_t declared_size = 0;
   bool declared_signed = false;
+
   bool from_exact_name = false;
 
   bool is_string() const {

@@ -136,7 +136,8 @@ class FakeTrace : public trace::Reader {
     Events& events = streams_.back();
     if (events.chunks.empty()) tables.streams.back().start = event.time;
     if (!std::exchange(events.chunk_is_open, true)) {
-      events.chunks.push_back({events.open, {}, std::exchange(events.continues, true)});
+      events.chunks.push_back(
+          {.open_at_start = events.open, .continues = std::exchange(events.continues, true)});
       events.infos.push_back({.first = event.time});
     }
     events.chunks.back().events.push_back(event);

@@ -1,5 +1,7 @@
 #include "recorder/planning/catalog.h"
 
+#include "trace/events.h"
+
 namespace mixtrace::recorder {
 
 Catalog::Catalog(trace::Writer& writer, bool with_source_lines)
@@ -22,6 +24,9 @@ std::uint32_t Catalog::add(const Place& place, trace::Function function) {
             place.file->lines().of_function(place.address)) {
       function.file = std::move(source->file);
       function.line = source->line;
+    } else if (const auto* saved = place.file->saved().find(place.address - place.file->begin())) {
+      function.file = saved->function.file;
+      function.line = saved->function.line;
     }
   }
   added_.push_back(std::move(function));
@@ -83,6 +88,14 @@ std::uint32_t Catalog::name_function(ModuleFile& file, std::uint64_t address, st
     write_added();
   }
   return id;
+}
+
+std::uint32_t Catalog::name_marker(const std::string& name, std::uint64_t id) {
+  if (!event_module_) event_module_ = writer_.add_module({.path = trace::kEventModule});
+  added_.push_back({.symbol = name, .module = *event_module_, .address = id});
+  places_.emplace_back();
+  write_added();
+  return count() - 1;
 }
 
 }  // namespace mixtrace::recorder

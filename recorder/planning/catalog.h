@@ -5,6 +5,7 @@
 #include <atomic>
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -24,6 +25,8 @@ class Catalog {
   void name_functions(LoadedModule& module);
   std::uint32_t name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,
                               const std::string& symbol);
+  // For an event. `id` is uftrace's.
+  std::uint32_t name_marker(const std::string& name, std::uint64_t id);
 
   // Every valid id is below this.
   std::uint32_t count() const { return count_.load(std::memory_order_acquire); }
@@ -49,6 +52,7 @@ class Catalog {
   trace::Writer& writer_;
   const bool with_source_lines_;
   std::unordered_map<const ModuleFile*, Known> files_;
+  std::optional<trace::ModuleId> event_module_;
   std::vector<Place> places_{1};  // Id 0 is the trace's placeholder.
   std::vector<trace::Function> added_;
   std::atomic<std::uint32_t> count_{1};

@@ -56,7 +56,7 @@ struct Choice {
 struct LoadedModule;
 
 struct Import {
-  Choice choice;  // As a library call.
+  Choice choice;        // As a library call.
   std::string library;  // The file that the call reaches, if it is known.
   bool resolved = false;
   // Null if unknown or in doubt. Valid only while this module is being selected for.
@@ -75,6 +75,13 @@ struct ProbeSite {
   std::optional<protocol::Binding> stand_in;
 };
 
+// An SDT probe that is to be enabled.
+struct Trap {
+  std::string name;
+  std::uint64_t address = 0, semaphore = 0;
+  std::uint32_t function = 0;  // Of its marker; filled in last.
+};
+
 struct LoadedModule {
   ModuleFile* file = nullptr;  // Null if it is to be left alone.
   filter::ModuleRef ref;
@@ -88,8 +95,9 @@ struct LoadedModule {
   std::vector<planner::SlotBranch> branches;
   std::vector<planner::Call> profiling_calls;
   std::vector<ProbeSite> probes;
+  std::vector<Trap> traps;
   std::vector<protocol::BoundAddress> bindings;  // Those without a stand-in.
-  std::string probe_problem;  // What its probes will miss, as a warning.
+  std::string probe_problem;                     // What its probes will miss, as a warning.
   std::uint64_t unwind_resume = 0;
 
   // Once the runtime has placed the arena.

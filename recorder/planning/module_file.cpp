@@ -17,18 +17,26 @@ constexpr std::size_t kFewestFunctionsToCache = 64;
 
 }  // namespace
 
-ModuleFile::ModuleFile(std::shared_ptr<const symbols::ElfFile> elf, const FactsCache& cache)
+ModuleFile::ModuleFile(std::shared_ptr<const symbols::ElfFile> elf, const FactsCache& cache,
+                       const trace::SavedSymbols* saved)
     : elf_(std::move(elf)), cache_(cache) {
   if (!elf_->segments().empty()) begin_ = elf_->segments().front().address;
   for (const symbols::Segment& segment : elf_->segments()) {
     begin_ = std::min(begin_, segment.address);
     end_ = std::max(end_, segment.address + segment.memory_size);
   }
+  if (saved != nullptr) saved_ = saved->of({elf_->path(), elf_->build_id()}, begin_);
 }
 
 const symbols::FunctionTable& ModuleFile::table() {
   if (!table_) {
-    table_.emplace(elf_);
+    std::vector<symbols::FunctionSymbol> saved;
+    for (const trace::uftrace::Symbol& symbol : saved_.symbols) {
+      const trace::Function& function = symbol.function;
+      if (!symbol.is_code || function.kind != trace::FunctionKind::kNative) continue;
+      saved.push_back({begin_ + function.address, function.size, function.symbol});
+    }
+    table_.emplace(elf_, saved);
     for (const symbols::FunctionSymbol& function : table_->functions())
       starts_.push_back(function.address);
   }
@@ -83,12 +91,18 @@ std::string ModuleFile::name_of_address(std::uint64_t address) const {
   return fmt::format("<{}+{:#x}>", file_name(elf_->path()), address);
 }
 
+ModuleFiles::ModuleFiles(const std::string& symbol_directory) {
+  if (!symbol_directory.empty()) saved_.emplace(symbol_directory);
+}
+
 ModuleFile& ModuleFiles::open(const std::string& path) {
   struct stat status {};
   if (::stat(path.c_str(), &status) != 0) throw Error("cannot read " + path, errno_text(errno));
   std::unique_ptr<ModuleFile>& file = files_[{status.st_dev, status.st_ino, status.st_size,
                                               status.st_mtim.tv_sec, status.st_mtim.tv_nsec}];
-  if (!file) file = std::make_unique<ModuleFile>(symbols::ElfFile::open(path), cache_);
+  if (!file)
+    file = std::make_unique<ModuleFile>(symbols::ElfFile::open(path), cache_,
+                                        saved_ ? &*saved_ : nullptr);
   return *file;
 }
 

@@ -14,14 +14,19 @@
 #include "symbols/elf_file.h"
 #include "symbols/function_table.h"
 #include "symbols/source_lines.h"
+#include "trace/saved_symbols.h"
 
 namespace mixtrace::recorder {
 
 class ModuleFile {
  public:
-  ModuleFile(std::shared_ptr<const symbols::ElfFile> elf, const FactsCache& cache);
+  ModuleFile(std::shared_ptr<const symbols::ElfFile> elf, const FactsCache& cache,
+             const trace::SavedSymbols* saved = nullptr);
 
   const symbols::ElfFile& elf() const { return *elf_; }
+  const std::shared_ptr<const symbols::ElfFile>& shared_elf() const { return elf_; }
+  // From --with-syms; empty without it. Its addresses count from begin().
+  const trace::uftrace::SymbolFiles& saved() const { return saved_; }
   const symbols::FunctionTable& table();
   std::span<const symbols::FunctionSymbol> functions() { return table().functions(); }
   const planner::ModuleFacts& facts();
@@ -44,6 +49,7 @@ class ModuleFile {
   std::shared_ptr<const symbols::ElfFile> elf_;
   const FactsCache& cache_;
   std::uint64_t begin_ = 0, end_ = 0;
+  trace::uftrace::SymbolFiles saved_;
   std::optional<symbols::FunctionTable> table_;
   std::vector<std::uint64_t> starts_;
   std::optional<planner::ModuleFacts> facts_;
@@ -53,6 +59,9 @@ class ModuleFile {
 
 class ModuleFiles {
  public:
+  // `symbol_directory` is that of --with-syms. Throws Error.
+  explicit ModuleFiles(const std::string& symbol_directory = {});
+
   // A file that has changed since it was last opened is another file. Throws Error.
   ModuleFile& open(const std::string& path);
 
@@ -61,6 +70,7 @@ class ModuleFiles {
       std::tuple<std::uint64_t, std::uint64_t, std::int64_t, std::int64_t, std::int64_t>;
 
   FactsCache cache_{FactsCache::default_directory()};
+  std::optional<trace::SavedSymbols> saved_;
   std::map<Identity, std::unique_ptr<ModuleFile>> files_;
 };
 

@@ -4,6 +4,7 @@
 //   short entry    xor %eax,%eax; 1: ...                jmp RELAY    (RELAY, in padding: jmp STUB)
 //   PLT stub       jmp *slot(%rip)                      jmp STUB
 //   -fno-plt       call *slot(%rip)                     addr32 call STUB
+//   SDT probe      nop                                  int3
 //   -pg            call mcount                          nop
 //
 //   STUB:  mov %r11, -8(%rsp)
@@ -20,6 +21,7 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <set>
 
 #include "arch/x86_64/planner/relocation.h"
 
@@ -37,6 +39,7 @@ constexpr std::size_t kStubAlignment = 16;
 constexpr std::size_t kLargestStub = 96;
 constexpr std::size_t kMostOrigins = kJumpSize + 1;
 constexpr std::size_t kSlotBranchSize = 6;
+constexpr std::uint8_t kNop = 0x90;
 
 }  // namespace
 
@@ -111,8 +114,11 @@ struct PlanWriter::Impl {
         displaced_size(decoder, window, relay != 0 ? kShortJumpSize : kJumpSize);
     moved.clear();
     const Stub stub = add_stub(address, hook, info, [&](Assembler& out) {
-      return relocate(decoder, std::span(window).first(size), placement.bias + address, out, moved);
+      return relocate(decoder, std::span(window).first(size), placement.bias + address, out, moved,
+                      traps);
     });
+    traps.erase(traps.lower_bound(placement.bias + address),
+                traps.lower_bound(placement.bias + address + size));
     for (const MovedInstruction& instruction : moved) {
       code.origins.push_back(
           {static_cast<std::uint32_t>(instruction.to - placement.arena),
@@ -135,6 +141,7 @@ struct PlanWriter::Impl {
   GeneratedCode code;
   std::size_t sites_used = 0;
   std::map<std::uint64_t, std::size_t> rewritten;  // Patches that an entry's may overlap.
+  std::set<std::uint64_t> traps;  // In the process. Those that have not moved to a stub.
   Decoder& decoder = Decoder::of_this_thread();
   std::vector<std::uint8_t> replacement;
   std::vector<MovedInstruction> moved;
@@ -154,6 +161,10 @@ PlanWriter::PlanWriter(const symbols::ElfFile& file, Placement placement, std::s
 }
 
 PlanWriter::~PlanWriter() = default;
+
+void PlanWriter::add_trap(std::uint64_t address) {
+  impl_->traps.insert(impl_->placement.bias + address);
+}
 
 void PlanWriter::remove_call(const Call& call) {
   if (call.size != kJumpSize && call.size != kSlotBranchSize) return;
@@ -197,6 +208,11 @@ void PlanWriter::add_helper(std::uint64_t address) {
 }
 
 GeneratedCode PlanWriter::finish() {
+  for (const std::uint64_t trap : impl_->traps) {
+    const std::uint64_t address = trap - impl_->placement.bias;
+    if (impl_->read(address)[0] != kNop) continue;
+    impl_->patch(address, 1, [](Assembler& out) { out.emit({kBreakpoint}); });
+  }
   GeneratedCode& code = impl_->code;
   code.arena.resize((code.arena.size() + kStubAlignment - 1) & ~(kStubAlignment - 1), kBreakpoint);
   code.origins_offset = static_cast<std::uint32_t>(code.arena.size());

@@ -59,15 +59,18 @@ std::size_t displaced_size(Decoder& decoder, Bytes code, std::size_t patch_size)
 }
 
 std::uint64_t relocate(Decoder& decoder, Bytes code, std::uint64_t address, Assembler& out,
-                       std::vector<MovedInstruction>& moved) {
+                       std::vector<MovedInstruction>& moved, const std::set<std::uint64_t>& traps) {
   const std::uint64_t start = out.here();
   while (!code.empty()) {
     const Instruction instruction = decoder.decode(code);
     const Bytes bytes = code.first(instruction.size);
     if (instruction.flow == Flow::kJump && out.here() == start) return instruction.target(address);
-    if (!instruction.is_padding) moved.push_back({.from = address, .to = out.here()});
+    const bool is_trap = instruction.is_padding && traps.contains(address);
+    if (!instruction.is_padding || is_trap) moved.push_back({.from = address, .to = out.here()});
 
-    if (instruction.is_call()) {
+    if (is_trap) {
+      out.emit({kBreakpoint});
+    } else if (instruction.is_call()) {
       move_call(bytes, instruction, address, out);
     } else if (instruction.flow == Flow::kJump) {
       out.emit_relative({0xe9}, instruction.target(address));

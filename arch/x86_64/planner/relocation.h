@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <set>
 #include <span>
 #include <vector>
 
@@ -50,7 +51,9 @@ struct MovedInstruction {
 
 // Emits code that does what `code` does at `address`, and then goes on after it. Returns the
 // address to run: that is in the original if `code` does nothing else, as in a sled of NOPs.
+// A nop at one of the addresses in `traps` becomes a breakpoint.
 std::uint64_t relocate(Decoder& decoder, std::span<const std::uint8_t> code, std::uint64_t address,
-                       Assembler& out, std::vector<MovedInstruction>& moved);
+                       Assembler& out, std::vector<MovedInstruction>& moved,
+                       const std::set<std::uint64_t>& traps = {});
 
 }  // namespace mixtrace::planner
