@@ -40,6 +40,7 @@ struct Config {
   // --keep-pid: the process that is to become the program, and the pipe on which it waits.
   int kept_pid = 0;
   int kept_pid_pipe = -1;
+  bool python = true;
   bool force = false;
   bool prune = true;
   bool estimate_returns = false;
