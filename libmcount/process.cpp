@@ -10,6 +10,7 @@
 
 #include "libmcount/channel.h"
 #include "libmcount/modules.h"
+#include "libmcount/probes/environment.h"
 #include "libmcount/rank_handover.h"
 #include "libmcount/threads.h"
 
@@ -71,6 +72,7 @@ void wipe_fork_page() {
 // Runs before every other constructor, the C library's included, so getenv is not ready.
 [[gnu::constructor]] void start(int argc, char** argv, char** environment) {
   hand_over_if_rank(argc, argv, environment);
+  char** const variables = environment;
   bool named = false;
   for (; environment != nullptr && *environment != nullptr; environment++) {
     const char* value = value_of(protocol::kSocketVariable, *environment);
@@ -92,6 +94,7 @@ void wipe_fork_page() {
     __register_atfork(nullptr, nullptr, wipe_fork_page, nullptr);
   }
   update_modules(0);
+  hide_variables(variables);
   attach_thread();  // So that even a program that makes no hooked call has a signal stack.
 }
 

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 
+#include "libmcount/probes/environment.h"
 #include "libmcount/system.h"
 #include "protocol/launchers.h"
 #include "protocol/messages.h"
@@ -57,13 +58,6 @@ bool is_launcher(const char* path) {
 }
 
 }  // namespace
-
-const char* value_of(const char* name, const char* variable) {
-  for (; *name != '\0'; name++, variable++) {
-    if (*name != *variable) return nullptr;
-  }
-  return *variable == '=' ? variable + 1 : nullptr;
-}
 
 void hand_over_if_rank(int argc, char** argv, char** environment) {
   if (environment == nullptr) return;

@@ -17,6 +17,8 @@
 namespace mixtrace::protocol {
 
 inline constexpr char kSocketVariable[] = "MIXTRACE_SOCKET";
+// Added where the user has an LD_PRELOAD, so that the runtime always has two entries to hide.
+inline constexpr char kFillerEntry[] = "MIXTRACE_FILLER=";
 inline constexpr std::uint32_t kProtocolVersion = 0x4d580001;
 inline constexpr std::uint32_t kMaxModules = 8192;
 inline constexpr std::uint32_t kMaxPath = 4096;

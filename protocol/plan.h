@@ -84,12 +84,18 @@ struct Label {
 // Numbers an address that the runtime needs. Each family of probes names its own.
 enum class Binding : std::uint32_t {};
 inline constexpr std::uint32_t kBindingsPerFamily = 512;
-enum class BindingFamily : std::uint32_t { kMpi, kPython, kCount };
+enum class BindingFamily : std::uint32_t { kSystem, kMpi, kPython, kCount };
 inline constexpr std::uint32_t kBindingCount =
     static_cast<std::uint32_t>(BindingFamily::kCount) * kBindingsPerFamily;
 
 constexpr Binding binding(BindingFamily family, std::uint32_t index) {
   return Binding{static_cast<std::uint32_t>(family) * kBindingsPerFamily + index};
+}
+
+enum class SystemBinding : std::uint8_t { kExecve, kExecveat, kFexecve };
+
+constexpr Binding binding(SystemBinding which) {
+  return binding(BindingFamily::kSystem, static_cast<std::uint32_t>(which));
 }
 
 struct BoundAddress {

@@ -121,9 +121,9 @@ class SharedFilterSettings {
  public:
   FilterSettings load() const {
     constexpr auto kRelaxed = std::memory_order_relaxed;
-    return {max_depth_.load(kRelaxed),     min_size_.load(kRelaxed),
-            min_duration_.load(kRelaxed),  has_selection_.load(kRelaxed),
-            has_callers_.load(kRelaxed),   has_locations_.load(kRelaxed)};
+    return {max_depth_.load(kRelaxed),    min_size_.load(kRelaxed),
+            min_duration_.load(kRelaxed), has_selection_.load(kRelaxed),
+            has_callers_.load(kRelaxed),  has_locations_.load(kRelaxed)};
   }
   void store(const FilterSettings& settings) {
     max_depth_ = settings.max_depth;
@@ -147,6 +147,7 @@ struct ControlPage {
   alignas(64) std::atomic<std::uint32_t> life[16];
   alignas(64) std::atomic<std::uint32_t> doorbell;  // A futex: some ring is filling up.
   std::atomic<std::uint32_t> unrecorded_threads;    // They could get no ring.
+  std::atomic<std::uint32_t> memory_sharers;        // Children of clone that stay unrecorded.
   std::atomic<std::uint32_t> unplanned_loads;       // Requests for plans that failed.
   alignas(64) std::atomic<std::uint32_t> stopped;   // The recorder wants no more events.
   std::atomic<std::uint32_t> finished;              // By a trigger: tracing is off for good.

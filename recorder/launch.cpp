@@ -27,7 +27,7 @@ void set_variable(Strings& environment, const std::string& name, const std::stri
                    [&](const std::string& entry) { return entry.starts_with(prefix); });
   if (found == environment.end()) {
     environment.push_back(prefix + value);
-  } else if (separator == 0 || *found == prefix) {
+  } else if (separator == 0) {
     *found = prefix + value;
   } else {
     found->insert(prefix.size(), value + separator);
@@ -53,6 +53,8 @@ Strings traced_environment(const Config& config, const Program& program, const s
                            const std::string& socket_name) {
   Strings environment;
   for (char** entry = environ; *entry != nullptr; entry++) environment.emplace_back(*entry);
+  std::erase(environment, protocol::kFillerEntry);
+  if (std::getenv("LD_PRELOAD") != nullptr) environment.emplace_back(protocol::kFillerEntry);
   set_variable(environment, "LD_PRELOAD", preload_name(runtime), ':');
   set_variable(environment, protocol::kSocketVariable, socket_name);
   if (config.no_plt_bind) set_variable(environment, "LD_BIND_NOT", "1");

@@ -133,6 +133,7 @@ int record(const Config& config) {
                         .rings = processes.totals(),
                         .process_count = processes.count(),
                         .unrecorded_threads = control.page().unrecorded_threads,
+                        .memory_sharers = control.page().memory_sharers,
                         .unplanned_loads = control.page().unplanned_loads};
   RankNote note = note_results(config, results, selector, modules, *writer);
   writer->finish(end);

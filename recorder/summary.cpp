@@ -35,6 +35,9 @@ std::vector<std::string> list_losses(const Config& config, const Results& result
       "went unrecorded, having no way to reach the recorder; the usual causes are the limits of "
       "`ulimit -n` "
       "and `ulimit -v`, and a change of user or of network namespace");
+  add(results.memory_sharers, "task",
+      "went unrecorded, as each shared its parent's memory and thread-local storage; make it with "
+      "pthread_create or fork");
   add(results.unplanned_loads, "load",
       "of libraries went untraced, as the program had no way to reach the recorder; raise `ulimit "
       "-n`");

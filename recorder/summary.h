@@ -15,6 +15,7 @@ struct Results {
   RingTotals rings;
   std::size_t process_count = 0;
   std::uint64_t unrecorded_threads = 0;
+  std::uint64_t memory_sharers = 0;
   std::uint64_t unplanned_loads = 0;
 };
 

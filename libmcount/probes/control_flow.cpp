@@ -24,6 +24,7 @@ void lend_thread(std::uint64_t until, std::uint64_t stack_pointer) {
 void on_clone(const machine::EntryRegisters& registers) {
   const std::uint64_t flags = registers.argument(2);
   if ((flags & CLONE_VM) == 0 || (flags & CLONE_SETTLS) != 0) return;
+  if ((flags & CLONE_VFORK) == 0) process.control->memory_sharers++;
   lend_thread((flags & CLONE_VFORK) != 0 ? kNextEvent : kForever, registers.stack_pointer());
 }
 

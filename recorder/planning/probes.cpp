@@ -98,6 +98,9 @@ bool bind_variable(LoadedModule& module, const ModuleList& all, std::string_view
 void choose_probes(LoadedModule& module) {
   const symbols::ElfFile& elf = module.file->elf();
   if (is_c_library(elf.soname())) {
+    add_stand_in(module, "execve", protocol::binding(protocol::SystemBinding::kExecve));
+    add_stand_in(module, "execveat", protocol::binding(protocol::SystemBinding::kExecveat));
+    add_stand_in(module, "fexecve", protocol::binding(protocol::SystemBinding::kFexecve));
     for (const SystemProbe& probe : system_probes()) {
       for (const ExportedFunction& version : elf.find_exports(probe.name))
         add_probe(module, version, probe);

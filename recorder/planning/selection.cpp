@@ -198,6 +198,12 @@ void Selector::choose_functions(LoadedModule& module) const {
       }
     }
   }
+  // The large code model calls through a register, so we cannot tell which functions do.
+  const auto none = [](const std::vector<bool>& flags) {
+    return std::count(flags.begin(), flags.end(), true) == 0;
+  };
+  if (instrumented && none(profiled) && none(reported) && !file.elf().imports(kReportedEntry))
+    profiled.flip();
   module.functions.resize(count);
   parallel_for((count + kFunctionsPerTask - 1) / kFunctionsPerTask, usable_cpus(),
                [&](std::size_t task, unsigned) {
@@ -317,13 +323,12 @@ std::vector<std::string> Selector::unmatched_patterns() const {
   std::vector<std::string> warnings;
   for (const bool is_patch : {true, false}) {
     for (const filter::Unmatched& item : is_patch ? patches_.unmatched() : rules_->unmatched()) {
-      const char* problem = item.module_missing
-                                ? "names a module that was not loaded; give the start of its file "
+      const char* problem =
+          item.module_missing   ? "names a module that was not loaded; give the start of its file "
                                   "name, as `mixtrace doctor` lists it"
-                            : is_patch ? "matched no function; check the name with `nm -C`, and "
-                                         "add @MODULE or @* for one in a library"
-                                       : item.option == "-L"
-                                ? "matched no source file; check the name, and build with -g"
+          : is_patch            ? "matched no function; check the name with `nm -C`, and "
+                                  "add @MODULE or @* for one in a library"
+          : item.option == "-L" ? "matched no source file; check the name, and build with -g"
                                 : "matched no traced function; check the name, and that -P covers "
                                   "its module";
       warnings.push_back(fmt::format("{} {} {}", item.option, item.item, problem));
