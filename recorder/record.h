@@ -43,6 +43,8 @@ struct Config {
   bool python = true;
   bool force = false;
   bool prune = true;
+  bool mpi = true;  // Not --no-mpi.
+  bool clock_sync = false;
   bool estimate_returns = false;
   bool source_lines = false;
   bool quiet = false;  // No closing summary. Warnings stay.

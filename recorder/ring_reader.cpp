@@ -7,6 +7,7 @@
 #include <bit>
 #include <cerrno>
 
+#include "recorder/mpi_records.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {
@@ -106,7 +107,14 @@ void RingReader::handle_bytes(const Record& record) {
       attachment_type_ = tag.type;
       attachment_ = bytes.bytes;
     }
-    if (!is_attachment && owner_.on_side_record) owner_.on_side_record(bytes, *time);
+    if (!is_attachment && tag.type == protocol::kMpiSideRecord) {
+      const std::optional<protocol::MpiRecord> mpi = parse_mpi_record(bytes.bytes);
+      damaged_ = !mpi;
+      if (mpi) stream_writer().append_mpi(*time, *mpi);
+      thread_->last_seen = std::max(thread_->last_seen, *time);
+    } else if (!is_attachment && owner_.on_side_record) {
+      owner_.on_side_record(bytes, *time);
+    }
   }
   bytes_.clear();
 }

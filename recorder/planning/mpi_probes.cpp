@@ -13,11 +13,11 @@
 
 namespace mixtrace::recorder {
 
-void choose_mpi_probes(LoadedModule& module, bool clock_sync) {
+void choose_mpi_probes(LoadedModule& module, const Config& config) {
   using protocol::MpiHelper;
   const symbols::ElfFile& elf = module.file->elf();
   const auto defines = [&](std::string_view name) { return !elf.find_exports(name).empty(); };
-  if (!defines("PMPI_Comm_rank")) return;
+  if (!config.mpi || !defines("PMPI_Comm_rank")) return;
 
   // MPI_DUP_FN is MPIR_Dup_fn in every library that shares MPICH's ABI.
   const bool is_open_mpi = elf.find_exported_variable("ompi_mpi_comm_world").has_value();
@@ -35,7 +35,7 @@ void choose_mpi_probes(LoadedModule& module, bool clock_sync) {
   for (std::size_t index = 0; index < helpers.size(); index++) {
     bind_function(module, helpers[index], mpi_helper_binding(static_cast<MpiHelper>(index)));
   }
-  if (clock_sync) {
+  if (config.clock_sync) {
     bind_function(module, helpers[0], mpi_helper_binding(MpiHelper::kClockSyncWanted));
   }
 

@@ -7,6 +7,7 @@
 
 #include "recorder/planning/binding.h"
 #include "recorder/planning/known_functions.h"
+#include "recorder/planning/mpi_probes.h"
 #include "recorder/planning/probes.h"
 #include "recorder/planning/pruning.h"
 #include "utils/files.h"
@@ -133,6 +134,7 @@ Selector::Selector(const Config& config, bool use_cycle_counter)
 void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fresh) const {
   for (LoadedModule* module : fresh) choose_functions(*module);
   for (LoadedModule* module : fresh) choose_probes(*module);
+  for (LoadedModule* module : fresh) choose_mpi_probes(*module, config_);
   for (LoadedModule* module : fresh) choose_library_calls(*module, all);
   match_untraced_symbols(fresh);
   // The agent may lower the threshold, and code that is running cannot be patched safely.
