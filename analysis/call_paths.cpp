@@ -1,6 +1,8 @@
 #include "analysis/call_paths.h"
 
 #include <algorithm>
+#include <map>
+#include <string_view>
 #include <utility>
 
 #include "analysis/parallel_walk.h"
@@ -23,14 +25,32 @@ struct HotPath {
   Nanos self = 0;
 };
 
+// By session, the one whose tree it joins. Ranks that run one program share the lowest's.
+std::vector<trace::SessionId> tree_sessions(const trace::Metadata& metadata) {
+  const std::vector<trace::Session>& sessions = metadata.sessions;
+  std::map<std::string_view, std::uint32_t> lowest;
+  for (std::uint32_t index = 0; index < sessions.size(); index++) {
+    if (sessions[index].rank == trace::kNoRank) continue;
+    std::uint32_t& known = lowest.try_emplace(sessions[index].executable, index).first->second;
+    if (sessions[index].rank < sessions[known].rank) known = index;
+  }
+  std::vector<trace::SessionId> trees;
+  for (std::uint32_t index = 0; index < sessions.size(); index++) {
+    const bool is_rank = sessions[index].rank != trace::kNoRank;
+    trees.push_back(trace::SessionId{is_rank ? lowest[sessions[index].executable] : index});
+  }
+  return trees;
+}
+
 // A call's tag is the index of its path.
 class PathCollector : public CallVisitor {
  public:
-  PathCollector(const Scope& scope, Detail detail) : scope_(scope), detail_(detail) {}
+  PathCollector(const Scope& scope, Detail detail)
+      : scope_(scope), detail_(detail), trees_(tree_sessions(scope.metadata())) {}
 
   void begin(StreamId stream, Call& root) {
     stream_ = stream;
-    root.tag = find_or_add({.session = scope_.stream(stream).session});
+    root.tag = find_or_add({.session = trees_[index_of(scope_.stream(stream).session)]});
   }
 
   [[gnu::always_inline]] void enter(Call& call, const Call& caller) {
@@ -74,10 +94,10 @@ class PathCollector : public CallVisitor {
     }
   }
 
-  void merge(const PathCollector& other) {
+  void merge(const std::vector<CallPath>& other) {
     std::vector<std::uint32_t> ours;
-    ours.reserve(other.paths_.size());
-    for (const CallPath& theirs : other.paths_) {
+    ours.reserve(other.size());
+    for (const CallPath& theirs : other) {
       ours.push_back(find_or_add({.parent = theirs.parent == kNone ? kNone : ours[theirs.parent],
                                   .function = theirs.function,
                                   .session = theirs.session,
@@ -115,6 +135,7 @@ class PathCollector : public CallVisitor {
 
   const Scope& scope_;
   Detail detail_;
+  std::vector<trace::SessionId> trees_;
   StreamId stream_{};
   PathTable table_;
   std::vector<CallPath> paths_;
@@ -125,11 +146,16 @@ class PathCollector : public CallVisitor {
 }  // namespace
 
 std::vector<CallPath> collect_call_paths(const Scope& scope, Detail detail, unsigned workers) {
-  std::vector<PathCollector> collectors =
-      walk_in_parallel(scope, workers, [&] { return PathCollector(scope, detail); });
+  const Team& team = Team::current();
+  std::vector<PathCollector> collectors = walk_in_parallel(
+      scope, workers, [&] { return PathCollector(scope, detail); }, team);
   for (PathCollector& collector : collectors) collector.add_up();
-  for (; collectors.size() > 1; collectors.pop_back()) collectors.front().merge(collectors.back());
-  return collectors.front().take_paths();
+  for (; collectors.size() > 1; collectors.pop_back())
+    collectors.front().merge(collectors.back().take_paths());
+  if (team.size() == 1) return collectors.front().take_paths();
+  PathCollector all(scope, detail);
+  for (const auto& paths : team.all_gather_items(collectors.front().take_paths())) all.merge(paths);
+  return all.take_paths();
 }
 
 }  // namespace mixtrace::analysis

@@ -76,29 +76,54 @@ class FunctionCounter : public CallVisitor {
   std::set<std::pair<FunctionId, std::uint32_t>> cpus_;
 };
 
+// What travels between the members of a team.
+struct Part {
+  FunctionId function{};
+  Statistics statistics;
+  Nanos recursive = 0;
+};
+struct CpuUse {
+  FunctionId function{};
+  std::uint32_t cpu = 0;
+};
+
 }  // namespace
 
 std::vector<FunctionRow> report_functions(const Scope& scope, FunctionNames& names, Detail detail,
                                           unsigned workers) {
-  const std::vector<FunctionCounter> counters =
-      walk_in_parallel(scope, workers, [&] { return FunctionCounter(scope, detail); });
+  const Team& team = Team::current();
+  const std::vector<FunctionCounter> counters = walk_in_parallel(
+      scope, workers, [&] { return FunctionCounter(scope, detail); }, team);
+
+  std::vector<Part> parts;
+  for (std::uint32_t index = 0; index < scope.metadata().functions.size(); index++) {
+    Part part{.function = FunctionId{index}};
+    for (const FunctionCounter& counter : counters) {
+      const FunctionCounter::Counts& counts = counter.counts(part.function);
+      if (counts.statistics.empty()) continue;
+      part.statistics.merge(counts.statistics);
+      part.recursive += counts.recursive;
+    }
+    if (!part.statistics.empty()) parts.push_back(part);
+  }
+  parts = team.concatenate(parts);
+  std::sort(parts.begin(), parts.end(),
+            [](const Part& a, const Part& b) { return a.function < b.function; });
 
   std::vector<FunctionRow> rows;
   std::unordered_map<NameId, std::size_t> row_of_name;
-  for (std::uint32_t index = 0; index < scope.metadata().functions.size(); index++) {
-    const FunctionId function{index};
-    for (const FunctionCounter& counter : counters) {
-      const FunctionCounter::Counts& counts = counter.counts(function);
-      if (counts.statistics.empty()) continue;
-      const auto [entry, is_new] = row_of_name.try_emplace(names.id_of(function), rows.size());
-      if (is_new) rows.push_back({.name = names.of(function), .function = function});
-      rows[entry->second].statistics.merge(counts.statistics);
-      rows[entry->second].recursive += counts.recursive;
-      for (auto cpu = counter.cpus().lower_bound({function, 0});
-           cpu != counter.cpus().end() && cpu->first == function; ++cpu) {
-        rows[entry->second].cpus.insert(cpu->second);
-      }
-    }
+  for (const Part& part : parts) {
+    const auto [entry, is_new] = row_of_name.try_emplace(names.id_of(part.function), rows.size());
+    if (is_new) rows.push_back({.name = names.of(part.function), .function = part.function});
+    rows[entry->second].statistics.merge(part.statistics);
+    rows[entry->second].recursive += part.recursive;
+  }
+  std::vector<CpuUse> uses;
+  for (const FunctionCounter& counter : counters) {
+    for (const auto& [function, cpu] : counter.cpus()) uses.push_back({function, cpu});
+  }
+  for (const CpuUse& use : team.concatenate(uses)) {
+    rows[row_of_name.at(names.id_of(use.function))].cpus.insert(use.cpu);
   }
   std::erase_if(rows, [](const FunctionRow& row) {
     return row.statistics.calls == 0 && row.statistics.total == 0;

@@ -8,13 +8,31 @@ namespace {
 // Enough that the last one to finish keeps the other workers waiting only briefly.
 constexpr std::uint64_t kSegmentsPerWorker = 32;
 
+std::vector<StreamId> own_streams(const Scope& scope, const Team& team) {
+  std::vector<std::vector<StreamId>> ranks;
+  for (const StreamId stream : scope.streams()) {
+    if (ranks.empty() || scope.stream(ranks.back().back()).rank != scope.stream(stream).rank) {
+      ranks.emplace_back();
+    }
+    ranks.back().push_back(stream);
+  }
+  std::vector<StreamId> streams;
+  for (std::size_t index = 0; index < ranks.size(); index++) {
+    if (!team.owns(index, ranks.size())) continue;
+    streams.insert(streams.end(), ranks[index].begin(), ranks[index].end());
+  }
+  return streams;
+}
+
 }  // namespace
 
-std::vector<Segment> plan_segments(const Scope& scope, unsigned workers) {
+std::vector<Segment> plan_segments(const Scope& scope, unsigned workers, const Team& team) {
   const std::uint64_t target =
-      workers > 1 && !scope.needs_whole_streams() ? scope.event_count() / (workers * kSegmentsPerWorker) : UINT64_MAX;
+      workers > 1 && !scope.needs_whole_streams()
+          ? scope.event_count() / (std::uint64_t{team.size()} * workers * kSegmentsPerWorker)
+          : UINT64_MAX;
   std::vector<Segment> segments;
-  for (const StreamId stream : scope.streams()) {
+  for (const StreamId stream : own_streams(scope, team)) {
     const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
     std::size_t begin = 0;
     std::uint64_t events = 0;

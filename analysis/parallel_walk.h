@@ -10,6 +10,7 @@
 #include "analysis/scope.h"
 #include "utils/parallel.h"
 #include "utils/progress.h"
+#include "utils/team.h"
 
 namespace mixtrace::analysis {
 
@@ -24,12 +25,16 @@ struct Segment {
 };
 
 // In stream order. However long the trace, only a few per worker are less than a whole stream.
-std::vector<Segment> plan_segments(const Scope& scope, unsigned workers);
+// Each member of a team gets whole ranks.
+std::vector<Segment> plan_segments(const Scope& scope, unsigned workers,
+                                   const Team& team = Team::alone());
 
 // Returns a visitor from make_visitor() for each worker. Between them they have finished every call
 // once. Which of them had which call is chance, so what merges them must be commutative.
+// With a team, that is true of the visitors of all its members together.
 template <typename MakeVisitor>
-auto walk_in_parallel(const Scope& scope, unsigned workers, const MakeVisitor& make_visitor) {
+auto walk_in_parallel(const Scope& scope, unsigned workers, const MakeVisitor& make_visitor,
+                      const Team& team = Team::alone()) {
   using Visitor = decltype(make_visitor());
   // Apart, so that workers write to no common cache line.
   struct alignas(128) Worker {
@@ -37,10 +42,10 @@ auto walk_in_parallel(const Scope& scope, unsigned workers, const MakeVisitor& m
     trace::Chunk chunk;
   };
 
-  const std::vector<Segment> segments = plan_segments(scope, workers);
+  const std::vector<Segment> segments = plan_segments(scope, workers, team);
   std::vector<Fragment> fragments(segments.size());
   std::vector<Worker> states(workers);
-  Progress progress("reading the trace", scope.event_count());
+  Progress progress("reading the trace", scope.event_count() / team.size());
   parallel_for(segments.size(), workers, [&](std::size_t index, unsigned worker) {
     const Segment& segment = segments[index];
     Worker& state = states[worker];

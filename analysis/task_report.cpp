@@ -91,11 +91,18 @@ TaskRow sum_streams(const Scope& scope, const Task& task, const std::vector<Stre
 }  // namespace
 
 std::vector<TaskRow> report_tasks(const Scope& scope, unsigned workers) {
-  std::vector<StreamCounts> counts(scope.metadata().streams.size());
-  for (const StreamCounter& counter :
-       walk_in_parallel(scope, workers, [&] { return StreamCounter(scope); })) {
-    for (const auto& [stream, part] : counter.counts()) counts[index_of(stream)].merge(part);
+  struct Part {
+    StreamId stream{};
+    StreamCounts counts;
+  };
+  const Team& team = Team::current();
+  std::vector<Part> parts;
+  for (const StreamCounter& counter : walk_in_parallel(
+           scope, workers, [&] { return StreamCounter(scope); }, team)) {
+    for (const auto& [stream, part] : counter.counts()) parts.push_back({stream, part});
   }
+  std::vector<StreamCounts> counts(scope.metadata().streams.size());
+  for (const Part& part : team.concatenate(parts)) counts[index_of(part.stream)].merge(part.counts);
   std::vector<TaskRow> rows;
   rows.reserve(scope.tasks().size());
   for (const Task& task : scope.tasks()) rows.push_back(sum_streams(scope, task, counts));

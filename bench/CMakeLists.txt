@@ -21,6 +21,11 @@ workload(dense-O2 dense/dense.cpp -O2)
 add_dependencies(workloads calls grid-O0)
 add_dependencies(bench_workloads calls grid-O0 dense-O0 dense-O2)
 
+workload(synthetic-job job/synthetic_job.cpp -O2)
+target_link_libraries(synthetic-job PRIVATE mixtrace_trace)
+add_dependencies(workloads synthetic-job)
+add_dependencies(bench_workloads synthetic-job)
+
 # mixtrace itself needs none of these, so only the targets that do fail without them.
 pkg_check_modules(pic QUIET IMPORTED_TARGET hdf5-openmpi python3-embed)
 find_path(PYBIND11_INCLUDE_DIR pybind11/embed.h)

@@ -1,10 +1,10 @@
+#include "cmds/mpi_team.h"
 #include "cmds/run.h"
-#include "cmds/show.h"
 
 namespace mixtrace::cmds {
 
 int run_report(const Options& options) {
-  show_trace(options, [&](const trace::Reader& reader, views::Output& out) {
+  show_trace_as_team(options, [&](const trace::Reader& reader, views::Output& out) {
     views::report(reader, report_config(options), out);
   });
   return 0;

@@ -42,6 +42,14 @@ class Team {
     return lists;
   }
 
+  template <typename Item>
+  std::vector<Item> concatenate(const std::vector<Item>& items) const {
+    std::vector<Item> all;
+    for (const auto& list : all_gather_items(items))
+      all.insert(all.end(), list.begin(), list.end());
+    return all;
+  }
+
   static const Team& alone() {
     static const Team team;
     return team;

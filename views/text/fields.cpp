@@ -21,6 +21,13 @@ std::vector<std::string> split_words(std::string_view list) {
   return words;
 }
 
+bool names_field(const std::optional<std::string>& option, std::string_view name) {
+  if (!option) return false;
+  const std::vector<std::string> words =
+      split_words(option->substr(option->starts_with('+') ? 1 : 0));
+  return std::count(words.begin(), words.end(), name) > 0;
+}
+
 std::vector<bool> choose_field_names(const std::vector<FieldName>& known,
                                      const std::optional<std::string>& option,
                                      std::string_view defaults) {

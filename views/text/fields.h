@@ -17,6 +17,9 @@ struct FieldName {
 // The words of a list such as "Total_Avg, call", in the spelling "total-avg" and "call".
 std::vector<std::string> split_words(std::string_view list);
 
+// Whether `option` chooses a field by its own name, and not through "all".
+bool names_field(const std::optional<std::string>& option, std::string_view name);
+
 // For each of `known`, whether it is chosen by `option`: "a,b", "+a,b", "none" or "all".
 // Throws Error for a field that is not known.
 std::vector<bool> choose_field_names(const std::vector<FieldName>& known,

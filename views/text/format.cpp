@@ -101,6 +101,10 @@ std::string timestamp_text(trace::Nanos time) {
   return {text.data(), put_timestamp(text.data(), time)};
 }
 
+std::string rank_suffix(std::int32_t rank) {
+  return rank == trace::kNoRank ? "" : " (rank " + std::to_string(rank) + ")";
+}
+
 std::string source_location(const trace::Function& function) {
   if (function.file.empty()) return {};
   return fmt::format("{}:{}", printable(function.file), function.line);

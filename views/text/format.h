@@ -51,6 +51,9 @@ std::string duration_words(trace::Nanos duration);
 char* put_timestamp(char* to, trace::Nanos time);
 std::string timestamp_text(trace::Nanos time);
 
+// " (rank 3)", or nothing outside a job.
+std::string rank_suffix(std::int32_t rank);
+
 // "tree.c:7", or nothing.
 std::string source_location(const trace::Function& function);
 

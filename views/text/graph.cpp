@@ -60,8 +60,8 @@ class TreePrinter {
     const TreeNode& root = tree_.nodes.front();
     const std::string title =
         printable(scope_.has_focus() ? names_.of(root.function) : file_name(session_.executable));
-    out_.write(fmt::format("# Function Call Graph for '{}' (session: {})\n", title,
-                           printable(session_.name)));
+    out_.write(fmt::format("# Function Call Graph for '{}' (session: {}{})\n", title,
+                           printable(session_.name), ranks_of_tree()));
     if (scope_.has_focus()) print_backtraces();
     print_header();
     print_fields(&root);
@@ -80,6 +80,16 @@ class TreePrinter {
 
   std::uint64_t address(trace::FunctionId function, trace::Nanos time) const {
     return analysis::process_address(session_, scope_.function(function), time);
+  }
+
+  std::string ranks_of_tree() const {
+    if (session_.rank == trace::kNoRank) return {};
+    trace::RankSet ranks;
+    for (const trace::Session& session : scope_.metadata().sessions) {
+      if (session.rank != trace::kNoRank && session.executable == session_.executable)
+        ranks.add(session.rank);
+    }
+    return ", " + ranks.in_words();
   }
 
   void print_backtraces() {

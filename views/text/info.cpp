@@ -1,7 +1,5 @@
 #include <fmt/core.h>
-#include <sys/wait.h>
 
-#include <cstring>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +9,7 @@
 #include "views/text/caveats.h"
 #include "views/text/commands.h"
 #include "views/text/format.h"
+#include "views/text/job_views.h"
 
 namespace mixtrace::views {
 namespace {
@@ -47,17 +46,6 @@ void print_system(const trace::RecordingStart& start, Output& out) {
   print_line("distro", start.system.distro, out);
   print_line("perf_event_paranoid", start.system.perf_event_paranoid, out);
   print_line("kptr_restrict", start.system.kptr_restrict, out);
-}
-
-std::string exit_status(const std::optional<trace::RecordingEnd>& end) {
-  if (!end) return "unknown: the recording was cut short, or is still going on";
-  if (end->finished_by_trigger) return "terminated by finish trigger";
-  if (!end->wait_status) return "unknown: the recording ended before the program";
-  const int status = *end->wait_status;
-  if (WIFEXITED(status)) return fmt::format("exited with code: {}", WEXITSTATUS(status));
-  if (!WIFSIGNALED(status)) return fmt::format("unknown exit status: {}", status);
-  return fmt::format("terminated by signal: {} ({})", WTERMSIG(status),
-                     ::strsignal(WTERMSIG(status)));
 }
 
 void print_usage(const trace::RecordingEnd& end, Output& out) {
@@ -106,11 +94,20 @@ void print_process(const trace::Reader& reader, Output& out) {
   for (const std::string& gap : reader.gaps()) print_line("gap", gap, out);
 }
 
+void print_job(const trace::Reader& reader, Output& out) {
+  const JobDescription job = describe_job(reader);
+  out.write("#\n");
+  print_title("job information", out);
+  for (const auto& [label, value] : job.lines) print_line(printable(label), value, out);
+  for (const auto& [title, text] : job.sections) print_section(title, text, out);
+}
+
 void print_recording(const trace::Reader& reader, Output& out) {
   const trace::Metadata& metadata = reader.metadata();
   print_system(metadata.start, out);
   out.write("#\n");
   print_process(reader, out);
+  if (!metadata.ranks.empty()) print_job(reader, out);
   for (const std::string& text : metadata.crash_reports) print_section("crash report", text, out);
   if (!metadata.user_note.empty()) print_section("extra note information", metadata.user_note, out);
   out.write("\n");
@@ -124,10 +121,10 @@ void print_tasks(const trace::Reader& reader, Output& out) {
     for (const trace::StreamId stream : task.streams) size += reader.stored_size(stream);
     const std::string flags =
         std::string(task.is_process() ? "F" : "") + (task.began_session ? "S" : "");
-    out.write(fmt::format(" {:13}.{:09}  {:<5}  [{:7}]  {:<16}  {:5}.{:03} MB\n",
+    out.write(fmt::format(" {:13}.{:09}  {:<5}  [{:7}]  {:<16}  {:5}.{:03} MB{}\n",
                           task.start / kSecond, task.start % kSecond, flags, task.tid,
                           printable(task.name), size / kMegabyte,
-                          size % kMegabyte * 1000 / kMegabyte));
+                          size % kMegabyte * 1000 / kMegabyte, rank_suffix(task.rank)));
   }
 }
 

@@ -216,14 +216,16 @@ void print_trailer(const analysis::Scope& scope, std::vector<analysis::FinalStac
   std::erase_if(stacks, [](const auto& stack) { return stack.calls.empty(); });
   if (stacks.empty()) return;
   std::stable_sort(stacks.begin(), stacks.end(), [&](const auto& a, const auto& b) {
-    return scope.stream(a.stream).tid < scope.stream(b.stream).tid;
+    const trace::Stream &left = scope.stream(a.stream), &right = scope.stream(b.stream);
+    return std::pair(left.rank, left.tid) < std::pair(right.rank, right.tid);
   });
 
   out.write(
       "\nuftrace stopped tracing with remaining functions\n"
       "================================================\n");
   for (const analysis::FinalStack& stack : stacks) {
-    out.write(fmt::format("task: {}\n", scope.stream(stack.stream).tid));
+    out.write(fmt::format("task: {}{}\n", scope.stream(stack.stream).tid,
+                          rank_suffix(scope.stream(stack.stream).rank)));
     for (std::size_t level = stack.calls.size(); level-- > 0;) {
       out.write(fmt::format("[{}] {}\n", level, labels.of(stack.calls[level].function).name));
     }
@@ -236,8 +238,8 @@ void print_trailer(const analysis::Scope& scope, std::vector<analysis::FinalStac
 void validate(const ReplayConfig& config) { ReplayColumns::choose(config.fields, std::nullopt); }
 
 void replay(const trace::Reader& reader, const ReplayConfig& config, Output& out) {
-  const std::vector<ReplayColumns::Kind> columns =
-      ReplayColumns::choose(config.fields, config.selection.range);
+  const std::vector<ReplayColumns::Kind> columns = ReplayColumns::choose(
+      config.fields, config.selection.range, !reader.metadata().ranks.empty());
   const analysis::Scope scope(reader, config.selection);
   ReplayLabels labels(scope, config, out.colour());
 

@@ -28,6 +28,7 @@ struct Field {
 // In the order of Kind.
 constexpr Field kFields[] = {
     {{"duration"}, " DURATION ", Kind::kDuration},
+    {{"rank"}, " RANK", Kind::kRank},
     {{"tid"}, "   TID   ", Kind::kTid},
     {{"addr", "address"}, "   ADDRESS  ", Kind::kAddress},
     {{"time"}, "     TIMESTAMP    ", Kind::kTime},
@@ -46,7 +47,8 @@ std::string module_cell(std::string_view name) {
 }  // namespace
 
 std::vector<Kind> ReplayColumns::choose(const std::optional<std::string>& option,
-                                        const std::optional<analysis::TimeRange>& range) {
+                                        const std::optional<analysis::TimeRange>& range,
+                                        bool is_job) {
   std::vector<Kind> kinds;
   std::string defaults = "duration,tid";
   if (range) {
@@ -57,6 +59,7 @@ std::vector<Kind> ReplayColumns::choose(const std::optional<std::string>& option
     if (!option) kinds.push_back(is_elapsed ? Kind::kElapsed : Kind::kTime);
   }
   for (const Field& field : choose_fields(kFields, option, defaults)) kinds.push_back(field.kind);
+  if (!is_job && !names_field(option, "rank")) std::erase(kinds, Kind::kRank);
   return kinds;
 }
 
@@ -68,8 +71,9 @@ ReplayColumns::ReplayColumns(const analysis::Scope& scope, std::vector<Kind> kin
   std::size_t longest_cell = kLongestNumber;
   for (const analysis::Task& task : scope.tasks()) {
     for (const trace::StreamId id : task.streams) task_of_stream_[index_of(id)] = tasks_.size();
-    tasks_.push_back(
-        {fmt::format("[{:7}]", task.tid), fmt::format("{:>15}", printable(task.name))});
+    tasks_.push_back({task.rank == trace::kNoRank ? "    -" : fmt::format("{:5}", task.rank),
+                      fmt::format("[{:7}]", task.tid),
+                      fmt::format("{:>15}", printable(task.name))});
     longest_cell = std::max(longest_cell, tasks_.back().name.size());
   }
   for (const trace::Module& module : scope.metadata().modules) {
@@ -101,6 +105,9 @@ char* ReplayColumns::put(char* to, const Step& step, trace::Nanos duration) {
       case Kind::kDuration:
         to = step.kind == Step::kCaller ? put_text(to, " backtrace")
                                         : put_duration(to, duration, colour_);
+        break;
+      case Kind::kRank:
+        to = put_text(to, task.rank);
         break;
       case Kind::kTid:
         to = put_text(to, task.tid);

@@ -14,11 +14,12 @@ namespace mixtrace::views {
 
 class ReplayColumns {
  public:
-  enum class Kind { kDuration, kTid, kAddress, kTime, kDelta, kElapsed, kTask, kModule };
+  enum class Kind { kDuration, kRank, kTid, kAddress, kTime, kDelta, kElapsed, kTask, kModule };
 
   // The columns that -f asks for. Throws Error.
   static std::vector<Kind> choose(const std::optional<std::string>& option,
-                                  const std::optional<analysis::TimeRange>& range);
+                                  const std::optional<analysis::TimeRange>& range,
+                                  bool is_job = false);
 
   ReplayColumns(const analysis::Scope& scope, std::vector<Kind> kinds, bool colour);
 
@@ -38,6 +39,7 @@ class ReplayColumns {
 
  private:
   struct TaskState {
+    std::string rank;
     std::string tid;
     std::string name;
     std::optional<trace::Nanos> previous_row;

@@ -12,6 +12,7 @@
 #include "views/text/commands.h"
 #include "views/text/fields.h"
 #include "views/text/format.h"
+#include "views/text/job_views.h"
 #include "views/text/table.h"
 
 namespace mixtrace::views {
@@ -100,6 +101,8 @@ constexpr Field<TaskRow> kTaskFields[] = {
      [](auto& row) { return Cell{row.in_calls}; }},
     {{"self"}, {"Self time"},
      [](auto& row) { return Cell{row.in_calls - std::min(row.off_cpu, row.in_calls)}; }},
+    {{"rank"}, {"Rank", Column::kRank, 5},
+     [](auto& row) { return Cell{static_cast<std::uint32_t>(row.task->rank)}; }, Detail::kSums, true},
     {{"tid"}, {"TID", Column::kCount, 7},
      [](auto& row) { return Cell{static_cast<std::uint32_t>(row.task->tid)}; }, Detail::kSums, true},
     {{"func"}, {"Num funcs", Column::kCount},
@@ -249,7 +252,10 @@ void report_by_function(const trace::Reader& reader, const ReportConfig& config,
 }
 
 void report_by_task(const trace::Reader& reader, const ReportConfig& config, Output& out) {
-  const Plan<TaskRow> plan = plan_task_report(config);
+  Plan<TaskRow> plan = plan_task_report(config);
+  if (reader.metadata().ranks.empty() && !names_field(config.fields, "rank")) {
+    std::erase_if(plan.fields, [](const auto& field) { return field.id.name == "rank"; });
+  }
   const analysis::Scope scope(reader, config.selection);
   std::vector<TaskRow> rows = analysis::report_tasks(scope, usable_cpus());
   std::erase_if(rows, [](const TaskRow& row) { return row.calls == 0 && row.in_calls == 0; });
@@ -264,7 +270,9 @@ void report_by_task(const trace::Reader& reader, const ReportConfig& config, Out
 }  // namespace
 
 void validate(const ReportConfig& config) {
-  if (config.by_task) {
+  if (config.by_rank) {
+    validate_rank_report(config);
+  } else if (config.by_task) {
     plan_task_report(config);
   } else {
     plan_function_report(config);
@@ -272,6 +280,7 @@ void validate(const ReportConfig& config) {
 }
 
 void report(const trace::Reader& reader, const ReportConfig& config, Output& out) {
+  if (config.by_rank) return report_by_rank(reader, config, out);
   (config.by_task ? report_by_task : report_by_function)(reader, config, out);
 }
 

@@ -14,6 +14,8 @@ std::string csv_cell(const Column& column, const Cell& cell) {
   switch (column.format) {
     case Column::kPercent:
       return fmt::format("{:.2f}", cell.percent);
+    case Column::kRank:
+      return cell.number > INT32_MAX ? "" : std::to_string(cell.number);
     case Column::kCpuMask:
     case Column::kCpuList:
       return cell.text;
@@ -31,7 +33,8 @@ std::string text_cell(const Column& column, const Cell& cell, bool colour) {
     case Column::kPercent:
       return fmt::format("{:9.2f}%", cell.percent);
     case Column::kCount:
-      return fmt::format("{:>{}}", cell.number, column.width);
+    case Column::kRank:
+      return fmt::format("{:>{}}", csv_cell(column, cell), column.width);
     default:
       return fmt::format("{:^{}}", csv_cell(column, cell), column.width);
   }
@@ -41,6 +44,7 @@ std::string text_cell(const Column& column, const Cell& cell, bool colour) {
 
 RowTable::Value value_of(const Column& column, const Cell& cell) {
   if (column.format == Column::kPercent) return cell.percent;
+  if (column.format == Column::kRank && cell.number > INT32_MAX) return {};
   if (column.format == Column::kCpuMask || column.format == Column::kCpuList) {
     return csv_cell(column, cell);
   }

@@ -14,7 +14,7 @@
 namespace mixtrace::views {
 
 struct Column {
-  enum Format { kDuration, kCount, kPercent, kTimestamp, kCpuCount, kCpuMask, kCpuList };
+  enum Format { kDuration, kCount, kRank, kPercent, kTimestamp, kCpuCount, kCpuMask, kCpuList };
 
   std::string_view header;
   Format format = kDuration;

@@ -3,9 +3,9 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 #include <vector>
 
 #include "analysis/task_report.h"
@@ -51,13 +51,15 @@ std::vector<Node> arrange(std::vector<TaskRow>& rows, trace::Nanos min_lifetime)
     return a.task->start < b.task->start;
   });
   std::vector<Node> nodes(1);
-  std::unordered_map<std::int32_t, std::size_t> processes;  // The latest with each id.
+  // The latest with each rank and id.
+  std::map<std::pair<std::int32_t, std::int32_t>, std::size_t> processes;
   for (const TaskRow& row : rows) {
     const analysis::Task& task = *row.task;
-    const std::size_t parent = processes[task.is_process() ? task.parent_pid : task.pid];
+    const std::size_t parent =
+        processes[{task.rank, task.is_process() ? task.parent_pid : task.pid}];
     // The children of a task that is left out move up to its parent.
     const bool is_shown = row.lifetime >= min_lifetime;
-    if (task.is_process()) processes[task.pid] = is_shown ? nodes.size() : parent;
+    if (task.is_process()) processes[{task.rank, task.pid}] = is_shown ? nodes.size() : parent;
     if (!is_shown) continue;
     nodes[parent].children.push_back(nodes.size());
     nodes.push_back({.row = &row});

@@ -1,0 +1,206 @@
+#include "analysis/rank_report.h"
+
+#include <algorithm>
+#include <map>
+#include <tuple>
+#include <unordered_map>
+
+#include "analysis/parallel_walk.h"
+
+namespace mixtrace::analysis {
+namespace {
+
+struct Share {
+  std::int32_t rank = 0;
+  FunctionId function{};
+  Nanos time = 0;
+  std::uint64_t estimated = 0;
+};
+
+// A shown call's tag is the index of its share. Streams come in order of rank, so the table of
+// current shares is rarely renewed.
+class ShareCounter : public CallVisitor {
+ public:
+  ShareCounter(const Scope& scope, RankTime time)
+      : scope_(scope), time_(time), slots_(scope.metadata().functions.size()), shares_(1) {}
+
+  void begin(StreamId stream, Call& /*root*/) { rank_ = scope_.stream(stream).rank; }
+
+  void enter(Call& call, const Call& /*caller*/) {
+    if (!call.shown) return;
+    Slot& slot = slots_[index_of(call.function)];
+    if (slot.share == 0 || shares_[slot.share].rank != rank_) [[unlikely]] {
+      slot.share = shares_.size();
+      shares_.push_back({.rank = rank_, .function = call.function});
+    }
+    call.tag = slot.share;
+    slot.open++;
+  }
+
+  void finish(const Call& call, const Outcome& outcome) {
+    if (outcome.ending == Ending::kOutOfView) return;
+    Share& share = shares_[call.tag];
+    if (time_ == RankTime::kSelf) {
+      share.time += outcome.self;
+    } else if (slots_[index_of(call.function)].open == 1) {
+      share.time += outcome.duration;
+    }
+    if (outcome.ending == Ending::kEstimated) share.estimated++;
+  }
+
+  void leave(const Call& call) {
+    if (call.shown) slots_[index_of(call.function)].open--;
+  }
+
+  void move_shares_to(std::vector<Share>& shares) {
+    std::copy_if(shares_.begin(), shares_.end(), std::back_inserter(shares),
+                 [](const Share& share) { return share.time > 0; });
+    shares_ = {};
+  }
+
+ private:
+  struct Slot {
+    std::uint32_t share = 0;
+    std::uint32_t open = 0;  // Shown calls on the stack now.
+  };
+
+  const Scope& scope_;
+  RankTime time_;
+  std::int32_t rank_ = trace::kNoRank;
+  std::vector<Slot> slots_;  // By function.
+  std::vector<Share> shares_;
+};
+
+// `more` is about other ranks than `row`.
+void merge(const RankRow& more, RankRow& row) {
+  if (std::tie(more.min, more.min_rank) < std::tie(row.min, row.min_rank)) {
+    row.min = more.min;
+    row.min_rank = more.min_rank;
+  }
+  if (std::tie(more.max, row.max_rank) > std::tie(row.max, more.max_rank)) {
+    row.max = more.max;
+    row.max_rank = more.max_rank;
+  }
+  row.function = std::min(row.function, more.function);
+  row.ranks += more.ranks;
+  row.sum += more.sum;
+  row.estimated += more.estimated;
+}
+
+class RowsByName {
+ public:
+  explicit RowsByName(FunctionNames& names) : names_(names) {}
+
+  void add(const RankRow& more) {
+    const auto [entry, is_new] = index_.try_emplace(names_.id_of(more.function), rows_.size());
+    if (is_new) return rows_.push_back(more);
+    merge(more, rows_[entry->second]);
+  }
+  std::vector<RankRow>& rows() { return rows_; }
+
+ private:
+  FunctionNames& names_;
+  std::unordered_map<NameId, std::size_t> index_;
+  std::vector<RankRow> rows_;
+};
+
+std::vector<RankRow> fold_shares(std::vector<Share> shares, FunctionNames& names) {
+  const auto key = [&](const Share& share) {
+    return std::pair(share.rank, names.id_of(share.function));
+  };
+  std::sort(shares.begin(), shares.end(),
+            [&](const Share& a, const Share& b) { return key(a) < key(b); });
+  RowsByName rows(names);
+  for (auto share = shares.begin(); share != shares.end();) {
+    RankRow row{share->function, 1, share->rank, share->rank};
+    for (const auto first = key(*share); share != shares.end() && key(*share) == first; ++share) {
+      row.function = std::min(row.function, share->function);
+      row.min = row.max = row.sum += share->time;
+      row.estimated += share->estimated;
+    }
+    rows.add(row);
+  }
+  return std::move(rows.rows());
+}
+
+std::vector<FunctionId> open_at_end(const trace::Reader& reader, StreamId stream,
+                                    trace::Chunk& chunk) {
+  std::vector<FunctionId> calls;
+  const std::size_t count = reader.chunks(stream).size();
+  if (count == 0 || !reader.read_chunk(stream, count - 1, chunk)) return calls;
+  for (const trace::OpenCall& call : chunk.open_at_start) calls.push_back(call.function);
+  for (const trace::Event& event : chunk.events) {
+    if (is_entry(event.kind)) calls.push_back(event.function());
+    if (is_exit(event.kind)) calls.pop_back();
+  }
+  std::erase_if(calls, [&](FunctionId call) {
+    return reader.metadata().functions[index_of(call)].kind == trace::FunctionKind::kOffCpu;
+  });
+  return calls;
+}
+
+}  // namespace
+
+std::vector<RankRow> report_ranks(const Scope& scope, FunctionNames& names, RankTime time,
+                                  unsigned workers) {
+  const trace::Metadata& metadata = scope.metadata();
+  const Team& team = Team::current();
+  std::vector<Share> shares;
+  for (ShareCounter& counter : walk_in_parallel(
+           scope, workers, [&] { return ShareCounter(scope, time); }, team)) {
+    counter.move_shares_to(shares);
+  }
+  if (metadata.ranks.empty()) {
+    for (Share& share : shares) share.rank = std::max(metadata.start.rank, 0);
+  }
+  std::erase_if(shares, [](const Share& share) { return share.rank == trace::kNoRank; });
+
+  RowsByName merged(names);
+  for (const RankRow& row : team.concatenate(fold_shares(std::move(shares), names)))
+    merged.add(row);
+  const std::uint64_t count =
+      std::max<std::ptrdiff_t>(1, std::count_if(metadata.ranks.begin(), metadata.ranks.end(),
+                                                [](const auto& rank) { return rank.selected; }));
+  for (RankRow& row : merged.rows()) {
+    row.mean = row.sum / count;
+    if (row.ranks == count) continue;
+    row.min = 0;
+    row.min_rank = trace::kNoRank;
+  }
+  return std::move(merged.rows());
+}
+
+std::vector<StackGroup> group_final_stacks(const trace::Reader& reader, FunctionNames& names,
+                                           unsigned workers) {
+  const trace::Metadata& metadata = reader.metadata();
+  trace::RankSet troubled;
+  for (const trace::Rank& rank : metadata.ranks) {
+    if (!rank.end || rank.end->wait_status != 0) troubled.add(rank.number);
+  }
+  std::vector<Task> tasks = list_tasks(metadata);
+  std::erase_if(tasks, [&](const Task& task) { return !troubled.contains(task.rank); });
+  std::vector<std::vector<FunctionId>> stacks(tasks.size());
+  std::vector<trace::Chunk> chunks(workers);
+  parallel_for(tasks.size(), workers, [&](std::size_t index, unsigned worker) {
+    stacks[index] = open_at_end(reader, tasks[index].streams.back(), chunks[worker]);
+  });
+
+  std::vector<StackGroup> groups;
+  std::map<std::pair<bool, std::vector<NameId>>, std::size_t> index_of_stack;
+  for (std::size_t index = 0; index < tasks.size(); index++) {
+    if (stacks[index].empty()) continue;
+    std::vector<NameId> key;
+    for (const FunctionId call : stacks[index]) key.push_back(names.id_of(call));
+    const bool is_first = tasks[index].is_process();
+    const auto [entry, is_new] = index_of_stack.try_emplace({is_first, key}, groups.size());
+    if (is_new) groups.push_back({std::move(stacks[index]), is_first});
+    groups[entry->second].ranks.add(tasks[index].rank);
+  }
+  std::stable_sort(groups.begin(), groups.end(), [](const StackGroup& a, const StackGroup& b) {
+    return std::pair(!a.is_first_thread, a.ranks.size()) <
+           std::pair(!b.is_first_thread, b.ranks.size());
+  });
+  return groups;
+}
+
+}  // namespace mixtrace::analysis
