@@ -38,6 +38,8 @@ struct Options {
   bool by_task = false;
 
   bool keep_recording = false;  // live --record
+  bool messages = false;        // report --messages
+  bool waits = false;           // report --waits
   bool with_report = false;     // live --report
 
   // What only one of them takes.
