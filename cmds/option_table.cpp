@@ -220,6 +220,8 @@ constexpr Option kRecordingOptions[] = {
      [](Options& o, Value) { o.record.mpi = false; }},
     {"clock-sync", 0, "", kRecording, "Measure the ranks' clocks; every rank must be given this",
      [](Options& o, Value) { o.record.clock_sync = true; }},
+    {"no-python", 0, "", kRecording, "Trace native code only, even where Python runs",
+     [](Options& o, Value) { o.record.python = false; }},
     {"quiet", 'q', "", kRecording, "Print no closing summary",
      [](Options& o, Value) { o.record.quiet = true; }},
     {"max-size", 0, "SIZE", kRecording, "Bound the trace, keeping the newest calls",

@@ -1,4 +1,4 @@
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp ${PROJECT_SOURCE_DIR}/python/bridge/*.cpp)
 add_library(mcount SHARED ${sources})
 target_include_directories(mcount PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(mcount PRIVATE mixtrace_arch_runtime c)

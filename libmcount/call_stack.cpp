@@ -45,7 +45,8 @@ Exit judge_exit(const Thread& thread, RecordKind kind) {
   if (!holds) return {RecordKind::kUnrecordedExit, 0};
   // A call with neither end in view only stays as the caller of one that has.
   const bool unseen = thread.held[-1].kind == RecordKind::kUnrecordedEntry;
-  return {RecordKind::kUnrecordedExit, unseen ? protocol::kNeverLongEnough : required_ticks(thread)};
+  return {RecordKind::kUnrecordedExit,
+          unseen ? protocol::kNeverLongEnough : required_ticks(thread)};
 }
 
 void restore_filter(Thread& thread, const Frame& frame) {
@@ -132,7 +133,10 @@ void close_bypassed_calls(Thread& thread, std::uint64_t stack_pointer) {
 void close_unreported_exits(Thread& thread, const NewCall& call) {
   for (;;) {
     const Frame* host = thread.top;
-    if (host->kind != FrameKind::kReported || host->return_address == call.return_address) return;
+    if (host->kind != FrameKind::kReported || is_interpreted(*host) ||
+        host->return_address == call.return_address) {
+      return;
+    }
     while (host->parent->kind == FrameKind::kReported &&
            host->parent->return_address == host->return_address) {
       host = host->parent;
@@ -205,7 +209,8 @@ Frame* open_call(Thread& thread, const NewCall& call) {
       frame->guard = 0;
       break;
     case FrameKind::kReported:
-      frame->anchor = call.stack_pointer;
+      frame->anchor =
+          is_interpreted(*frame) ? anchor_of_interpreted_call(*thread.top) : call.stack_pointer;
       frame->guard = thread.top->guard;
       break;
   }

@@ -11,8 +11,8 @@ struct NewCall {
   FrameKind kind;
   std::uint64_t stack_pointer;
   std::uint64_t return_address;
-  std::uint64_t anchor;  // kReturning only.
-  std::uint64_t body;    // For kReported, the key.
+  std::uint64_t anchor;                                // kReturning only.
+  std::uint64_t body;                                  // For kReported, the key.
   const machine::EntryRegisters* registers = nullptr;  // Null if its arguments are out of reach.
 };
 
@@ -35,6 +35,16 @@ void log_inherited_calls(Thread& thread, Ticks now);
 void forget_calls(Thread& thread);
 
 void repair_after_abandoned_hook(Thread& thread);
+
+inline bool is_interpreted(const Frame& frame) {
+  return (frame.info.flags & SiteInfo::kInterpreted) != 0;
+}
+
+// The interpreter reports a call from deeper on the stack than it runs it. So a Python call shares
+// its caller's place: a jump leaves it only by leaving that caller. The root's is above all.
+inline std::uint64_t anchor_of_interpreted_call(const Frame& caller) {
+  return caller.parent != nullptr ? caller.stack_pointer() : caller.guard - 1;
+}
 
 inline bool returns_to_hook(std::uint64_t return_address) {
   return return_address >= reinterpret_cast<std::uint64_t>(mixtrace_hooks_begin) &&

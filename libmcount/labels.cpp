@@ -52,6 +52,15 @@ Table* table_with_room(std::size_t more) {
   return table;
 }
 
+std::uint64_t stored_info(std::uint64_t address) {
+  const Table* table = current_table.load(std::memory_order_acquire);
+  if (table == nullptr) return kForgotten;
+  const Slot& slot = table->slot_for(address);
+  return slot.address.load(std::memory_order_acquire) == address
+             ? slot.info.load(std::memory_order_relaxed)
+             : kForgotten;
+}
+
 [[gnu::noinline]] SiteInfo ask_for_label(std::uint64_t address) {
   protocol::Label label{.address = address};
   Channel channel(protocol::RequestType::kNameAddress, process.settings.process);
@@ -81,15 +90,14 @@ void forget_labels(std::uint64_t begin, std::uint64_t end) {
   }
 }
 
+SiteInfo find_known_label(std::uint64_t address) {
+  const std::uint64_t info = stored_info(address);
+  return __builtin_bit_cast(SiteInfo, info != kForgotten ? info : 0);
+}
+
 SiteInfo find_label(std::uint64_t address) {
-  if (const Table* table = current_table.load(std::memory_order_acquire)) {
-    const Slot& slot = table->slot_for(address);
-    if (slot.address.load(std::memory_order_acquire) == address) {
-      const std::uint64_t info = slot.info.load(std::memory_order_relaxed);
-      if (info != kForgotten) return __builtin_bit_cast(SiteInfo, info);
-    }
-  }
-  return ask_for_label(address);
+  const std::uint64_t info = stored_info(address);
+  return info != kForgotten ? __builtin_bit_cast(SiteInfo, info) : ask_for_label(address);
 }
 
 }  // namespace mixtrace::runtime

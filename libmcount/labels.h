@@ -10,6 +10,9 @@ namespace mixtrace::runtime {
 void add_labels(const protocol::Label* labels, std::size_t count);
 void forget_labels(std::uint64_t begin, std::uint64_t end);
 
+// All zero if none was added.
+SiteInfo find_known_label(std::uint64_t address);
+
 // Asks the recorder about an address that no plan has named.
 SiteInfo find_label(std::uint64_t address);
 

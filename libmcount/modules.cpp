@@ -9,6 +9,7 @@
 #include "libmcount/patcher.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
+#include "python/bridge/attach.h"
 
 // Weak, so that the loader itself does not become a library that we need.
 #pragma weak _r_debug
@@ -143,6 +144,7 @@ void update_modules(std::uint64_t caller) {
   for (std::uint32_t i = 0; i < count; i++) {
     if (load_order[i]->plan.contains(caller)) load_order[i]->initialised = true;
   }
+  python::notice_interpreter();
 }
 
 std::uint64_t find_unwind_resume(std::uint64_t unwinder) {

@@ -37,7 +37,7 @@ enum class FrameStatus : std::uint8_t {
 // One call in progress. A thread's frames form a chain: the open calls, then spare frames. Spare
 // ones hold the defaults below, so that the fast hooks need not set them.
 struct alignas(16) Frame {
-  std::uint64_t return_address = 0;
+  std::uint64_t return_address = 0;  // A Python call has none, and its bridge uses the word.
   // kReturning: the caller's value of the register that points here. Else the stack pointer.
   std::uint64_t anchor = 0;
   std::uint64_t body = 0;  // kReported: the key that its exit will bring.
@@ -93,6 +93,7 @@ struct ForkPage {
   Lock module_lock;
   Lock label_lock;
   Lock memory_lock;
+  Lock python_lock;
 };
 
 struct Process {

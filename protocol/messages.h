@@ -8,6 +8,7 @@
 //                 <- the number of patches that were skipped; at the end, kNoMorePlans
 //   kNameAddress  an address -> SiteInfo
 //   kCrash        Crash -> one byte, once the recorder has read the stack
+//   kPython       see python.h
 #pragma once
 
 #include <cstdint>
@@ -23,7 +24,14 @@ inline constexpr std::uint32_t kProtocolVersion = 0x4d580001;
 inline constexpr std::uint32_t kMaxModules = 8192;
 inline constexpr std::uint32_t kMaxPath = 4096;
 
-enum class RequestType : std::uint32_t { kHello, kNewRing, kModules, kNameAddress, kCrash };
+enum class RequestType : std::uint32_t {
+  kHello,
+  kNewRing,
+  kModules,
+  kNameAddress,
+  kCrash,
+  kPython
+};
 
 struct Request {
   std::uint32_t version = kProtocolVersion;

@@ -36,8 +36,11 @@ enum class Probe : std::uint8_t {
 
 struct SiteInfo {
   enum Flag : std::uint8_t {
-    kEntryOnly = 1 << 0,  // The function must see its real return address.
-    kSetjmp = 1 << 1,     // It returns at once, and again after a longjmp.
+    kEntryOnly = 1 << 0,    // The function must see its real return address.
+    kSetjmp = 1 << 1,       // It returns at once, and again after a longjmp.
+    kInterpreted = 1 << 2,  // A Python function, which has no place on the stack of its own.
+    kLibrary = 1 << 3,      // Of Python.
+    kBuiltin = 1 << 4,      // Likewise.
   };
   std::uint32_t function = 0;  // In the trace; 0 if calls are not recorded.
   std::uint16_t unused = 0;

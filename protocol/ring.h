@@ -149,6 +149,7 @@ struct ControlPage {
   std::atomic<std::uint32_t> unrecorded_threads;    // They could get no ring.
   std::atomic<std::uint32_t> memory_sharers;        // Children of clone that stay unrecorded.
   std::atomic<std::uint32_t> unplanned_loads;       // Requests for plans that failed.
+  std::atomic<std::uint32_t> unnamed_python_calls;  // The request for a name failed.
   alignas(64) std::atomic<std::uint32_t> stopped;   // The recorder wants no more events.
   std::atomic<std::uint32_t> finished;              // By a trigger: tracing is off for good.
   // Twice the number of orders to switch tracing, the first included, plus 1 if the last said on.

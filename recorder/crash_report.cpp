@@ -127,10 +127,15 @@ std::string describe_crash(const protocol::Crash& crash, const CrashedProcess& p
                   : "mixtrace's hook, called from",
         function, function);
   }
-  // Where the stack could not be read, the traced calls are all that we know of this thread.
+  // The traced calls are all that we know of Python's frames, and of a stack that cannot be read.
+  const auto is_python = [&](const trace::OpenCall& call) {
+    return modules.describe_function(call.function).is_python;
+  };
   std::vector<ThreadStack> others = process.stacks;
-  if (frames.size() > 2)
-    std::erase_if(others, [&](const ThreadStack& stack) { return stack.tid == crash.tid; });
+  std::erase_if(others, [&](const ThreadStack& stack) {
+    return stack.tid == crash.tid && frames.size() > 2 &&
+           std::none_of(stack.calls.begin(), stack.calls.end(), is_python);
+  });
   return text + describe_stacks(others, modules);
 }
 

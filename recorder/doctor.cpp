@@ -118,6 +118,8 @@ std::string describe(LoadedModule& module, const Config& config) {
   const Tally tally = tally_of(module);
   std::string text = printable(module.file->elf().path()) + '\n' + describe_coverage(module);
   if (!module.obstacle.empty()) text += fmt::format("  not traced: {}; try -e\n", module.obstacle);
+  if (module.is_python) text += "  Python: traced, if its version is from 3.8 to 3.14\n";
+  if (!module.probe_problem.empty()) text += "  " + printable(module.probe_problem) + '\n';
   if (!module.functions.empty()) {
     text += fmt::format("  functions: {} hooked, {} pruned, {} skipped\n", tally.hooked,
                         tally.pruned, tally.skipped);
@@ -163,7 +165,7 @@ std::string describe_modules(const ModuleList& modules, const Config& config) {
   std::string text, untouched;
   for (const std::shared_ptr<LoadedModule>& module : modules) {
     if (module->ref.is_executable || !module->functions.empty() || !module->branches.empty() ||
-        !module->obstacle.empty()) {
+        !module->obstacle.empty() || module->is_python || !module->probe_problem.empty()) {
       text += describe(*module, config);
     } else {
       untouched += "  " + printable(module->ref.names[0]) + '\n';

@@ -6,6 +6,7 @@
 
 #include "recorder/planning/module_plan.h"
 #include "recorder/proc_files.h"
+#include "recorder/python/interpreter.h"
 #include "symbols/demangle.h"
 #include "utils/error.h"
 #include "utils/files.h"
@@ -92,6 +93,7 @@ void ModuleService::review(LoadedModule& module) {
   ModuleFile& file = *module.file;
   const Tally tally = tally_of(module);
   const std::string_view name = file_name(file.elf().path());
+  if (!module.probe_problem.empty()) add_problem(module.probe_problem);
   if (!module.obstacle.empty()) {
     add_problem(
         fmt::format("the functions of {} are not traced: {}; try -e", name, module.obstacle));
@@ -103,7 +105,8 @@ void ModuleService::review(LoadedModule& module) {
                          tally.hooked, tally.pruned, tally.skipped, tally.library_calls));
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     const Choice& choice = module.functions[index];
-    if (choice.fate != Fate::kSkipped || (tally.selected() > kFewFunctions && !choice.rule.is_named()))
+    if (choice.fate != Fate::kSkipped ||
+        (tally.selected() > kFewFunctions && !choice.rule.is_named()))
       continue;
     add_problem(fmt::format(
         "{} in {} is not traced, because {}; build it with -fpatchable-function-entry=5",
@@ -251,6 +254,19 @@ void ModuleService::serve_name(const Connection& connection, const Image& image)
   connection.send(info);
 }
 
+void ModuleService::serve_python(const Connection& connection, const Image& image) {
+  const auto question = PythonQuestion::receive(connection);
+  std::unique_lock lock(mutex_);
+  if (question.numbers.topic == protocol::python::Topic::kTrouble)
+    add_problem(describe_trouble(question));
+  const bool is_command = question.numbers.topic == protocol::python::Topic::kStart &&
+                          !image.modules.empty() && image.modules[0]->file != nullptr &&
+                          is_python_command(image.modules[0]->file->elf());
+  const protocol::python::Answer answer = python_.answer(question, is_command);
+  lock.unlock();
+  connection.send(answer);
+}
+
 Image ModuleService::copy_of(const Image& image) {
   const std::lock_guard lock(mutex_);
   return image;
@@ -270,6 +286,13 @@ CodePlace ModuleService::describe(ModuleFile& file, std::string_view symbol,
 
 CodePlace ModuleService::describe_function(trace::FunctionId function) {
   const std::lock_guard lock(mutex_);
+  if (const auto found = python_.functions().find(trace::index_of(function));
+      found != python_.functions().end()) {
+    const PythonFunction& known = found->second;
+    return {.function = known.name,
+            .source = known.file.empty() ? "" : fmt::format("{}:{}", known.file, known.line),
+            .is_python = true};
+  }
   const Catalog::Place& place = catalog_.place_of(trace::index_of(function));
   if (place.file == nullptr) return {.function = "<unknown>"};
   ModuleFile& file = *place.file;
@@ -318,6 +341,12 @@ Tally ModuleService::tally() {
 
 std::vector<std::string> ModuleService::problems() {
   const std::lock_guard lock(mutex_);
+  if (const std::uint32_t count = control_.page().unnamed_python_calls.exchange(0); count > 0) {
+    add_problem(fmt::format(
+        "up to {} went unrecorded, as the program had no way to reach the recorder; raise "
+        "`ulimit -n`",
+        count_of(count, "Python call")));
+  }
   return problems_;
 }
 

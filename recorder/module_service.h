@@ -12,6 +12,7 @@
 #include "recorder/planning/catalog.h"
 #include "recorder/planning/selection.h"
 #include "recorder/planning/tally.h"
+#include "recorder/python/python_service.h"
 #include "recorder/shared_memory.h"
 #include "trace/writer.h"
 
@@ -29,6 +30,7 @@ struct CodePlace {
   std::string function;  // Demangled.
   std::string source;    // FILE:LINE, if known.
   std::string module;
+  bool is_python = false;
 };
 
 class ModuleService {
@@ -38,6 +40,7 @@ class ModuleService {
 
   void serve_modules(const Connection& connection, Image& image, trace::Nanos now);
   void serve_name(const Connection& connection, const Image& image);
+  void serve_python(const Connection& connection, const Image& image);
 
   Image copy_of(const Image& image);
   void forget_modules(Image& image);
@@ -83,6 +86,7 @@ class ModuleService {
   std::set<const ModuleFile*> reviewed_;
   Tally tally_;
   std::vector<std::string> problems_;
+  PythonService python_{config_, selector_, catalog_, writer_, control_, tally_};
 };
 
 }  // namespace mixtrace::recorder

@@ -96,6 +96,8 @@ void ProcessTable::serve(const Connection& connection) {
       return modules_.serve_modules(connection, process->image, clock_.now());
     case protocol::RequestType::kNameAddress:
       return modules_.serve_name(connection, process->image);
+    case protocol::RequestType::kPython:
+      return modules_.serve_python(connection, process->image);
     case protocol::RequestType::kCrash:
       return serve_crash(connection, *process);
     default:

@@ -13,6 +13,7 @@
 #include "recorder/planning/known_functions.h"
 #include "recorder/planning/selection.h"
 #include "recorder/proc_files.h"
+#include "recorder/python/interpreter.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/unique_fd.h"
@@ -90,7 +91,7 @@ void examine_elf(const Config& config, bool insists, Program& program) {
         {"it is setuid or setgid, or has capabilities, so the loader will not load the tracer's "
          "runtime into it",
          "trace a copy of the file, or record as its owner", !config.force});
-  } else if (!insists && !is_instrumented(elf)) {
+  } else if (!insists && !is_instrumented(elf) && !(config.python && uses_python(elf))) {
     program.hindrances.push_back(
         {"there is nothing to trace, as it was not built with -pg or -finstrument-functions",
          "add -P. to trace all its functions, or --force for its library calls alone"});
@@ -118,7 +119,7 @@ Program examine_program(const Config& config, ModuleFiles& files) {
     program.hindrances.push_back(
         {"you have no permission to read it", "ask its owner for read permission"});
   } else if (is_script(program.path)) {
-    if (!insists)
+    if (!insists && !is_python_script(config))
       program.hindrances.push_back(
           {"it is a script", "add -P. or --force to trace the programs that it starts"});
   } else {
@@ -130,6 +131,11 @@ Program examine_program(const Config& config, ModuleFiles& files) {
     }
   }
   return program;
+}
+
+bool is_python_script(const Config& config) {
+  return config.python && !config.command.empty() &&
+         leads_to_python(find_program(config.program_path.value_or(config.command[0])));
 }
 
 std::string find_runtime(const Config& config) {

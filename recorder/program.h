@@ -26,6 +26,9 @@ struct Program {
 // Throws Error if there is no such program.
 Program examine_program(const Config& config, ModuleFiles& files);
 
+// Whether the program is a script that Python runs, and Python is to be traced.
+bool is_python_script(const Config& config);
+
 // The path of libmcount. Throws Error.
 std::string find_runtime(const Config& config);
 

@@ -19,7 +19,7 @@ Catalog::Known& Catalog::known(ModuleFile& file) {
 trace::ModuleId Catalog::module_id(ModuleFile& file) { return known(file).id; }
 
 std::uint32_t Catalog::add(const Place& place, trace::Function function) {
-  if (with_source_lines_ && !place.is_library_call) {
+  if (with_source_lines_ && place.file != nullptr && !place.is_library_call) {
     if (std::optional<symbols::SourceLine> source =
             place.file->lines().of_function(place.address)) {
       function.file = std::move(source->file);
@@ -39,6 +39,12 @@ void Catalog::write_added() {
   if (!added_.empty()) writer_.add_functions(added_);
   added_ = {};
   count_.store(static_cast<std::uint32_t>(places_.size()), std::memory_order_release);
+}
+
+std::uint32_t Catalog::add_without_code(trace::Function function) {
+  const std::uint32_t id = add({}, std::move(function));
+  write_added();
+  return id;
 }
 
 void Catalog::name_functions(LoadedModule& module) {

@@ -27,6 +27,8 @@ class Catalog {
                               const std::string& symbol);
   // For an event. `id` is uftrace's.
   std::uint32_t name_marker(const std::string& name, std::uint64_t id);
+  // One that has no place in any module, as in Python.
+  std::uint32_t add_without_code(trace::Function function);
 
   // Every valid id is below this.
   std::uint32_t count() const { return count_.load(std::memory_order_acquire); }

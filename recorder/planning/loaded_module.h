@@ -98,6 +98,7 @@ struct LoadedModule {
   std::vector<Trap> traps;
   std::vector<protocol::BoundAddress> bindings;  // Those without a stand-in.
   std::string probe_problem;                     // What its probes will miss, as a warning.
+  bool is_python = false;                        // It holds the interpreter that is traced.
   std::uint64_t unwind_resume = 0;
 
   // Once the runtime has placed the arena.

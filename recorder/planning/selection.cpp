@@ -10,6 +10,8 @@
 #include "recorder/planning/mpi_probes.h"
 #include "recorder/planning/probes.h"
 #include "recorder/planning/pruning.h"
+#include "recorder/program.h"
+#include "recorder/python/interpreter.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 
@@ -129,19 +131,28 @@ Selector::Selector(const Config& config, bool use_cycle_counter)
       rules_(std::make_unique<filter::RuleSet>(config.filters)),
       rules_of_untraced_(std::make_unique<filter::RuleSet>(config.filters)),
       patches_(config.filters),
-      usual_hook_(usual_hook(config, *rules_, use_cycle_counter)) {}
+      usual_hook_(usual_hook(config, *rules_, use_cycle_counter)),
+      is_python_script_(is_python_script(config)) {}
 
 void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fresh) const {
   for (LoadedModule* module : fresh) choose_functions(*module);
   for (LoadedModule* module : fresh) choose_probes(*module);
   for (LoadedModule* module : fresh) choose_mpi_probes(*module, config_);
+  for (LoadedModule* module : fresh) {
+    if (config_.python) bind_python(*module, all);
+  }
   for (LoadedModule* module : fresh) choose_library_calls(*module, all);
   match_untraced_symbols(fresh);
-  // The agent may lower the threshold, and code that is running cannot be patched safely.
-  const std::uint64_t threshold = config_.agent ? 0 : rules_->least_min_duration();
-  if (config_.prune && threshold > 0 && !config_.estimate_returns) {
-    prune(all, fresh, threshold);
-  }
+  if (prunes_below(1) && !config_.estimate_returns) prune(all, fresh, rules_->least_min_duration());
+}
+
+// The agent may lower the threshold, and code that is running cannot be patched safely.
+bool Selector::prunes_below(std::uint64_t duration) const {
+  return config_.prune && !config_.agent && rules_->least_min_duration() >= duration;
+}
+
+bool Selector::has_fast_hook(const FunctionRule& rule) const {
+  return usual_hook_ != Hook::kGeneral && !rule.is_named();
 }
 
 void Selector::set_hook(Choice& choice) const {
@@ -219,11 +230,23 @@ void Selector::choose_functions(LoadedModule& module) const {
   for (Choice& choice : module.functions) set_hook(choice);
 }
 
+// The library calls of a Python program are those of its Python code. The interpreter's own, and
+// those of what starts it, would bury them.
+bool Selector::wants_library_calls(const LoadedModule& module, const ModuleList& all) const {
+  if (config_.python && module.functions.empty()) {
+    ModuleFile* const executable = all.front()->file;
+    if ((is_python_script_ && !config_.force) || (module.is_python && !module.ref.is_executable) ||
+        (executable != nullptr && is_python_command(executable->elf()))) {
+      return false;
+    }
+  }
+  return config_.library_calls == LibraryCalls::kNested ||
+         (config_.library_calls == LibraryCalls::kExecutable && module.ref.is_executable);
+}
+
 void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all) const {
   ModuleFile& file = *module.file;
-  const bool wanted =
-      config_.library_calls == LibraryCalls::kNested ||
-      (config_.library_calls == LibraryCalls::kExecutable && module.ref.is_executable);
+  const bool wanted = wants_library_calls(module, all);
   if (wanted || !module.functions.empty()) module.imports.resize(file.slots().size());
   if (!wanted) return;
 
@@ -260,6 +283,14 @@ std::optional<FunctionRule> Selector::rule_for_reported(
     return std::nullopt;
   const FunctionRule rule = rule_for(module, symbol, function);
   return is_always_too_small(rule) ? std::nullopt : std::optional(rule);
+}
+
+std::optional<FunctionRule> Selector::rule_for_python(const filter::ModuleRef& module,
+                                                      const filter::FunctionRef& function) const {
+  // Where the interpreter is traced, its functions are selected as those of an executable are.
+  const filter::ModuleRef as_executable{.names = module.names, .is_executable = true};
+  if (patches_.match(as_executable, function) == filter::PatchChoice::kUnpatch) return std::nullopt;
+  return rules_->match(module, function);
 }
 
 FunctionRule Selector::rule_for(const LoadedModule& module, std::string_view name,
@@ -317,6 +348,11 @@ protocol::FilterSettings Selector::filter_settings() const {
   const protocol::FilterSettings untraced = rules_of_untraced_->settings();
   settings.has_selection |= untraced.has_selection;
   settings.has_callers |= untraced.has_callers;
+  if (expects_python_) {
+    settings.has_selection |= rules_->uses(FunctionRule::kSelect);
+    settings.has_callers |= rules_->uses(FunctionRule::kCaller);
+    settings.has_locations |= rules_->uses(FunctionRule::kInLocation);
+  }
   if (settings.max_depth >= config_.max_stack) settings.max_depth = protocol::kLargestMaxDepth;
   return settings;
 }

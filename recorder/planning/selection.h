@@ -1,6 +1,7 @@
 // Decides what to hook in newly loaded modules. `record` and `doctor` both go by this.
 #pragma once
 
+#include <atomic>
 #include <span>
 
 #include "filter/selection.h"
@@ -23,6 +24,17 @@ class Selector {
       const LoadedModule& module, std::string_view symbol,
       const symbols::FunctionSymbol* function) const;
 
+  // Nothing if -U excludes it.
+  std::optional<protocol::FunctionRule> rule_for_python(const filter::ModuleRef& module,
+                                                        const filter::FunctionRef& function) const;
+  // They are matched only as they run, so from now on no -F, -C or -L counts as unmatched.
+  void expect_python_functions() const { expects_python_ = true; }
+
+  // Whether a function with this rule needs no filter but -t.
+  bool has_fast_hook(const protocol::FunctionRule& rule) const;
+  // Whether a function that cannot last this many nanoseconds needs no hook.
+  bool prunes_below(std::uint64_t duration) const;
+
   const filter::RuleSet& rules() const { return *rules_; }
   // For the agent. No other call may be under way. Throws Error, and then changes nothing.
   void replace_rules(const filter::Config& filters);
@@ -41,6 +53,7 @@ class Selector {
   Choice choose_function(LoadedModule& module, std::size_t index, bool is_profiled,
                          bool is_reported) const;
   void choose_library_calls(LoadedModule& module, const ModuleList& all) const;
+  bool wants_library_calls(const LoadedModule& module, const ModuleList& all) const;
   void set_hook(Choice& choice) const;
   protocol::FunctionRule rule_for(const LoadedModule& module, std::string_view name,
                                   const symbols::FunctionSymbol* symbol) const;
@@ -53,6 +66,8 @@ class Selector {
   std::unique_ptr<filter::RuleSet> rules_of_untraced_;
   filter::PatchSet patches_;
   protocol::Hook usual_hook_;
+  bool is_python_script_;
+  mutable std::atomic<bool> expects_python_{false};
 };
 
 // Whether the compiler has put calls into the file that make it traceable without -P.

@@ -7,6 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
+from pythons import MAIN_VERSIONS, find_python  # noqa: E402
 from support import Box  # noqa: E402
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
@@ -35,3 +36,14 @@ def module_box():
 @pytest.fixture
 def call_tree(box):
     return box.compile("call_tree.c", "-O0")
+
+
+@pytest.fixture
+def python(box, request):
+    return find_python(box, request.param)
+
+
+def pytest_generate_tests(metafunc):
+    marks = metafunc.definition.iter_markers("parametrize")
+    if "python" in metafunc.fixturenames and all(mark.args[0] != "python" for mark in marks):
+        metafunc.parametrize("python", MAIN_VERSIONS, indirect=True)

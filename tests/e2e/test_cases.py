@@ -11,7 +11,6 @@ ALL = "all"
 
 # What needs a feature that mixtrace lacks: (case, variant or ALL, the feature).
 PENDING = [
-    ("python-script", ALL, "tracing Python functions"),
 ]
 
 

@@ -1,0 +1,98 @@
+#include "python/bridge/api.h"
+
+#include <cerrno>
+
+namespace mixtrace::runtime::python {
+namespace {
+
+// Returns how many of the four bytes it has used.
+std::uint32_t encode_utf8(std::uint32_t letter, char* bytes) {
+  const bool is_escaped_byte = letter >= 0xdc80 && letter <= 0xdcff;
+  if (letter < 0x80 || is_escaped_byte) {
+    bytes[0] = static_cast<char>(letter);
+    return 1;
+  }
+  const std::uint32_t size = letter < 0x800 ? 2 : letter < 0x10000 ? 3 : 4;
+  for (std::uint32_t i = size - 1; i > 0; i--, letter >>= 6) {
+    bytes[i] = static_cast<char>(0x80 | (letter & 0x3f));
+  }
+  bytes[0] = static_cast<char>(0xf00 >> size | letter);
+  return size;
+}
+
+}  // namespace
+
+constinit Interpreter interpreter;
+
+// Types come from objects, not from the interpreter's variables, which a program that embeds it may
+// have copied or may not export.
+bool learn_layout() {
+  Interpreter& self = interpreter;
+  Object* const builtins = PyEval_GetBuiltins();
+  if (builtins == nullptr || Reference(PyObject_Type(builtins)) != type_of(builtins)) return false;
+  static constexpr MethodDefinition kSample{"sample", nullptr, kFastCall, nullptr};
+  const Reference builtin(PyCFunction_NewEx(&kSample, nullptr, nullptr));
+  if (builtin == nullptr) return false;
+  const Reference bound_method(PyMethod_New(builtin, builtins));
+  const Reference descriptor = attribute(type_of(builtins), "get");
+  Object* const modules = PySys_GetObject("modules");
+  Object* const module = modules != nullptr ? PyDict_GetItemString(modules, "sys") : nullptr;
+  if (bound_method == nullptr || descriptor == nullptr || module == nullptr) return false;
+
+  self.none = Reference(Py_BuildValue(""));
+  self.true_value = PyDict_GetItemString(builtins, "True");
+  self.float_type = PyDict_GetItemString(builtins, "float");
+  self.complex_type = PyDict_GetItemString(builtins, "complex");
+  self.module_type = type_of(module);
+  self.builtin_type = type_of(builtin);
+  self.descriptor_type = type_of(descriptor);
+  self.bound_method_type = type_of(bound_method);
+  self.extra_index = PyUnstable_Eval_RequestCodeExtraIndex(nullptr);
+  return self.extra_index >= 0 && definition_of(builtin) == &kSample &&
+         has_type_flag(builtins, TypeFlag::kDict);
+}
+
+std::int64_t integer_attribute(Object* object, const char* name) {
+  const Reference value = attribute(object, name);
+  int overflow = 0;
+  return value != nullptr && has_type_flag(value, TypeFlag::kInt)
+             ? PyLong_AsLongLongAndOverflow(value, &overflow)
+             : 0;
+}
+
+std::uint32_t copy_string(Object* string, char* to, std::uint32_t capacity) {
+  if (string == nullptr || !has_type_flag(string, TypeFlag::kString)) return 0;
+  const long length = PyUnicode_GetLength(string);
+  std::uint32_t size = 0;
+  for (long index = 0; index < length; index++) {
+    char bytes[4];
+    const std::uint32_t count = encode_utf8(PyUnicode_ReadChar(string, index), bytes);
+    if (size + count > capacity) break;
+    for (std::uint32_t i = 0; i < count; i++) to[size++] = bytes[i];
+  }
+  return size;
+}
+
+bool starts_with(const char* text, const char* start) {
+  for (; *start != '\0'; text++, start++) {
+    if (*text != *start) return false;
+  }
+  return true;
+}
+
+bool equals(const char* text, const char* other) {
+  return starts_with(text, other) && text[string_length(other)] == '\0';
+}
+
+// Hooks find the thread at work and let their calls pass, which they count as a handler's.
+OwnCalls::OwnCalls() : thread_(reinterpret_cast<std::uint64_t>(this)) {
+  if (thread_) interrupted_ = (*thread_).ring->interrupted;
+  errno_ = errno;
+}
+
+OwnCalls::~OwnCalls() {
+  errno = errno_;
+  if (thread_) (*thread_).ring->interrupted = interrupted_;
+}
+
+}  // namespace mixtrace::runtime::python

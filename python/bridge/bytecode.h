@@ -1,0 +1,14 @@
+// From 3.11 on, watching for calls of built-ins slows all code that is watched. So code is watched
+// only if it may make a call that is recorded.
+#pragma once
+
+#include "python/bridge/functions.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime::python {
+
+// Tag::kCallsBuiltins and Tag::kHasStarCall, as they apply. Takes an OwnWork for granted.
+std::uint32_t flags_for_calls_in(Activation activation);
+
+}  // namespace mixtrace::runtime::python
+#pragma GCC visibility pop

@@ -1,0 +1,95 @@
+// Puts Python calls on the thread's one stack of open calls, and applies the rule for libraries.
+//
+// They are kReported frames with SiteInfo::kInterpreted. Each has a key, which its exit brings.
+#pragma once
+
+#include "libmcount/call_stack.h"
+#include "libmcount/event_log.h"
+#include "libmcount/frame_chain.h"
+#include "libmcount/process.h"
+#include "python/bridge/functions.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime::python {
+
+// Null if there is none. A signal handler leaves the open frames as it found them.
+inline Frame* innermost_python_frame() {
+  for (Frame* frame = mixtrace_thread->top; frame != nullptr; frame = frame->parent) {
+    if (is_interpreted(*frame)) return frame;
+  }
+  return nullptr;
+}
+
+inline bool is_library(const Frame& frame) { return (frame.info.flags & SiteInfo::kLibrary) != 0; }
+
+inline bool shows_only_for_program(Tag tag) {
+  return tag.has(Tag::kLibrary) &&
+         interpreter.policy.library_calls == protocol::python::LibraryCalls::kByProgram;
+}
+
+// A library call that is hidden has no frame, but is inside one that has or inside none at all.
+inline bool is_program(const Frame* caller) {
+  return caller != nullptr ? !is_library(*caller) : interpreter.policy.is_embedded;
+}
+
+void open_filtered_call(Thread& thread, SiteInfo info, std::uint64_t key,
+                        std::uint64_t stack_pointer);
+
+[[gnu::always_inline]] inline void open_call(Tag tag, const void* key) {
+  const auto stack_pointer = reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa());
+  const ThreadAccess access(stack_pointer);
+  if (!access) return count_refused_entry();
+  Thread& thread = *access;
+  const int kind = (tag.has(Tag::kLibrary) ? SiteInfo::kLibrary : 0) |
+                   (tag.has(Tag::kIsBuiltin) ? SiteInfo::kBuiltin : 0);
+  const SiteInfo info{.function = tag.function,
+                      .flags = static_cast<std::uint8_t>(SiteInfo::kInterpreted | kind)};
+  const Frame& caller = *thread.top;
+  Frame* const frame = caller.next;
+  if (!tag.has(Tag::kIsPlain) || frame == nullptr || stack_pointer >= caller.guard) {
+    return open_filtered_call(thread, info, reinterpret_cast<std::uint64_t>(key), stack_pointer);
+  }
+  // As the fast hooks do it.
+  frame->return_address = 0;
+  frame->anchor = anchor_of_interpreted_call(caller);
+  frame->body = reinterpret_cast<std::uint64_t>(key);
+  frame->guard = caller.guard;
+  frame->info = info;
+  frame->kind = FrameKind::kReported;
+  log_entry(thread, RecordKind::kEntry, tag.function, read_clock());
+  order_for_signals();
+  thread.top = frame;
+}
+
+inline bool has_key(const Frame* frame, const void* key) {
+  return frame != nullptr && frame->body == reinterpret_cast<std::uint64_t>(key) &&
+         frame->kind == FrameKind::kReported;
+}
+
+// Closes the innermost call with this key, if one is open.
+[[gnu::always_inline]] inline void close_call(const void* key) {
+  const ThreadAccess access(reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa()));
+  if (!access) return;
+  Thread& thread = *access;
+  Frame& frame = *thread.top;
+  if (!has_key(&frame, key) || frame.restores_filter || thread.frameless_calls != 0) {
+    return end_reported_call(thread, reinterpret_cast<std::uint64_t>(key));
+  }
+  const Ticks now = read_clock();
+  thread.top = frame.parent;
+  order_for_signals();
+  frame.kind = FrameKind::kReturning;
+  log_exit(thread, RecordKind::kExit, now, thread.min_duration);
+}
+
+// For calls whose exit cannot tell whether their entry was recorded, and so counts only if it
+// matches the innermost Python frame. Beyond the depth limit they leave no trace but a count.
+void open_optional_call(Tag tag, const void* key);
+void close_optional_call(const void* key);
+
+// Each ignores a callable that is not written in C.
+void enter_builtin(Object* callable);
+void leave_builtin(Object* callable);
+
+}  // namespace mixtrace::runtime::python
+#pragma GCC visibility pop

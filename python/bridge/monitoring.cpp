@@ -1,0 +1,143 @@
+// Calls as sys.monitoring reports them, on every thread. The key of a call is its code object.
+//
+// Exits come without an entry too: for frames that were open when we attached, and when a signal
+// handler raises just as a function starts. They match no open call, except in direct recursion.
+#include "python/bridge/calls.h"
+#include "python/bridge/event_sources.h"
+
+namespace mixtrace::runtime::python {
+namespace {
+
+constexpr int kToolIds[] = {4, 3};  // The others are by convention those of other tools.
+
+// Returning this switches the event off at that instruction, for all threads.
+constinit Object* disable = nullptr;
+
+bool is_never_recorded(Tag tag) {
+  return tag.has(Tag::kKnown) && tag.has(Tag::kNamed) && tag.function == 0;
+}
+
+// How often the function of a library's frame is running again inside it, hidden.
+std::uint64_t& hidden_recursion(Frame& frame) { return frame.return_address; }
+
+[[gnu::noinline]] void enter_library(Activation activation, Tag tag) {
+  Frame* const caller = innermost_python_frame();
+  if (is_program(caller)) {
+    open_optional_call(tag.has(Tag::kNamed) ? tag : name_code(activation, tag), activation.code);
+  } else if (has_key(caller, activation.code)) {
+    hidden_recursion(*caller)++;
+  }
+}
+
+[[gnu::noinline]] void leave_library(Object* code) {
+  Frame* const frame = innermost_python_frame();
+  if (!has_key(frame, code)) return;
+  if (hidden_recursion(*frame) > 0) {
+    hidden_recursion(*frame)--;
+  } else {
+    close_optional_call(code);
+  }
+}
+
+// The callbacks get the code object, the offset of an instruction, and what the event is about.
+// Returning `disable` from PY_THROW or PY_UNWIND would raise an error in the program.
+template <bool kMayDisable>
+Object* on_entry(Object* /*self*/, Object* const* arguments, long /*count*/) {
+  const Activation activation{arguments[0], nullptr};
+  Tag tag = tag_of(activation);
+  if (shows_only_for_program(tag)) {
+    enter_library(activation, tag);
+    return interpreter.none;
+  }
+  if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
+  if (tag.function != 0) open_call(tag, activation.code);
+  return kMayDisable && is_never_recorded(tag) ? disable : interpreter.none;
+}
+
+template <bool kMayDisable>
+Object* on_exit(Object* /*self*/, Object* const* arguments, long /*count*/) {
+  Object* const code = arguments[0];
+  const Frame* const top = mixtrace_thread->top;
+  if (!has_key(top, code) || is_library(*top)) {
+    const Tag tag = stored_tag(code);
+    if (shows_only_for_program(tag)) {
+      leave_library(code);
+      return interpreter.none;
+    }
+    if (tag.function == 0)
+      return kMayDisable && is_never_recorded(tag) ? disable : interpreter.none;
+  }
+  close_call(code);
+  return interpreter.none;
+}
+
+// A method of pybind11 is a built-in inside a bound method.
+Object* unbound(Object* callable) {
+  return type_of(callable) == interpreter.bound_method_type ? member<Object*>(callable, 0)
+                                                            : callable;
+}
+
+Object* on_call(Object* /*self*/, Object* const* arguments, long /*count*/) {
+  const Tag caller = stored_tag(arguments[0]);
+  if (!caller.has(Tag::kCallsBuiltins)) return caller.has(Tag::kKnown) ? disable : interpreter.none;
+  // The return of a bound method is not reported if it was called with a star.
+  enter_builtin(caller.has(Tag::kHasStarCall) ? arguments[2] : unbound(arguments[2]));
+  return interpreter.none;
+}
+
+Object* on_builtin_exit(Object* /*self*/, Object* const* arguments, long /*count*/) {
+  if (stored_tag(arguments[0]).has(Tag::kCallsBuiltins)) leave_builtin(unbound(arguments[2]));
+  return interpreter.none;
+}
+
+// Each has the name of its event. The numbers of events change between versions.
+constexpr MethodDefinition kFunctionCallbacks[] = {
+    {"PY_START", on_entry<true>, kFastCall},  {"PY_RESUME", on_entry<true>, kFastCall},
+    {"PY_THROW", on_entry<false>, kFastCall}, {"PY_RETURN", on_exit<true>, kFastCall},
+    {"PY_YIELD", on_exit<true>, kFastCall},   {"PY_UNWIND", on_exit<false>, kFastCall},
+};
+constexpr MethodDefinition kBuiltinCallbacks[] = {
+    {"CALL", on_call, kFastCall},
+    {"C_RETURN", on_builtin_exit, kFastCall},
+    {"C_RAISE", on_builtin_exit, kFastCall},
+};
+
+// Returns the event's bit.
+int register_callback(Object* monitoring, int tool, const MethodDefinition& callback) {
+  const int event =
+      static_cast<int>(integer_attribute(attribute(monitoring, "events"), callback.name));
+  const Reference previous(PyObject_CallMethod(monitoring, "register_callback", "iiN", tool, event,
+                                               PyCFunction_NewEx(&callback, nullptr, nullptr)));
+  return event;
+}
+
+}  // namespace
+
+void start_monitoring(int restarts) {
+  Object* const monitoring = PySys_GetObject("monitoring");
+  disable = attribute(monitoring, "DISABLE");  // Immortal, like None.
+  if (disable == nullptr) return report_trouble(protocol::python::Trouble::kUnknownLayout);
+  for (const int tool : kToolIds) {
+    if (Reference(PyObject_CallMethod(monitoring, "use_tool_id", "is", tool, "mixtrace")) ==
+        nullptr)
+      continue;
+    int events = 0;
+    for (const auto& callback : kFunctionCallbacks)
+      events |= register_callback(monitoring, tool, callback);
+    if (interpreter.policy.library_calls != protocol::python::LibraryCalls::kNone) {
+      for (const auto& callback : kBuiltinCallbacks)
+        events |= register_callback(monitoring, tool, callback);
+    }
+    const Reference done(PyObject_CallMethod(monitoring, "set_events", "ii", tool, events));
+    if (done == nullptr) report_trouble(protocol::python::Trouble::kUnknownLayout);
+    // In 3.12 frozen code outlives its interpreter, and with it the version of the instrumentation
+    // that it had. Each of these calls advances ours by two.
+    for (int i = 0; interpreter.minor_version == 12 && i < 2 * restarts; i++) {
+      const Reference restarted(PyObject_CallMethod(monitoring, "restart_events", nullptr));
+    }
+    return;
+  }
+  report_trouble(protocol::python::Trouble::kNoToolId);
+}
+
+}  // namespace mixtrace::runtime::python

@@ -1,0 +1,24 @@
+// Finds CPython among a process's modules, and tells a Python program from a native one.
+#pragma once
+
+#include <string>
+
+#include "recorder/planning/loaded_module.h"
+
+namespace mixtrace::recorder {
+
+// If the module holds the first interpreter of its process, gives the bridge its functions. Sets
+// the module's `is_python`, or its `probe_problem`.
+void bind_python(LoadedModule& module, const ModuleList& all);
+
+// The `python` command itself, as opposed to a program that embeds the interpreter.
+bool is_python_command(const symbols::ElfFile& executable);
+
+// Whether the file holds the interpreter, or calls it.
+bool uses_python(const symbols::ElfFile& file);
+
+// Whether running this file leads to the `python` command: by its #! line, or by its name, as with
+// the scripts that version managers put in its place.
+bool leads_to_python(const std::string& path);
+
+}  // namespace mixtrace::recorder
