@@ -23,6 +23,21 @@ symbols::DemangleStyle recorded_style(const trace::RecordingStart& start) {
   return symbols::DemangleStyle::kSimple;
 }
 
+// The recording's own -t has acted already, and would now hide what triggers have kept. Only the
+// scheduler events of uftrace have yet to meet it.
+trace::Nanos min_duration_for(const Selection& selection, const trace::Metadata& metadata) {
+  const std::string& command = metadata.start.command_line;
+  const bool is_uftrace = metadata.elapsed_origin.has_value();
+  const auto has_action = [&](const std::string& action) {
+    return command.find('@' + action) != command.npos || command.find(',' + action) != command.npos;
+  };
+  const bool is_repeated =
+      selection.min_duration_is_saved && selection.min_duration == metadata.start.time_filter;
+  return is_repeated && (!is_uftrace || has_action("trace") || has_action("time="))
+             ? 0
+             : selection.min_duration;
+}
+
 std::vector<filter::ModuleRef> module_refs(const trace::Metadata& metadata) {
   std::set<std::string_view> executables;
   for (const trace::Session& session : metadata.sessions) executables.insert(session.executable);
@@ -50,7 +65,7 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
                                .language = selection.language,
                                .demangle = demangle_,
                                .max_depth = selection.max_depth,
-                               .min_duration_ns = selection.min_duration,
+                               .min_duration_ns = min_duration_for(selection, metadata_),
                                .min_size = selection.min_size,
                                .phase = selection.phase});
   hides_calls_ = !rules.empty() || !selection.library_calls || selection.min_size > 0 ||

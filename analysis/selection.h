@@ -30,13 +30,14 @@ struct Selection {
   trace::Nanos min_duration = 0;                         // -t
   std::vector<std::int32_t> tids;                        // Empty for all.
   bool library_calls = true;                             // Not --no-libcall.
-  std::uint32_t min_size = 0;      // -Z
-  std::optional<TimeRange> range;  // -r
-  bool starts_tracing = true;      // --trace
-  bool events = true;              // Not --no-event.
-  bool scheduler_events = true;    // Not --no-sched.
-  bool preemptions = true;         // Not --no-sched-preempt.
-  bool events_outside_calls = false;  // --event-full
+  std::uint32_t min_size = 0;                            // -Z
+  std::optional<TimeRange> range;                        // -r
+  bool starts_tracing = true;                            // --trace
+  bool events = true;                                    // Not --no-event.
+  bool scheduler_events = true;                          // Not --no-sched.
+  bool preemptions = true;                               // Not --no-sched-preempt.
+  bool events_outside_calls = false;                     // --event-full
+  bool min_duration_is_saved = false;                    // It comes from the trace's default.opts.
   filter::Phase phase = filter::Phase::kAnalysis;
 };
 

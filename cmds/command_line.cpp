@@ -181,11 +181,29 @@ void follow_option_files(Sentence& sentence) {
 
 void apply(const Use& use, Options& options) {
   if (use.option->apply == nullptr) return;
+  options.given.insert(use.option->name);
   try {
     use.option->apply(options, use.value);
   } catch (const BadValue& bad) {
     throw Error("cannot use '" + use.value + "' for " + use.spelling, bad.cause, bad.remedy);
   }
+}
+
+// A trace may come from anyone, so it gets no say in which files are written, read or run.
+void apply_saved_options(const std::string& path, Options& options) {
+  const std::vector<std::string> words = read_option_file(path);
+  try {
+    for (const Use& use : Scanner(words).scan().uses) {
+      const Option& option = *use.option;
+      const bool names_file = option.value == "FILE" || option.value == "DIR";
+      if (option.commands != kAllCommands && !names_file && option.name != "record") {
+        apply(use, options);
+      }
+    }
+  } catch (const Error& error) {
+    throw Error(path, error.what());
+  }
+  options.selection.min_duration_is_saved = true;
 }
 
 void check_support(const Sentence& sentence, const Options& options) {
@@ -207,7 +225,7 @@ void check_support(const Sentence& sentence, const Options& options) {
 
 }  // namespace
 
-Options parse_command_line(const std::vector<std::string>& words) {
+Options parse_command_line(const std::vector<std::string>& words, const std::string& saved_file) {
   Options options;
   if (words.size() < 2) {
     options.request = Options::Request::kUsage;
@@ -221,7 +239,9 @@ Options parse_command_line(const std::vector<std::string>& words) {
   for (const std::string& word : words) options.command_line += word + ' ';
   options.command_line.pop_back();
   options.words = words;
+  if (!saved_file.empty()) apply_saved_options(saved_file, options);
   for (const Use& use : sentence.uses) apply(use, options);
+  options.selection.events |= options.given.contains("Event");
   if (options.request == Options::Request::kRun) check_support(sentence, options);
   return options;
 }

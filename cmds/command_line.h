@@ -10,6 +10,8 @@ namespace mixtrace::cmds {
 
 // `words` is argv, our own name included. Reads the option files that it names, and has no other
 // effect. Throws Error.
-Options parse_command_line(const std::vector<std::string>& words);
+// The options in `saved_file`, a trace's default.opts, come before all others.
+Options parse_command_line(const std::vector<std::string>& words,
+                           const std::string& saved_file = {});
 
 }  // namespace mixtrace::cmds

@@ -59,6 +59,7 @@ protocol::SignalAction parse_signal_action(std::string_view word) {
 
 void set_time_filter(Options& options, std::string_view value) {
   options.selection.min_duration = parse_time(value);
+  options.selection.min_duration_is_saved = false;
   options.selection.range.reset();
 }
 

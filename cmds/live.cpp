@@ -71,6 +71,7 @@ int run_live(const Options& options) {
   views::validate(replay_config(viewing));
   if (viewing.with_report) views::validate(report_config(viewing));
 
+  if (config.saves_nothing) return recorder::record(config);
   std::optional<TemporaryDirectory> temporary;
   if (!options.keep_recording) config.directory = temporary.emplace().path() + "/uftrace.data";
   viewing.directory = config.directory;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,8 @@ struct Options {
   std::string command_line;        // As typed.
   std::vector<std::string> words;  // Likewise.
 
+  std::set<std::string_view> given;  // The options, by their long names.
+
   std::optional<std::string> directory;
   trace::RankSet ranks;        // Empty for all.
   std::optional<bool> colour;  // By default it depends on the terminal.
@@ -37,6 +40,8 @@ struct Options {
   bool srcline = false;
   bool by_task = false;
 
+  std::optional<int> agent_pid;  // live -p
+  bool keep_pid = false;
   bool keep_recording = false;  // live --record
   bool messages = false;        // report --messages
   bool waits = false;           // report --waits

@@ -1,10 +1,14 @@
 #include "cmds/run.h"
 
+#include <sys/stat.h>
+
 #include <cassert>
 #include <new>
 
+#include "cmds/command_line.h"
 #include "cmds/help.h"
 #include "cmds/job_commands.h"
+#include "cmds/recording.h"
 #include "cmds/show.h"
 #include "cmds/version.h"
 #include "trace/directory_error.h"
@@ -39,7 +43,7 @@ int run_command(const Options& options) {
   warn_of_extra_operands(options);
   switch (options.command_id()) {
     case kRecord:
-      return run_record(options);
+      return run_with_pid_choice(options, run_record);
     case kReplay:
       return run_replay(options);
     case kReport:
@@ -56,8 +60,16 @@ int run_command(const Options& options) {
       return run_doctor(options);
     default:
       assert(options.command_id() == kLive);  // The parser refuses the others.
-      return run_live(options);
+      return options.agent_pid ? run_agent_client(options) : run_with_pid_choice(options, run_live);
   }
+}
+
+Options with_saved_options(const Options& options) {
+  if ((options.command_id() & kAnalysis & ~kLive) == 0 || options.keep_recording) return options;
+  const std::string path = directory_to_read(options) + "/default.opts";
+  struct stat status {};
+  const bool has_any = ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
+  return has_any ? parse_command_line(options.words, path) : options;
 }
 
 int report_failure(std::string_view message, int status) {
@@ -78,14 +90,19 @@ int run(const Options& options) {
     case Options::Request::kRun:
       break;
   }
-  return run_command(options);
+  return run_command(with_saved_options(options));
 }
 
 int reporting_errors(const std::function<int()>& work) {
   try {
     return work();
   } catch (const trace::DirectoryError& error) {
-    return report_failure(error.what(), kBadDirectoryOrKey);
+    // Scripts know this one of uftrace as a warning.
+    if (!std::string_view(error.what()).starts_with(trace::kCannotOpen)) {
+      return report_failure(error.what(), kBadDirectoryOrKey);
+    }
+    log::warn(error.what());
+    return kBadDirectoryOrKey;
   } catch (const views::SortKeyError& error) {
     return report_failure(error.what(), kBadDirectoryOrKey);
   } catch (const std::bad_alloc&) {

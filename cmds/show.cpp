@@ -9,6 +9,7 @@
 #include "cmds/output_file.h"
 #include "cmds/pager.h"
 #include "symbols/demangle.h"
+#include "trace/directory_error.h"
 #include "trace/job/layout.h"
 #include "trace/mpi/clock_sync.h"
 
@@ -21,6 +22,16 @@ std::string_view variable(const char* name) {
 }
 
 bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+
+// As in uftrace, the start and end of a thread count as records, unless under --no-event.
+bool has_records(const trace::Reader& reader) {
+  const trace::Metadata& metadata = reader.metadata();
+  for (std::uint32_t stream = 0; stream < metadata.streams.size(); stream++) {
+    if (!reader.chunks(trace::StreamId{stream}).empty()) return true;
+  }
+  return !metadata.ranks.empty() ||
+         metadata.start.command_line.find(" --no-event ") == std::string::npos;
+}
 
 }  // namespace
 
@@ -63,6 +74,10 @@ void show(const Options& options, const std::function<void(views::Output&)>& wri
 void show_trace(const Options& options,
                 const std::function<void(const trace::Reader&, views::Output&)>& view) {
   const auto reader = trace::open_job(directory_to_read(options), job_options(options));
+  if (options.command_id() != kInfo && !has_records(*reader)) {
+    throw trace::DirectoryError(trace::kCannotOpen + directory_to_read(options),
+                                "No data available", "record with wider filters");
+  }
   show(options, [&](views::Output& out) { view(*reader, out); });
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -16,6 +17,7 @@ enum class PatternLanguage { kRegex, kGlob, kSimple };
 struct RuleOption {
   enum Kind { kFilter, kNotrace, kCaller, kHide, kTrigger, kLocation } kind;
   std::string value;
+  std::optional<PatternLanguage> language = {};  // If it is not that of the Config.
 };
 
 struct PatchOption {

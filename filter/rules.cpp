@@ -15,11 +15,14 @@ struct Rule {
   Rule(RuleOption::Kind kind, const Item& item, Actions parsed, const Config& config)
       : selector(option_name(kind), item, Selector::DefaultScope::kAllModules, config),
         actions(std::move(parsed)),
-        text(item.text) {}
+        text(item.text),
+        pattern(item.pattern),
+        modules(item.modules) {}
 
   Selector selector;
   Actions actions;
-  std::string text;
+  std::string text, pattern;
+  std::vector<std::string> modules;
 };
 
 // One item of -L.
@@ -68,8 +71,20 @@ struct RuleSet::Impl {
       } else if (Actions actions = parse_actions(option.kind, item, config.phase);
                  !actions.empty()) {
         all_flags |= actions.added.flags;
+        if (actions.cleared_flags != 0) withdraw(item, actions);
         rules.emplace_back(option.kind, item, std::move(actions), config);
       }
+    }
+  }
+
+  // So that uses() is false for what has been cleared under the very pattern that set it.
+  void withdraw(const Item& item, const Actions& actions) {
+    const std::uint32_t cleared = actions.cleared_flags & ~actions.added.flags;
+    all_flags &= ~cleared | FunctionRule::kLocationFlags;
+    for (Rule& rule : rules) {
+      FunctionRule& added = rule.actions.added;
+      if (rule.pattern == item.pattern && rule.modules == item.modules) added.flags &= ~cleared;
+      all_flags |= added.flags;
     }
   }
 
@@ -95,7 +110,11 @@ RuleSet::RuleSet(const Config& config)
                      .limits = {.max_depth = config.max_depth,
                                 .min_size = config.min_size,
                                 .min_duration = config.min_duration_ns}}) {
-  for (const RuleOption& option : config.rules) impl_->add(option, config);
+  for (const RuleOption& option : config.rules) {
+    impl_->add(option, {.language = option.language.value_or(config.language),
+                        .demangle = config.demangle,
+                        .phase = config.phase});
+  }
 }
 
 RuleSet::~RuleSet() = default;

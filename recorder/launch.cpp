@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "protocol/messages.h"
+#include "recorder/kept_pid.h"
 #include "utils/error.h"
 
 namespace mixtrace::recorder {
@@ -112,6 +113,10 @@ int launch(const Config& config, const Program& program, Invocation invocation,
     set_variable(environment, variable.substr(0, equals), variable.substr(equals + 1));
   }
   if (!invocation.is_traced) std::erase(environment, socket_variable(socket_name));
+  if (config.kept_pid != 0) {
+    release_kept_process(config, program.path, invocation.arguments, environment);
+    return config.kept_pid;
+  }
   const std::vector<char*> argv = pointers_to(invocation.arguments),
                            envp = pointers_to(environment);
 

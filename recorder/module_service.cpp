@@ -34,7 +34,7 @@ const LoadedModule* module_holding(const Image& image, std::uint64_t address) {
 
 }  // namespace
 
-ModuleService::ModuleService(const Config& config, const Selector& selector, ModuleFiles& files,
+ModuleService::ModuleService(const Config& config, Selector& selector, ModuleFiles& files,
                              trace::Writer& writer, const Control& control)
     : config_(config),
       selector_(selector),
@@ -42,6 +42,8 @@ ModuleService::ModuleService(const Config& config, const Selector& selector, Mod
       control_(control),
       files_(files),
       catalog_(writer, config.source_lines || selector.needs_source_files()) {
+  filters_ = config.filters;
+  if (config.agent) catalog_.keep_functions();
   control_.page().tracing_order = config.starts_tracing ? 3 : 2;
   control_.page().filters.store(selector_.filter_settings());
 }
@@ -164,6 +166,7 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
   for (LoadedModule* module : fresh) {
     catalog_.name_functions(*module);
     publish_properties(*module);
+    if (config_.agent) module_refs_[catalog_.module_id(*module->file)] = module->ref;
     mappings.push_back({.module = catalog_.module_id(*module->file),
                         .bias = module->bias,
                         .since = module->loaded_late ? now : 0,
@@ -265,6 +268,33 @@ void ModuleService::serve_python(const Connection& connection, const Image& imag
   const protocol::python::Answer answer = python_.answer(question, is_command);
   lock.unlock();
   connection.send(answer);
+}
+
+void ModuleService::change_filters(const FilterChange& change) {
+  const std::lock_guard lock(mutex_);
+  filter::Config next = filters_;
+  next.max_depth = change.max_depth.value_or(next.max_depth);
+  next.min_duration_ns = change.min_duration_ns.value_or(next.min_duration_ns);
+  for (filter::RuleOption& rule : next.rules) rule.language = rule.language.value_or(next.language);
+  next.language = change.language.value_or(next.language);
+  next.rules.insert(next.rules.end(), change.rules.begin(), change.rules.end());
+  selector_.replace_rules(next);
+  filters_ = std::move(next);
+
+  std::uint32_t id = 0;
+  for (const trace::Function& function : catalog_.kept_functions()) {
+    const bool is_library_call = function.kind == trace::FunctionKind::kLibraryCall;
+    if (python_.functions().contains(++id)) continue;
+    control_.set_rule(id, selector_.rules().match(
+                              module_refs_[function.module],
+                              {function.symbol, is_library_call, function.size, function.file}));
+  }
+  for (const auto& [python_id, function] : python_.functions()) {
+    control_.set_rule(python_id, selector_.rules().match(function.module, function.ref()));
+  }
+  protocol::ControlPage& page = control_.page();
+  page.filters.store(selector_.filter_settings());
+  if (change.tracing) page.tracing_order = (page.tracing_order | 1) + (*change.tracing ? 2 : 1);
 }
 
 Image ModuleService::copy_of(const Image& image) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "protocol/messages.h"
+#include "recorder/agent.h"
 #include "recorder/connection.h"
 #include "recorder/planning/catalog.h"
 #include "recorder/planning/selection.h"
@@ -35,12 +36,15 @@ struct CodePlace {
 
 class ModuleService {
  public:
-  ModuleService(const Config& config, const Selector& selector, ModuleFiles& files,
-                trace::Writer& writer, const Control& control);
+  ModuleService(const Config& config, Selector& selector, ModuleFiles& files, trace::Writer& writer,
+                const Control& control);
 
   void serve_modules(const Connection& connection, Image& image, trace::Nanos now);
   void serve_name(const Connection& connection, const Image& image);
   void serve_python(const Connection& connection, const Image& image);
+
+  // For the agent. Throws Error, and then changes nothing.
+  void change_filters(const FilterChange& change);
 
   Image copy_of(const Image& image);
   void forget_modules(Image& image);
@@ -76,7 +80,7 @@ class ModuleService {
                      const std::optional<symbols::SourceLine>& source) const;
 
   const Config& config_;
-  const Selector& selector_;
+  Selector& selector_;
   trace::Writer& writer_;
   const Control& control_;
 
@@ -84,6 +88,8 @@ class ModuleService {
   ModuleFiles& files_;
   Catalog catalog_;
   std::set<const ModuleFile*> reviewed_;
+  filter::Config filters_;  // As the agent has left them.
+  std::map<trace::ModuleId, filter::ModuleRef> module_refs_;
   Tally tally_;
   std::vector<std::string> problems_;
   PythonService python_{config_, selector_, catalog_, writer_, control_, tally_};

@@ -1,10 +1,14 @@
 #include "recorder/record.h"
 
 #include <fmt/core.h>
+#include <poll.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "recorder/agent.h"
 #include "recorder/job/job_role.h"
 #include "recorder/proc_files.h"
+#include "recorder/saved_files.h"
 #include "recorder/summary.h"
 #include "recorder/supervisor.h"
 #include "utils/error.h"
@@ -97,16 +101,56 @@ RankNote note_results(const Config& config, const Results& results, const Select
   return note;
 }
 
+int exit_status(const Outcome& outcome) {
+  const int status = outcome.wait_status.value_or(0);
+  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+// --nop. A runtime that has no recorder patches nothing, and its mcount is empty.
+int run_unrecorded(const Config& config, const Program& program, const std::string& runtime,
+                   const Clock& clock) {
+  const SignalInbox signals;
+  const trace::Nanos started = clock.now();
+  const int pid = launch(config, program, {.arguments = config.command, .is_traced = false},
+                         runtime, "", signals);
+  Outcome outcome{.wait_status = 0};
+  while (::wait4(pid, &*outcome.wait_status, WNOHANG, &outcome.usage) == 0) {
+    pollfd source{.fd = signals.fd(), .events = POLLIN};
+    ::poll(&source, 1, -1);
+    // A terminal signals the program too.
+    for (signalfd_siginfo info{}; ::read(signals.fd(), &info, sizeof info) == sizeof info;) {
+      if (info.ssi_code == SI_USER && static_cast<int>(info.ssi_pid) != pid) {
+        ::kill(pid, static_cast<int>(info.ssi_signo));
+      }
+    }
+  }
+  if (config.print_time) print_times(describe_end(outcome, clock.now() - started));
+  return exit_status(outcome);
+}
+
+// The program runs by now, so it is recorded even without an agent.
+std::unique_ptr<Agent> start_agent(int pid, ModuleService& modules) {
+  try {
+    return std::make_unique<Agent>(
+        pid, [&modules](const FilterChange& change) { modules.change_filters(change); });
+  } catch (const Error& error) {
+    log::warn(error.what());
+    return nullptr;
+  }
+}
+
 }  // namespace
 
 int record(const Config& config) {
   Clock clock(config.clock);
-  const Selector selector(config, clock.uses_cycle_counter());
+  Selector selector(config, clock.uses_cycle_counter());
   ModuleFiles files;
   const Program program = examine_program(config, files);
   check_program(program);
   const std::string runtime = find_runtime(config);
 
+  if (config.saves_nothing) return run_unrecorded(config, program, runtime, clock);
+  if (config.agent) prepare_agent_directory();
   JobRole role(config, program);
   const SignalInbox signals;
   const Control control(selector.needs_function_table());
@@ -115,6 +159,7 @@ int record(const Config& config) {
   const std::unique_ptr<trace::Writer> writer =
       trace::create_trace(directory, role.with_rank(describe_start(config, program, clock)),
                           {.max_size = config.max_size});
+  save_time_filter(directory, config.filters.min_duration_ns);
   ModuleService modules(config, selector, files, *writer, control);
 
   const trace::Nanos started = clock.now();
@@ -122,10 +167,12 @@ int record(const Config& config) {
   role.program_started(pid);
   raise_descriptor_limit();
   ProcessTable processes(config, pid, clock, control, *writer, modules);
+  std::unique_ptr<Agent> agent = config.agent ? start_agent(pid, modules) : nullptr;
   const Outcome outcome =
       Supervisor(pid, std::string(file_name(program.path)),
                  {signals, listener, control, *writer, modules, processes}, role.is_rank())
           .run();
+  agent.reset();
 
   trace::RecordingEnd end = describe_end(outcome, clock.now() - started);
   end.finished_by_trigger = control.page().finished != 0;
@@ -140,8 +187,8 @@ int record(const Config& config) {
   if (config.print_time) print_times(end);
   note.figures = figures_of(results, *writer);
   role.conclude(std::move(note));
-  return WIFSIGNALED(outcome.wait_status) ? 128 + WTERMSIG(outcome.wait_status)
-                                          : WEXITSTATUS(outcome.wait_status);
+  give_to_sudo_user(role.is_rank() ? directory : config.directory);
+  return exit_status(outcome);
 }
 
 }  // namespace mixtrace::recorder

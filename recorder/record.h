@@ -37,9 +37,10 @@ struct Config {
   bool starts_tracing = true;                            // --trace
   std::map<int, protocol::SignalAction> signal_actions;  // --signal
   bool agent = false;
-  // --keep-pid: the process that is to become the program, and the pipe on which it waits.
+  bool saves_nothing = false;  // --nop
+  // --keep-pid: the process that is to become the program, and the socket on which it waits.
   int kept_pid = 0;
-  int kept_pid_pipe = -1;
+  int kept_pid_socket = -1;
   bool python = true;
   bool force = false;
   bool prune = true;

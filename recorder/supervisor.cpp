@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "recorder/crash_report.h"
+#include "recorder/kept_pid.h"
 #include "recorder/planning/known_functions.h"
 #include "recorder/proc_files.h"
 #include "utils/files.h"
@@ -25,6 +26,8 @@ constexpr auto kShortTick = 20ms;
 // A signal to our process group has reached the program too, and may be about to end it.
 constexpr auto kRelayDelay = 50ms;
 constexpr auto kTimeToObeyInterrupt = 1s;
+// A program that ends this soon after the finish trigger still passes its status on.
+constexpr auto kTimeToEndAfterFinish = 1s;
 constexpr auto kSilentWait = 3s;
 constexpr std::size_t kMostNames = 8;
 
@@ -88,9 +91,14 @@ void Supervisor::do_what_is_due() {
 
 void Supervisor::reap_program() {
   Outcome outcome;
-  if (outcome_ || ::wait4(pid_, &outcome.wait_status, WNOHANG, &outcome.usage) != pid_) return;
+  if (outcome_) return;
+  int status = 0;
+  const int reaped = ::wait4(pid_, &status, WNOHANG, &outcome.usage);
+  if (reaped == pid_) outcome.wait_status = status;
+  if (reaped == 0 || (reaped < 0 && !has_ended(pid_, outcome.wait_status))) return;
   outcome_ = outcome;
-  const int signal = WIFSIGNALED(outcome.wait_status) ? WTERMSIG(outcome.wait_status) : 0;
+  status = outcome.wait_status.value_or(0);
+  const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   // A closed pipe is the usual end of a program whose reader has had enough.
   if (signal != 0 && signal != SIGPIPE && !parts_.processes.has_reported_crash(pid_)) {
     // A launcher ends all ranks at once. `info` shows their stacks in groups.
@@ -107,10 +115,8 @@ void Supervisor::wait_and_serve(std::chrono::milliseconds timeout) {
                       {.fd = parts_.listener.fd(), .events = POLLIN},
                       {.fd = parts_.processes.end_notice_fd(), .events = POLLIN}};
   const int ready = ::poll(sources, std::size(sources), static_cast<int>(timeout.count()));
-  if (sources[0].revents != 0) {
-    read_signals();
-    reap_program();
-  }
+  if (sources[0].revents != 0) read_signals();
+  reap_program();  // Under --keep-pid no signal tells of its end.
   if (sources[1].revents != 0) {
     parts_.listener.accept_one(
         [this](const Connection& connection) { parts_.processes.serve(connection); });
@@ -137,7 +143,8 @@ void Supervisor::wait_for_descendants() {
   // After a signal to the whole group, they only need a moment to die of it.
   const bool hurried = std::exchange(asked_to_stop_, false);
   bool announced = false;
-  for (std::vector<int> pids = descendants(); !pids.empty(); pids = descendants()) {
+  for (std::vector<int> pids = descendants(); !pids.empty() && !leaves_after_finish();
+       pids = descendants()) {
     if (asked_to_stop_ || (hurried && steady_clock::now() - ended > kTick)) {
       const std::string gap =
           fmt::format("recording stopped while {} still ran", name_processes(pids));
@@ -155,8 +162,20 @@ void Supervisor::wait_for_descendants() {
   }
 }
 
+bool Supervisor::leaves_after_finish() {
+  // A launcher takes the end of a rank's recorder for the end of the rank.
+  if (is_rank_ || parts_.control.page().finished == 0) return false;
+  if (!leaving_due_) leaving_due_ = steady_clock::now() + kTimeToEndAfterFinish;
+  return steady_clock::now() >= *leaving_due_;
+}
+
 Outcome Supervisor::run() {
-  while (!outcome_) wait_and_serve(relays_.empty() ? kTick : kShortTick);
+  while (!outcome_ && !leaves_after_finish()) wait_and_serve(relays_.empty() ? kTick : kShortTick);
+  if (!outcome_) {
+    log::note(
+        fmt::format("the recording is finished; {} runs on as process {}", program_name_, pid_));
+    outcome_.emplace();
+  }
   wait_for_descendants();
   parts_.control.page().stopped = 1;
   parts_.listener.shut_down();

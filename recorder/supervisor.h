@@ -15,7 +15,8 @@
 namespace mixtrace::recorder {
 
 struct Outcome {
-  int wait_status = 0;
+  // Unknown for a program that runs on after the finish trigger, and maybe under --keep-pid.
+  std::optional<int> wait_status;
   rusage usage{};
 };
 
@@ -44,6 +45,7 @@ class Supervisor {
   void read_signals();
   void do_what_is_due();
   void reap_program();
+  bool leaves_after_finish();
   void wait_for_descendants();
   std::vector<int> descendants();
   void report_stacks(const std::string& heading, int pid, bool aloud = true);
@@ -55,7 +57,7 @@ class Supervisor {
   const TimePoint started_ = std::chrono::steady_clock::now();
   std::optional<Outcome> outcome_;
   std::vector<Relay> relays_;
-  std::optional<TimePoint> stacks_due_;
+  std::optional<TimePoint> stacks_due_, leaving_due_;
   bool asked_to_stop_ = false;
   bool failure_reported_ = false;
 };

@@ -35,7 +35,7 @@ std::unique_ptr<Reader> open_trace(const std::string& directory, Demangler deman
 }
 
 std::unique_ptr<Reader> open_trace(const std::string& directory, const OpenOptions& options) {
-  const std::string action = "cannot read " + directory;
+  const std::string action = kCannotOpen + directory;
   const std::string remedy = "record a trace first, or name its directory with -d";
   const auto names = list_directory(directory);
   // Readers open files as they need them, and must find them from any working directory.

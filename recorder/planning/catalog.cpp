@@ -37,6 +37,7 @@ std::uint32_t Catalog::add(const Place& place, trace::Function function) {
 // Only we add functions, so the writer's ids are ours.
 void Catalog::write_added() {
   if (!added_.empty()) writer_.add_functions(added_);
+  if (keeps_functions_) kept_.insert(kept_.end(), added_.begin(), added_.end());
   added_ = {};
   count_.store(static_cast<std::uint32_t>(places_.size()), std::memory_order_release);
 }

@@ -30,6 +30,10 @@ class Catalog {
   // One that has no place in any module, as in Python.
   std::uint32_t add_without_code(trace::Function function);
 
+  // From now on, keeps a copy of what it writes of each function. The first has id 1.
+  void keep_functions() { keeps_functions_ = true; }
+  const std::vector<trace::Function>& kept_functions() const { return kept_; }
+
   // Every valid id is below this.
   std::uint32_t count() const { return count_.load(std::memory_order_acquire); }
 
@@ -56,7 +60,8 @@ class Catalog {
   std::unordered_map<const ModuleFile*, Known> files_;
   std::optional<trace::ModuleId> event_module_;
   std::vector<Place> places_{1};  // Id 0 is the trace's placeholder.
-  std::vector<trace::Function> added_;
+  bool keeps_functions_ = false;
+  std::vector<trace::Function> added_, kept_;
   std::atomic<std::uint32_t> count_{1};
 };
 
