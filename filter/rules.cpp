@@ -67,7 +67,8 @@ struct RuleSet::Impl {
   void add(const RuleOption& option, const Config& config) {
     for (const Item& item : parse_items(option_name(option.kind), option.value)) {
       if (option.kind == RuleOption::kLocation) {
-        if (config.phase != Phase::kLiveReplay) locations.emplace_back(item, config);
+        if (config.phase == Phase::kLiveReplay) continue;
+        if (!locations.emplace_back(item, config).hides()) all_flags |= FunctionRule::kInLocation;
       } else if (Actions actions = parse_actions(option.kind, item, config.phase);
                  !actions.empty()) {
         all_flags |= actions.added.flags;
