@@ -38,6 +38,14 @@ struct Fragment {
   Nanos last_time = 0;
 };
 
+// Of a walk between two chunks. With it another walker can go on from there, and see the same.
+struct WalkState {
+  std::vector<Call> open;  // Outermost first.
+  Nanos last_time = 0;
+  bool after_damage = false;
+  bool reached_range = false;
+};
+
 template <typename Visitor>
 class CallWalker {
  public:
@@ -57,6 +65,19 @@ class CallWalker {
   void start_at(std::size_t index) {
     fragment_.first_chunk = index;
     borrow_next_ = index > 0;
+  }
+
+  WalkState state() const {
+    return {{open_calls().begin(), open_calls().end()}, last_time_, after_damage_, reached_range_};
+  }
+
+  // The visitor hears no enter() for the calls that are open.
+  void restore(const WalkState& state) {
+    stack_.resize(state.open.size() + kInitialCapacity);
+    top_ = std::copy(state.open.begin(), state.open.end(), stack_.data() + 1) - 1;
+    last_time_ = state.last_time;
+    after_damage_ = state.after_damage;
+    reached_range_ = state.reached_range;
   }
 
   // Reads a chunk and gets ready to walk() its events. Returns false if it is damaged, or

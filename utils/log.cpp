@@ -18,11 +18,12 @@ int current_verbosity = 0;
 int destination = STDERR_FILENO;
 std::mutex held_mutex;
 std::optional<std::string> held;
+std::string* collected = nullptr;
 
 void write_line(int fd, const char* prefix, std::string_view text) {
   const std::string line = prefix + printable(text, /*keep_newlines=*/true) + '\n';
-  if (const std::lock_guard lock(held_mutex); held && fd == STDERR_FILENO) {
-    *held += line;
+  if (const std::lock_guard lock(held_mutex); collected || (held && fd == STDERR_FILENO)) {
+    (collected != nullptr ? *collected : *held) += line;
     return;
   }
   write_all(fd, line);
@@ -51,6 +52,16 @@ void release() {
   const std::lock_guard lock(held_mutex);
   if (held) write_all(STDERR_FILENO, *held);
   held.reset();
+}
+
+std::string collect(const std::function<void()>& work) {
+  struct Collection {
+    Collection() { collected = &text; }
+    ~Collection() { collected = nullptr; }
+    std::string text;
+  } collection;
+  work();
+  return collection.text;
 }
 
 void note(std::string_view text) { write_line(destination, "mixtrace: ", text); }

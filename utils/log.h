@@ -2,6 +2,7 @@
 // output. Each is one write, and control characters in it are escaped.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -16,6 +17,9 @@ void redirect(const std::string& path);
 // Between these two, messages for standard error wait, as a pager would paint over them.
 void hold();
 void release();
+
+// Returns the messages of `work` instead of writing them.
+std::string collect(const std::function<void()>& work);
 
 void note(std::string_view text);   // "mixtrace: ..."
 void warn(std::string_view text);   // "WARN: ..."

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <mutex>
 #include <string_view>
 #include <utility>
 
@@ -17,6 +18,9 @@ namespace {
 constexpr std::chrono::milliseconds kQuietPeriod{400};
 constexpr std::chrono::milliseconds kRedrawPeriod{100};
 
+std::mutex drawing;
+Progress::Diversion::Show diverted;
+
 bool stderr_is_terminal() {
   const char* term = std::getenv("TERM");
   return ::isatty(STDERR_FILENO) != 0 && (term == nullptr || std::string_view(term) != "dumb");
@@ -24,10 +28,13 @@ bool stderr_is_terminal() {
 
 }  // namespace
 
+Progress::Diversion::Diversion(Show show) { diverted = std::move(show); }
+Progress::Diversion::~Diversion() { diverted = nullptr; }
+
 Progress::Progress(std::string label, std::uint64_t total)
     : label_(std::move(label)),
       total_(std::max<std::uint64_t>(total, 1)),
-      enabled_(stderr_is_terminal()),
+      enabled_(diverted || stderr_is_terminal()),
       next_draw_(std::chrono::steady_clock::now() + kQuietPeriod) {}
 
 Progress::~Progress() {
@@ -37,10 +44,11 @@ Progress::~Progress() {
 void Progress::advance(std::uint64_t amount) {
   if (!enabled_) return;
   const std::uint64_t done = std::min(done_ += amount, total_);
-  const std::unique_lock lock(mutex_, std::try_to_lock);
+  const std::unique_lock lock(drawing, std::try_to_lock);
   const auto now = std::chrono::steady_clock::now();
   if (!lock || now < next_draw_) return;
   next_draw_ = now + kRedrawPeriod;
+  if (diverted) return diverted(label_, done * 100 / total_);
   drawn_ = true;
   write_all(STDERR_FILENO,
             fmt::format("\rmixtrace: {} {:3}%\033[K", printable(label_), done * 100 / total_));

@@ -3,7 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <cstdint>
-#include <mutex>
+#include <functional>
 #include <string>
 
 namespace mixtrace {
@@ -12,6 +12,18 @@ namespace mixtrace {
 // is erased at the end. Any thread may advance it.
 class Progress {
  public:
+  // While one lives, all progress goes to its function instead. That runs on any thread, one at a
+  // time, and what it throws comes out of advance().
+  class Diversion {
+   public:
+    using Show = std::function<void(const std::string& label, unsigned percent)>;
+
+    explicit Diversion(Show show);
+    Diversion(const Diversion&) = delete;
+    Diversion& operator=(const Diversion&) = delete;
+    ~Diversion();
+  };
+
   Progress(std::string label, std::uint64_t total);
   Progress(const Progress&) = delete;
   Progress& operator=(const Progress&) = delete;
@@ -24,7 +36,6 @@ class Progress {
   const std::uint64_t total_;
   const bool enabled_;
   std::atomic<std::uint64_t> done_{0};
-  std::mutex mutex_;
   std::chrono::steady_clock::time_point next_draw_;
   bool drawn_ = false;
 };
