@@ -10,6 +10,7 @@
 #include "utils/parallel.h"
 #include "utils/text.h"
 #include "views/text/caveats.h"
+#include "views/text/columns.h"
 #include "views/text/commands.h"
 #include "views/text/fields.h"
 #include "views/text/format.h"
@@ -193,6 +194,17 @@ void print_not_found(const GraphConfig& config, Output& out) {
 }
 
 }  // namespace
+
+std::vector<GraphColumn> graph_columns(const std::optional<std::string>& fields) {
+  const std::vector<Field> chosen = choose_fields(kFields, fields, "total");
+  std::vector<GraphColumn> columns;
+  for (const Field& field : kFields) {
+    const auto is_it = [&](const Field& other) { return other.header == field.header; };
+    columns.push_back({field.header, field.duration, field.detail,
+                       std::any_of(chosen.begin(), chosen.end(), is_it)});
+  }
+  return columns;
+}
 
 void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) {
   if (config.by_task) return task_graph(reader, config, out);

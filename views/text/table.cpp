@@ -24,6 +24,8 @@ std::string csv_cell(const Column& column, const Cell& cell) {
   }
 }
 
+}  // namespace
+
 std::string text_cell(const Column& column, const Cell& cell, bool colour) {
   switch (column.format) {
     case Column::kDuration:
@@ -39,8 +41,6 @@ std::string text_cell(const Column& column, const Cell& cell, bool colour) {
       return fmt::format("{:^{}}", csv_cell(column, cell), column.width);
   }
 }
-
-}  // namespace
 
 RowTable::Value value_of(const Column& column, const Cell& cell) {
   if (column.format == Column::kPercent) return cell.percent;

@@ -39,6 +39,9 @@ struct TableLayout {
   bool csv = false;
 };
 
+// As wide as the column, unless it needs more.
+std::string text_cell(const Column& column, const Cell& cell, bool colour);
+
 // For a table in JSON.
 RowTable::Value value_of(const Column& column, const Cell& cell);
 
