@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
+from bench import jobs
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
 
@@ -168,8 +169,30 @@ class Bench:
         ]
 
 
+def job_rows(scratch: Path, repeats: int) -> list[Row]:
+    native, traced = jobs.pic_on_two_ranks(scratch, repeats)
+    scale = jobs.report_at_scale(scratch, repeats)
+    return [
+        Row(
+            "pic-O0 on 2 ranks, -P. -t 1ms: time over native",
+            traced / native,
+            "-",
+            f"{traced:.3f} s, native {native:.3f} s",
+            at_most=1.4,
+        ),
+        Row(
+            f"report on {jobs.MANY_RANKS:,} ranks: time over {jobs.FEW_RANKS}",
+            scale.many_seconds / scale.few_seconds,
+            "-",
+            f"{scale.many_seconds:.3f} s, {scale.few_seconds:.3f} s",
+            at_most=12,
+        ),
+        Row("its peak memory: MB", scale.many_megabytes, "-", "", at_most=1024),
+    ]
+
+
 def parse_arguments() -> argparse.Namespace:
-    names = [workload.name for workload in FILTERED] + ["calls"]
+    names = [workload.name for workload in FILTERED] + ["calls", "job"]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"names, or their starts: {', '.join(names)}")
     parser.add_argument("--peer", default="/usr/bin/uftrace", help="a uftrace (%(default)s)")
@@ -203,6 +226,9 @@ def main() -> int:
         if "calls".startswith(starts):
             progress("measuring calls")
             rows += bench.calls()
+        if "job".startswith(starts):
+            progress("measuring job")
+            rows += job_rows(scratch, arguments.repeats)
     header = ["measure", "mixtrace", "required", "", "peer", "detail"]
     print_table([header, *(row.cells() for row in rows)])
     return int(any(row.missed() for row in rows))
