@@ -14,8 +14,8 @@ constexpr Command kCommands[] = {
     {kMerge, "merge", "DIR...", "Join the ranks of an MPI job from several disks"},
     {kDump, "dump", "", "Print raw records, or export them"},
     {kTui, "tui", "", "Browse a recording", false},
-    {kScript, "script", "[ARG...]", "Feed the calls to a script", false},
-    {kRecv, "recv", "", "Store recordings sent over the network", false},
+    {kScript, "script", "[ARG...]", "Feed the calls to a script"},
+    {kRecv, "recv", "", "Store recordings sent over the network"},
 };
 
 }  // namespace

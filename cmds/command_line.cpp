@@ -6,6 +6,7 @@
 #include "cmds/option_table.h"
 #include "cmds/values.h"
 #include "utils/error.h"
+#include "views/script/script.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -223,6 +224,22 @@ void check_support(const Sentence& sentence, const Options& options) {
   }
 }
 
+// Those of the script's "uftrace-option:" comment, if the command records.
+void apply_script_options(Options& options) {
+  const bool records = (options.command_id() & kRecording) != 0 ||
+                       (options.command_id() == kScript && options.keep_recording);
+  if (!options.script || !records) return;
+  const std::string path = *options.script;
+  const std::vector<std::string> words = split_option_file(views::script_option_line(path), path);
+  try {
+    const Sentence sentence = Scanner(words).scan();
+    for (const Use& use : sentence.uses) apply(use, options);
+    check_support(sentence, options);
+  } catch (const Error& error) {
+    throw Error(path, error.what());
+  }
+}
+
 }  // namespace
 
 Options parse_command_line(const std::vector<std::string>& words, const std::string& saved_file) {
@@ -242,7 +259,9 @@ Options parse_command_line(const std::vector<std::string>& words, const std::str
   if (!saved_file.empty()) apply_saved_options(saved_file, options);
   for (const Use& use : sentence.uses) apply(use, options);
   options.selection.events |= options.given.contains("Event");
-  if (options.request == Options::Request::kRun) check_support(sentence, options);
+  if (options.request != Options::Request::kRun) return options;
+  check_support(sentence, options);
+  apply_script_options(options);
   return options;
 }
 

@@ -23,6 +23,8 @@ int run_dump(const Options& options) {
         return views::dump_graphviz(reader, config, out);
       case views::DumpFormat::kTiming:
         return views::dump_timing(reader, config, out);
+      case views::DumpFormat::kUftrace:
+        return views::dump_uftrace(reader, config, out);
       case views::DumpFormat::kMermaid:
         return views::dump_mermaid(reader, config, out);
     }

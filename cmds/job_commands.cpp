@@ -4,8 +4,10 @@
 #include <fmt/core.h>
 
 #include <cerrno>
+#include <filesystem>
 
 #include "cmds/command_line.h"
+#include "cmds/record_program.h"
 #include "recorder/job/handover.h"
 #include "trace/job/merge.h"
 #include "utils/error.h"
@@ -17,19 +19,19 @@ namespace mixtrace::cmds {
 namespace {
 
 // The files that options name are relative to where the user typed them, if this host has that.
-recorder::Config read_outer_options(const recorder::HandedRank& rank) {
+Options read_outer_options(const recorder::HandedRank& rank) {
   const UniqueFd own_directory(::open(".", O_PATH | O_CLOEXEC));
   const bool moved = own_directory && ::chdir(rank.handover.outer.working_directory.c_str()) == 0;
   std::vector<std::string> words = rank.handover.words;
   words.push_back("./" + rank.program_path);  // Whatever its name, it is no option or command.
-  const Options options = parse_command_line(words);
+  Options options = parse_command_line(words);
   log::set_verbosity(options.verbosity);
   if (options.log_file) log::redirect(*options.log_file);
-  recorder::Config config = record_config(options);
+  if (options.script) options.script = std::filesystem::absolute(*options.script);
   if (moved && ::fchdir(own_directory.get()) != 0) {
     throw Error("cannot return to the rank's working directory", errno_text(errno));
   }
-  return config;
+  return options;
 }
 
 }  // namespace
@@ -51,7 +53,8 @@ int run_merge(const Options& options) {
 
 int run_rank_recorder(const std::vector<std::string>& arguments) {
   const recorder::HandedRank rank = recorder::receive_handover(arguments);
-  recorder::Config config = read_outer_options(rank);
+  const Options options = read_outer_options(rank);
+  recorder::Config config = record_config(options);
   config.command = rank.command;
   config.program_path = rank.program_path;
   config.command_line = rank.handover.command_line;
@@ -59,7 +62,7 @@ int run_rank_recorder(const std::vector<std::string>& arguments) {
   config.outer = rank.handover.outer;
   config.force = true;  // It may be a wrapper, such as env or numactl.
   config.print_time = false;
-  return recorder::record(config);
+  return record_program(options, config);
 }
 
 }  // namespace mixtrace::cmds

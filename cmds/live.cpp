@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "cmds/record_program.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
 #include "cmds/signal_cleanup.h"
@@ -34,20 +35,6 @@ void refuse_mistyped_command(const std::string& word) {
               "did you mean " + std::string(*guess) + "?");
 }
 
-// The filters have acted while recording, and are not applied twice.
-Options without_recording_filters(Options options) {
-  const analysis::Selection given = options.selection;
-  options.selection = {.rules = given.rules,
-                       .language = given.language,
-                       .tids = given.tids,
-                       .range = given.range,
-                       .scheduler_events = given.scheduler_events,
-                       .preemptions = given.preemptions,
-                       .events_outside_calls = given.events_outside_calls,
-                       .phase = filter::Phase::kLiveReplay};
-  return options;
-}
-
 int show_recording(const Options& options) {
   show_trace(options, [&](const trace::Reader& reader, views::Output& out) {
     if (options.with_report) {
@@ -67,16 +54,18 @@ int run_live(const Options& options) {
   config.quiet = true;
   if (options.command == nullptr) refuse_mistyped_command(config.command.front());
 
+  if (options.host) return record_program(options, config);  // Nothing stays to be shown.
+
   Options viewing = without_recording_filters(options);
   views::validate(replay_config(viewing));
   if (viewing.with_report) views::validate(report_config(viewing));
 
-  if (config.saves_nothing) return recorder::record(config);
+  if (config.saves_nothing) return record_program(options, config);
   std::optional<TemporaryDirectory> temporary;
   if (!options.keep_recording) config.directory = temporary.emplace().path() + "/uftrace.data";
   viewing.directory = config.directory;
 
-  const int program_status = recorder::record(config);
+  const int program_status = record_program(options, config);
   const SignalCleanup on_signal([&] {
     if (temporary) temporary->remove();
   });

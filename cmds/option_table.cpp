@@ -8,6 +8,7 @@
 #include "cmds/options.h"
 #include "cmds/values.h"
 #include "trace/text_fields.h"
+#include "views/text/fields.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -136,6 +137,21 @@ void set_format(Options& options, Value value) {
   options.html = format.html;
 }
 
+void set_diff_policy(Options& options, Value list) {
+  using Policy = views::DiffPolicy;
+  using Setting = std::pair<bool Policy::*, bool>;
+  for (const std::string& word : views::split_words(list)) {
+    const auto [member, value] =
+        parse_choice<Setting>(word, {{"abs", {&Policy::by_magnitude, true}},
+                                     {"no-abs", {&Policy::by_magnitude, false}},
+                                     {"percent", {&Policy::percent, true}},
+                                     {"no-percent", {&Policy::percent, false}},
+                                     {"compact", {&Policy::full, false}},
+                                     {"full", {&Policy::full, true}}});
+    options.report.diff.*member = value;
+  }
+}
+
 template <views::DumpFormat kFormat>
 void set_dump_format(Options& options, Value /*value*/) {
   options.dump.format = kFormat;
@@ -224,7 +240,8 @@ constexpr Option kRecordingOptions[] = {
      [](Options& o, Value) { o.record.python = false; }},
     {"quiet", 'q', "", kRecording, "Print no closing summary",
      [](Options& o, Value) { o.record.quiet = true; }},
-    {"max-size", 0, "SIZE", kRecording, "Bound the trace, keeping the newest calls",
+    {"max-size", 0, "SIZE", kRecording | kRecv,
+     "Bound the trace, keeping the newest calls; recv: refuse more (64G)",
      [](Options& o, Value v) { o.record.max_size = positive_size(v); }},
     {"max-stack", 0, "N", kRecording, "Follow at most N nested calls per thread (1024)",
      [](Options& o, Value v) { o.record.max_stack = parse_number(v, 1, protocol::kLargestMaxDepth); }},
@@ -243,7 +260,7 @@ constexpr Option kRecordingOptions[] = {
      [](Options& o, Value) { o.record.print_time = true; }},
     {"libmcount-path", 0, "DIR", kRecording, "Look for the runtime in DIR first",
      [](Options& o, Value v) { o.record.runtime_directory = v; }, "library-path"},
-    {"record", 0, "", kLive | kScript, "live: keep the recording, in the data directory",
+    {"record", 0, "", kLive | kScript, "live: keep the recording; script: record PROGRAM first",
      [](Options& o, Value) { o.keep_recording = true; }},
     {"argument", 'A', "PATTERN@SPEC", kRecording, "Record arguments"},
     {"retval", 'R', "PATTERN@SPEC", kRecording, "Record return values"},
@@ -253,14 +270,20 @@ constexpr Option kRecordingOptions[] = {
     {"watch", 'W', "POINT", kRecording, "Record changes of a value"},
     {"signal", 0, "SIGNAL@ACTION", kRecording, "On a signal: trace_on, trace_off or finish",
      add_signal_triggers},
-    {"script", 'S', "FILE", kRecording | kScript, "Run a script's callbacks"},
+    {"script", 'S', "FILE", kRecording | kScript, "Call this Python or Lua script for each call",
+     [](Options& o, Value v) { o.script = non_empty(v); }},
     {"keep-pid", 0, "", kRecording, "Let the program keep our process id",
      [](Options& o, Value) { o.keep_pid = true; }},
     {"nop", 0, "", kRecording, "Run with empty hooks, and save nothing",
      [](Options& o, Value) { o.record.saves_nothing = true; }},
-    {"host", 0, "HOST", kRecording, "Send the recording to HOST"},
-    {"port", 0, "N", kRecording | kRecv, "The port of recv"},
-    {"run-cmd", 0, "COMMAND", kRecv, "Run COMMAND after each transfer"},
+    {"host", 0, "HOST", kRecording, "Send the recording to `recv` on HOST instead of keeping it",
+     [](Options& o, Value v) { o.host = non_empty(v); }},
+    {"port", 0, "N", kRecording | kRecv, "The port of recv (8090)",
+     [](Options& o, Value v) { o.port = parse_number(v, 0, UINT16_MAX); }},
+    {"bind", 0, "ADDRESS", kRecv, "Listen on ADDRESS: 0.0.0.0 is every interface (127.0.0.1)",
+     [](Options& o, Value v) { o.bind_address = non_empty(v); }},
+    {"run-cmd", 0, "COMMAND", kRecv, "Start COMMAND after each transfer, without a shell",
+     [](Options& o, Value v) { o.run_command = v; }},
     {"agent", 'g', "", kRecording, "Accept changes of the filters from -p while running",
      [](Options& o, Value) { o.record.agent = true; }},
     {"pid", 'p', "PID", kLive, "Send -F -N -C -T -D -t and --trace to the agent of PID",
@@ -311,11 +334,16 @@ constexpr Option kDisplay[] = {
     {"libname", 0, "", kReplaying, "Name the library of each library call",
      [](Options& o, Value) { o.replay.library_names = true; }},
     {"kernel-only", 0, "", kAnalysis, "Show kernel functions only"},
-    {"diff", 0, "DIR", kReport, "Compare with the recording in DIR"},
-    {"diff-policy", 0, "POLICY,...", kReport, "How to show differences"},
-    {"sort-column", 0, "N", kReport, "Which side of a comparison to sort by"},
-    {"symbols", 0, "", kInfo, "List the program's symbols"},
-    {"system", 0, "", kInfo, "Describe this machine"},
+    {"diff", 0, "DIR", kReport, "Compare with the recording in DIR",
+     [](Options& o, Value v) { o.diff_directory = non_empty(v); }},
+    {"diff-policy", 0, "POLICY,...", kReport, "How to compare (abs, no-percent, compact)",
+     set_diff_policy},
+    {"sort-column", 0, "N", kReport, "Sort by 0: this recording, 1: the other, 2: the difference (2)",
+     [](Options& o, Value v) { o.report.diff.sort_column = parse_number(v, 0, 2); }},
+    {"symbols", 0, "", kInfo, "List the program's symbols",
+     [](Options& o, Value) { o.list_symbols = true; }},
+    {"system", 0, "", kInfo, "Describe this machine",
+     [](Options& o, Value) { o.describe_system = true; }},
     {"chrome", 0, "", kDump, "The same as --format=chrome",
      set_dump_format<views::DumpFormat::kChrome>},
     {"flame-graph", 0, "", kDump, "The same as --format=flame-graph",
@@ -326,6 +354,11 @@ constexpr Option kDisplay[] = {
      set_dump_format<views::DumpFormat::kMermaid>},
     {"timing", 0, "", kDump, "Print a line for each instant and interval, for grep and awk",
      set_dump_format<views::DumpFormat::kTiming>},
+    {"uftrace", 0, "DIR", kDump, "Write a directory that uftrace reads",
+     [](Options& o, Value v) {
+       o.dump.format = views::DumpFormat::kUftrace;
+       o.dump.uftrace_directory = non_empty(v);
+     }},
     {"sample-time", 0, "TIME", kDump, "The period of a flame graph's samples",
      [](Options& o, Value v) { o.dump.sample_time = parse_time(v); }},
 };

@@ -47,6 +47,16 @@ struct Options {
   bool waits = false;           // report --waits
   bool with_report = false;     // live --report
 
+  std::optional<std::string> diff_directory;
+  bool list_symbols = false;     // info --symbols
+  bool describe_system = false;  // info --system
+  std::optional<std::string> script;
+
+  std::optional<std::string> host;
+  std::uint16_t port = 8090;
+  std::string bind_address;  // Empty for loopback.
+  std::string run_command;
+
   // What only one of them takes.
   recorder::Config record;
   views::ReplayConfig replay;

@@ -1,5 +1,8 @@
 #include "cmds/mpi_team.h"
 #include "cmds/run.h"
+#include "cmds/show.h"
+#include "views/text/mpi_reports.h"
+#include "views/text/report_diff.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -25,11 +28,24 @@ void report_on_mpi(const Options& options) {
   });
 }
 
+void compare(const Options& options, const std::string& other_directory) {
+  const std::string directory = directory_to_read(options);
+  const auto base = trace::open_job(directory, job_options(options));
+  const auto other = trace::open_job(other_directory, job_options(options));
+  show(options, [&](views::Output& out) {
+    views::report_diff({*base, directory}, {*other, other_directory}, report_config(options), out);
+  });
+}
+
 }  // namespace
 
 int run_report(const Options& options) {
   if (options.messages || options.waits) {
     report_on_mpi(options);
+    return 0;
+  }
+  if (options.diff_directory && !options.by_task && !options.report.by_rank) {
+    compare(options, *options.diff_directory);
     return 0;
   }
   show_trace_as_team(options, [&](const trace::Reader& reader, views::Output& out) {

@@ -13,6 +13,7 @@
 #include "cmds/version.h"
 #include "trace/directory_error.h"
 #include "utils/log.h"
+#include "views/script/interpreter.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -30,7 +31,8 @@ int print(Options options, const std::string& text, bool page) {
 
 void warn_of_extra_operands(const Options& options) {
   const std::size_t wanted = options.command_id() == kGraph ? 1 : 0;
-  if ((options.command_id() & (kRecording | kMerge)) != 0 || options.operands.size() <= wanted)
+  if ((options.command_id() & (kRecording | kMerge | kScript)) != 0 ||
+      options.operands.size() <= wanted)
     return;
   log::warn("ignoring '" + options.operands[wanted] + "' and what follows it: " +
             (wanted > 0 ? "options go before the function's name"
@@ -56,6 +58,10 @@ int run_command(const Options& options) {
       return run_dump(options);
     case kMerge:
       return run_merge(options);
+    case kScript:
+      return run_script(options);
+    case kRecv:
+      return run_recv(options);
     case kDoctor:
       return run_doctor(options);
     default:
@@ -104,6 +110,8 @@ int reporting_errors(const std::function<int()>& work) {
     log::warn(error.what());
     return kBadDirectoryOrKey;
   } catch (const views::SortKeyError& error) {
+    return report_failure(error.what(), kBadDirectoryOrKey);
+  } catch (const views::ScriptError& error) {
     return report_failure(error.what(), kBadDirectoryOrKey);
   } catch (const std::bad_alloc&) {
     return report_failure("out of memory", kFailure);

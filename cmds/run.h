@@ -14,6 +14,8 @@ int run_report(const Options& options);
 int run_graph(const Options& options);
 int run_info(const Options& options);
 int run_dump(const Options& options);
+int run_script(const Options& options);
+int run_recv(const Options& options);
 int run_doctor(const Options& options);
 
 // Does whatever the options ask for.

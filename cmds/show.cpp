@@ -35,6 +35,8 @@ bool has_records(const trace::Reader& reader) {
 
 }  // namespace
 
+bool is_capable_terminal(int fd) { return ::isatty(fd) != 0 && variable("TERM") != "dumb"; }
+
 std::string directory_to_read(const Options& options) {
   if (options.directory) return *options.directory;
   std::string usual = recorder::Config().directory;
@@ -57,7 +59,7 @@ void show(const Options& options, const std::function<void(views::Output&)>& wri
   if (options.output_file.value_or("-") != "-") file.emplace(*options.output_file);
   const int fd = file ? file->fd() : STDOUT_FILENO;
   const bool terminal = ::isatty(fd) != 0;
-  const bool capable = terminal && variable("TERM") != "dumb";
+  const bool capable = is_capable_terminal(fd);
   const bool colour =
       options.colour.value_or(options.html || (capable && variable("NO_COLOR").empty()));
 

@@ -14,6 +14,9 @@ namespace mixtrace::cmds {
 // pager. This changes signal dispositions, so it must not come before the traced program has run.
 void show(const Options& options, const std::function<void(views::Output&)>& write);
 
+// One that can show colours and run a pager.
+bool is_capable_terminal(int fd);
+
 // Without -d: the usual name, or the working directory if we are inside the data, or the old name.
 std::string directory_to_read(const Options& options);
 

@@ -155,11 +155,13 @@ int record(const Config& config) {
   const SignalInbox signals;
   const Control control(selector.needs_function_table());
   Listener listener;
+  trace::RecordingStart start = role.with_rank(describe_start(config, program, clock));
+  if (config.before_start) config.before_start(start);
   const std::string directory = role.prepare_directory();
-  const std::unique_ptr<trace::Writer> writer =
-      trace::create_trace(directory, role.with_rank(describe_start(config, program, clock)),
-                          {.max_size = config.max_size});
-  save_time_filter(directory, config.filters.min_duration_ns);
+  std::unique_ptr<trace::Writer> writer =
+      trace::create_trace(directory, start, {.max_size = config.max_size});
+  if (config.wrap_writer) writer = config.wrap_writer(std::move(writer));
+  save_time_filter(directory, start.time_filter);
   ModuleService modules(config, selector, files, *writer, control);
 
   const trace::Nanos started = clock.now();

@@ -3,13 +3,16 @@
 
 #include <cstdint>
 #include <ctime>
+#include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "filter/config.h"
 #include "protocol/messages.h"
+#include "trace/writer.h"
 
 namespace mixtrace::recorder {
 
@@ -61,6 +64,11 @@ struct Config {
   std::string runtime_directory;  // --libmcount-path
   std::optional<OuterRecorder> outer;
   std::optional<std::string> program_path;  // If that is not the first word of `command`.
+
+  bool is_sent = false;  // The directory is temporary, and each rank has its own.
+  // Called once the program has been found fit, and before the directory is touched.
+  std::function<void(trace::RecordingStart&)> before_start;
+  std::function<std::unique_ptr<trace::Writer>(std::unique_ptr<trace::Writer>)> wrap_writer;
 };
 
 // Runs the program and writes its trace. Returns the program's exit code, or 128 + N for signal N.

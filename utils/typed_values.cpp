@@ -160,7 +160,8 @@ std::size_t parse_name(std::string_view text, const std::vector<std::string_view
   if (found != names.end()) return found - names.begin();
   const auto guess = nearest(text, names);
   throw BadValue{"it must be " + either_of(names),
-                 guess ? "did you mean '" + std::string(*guess) + "'?" : ""};
+                 guess ? "did you mean '" + std::string(*guess) + "'?" : "",
+                 {names.begin(), names.end()}};
 }
 
 std::optional<std::string_view> nearest(std::string_view typed,

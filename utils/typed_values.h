@@ -15,6 +15,7 @@ namespace mixtrace {
 struct BadValue {
   std::string cause;
   std::string remedy;
+  std::vector<std::string> choices;  // If the value must be one of some words.
 };
 
 // A C integer, with 0x or 0 for the base.

@@ -1,2 +1,9 @@
-mixtrace_component(views LINKS mixtrace_analysis)
-target_link_libraries(mixtrace_views PRIVATE PkgConfig::deflate PkgConfig::otf2 protozero)
+mixtrace_component(views LINKS mixtrace_analysis ${CMAKE_DL_LIBS})
+
+# The interpreters are loaded at run time, and not linked.
+foreach(language python:python3 lua:luajit)
+  string(REPLACE ":" ";" parts ${language})
+  list(POP_FRONT parts source library)
+  list(TRANSFORM ${library}_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE flags)
+  set_source_files_properties(script/${source}.cpp PROPERTIES COMPILE_OPTIONS "${flags}")
+endforeach()

@@ -203,6 +203,7 @@ void JobRole::conclude_outside(const RankNote& note) const {
   }
   if (launch > 1) return;
   if (program_.is_launcher) {
+    if (config_.is_sent) return;
     log::warn(
         "no rank has recorded here; if the job ran, put `mixtrace record` after the launcher's "
         "options, where it can tell why");

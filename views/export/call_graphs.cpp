@@ -70,7 +70,7 @@ class MergedTree {
     if (step.kind == Step::kEntry) {
       current = child_of(current, step.function);
       Node& node = nodes_[current];
-      if (step.origin == analysis::Origin::kCalled || node.calls == 0) node.calls++;
+      if (analysis::is_new_call(step.origin) || node.calls == 0) node.calls++;
     } else if (step.kind == Step::kExit && current != 0) {
       nodes_[current].time += step.duration;
       current = nodes_[current].parent;

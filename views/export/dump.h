@@ -10,12 +10,13 @@
 
 namespace mixtrace::views {
 
-enum class DumpFormat { kRaw, kChrome, kFlameGraph, kGraphviz, kMermaid, kTiming };
+enum class DumpFormat { kRaw, kChrome, kFlameGraph, kGraphviz, kMermaid, kTiming, kUftrace };
 
 struct DumpConfig {
   DumpFormat format = DumpFormat::kRaw;
   analysis::Selection selection;
   std::string directory;                    // That of the trace.
+  std::string uftrace_directory;            // --uftrace
   std::optional<trace::Nanos> sample_time;  // --sample-time
   bool srcline = false;
   bool arguments = true;  // Not --no-args.
@@ -28,5 +29,7 @@ void dump_flame_graph(const trace::Reader& reader, const DumpConfig& config, Out
 void dump_graphviz(const trace::Reader& reader, const DumpConfig& config, Output& out);
 void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& out);
 void dump_mermaid(const trace::Reader& reader, const DumpConfig& config, Output& out);
+// Writes `uftrace_directory`, with rotation, and nothing to `out`.
+void dump_uftrace(const trace::Reader& reader, const DumpConfig& config, Output& out);
 
 }  // namespace mixtrace::views

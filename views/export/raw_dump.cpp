@@ -88,16 +88,6 @@ std::string value_text(const trace::Value& value, bool is_result, symbols::Deman
                      text);
 }
 
-// What a call that is only inferred, or never ended, lacks in the files.
-bool has_record(const Step& step) {
-  using analysis::Ending, analysis::Origin;
-  if (step.kind == Step::kEntry) {
-    return step.origin == Origin::kCalled || step.origin == Origin::kResumed;
-  }
-  return step.kind != Step::kExit || step.ending == Ending::kReturned ||
-         step.ending == Ending::kEstimated;
-}
-
 class RawPrinter {
  public:
   RawPrinter(const analysis::Scope& scope, const DumpConfig& config, Output& out)
@@ -124,7 +114,7 @@ class RawPrinter {
       selected_tids_.insert(task.tid);
       analysis::Timeline timeline(scope_, task.streams);
       drain(timeline, out_, shown, [&](const Step& step) {
-        if (has_record(step)) print_step(step);
+        if (was_recorded(step)) print_step(step);
       });
     }
     if (is_uftrace_ && config_.selection.events) print_perf_files();

@@ -11,6 +11,16 @@
 
 namespace mixtrace::views {
 
+// Not so the entry of a call that is only inferred, or the exit of one that never returned.
+inline bool was_recorded(const analysis::Step& step) {
+  using analysis::Ending, analysis::Origin, analysis::Step;
+  if (step.kind == Step::kEntry) {
+    return step.origin == Origin::kCalled || step.origin == Origin::kResumed;
+  }
+  return step.kind != Step::kExit || step.ending == Ending::kReturned ||
+         step.ending == Ending::kEstimated;
+}
+
 // Hands each step to `visit`, in time order, until nobody reads `out` any more.
 template <typename Visit>
 void drain(analysis::Timeline& timeline, const Output& out, Shown& shown, const Visit& visit) {

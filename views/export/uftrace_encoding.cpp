@@ -118,16 +118,18 @@ void add_usage(InfoWriter& info, const trace::RecordingEnd& end) {
 }
 
 std::uint64_t features_of(const trace::Metadata& metadata) {
-  using enum FeatureBit;
   const trace::RecordingStart& start = metadata.start;
-  std::uint64_t features =
-      mask_of(kSessions) | mask_of(kRelativeSymbols) | mask_of(kMaxDepth) | mask_of(kAutoArguments);
-  if (start.auto_arguments || !start.argument_specs.empty()) features |= mask_of(kArguments);
-  if (start.auto_arguments || !start.return_specs.empty()) features |= mask_of(kResults);
-  if (start.estimated_returns) features |= mask_of(kEstimatedReturns);
+  std::uint64_t features = mask_of(FeatureBit::kSessions) | mask_of(FeatureBit::kRelativeSymbols) |
+                           mask_of(FeatureBit::kMaxDepth) | mask_of(FeatureBit::kAutoArguments);
+  if (start.auto_arguments || !start.argument_specs.empty())
+    features |= mask_of(FeatureBit::kArguments);
+  if (start.auto_arguments || !start.return_specs.empty())
+    features |= mask_of(FeatureBit::kResults);
+  if (start.estimated_returns) features |= mask_of(FeatureBit::kEstimatedReturns);
   for (const trace::Function& function : metadata.functions) {
-    if (function.kind == trace::FunctionKind::kLibraryCall) features |= mask_of(kLibraryCalls);
-    if (!function.file.empty()) features |= mask_of(kDebugInfo);
+    if (function.kind == trace::FunctionKind::kLibraryCall)
+      features |= mask_of(FeatureBit::kLibraryCalls);
+    if (!function.file.empty()) features |= mask_of(FeatureBit::kDebugInfo);
   }
   return features;
 }
@@ -154,6 +156,12 @@ std::string_view perf_event_name(std::uint64_t id) {
 std::uint32_t switch_event(const trace::Function& off_cpu, bool is_entry) {
   if (!is_entry) return kSchedInEvent;
   return off_cpu.symbol.ends_with("(pre-empted)") ? kPreemptedEvent : kSchedOutEvent;
+}
+
+std::string usable_path(const std::string& path) {
+  std::string usable = printable(path);
+  std::replace(usable.begin(), usable.end(), ' ', '_');
+  return usable;
 }
 
 EncodedValues encode_values(const std::vector<trace::Value>& values, bool is_result) {
@@ -187,9 +195,11 @@ UftraceInfo make_uftrace_info(const trace::Metadata& metadata,
   UftraceInfo result;
   result.header.features = features |= features_of(metadata);
   InfoWriter info(result);
-  info.add(SectionBit::kExecutable, {"exename:" + start.executable});
+  info.add(SectionBit::kExecutable, {"exename:" + usable_path(start.executable)});
   if (start.build_id.size() == 40) info.add(SectionBit::kBuildId, {"build_id:" + start.build_id});
-  if (metadata.end && metadata.end->wait_status) {
+  if (metadata.end && metadata.end->finished_by_trigger) {
+    info.add(SectionBit::kExitStatus, {"exit_status:65536"});
+  } else if (metadata.end && metadata.end->wait_status) {
     info.add(SectionBit::kExitStatus, {fmt::format("exit_status:{}", *metadata.end->wait_status)});
   }
   // uftrace reads each line into a buffer of PATH_MAX.

@@ -27,6 +27,9 @@ std::string_view perf_event_name(std::uint64_t id);
 // The event that an entry or exit of a kOffCpu function stands for.
 std::uint32_t switch_event(const trace::Function& off_cpu, bool is_entry);
 
+// uftrace cuts a path at its first blank, so those become underscores.
+std::string usable_path(const std::string& path);
+
 struct EncodedValues {
   std::string bytes;  // Each value is padded to a multiple of 4.
   std::string specs;  // "arg1/s,fparg1/64", which a reader needs in order to take them apart.

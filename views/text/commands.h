@@ -38,6 +38,16 @@ struct ReplayConfig {
   bool call_sites = true;      // Not --no-callsite.
 };
 
+// For --diff.
+struct DiffPolicy {
+  enum SortColumn { kBase, kOther, kDifference };
+
+  bool by_magnitude = true;  // abs
+  bool percent = false;
+  bool full = false;
+  int sort_column = kDifference;
+};
+
 struct ReportConfig {
   analysis::Selection selection;
   std::optional<std::string> fields;   // -f, as typed.
@@ -48,6 +58,7 @@ struct ReportConfig {
   bool by_task = false;  // --task
   bool by_rank = false;  // --ranks
   TableFormat format = TableFormat::kText;
+  DiffPolicy diff;
 };
 
 struct GraphConfig {

@@ -13,6 +13,7 @@
 #include "views/text/fields.h"
 #include "views/text/format.h"
 #include "views/text/job_views.h"
+#include "views/text/report_diff.h"
 #include "views/text/table.h"
 
 namespace mixtrace::views {
@@ -227,20 +228,27 @@ void print_rows(std::vector<Row> rows, const Plan<Row>& plan, TableFormat format
   }
 }
 
-void report_by_function(const trace::Reader& reader, const ReportConfig& config, Output& out) {
-  const Plan<FunctionRow> plan = plan_function_report(config);
+// They refer to `names`.
+std::vector<FunctionRow> function_rows(const analysis::Scope& scope, const Plan<FunctionRow>& plan,
+                                       analysis::FunctionNames& names, Shown& shown) {
   Detail detail = Detail::kSums;
   for (const auto& field : plan.fields) detail = std::max(detail, field.detail);
   for (const auto& key : plan.sort_keys) detail = std::max(detail, key.detail);
-
-  const analysis::Scope scope(reader, config.selection);
-  analysis::FunctionNames names(scope.metadata(), scope.demangle());
-  Shown shown{.sums = true};
+  shown.sums = true;
   std::vector<FunctionRow> rows;
   for (const analysis::FunctionRow& row : report_functions(scope, names, detail, usable_cpus())) {
     rows.push_back({row, scope.function(row.function).size});
     shown.estimated_exits += row.statistics.estimated;
   }
+  return rows;
+}
+
+void report_by_function(const trace::Reader& reader, const ReportConfig& config, Output& out) {
+  const Plan<FunctionRow> plan = plan_function_report(config);
+  const analysis::Scope scope(reader, config.selection);
+  analysis::FunctionNames names(scope.metadata(), scope.demangle());
+  Shown shown;
+  std::vector<FunctionRow> rows = function_rows(scope, plan, names, shown);
   print_rows(
       std::move(rows), plan, config.format,
       {.name_header = "Function", .has_source = config.srcline},
@@ -268,6 +276,27 @@ void report_by_task(const trace::Reader& reader, const ReportConfig& config, Out
 }
 
 }  // namespace
+
+FunctionCells function_cells(const analysis::Scope& scope, const ReportConfig& config) {
+  const Plan<FunctionRow> plan = plan_function_report(config);
+  analysis::FunctionNames names(scope.metadata(), scope.demangle());
+  FunctionCells result;
+  for (const FunctionRow& row : function_rows(scope, plan, names, result.shown)) {
+    result.rows.push_back({std::string(row.name), source_location(scope.function(row.function))});
+    for (const auto* list : {&plan.fields, &plan.sort_keys}) {
+      for (const auto& field : *list) {
+        result.rows.back().cells.push_back(field.value != nullptr ? field.value(row) : Cell{});
+      }
+    }
+  }
+  for (const auto& field : plan.fields) {
+    result.fields.push_back({field.column, json_key(field.id, field.column)});
+  }
+  for (const auto& key : plan.sort_keys) {
+    result.sort_keys.push_back({key.column, std::string(key.id.name)});
+  }
+  return result;
+}
 
 void validate(const ReportConfig& config) {
   if (config.by_rank) {

@@ -1,0 +1,40 @@
+// report --diff
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "analysis/scope.h"
+#include "views/text/caveats.h"
+#include "views/text/commands.h"
+#include "views/text/table.h"
+
+namespace mixtrace::views {
+
+struct DiffSide {
+  const trace::Reader& reader;
+  std::string directory;  // As typed.
+};
+
+// Differences are `other` minus `base`.
+void report_diff(const DiffSide& base, const DiffSide& other, const ReportConfig& config,
+                 Output& out);
+
+// The rows of `report`, unsorted and unprinted.
+struct FunctionCells {
+  struct Field {
+    Column column;
+    std::string key;  // In CSV and JSON. Empty for the sort key that stands for the name.
+  };
+  struct Row {
+    std::string name, source;
+    std::vector<Cell> cells;  // One for each field, then one for each sort key.
+  };
+
+  std::vector<Field> fields, sort_keys;
+  std::vector<Row> rows;
+  Shown shown;
+};
+FunctionCells function_cells(const analysis::Scope& scope, const ReportConfig& config);
+
+}  // namespace mixtrace::views
