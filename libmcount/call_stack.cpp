@@ -5,6 +5,7 @@
 #include "libmcount/frame_chain.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
+#include "libmcount/values/capture.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -64,6 +65,16 @@ void pop(Thread& thread, RecordKind kind, Ticks time) {
   order_for_signals();
   reset_frame(frame);
   if (kept) log_exit(thread, exit.kind, time, exit.required);
+}
+
+// The same, for an exit that is seen as it happens.
+void pop_returned(Thread& thread, const machine::EntryRegisters* registers) {
+  Frame& frame = *thread.top;
+  const Ticks now = frame.kept ? read_clock() : 0;
+  if (frame.kept && event_settings() != nullptr && is_tracing()) {
+    capture_before_exit(thread, frame, registers, now);
+  }
+  pop(thread, RecordKind::kExit, now);
 }
 
 // An unseen return happened between the last event and now.
@@ -214,7 +225,10 @@ Frame* open_call(Thread& thread, const NewCall& call) {
       frame->guard = thread.top->guard;
       break;
   }
+  const bool captures = admission == Admission::kKept && event_settings() != nullptr;
+  if (captures) capture_before_entry(thread, *frame, call.registers);
   push(thread, *frame, RecordKind::kEntry, admission, state);
+  if (captures) capture_after_entry(thread, *frame);
   if ((call.info.flags & SiteInfo::kSetjmp) != 0) {
     if (kept) thread.last_setjmp = call.info.function;
     pop(thread, RecordKind::kEstimatedExit, read_clock());
@@ -232,7 +246,7 @@ Frame* begin_call(Thread& thread, const NewCall& call) {
   return frame;
 }
 
-void end_returning_call(Thread& thread, Frame& frame) {
+void end_returning_call(Thread& thread, Frame& frame, const machine::EntryRegisters* registers) {
   if (thread.top != &frame) {
     if (is_open(thread, frame)) {
       close_calls_inside(thread, frame, FrameStatus::kSuspended, read_clock());
@@ -241,7 +255,7 @@ void end_returning_call(Thread& thread, Frame& frame) {
       return;
     }
   }
-  pop(thread, RecordKind::kExit, frame.kept ? read_clock() : 0);
+  pop_returned(thread, registers);
 }
 
 void end_reported_call(Thread& thread, std::uint64_t key) {
@@ -253,7 +267,7 @@ void end_reported_call(Thread& thread, std::uint64_t key) {
     if (frame->kind != FrameKind::kReported || frame->body != key) continue;
     if (frame != thread.top)
       close_calls_inside(thread, *frame, FrameStatus::kSuspended, read_clock());
-    pop(thread, RecordKind::kExit, frame->kept ? read_clock() : 0);
+    pop_returned(thread, nullptr);
     return;
   }
 }

@@ -20,8 +20,10 @@ struct NewCall {
 // Returns null if its exit is of no interest.
 Frame* begin_call(Thread& thread, const NewCall& call);
 
-// A function has returned through the hook, or is being unwound.
-void end_returning_call(Thread& thread, Frame& frame);
+// A function has returned through the hook, or is being unwound. `registers` hold its result, or
+// are null.
+void end_returning_call(Thread& thread, Frame& frame,
+                        const machine::EntryRegisters* registers = nullptr);
 
 // Closes the innermost kReported call with this key, if one is open.
 void end_reported_call(Thread& thread, std::uint64_t key);

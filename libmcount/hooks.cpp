@@ -7,9 +7,9 @@
 namespace mixtrace::runtime {
 namespace {
 
-void finish_returning_call(Frame& frame) {
+void finish_returning_call(Frame& frame, const machine::EntryRegisters* result = nullptr) {
   if (const ThreadAccess thread(frame.guard); thread) {
-    end_returning_call(*thread, frame);
+    end_returning_call(*thread, frame, result);
   } else if (!is_borrower()) {
     leave_to_owner(frame);
   }
@@ -69,7 +69,7 @@ extern "C" EntryVerdict mixtrace_enter(machine::EntryRegisters& registers,
   return {frame, site.body};
 }
 
-extern "C" ExitVerdict mixtrace_leave(Frame& frame) {
+extern "C" ExitVerdict mixtrace_leave(Frame& frame, const machine::EntryRegisters& registers) {
   ExitVerdict verdict{};
   // Hooked functions of the unwinder itself return before it lands in the hook that it unwinds.
   if (unwinding.exception != nullptr &&
@@ -77,7 +77,7 @@ extern "C" ExitVerdict mixtrace_leave(Frame& frame) {
     verdict = {unwinding.resume, unwinding.exception};
     unwinding.exception = nullptr;
   }
-  finish_returning_call(frame);
+  finish_returning_call(frame, verdict.exception == nullptr ? &registers : nullptr);
   return verdict;
 }
 

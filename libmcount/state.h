@@ -20,6 +20,9 @@ using protocol::RecordKind;
 using protocol::SiteInfo;
 using protocol::Ticks;
 
+struct Samples;
+struct ValueState;
+
 enum class FrameKind : std::uint8_t {
   kReturning,  // The function returns through the hook, which needs this frame until then.
   kEntryOnly,  // Its return goes unseen, and is inferred from the stack.
@@ -51,7 +54,8 @@ struct alignas(16) Frame {
   std::atomic<FrameStatus> status{FrameStatus::kInChain};
   bool kept = true;
   bool restores_filter = false;
-  std::uint32_t batch = 0;  // Frames that left the chain together share one.
+  std::uint32_t batch = 0;     // Frames that left the chain together share one.
+  Samples* samples = nullptr;  // Made for its first read= trigger.
 
   std::uint64_t stack_pointer() const { return kind == FrameKind::kReturning ? guard : anchor; }
 };
@@ -82,6 +86,7 @@ struct alignas(64) Thread {
   struct StagedRecord* staged = nullptr;  // What waits with the held calls; see event_log.cpp.
   std::uint32_t staged_count = 0;
   void* signal_stack = nullptr;
+  ValueState* values = nullptr;
   Thread* next = nullptr;  // All threads of a process form a circle.
   Frame root;
 };

@@ -32,6 +32,7 @@ enum class Probe : std::uint8_t {
   kVfork,
   kSpawn,
   kClone,
+  kSignalMask,  // Only while SDT probes are enabled.
 };
 
 struct SiteInfo {
@@ -41,6 +42,7 @@ struct SiteInfo {
     kInterpreted = 1 << 2,  // A Python function, which has no place on the stack of its own.
     kLibrary = 1 << 3,      // Of Python.
     kBuiltin = 1 << 4,      // Likewise.
+    kTrap = 1 << 7,         // In a label: an SDT probe, and `function` is its marker.
   };
   std::uint32_t function = 0;  // In the trace; 0 if calls are not recorded.
   std::uint16_t unused = 0;
@@ -78,7 +80,7 @@ struct CodeRange {
   std::uint64_t protection = 0;  // To put back.
 };
 
-// Names an address that a function built with -finstrument-functions reports.
+// Names an address that a function built with -finstrument-functions reports, or a trap.
 struct Label {
   std::uint64_t address = 0;
   SiteInfo info;
@@ -87,7 +89,7 @@ struct Label {
 // Numbers an address that the runtime needs. Each family of probes names its own.
 enum class Binding : std::uint32_t {};
 inline constexpr std::uint32_t kBindingsPerFamily = 512;
-enum class BindingFamily : std::uint32_t { kSystem, kMpi, kPython, kCount };
+enum class BindingFamily : std::uint32_t { kSystem, kMpi, kPython, kWatch, kCount };
 inline constexpr std::uint32_t kBindingCount =
     static_cast<std::uint32_t>(BindingFamily::kCount) * kBindingsPerFamily;
 

@@ -5,6 +5,7 @@
 #include "libmcount/call_stack.h"
 #include "libmcount/modules.h"
 #include "libmcount/threads.h"
+#include "libmcount/values/sdt_probes.h"
 
 extern "C" [[gnu::weak]] char __libc_single_threaded;  // From glibc 2.32.
 
@@ -55,6 +56,9 @@ void run_probe(protocol::Probe probe, machine::EntryRegisters& registers) {
     case protocol::Probe::kSpawn:
       // Where the C library is hooked, the owner makes calls before the child exists.
       lend_thread(registers.stack_pointer(), registers.stack_pointer());
+      break;
+    case protocol::Probe::kSignalMask:
+      leave_traps_unblocked(registers);
       break;
     case protocol::Probe::kClone:
       on_clone(registers);

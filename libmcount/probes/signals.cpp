@@ -9,6 +9,7 @@
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
+#include "libmcount/values/sdt_probes.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -45,6 +46,8 @@ bool is_crash_signal(int number) {
   return false;
 }
 
+bool is_probe_signal(int number) { return probes_trap && number == SIGTRAP; }
+
 void report_crash(const siginfo_t& info, const ucontext_t& context) {
   if (is_borrower() || !ensure_process()) return;
   protocol::Crash crash{.tid = current_tid(), .signal = info.si_signo, .code = info.si_code};
@@ -79,10 +82,15 @@ void die_on_return(const siginfo_t& info) {
 
 void on_crash_signal(int number, siginfo_t* info, void* raw_context) {
   auto& context = *static_cast<ucontext_t*>(raw_context);
+  if (handle_probe(*info, context)) return;
   ProgramAction& action = program_actions[number];
   const Handler handler =
       (action.flags & SA_RESETHAND) != 0 ? action.handler.exchange(nullptr) : action.handler.load();
-  if (handler == nullptr) {
+  // Only SIGTRAP comes here although it is ignored, and the kernel lets no real trap be ignored.
+  const bool is_ignored =
+      reinterpret_cast<std::uint64_t>(handler) == reinterpret_cast<std::uint64_t>(SIG_IGN);
+  if (is_ignored && info->si_code <= 0) return;
+  if (handler == nullptr || is_ignored) {
     report_crash(*info, context);
     die_on_return(*info);
     return;
@@ -107,12 +115,13 @@ int change_action(SigactionFunction real, int number, const struct sigaction* wa
   struct sigaction ours {};
   if (wanted != nullptr) {
     ours = *wanted;
-    if (wanted->sa_handler != SIG_IGN) {
+    if (wanted->sa_handler != SIG_IGN || is_probe_signal(number)) {
       action.flags = wanted->sa_flags | kRestorerFlag;
       action.handler = wanted->sa_sigaction;
       ours.sa_sigaction = on_crash_signal;
       ours.sa_flags = static_cast<int>(ours.sa_flags & ~SA_RESETHAND) | SA_SIGINFO;
       if (action.handler == nullptr) ours.sa_flags |= SA_ONSTACK;
+      if (is_probe_signal(number)) ours.sa_flags |= SA_NODEFER;
     }
   }
   const int result = real(number, wanted != nullptr ? &ours : nullptr, previous);
@@ -134,11 +143,14 @@ void install_signal_stack() {
 void watch_crash_signals(std::uint64_t sigaction_body) {
   if (watching) return;
   watching = true;
+  prepare_for_probes();
   // The C library's own code, which needs no initialising, adds the restorer that we would lack.
   const auto real = reinterpret_cast<SigactionFunction>(sigaction_body);
   for (const int number : kCrashSignals) {
     struct sigaction current {};
-    if (real(number, nullptr, &current) != 0 || current.sa_handler == SIG_IGN) continue;
+    if (real(number, nullptr, &current) != 0 ||
+        (current.sa_handler == SIG_IGN && !is_probe_signal(number)))
+      continue;
     change_action(real, number, &current, nullptr);
     program_actions[number].flags = current.sa_flags;
   }
@@ -162,6 +174,12 @@ void provide_signal_stack(Thread& thread) {
 extern "C" int mixtrace_sigaction(int number, const struct sigaction* wanted,
                                   struct sigaction* previous, const protocol::Site& site) {
   const auto real = reinterpret_cast<SigactionFunction>(site.body);
+  struct sigaction with_traps {};
+  if (probes_trap && wanted != nullptr) {
+    with_traps = *wanted;
+    leave_traps_unblocked(with_traps.sa_mask);
+    wanted = &with_traps;
+  }
   // A child of vfork has actions of its own, but shares our record of them.
   if (!watching || !is_crash_signal(number) || is_borrower()) return real(number, wanted, previous);
   return change_action(real, number, wanted, previous);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <set>
 
 namespace mixtrace::recorder {
 namespace {
@@ -19,13 +20,12 @@ std::size_t count_sites(const LoadedModule& module) {
   return count;
 }
 
-// Of each code segment, the pages from its first patch to its last.
+// Of each segment, the pages from its first patch to its last.
 std::vector<protocol::CodeRange> ranges_around(const LoadedModule& module,
                                                const std::vector<protocol::Patch>& patches) {
   const auto page_size = static_cast<std::uint64_t>(::sysconf(_SC_PAGESIZE));
   std::vector<protocol::CodeRange> ranges;
   for (const symbols::Segment& segment : module.file->elf().segments()) {
-    if ((segment.flags & PF_X) == 0) continue;
     std::uint64_t begin = ~std::uint64_t{0}, end = 0;
     for (const protocol::Patch& patch : patches) {
       if (patch.address - module.bias - segment.address >= segment.file_size) continue;
@@ -36,9 +36,22 @@ std::vector<protocol::CodeRange> ranges_around(const LoadedModule& module,
     ranges.push_back({.address = begin,
                       .size = end - begin,
                       .protection = static_cast<std::uint64_t>(
-                          PROT_READ | PROT_EXEC | ((segment.flags & PF_W) != 0 ? PROT_WRITE : 0))});
+                          PROT_READ | ((segment.flags & PF_X) != 0 ? PROT_EXEC : 0) |
+                          ((segment.flags & PF_W) != 0 ? PROT_WRITE : 0))});
   }
   return ranges;
+}
+
+// Code that has work to do for an SDT probe's sake first tests a counter, which starts at zero.
+void raise_semaphores(const LoadedModule& module, std::vector<protocol::Patch>& patches) {
+  std::set<std::uint64_t> raised{0};
+  for (const Trap& trap : module.traps) {
+    if (!raised.insert(trap.semaphore).second) continue;
+    patches.push_back({.address = module.bias + trap.semaphore,
+                       .expected_size = 1,
+                       .replacement_size = 1,
+                       .replacement = {1}});
+  }
 }
 
 }  // namespace
@@ -46,7 +59,7 @@ std::vector<protocol::CodeRange> ranges_around(const LoadedModule& module,
 std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module) {
   if (module.file == nullptr) return std::nullopt;
   const std::size_t sites = count_sites(module);
-  if (sites == 0 && module.functions.empty() && module.bindings.empty() &&
+  if (sites == 0 && module.functions.empty() && module.bindings.empty() && module.traps.empty() &&
       module.unwind_resume == 0)
     return std::nullopt;
   return protocol::PlanHeader{
@@ -66,6 +79,11 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
   const auto bind = [&](std::optional<protocol::Binding> stand_in, std::uint64_t body) {
     if (stand_in) plan.bindings.push_back({body, *stand_in, writer.last_body_offset()});
   };
+  for (const Trap& trap : module.traps) {
+    writer.add_trap(trap.address);
+    plan.labels.push_back({module.bias + trap.address,
+                           {.function = trap.function, .flags = protocol::SiteInfo::kTrap}});
+  }
   for (const planner::Call& call : module.profiling_calls) writer.remove_call(call);
   for (const planner::SlotBranch& branch : module.branches) {
     const Choice& choice = module.imports[branch.slot].choice;
@@ -92,6 +110,7 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
   planner::GeneratedCode code = writer.finish();
   plan.arena = std::move(code.arena);
   plan.patches = std::move(code.patches);
+  raise_semaphores(module, plan.patches);
   plan.ranges = ranges_around(module, plan.patches);
   plan.body.arena_used = static_cast<std::uint32_t>(plan.arena.size());
   plan.body.range_count = static_cast<std::uint32_t>(plan.ranges.size());

@@ -95,16 +95,19 @@ bool bind_variable(LoadedModule& module, const ModuleList& all, std::string_view
   return true;
 }
 
+void add_system_probe(LoadedModule& module, const SystemProbe& probe) {
+  for (const ExportedFunction& version : module.file->elf().find_exports(probe.name)) {
+    add_probe(module, version, probe);
+  }
+}
+
 void choose_probes(LoadedModule& module) {
   const symbols::ElfFile& elf = module.file->elf();
   if (is_c_library(elf.soname())) {
     add_stand_in(module, "execve", protocol::binding(protocol::SystemBinding::kExecve));
     add_stand_in(module, "execveat", protocol::binding(protocol::SystemBinding::kExecveat));
     add_stand_in(module, "fexecve", protocol::binding(protocol::SystemBinding::kFexecve));
-    for (const SystemProbe& probe : system_probes()) {
-      for (const ExportedFunction& version : elf.find_exports(probe.name))
-        add_probe(module, version, probe);
-    }
+    for (const SystemProbe& probe : system_probes()) add_system_probe(module, probe);
   }
   // A program built with -pg has its own, which libraries then call in place of ours.
   for (const ExportedFunction& own : elf.find_exports("__gmon_start__")) {

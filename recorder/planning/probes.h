@@ -9,6 +9,10 @@ namespace mixtrace::recorder {
 // that jump, make tasks, load modules, set signal actions or walk the stack.
 void choose_probes(LoadedModule& module);
 
+struct SystemProbe;
+// Adds one of those, in every version that the module exports.
+void add_system_probe(LoadedModule& module, const SystemProbe& probe);
+
 // For families of probes; see libmcount/bindings.h. Call these after the module's functions have
 // been chosen and before pruning. Each returns false if the module does not define the name, or its
 // entry cannot be patched. With `look_in_symtab`, a function need not be exported.

@@ -325,6 +325,7 @@ slow_exit:
 	.cfi_restore 3
 	SAVE_ALL
 	mov %rax, %rdi
+	lea 8(%rbp), %rsi
 	call mixtrace_leave  // Gives _Unwind_Resume or null in rax, and the exception in rdx.
 	RESTORE_ALL
 	test %rax, %rax

@@ -1,0 +1,57 @@
+// Reads the registers that hold arguments and results, and changes none. The runtime uses no vector
+// or x87 register, so inside a hook they are still the program's.
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/machine.h"
+#include "value_registers.h"
+
+namespace mixtrace::machine {
+
+// The pc of a thread that has just run the trap which replaces an SDT probe is this far past it.
+inline constexpr std::uint64_t kProbeTrapSize = 1;
+
+inline std::uint64_t stack_pointer(const ucontext_t& context) {
+  return context.uc_mcontext.gregs[REG_RSP];
+}
+
+inline std::uint64_t& second_argument(EntryRegisters& registers) { return registers.rsi; }
+
+struct RegisterValue {
+  std::uint64_t words[2] = {};
+};
+
+// Unlike fld, fxsave raises no flag if the x87's stack is empty.
+[[gnu::noinline]] inline RegisterValue read_st0() {
+  constexpr int kSt0Word = 4;
+  alignas(16) std::uint64_t state[64];
+  asm volatile("fxsave64 %0" : "=m"(state));
+  return {{state[kSt0Word], state[kSt0Word + 1]}};
+}
+
+inline RegisterValue read_register(const EntryRegisters& registers, std::uint8_t number) {
+  if (number < kIntegerArguments) return {{registers.argument(number)}};
+  RegisterValue value;
+#define MIXTRACE_XMM(n)                                   \
+  case kXmm0 + (n):                                       \
+    asm volatile("movups %%xmm" #n ", %0" : "=m"(value)); \
+    return value;
+  switch (number) {
+    MIXTRACE_XMM(0)
+    MIXTRACE_XMM(1)
+    MIXTRACE_XMM(2)
+    MIXTRACE_XMM(3)
+    MIXTRACE_XMM(4)
+    MIXTRACE_XMM(5)
+    MIXTRACE_XMM(6)
+    MIXTRACE_XMM(7)
+    case kSt0:
+      return read_st0();
+    default:
+      return {{registers.rax}};
+  }
+#undef MIXTRACE_XMM
+}
+
+}  // namespace mixtrace::machine

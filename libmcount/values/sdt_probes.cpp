@@ -1,0 +1,52 @@
+#include "libmcount/values/sdt_probes.h"
+
+#include "libmcount/event_log.h"
+#include "libmcount/filters.h"
+#include "libmcount/labels.h"
+#include "libmcount/modules.h"
+#include "libmcount/threads.h"
+#include "libmcount/values/capture.h"
+#include "runtime/values.h"
+
+namespace mixtrace::runtime {
+namespace {
+
+constexpr std::uint64_t kTrapBit = std::uint64_t{1} << (SIGTRAP - 1);
+
+constinit thread_local sigset_t mask_without_traps{};
+
+}  // namespace
+
+constinit bool probes_trap = false;
+
+void prepare_for_probes() {
+  probes_trap = event_settings() != nullptr && event_settings()->has_probes != 0;
+  if (probes_trap)
+    system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &kTrapBit, nullptr, sizeof kTrapBit);
+}
+
+bool handle_probe(const siginfo_t& info, const ucontext_t& context) {
+  if (!probes_trap || info.si_signo != SIGTRAP || info.si_code <= 0) return false;
+  const std::uint64_t address = machine::program_counter(context) - machine::kProbeTrapSize;
+  const Displacement displacement(address);
+  const SiteInfo probe = find_known_label(displacement ? displacement.original() : address);
+  if ((probe.flags & SiteInfo::kTrap) == 0) return false;
+  const ThreadAccess thread(machine::stack_pointer(context));
+  if (!thread) {
+    count_refused_entry();
+  } else if (admits_event(*thread)) {
+    log_marker(*thread, probe.function, (*thread).last_time = read_clock(), {});
+  }
+  return true;
+}
+
+void leave_traps_unblocked(sigset_t& mask) { mask.__val[0] &= ~kTrapBit; }
+
+void leave_traps_unblocked(machine::EntryRegisters& registers) {
+  const auto* mask = reinterpret_cast<const sigset_t*>(machine::second_argument(registers));
+  if (mask == nullptr || (mask->__val[0] & kTrapBit) == 0) return;
+  mask_without_traps.__val[0] = mask->__val[0] & ~kTrapBit;
+  machine::second_argument(registers) = reinterpret_cast<std::uint64_t>(&mask_without_traps);
+}
+
+}  // namespace mixtrace::runtime
