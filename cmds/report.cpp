@@ -22,7 +22,7 @@ void report_on_mpi(const Options& options) {
   }
   Options all_ranks = options;
   all_ranks.ranks = {};
-  show_trace(all_ranks, [&](const trace::Reader& reader, views::Output& out) {
+  show_trace_as_team(all_ranks, [&](const trace::Reader& reader, views::Output& out) {
     (options.messages ? views::report_messages : views::report_waits)(reader, config, options.ranks,
                                                                       out);
   });
