@@ -157,7 +157,7 @@ void pass_on_gaps(const MpiTeam& team, const trace::Reader& reader) {
   }
 }
 
-void show_share(const MpiTeam& team, Options options, const View& view) {
+void show_share(const MpiTeam& team, const Options& options, const View& view) {
   if (team.member() != 0) log::redirect("/dev/null");
   const auto reader = trace::open_job(directory_to_read(options), job_options(options));
   if (!team.agrees_on(outline_of(*reader))) {
@@ -166,9 +166,6 @@ void show_share(const MpiTeam& team, Options options, const View& view) {
   }
   Team::set_current(team);
   if (team.member() == 0) {
-    // The launcher's terminal is none of the user's.
-    options.pager = false;
-    options.colour = options.colour.value_or(options.html);
     show(options, [&](views::Output& out) { view(*reader, out); });
   } else {
     const UniqueFd nowhere(::open("/dev/null", O_WRONLY | O_CLOEXEC));
@@ -180,11 +177,14 @@ void show_share(const MpiTeam& team, Options options, const View& view) {
 
 }  // namespace
 
-void show_trace_as_team(const Options& options, const View& view) {
+void show_trace_as_team(Options options, const View& view) {
   const std::optional<RankEnvironment> place = recorder::find_rank_environment();
-  if (!place || place->count == 1 || !recorder::is_child_of_launcher()) {
-    return show_trace(options, view);
-  }
+  if (!place || !recorder::is_child_of_launcher()) return show_trace(options, view);
+  // The launcher's terminal is none of the user's.
+  options.pager = false;
+  options.colour = options.colour.value_or(options.html);
+  if (place->count == 1) return show_trace(options, view);
+
   void* library = load_library(place->launcher);
   const auto team = library != nullptr ? std::make_unique<MpiTeam>(library) : nullptr;
   if (!team || team->size() == 1) {

@@ -17,7 +17,8 @@ constinit std::size_t address_size = 0;
 }  // namespace
 
 bool set_socket_name(const char* name) {
-  const std::size_t length = string_length(name);
+  std::size_t length = 0;
+  while (name[length] != '\0' && name[length] != ',') length++;  // See protocol/launchers.h.
   if (length == 0 || length >= sizeof address.sun_path) return false;
   address.sun_family = AF_UNIX;
   for (std::size_t i = 0; i < length; i++) address.sun_path[i + 1] = name[i];

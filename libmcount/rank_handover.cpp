@@ -61,9 +61,11 @@ bool is_launcher(const char* path) {
 
 void hand_over_if_rank(int argc, char** argv, char** environment) {
   if (environment == nullptr) return;
-  const char* launch = find_variable(protocol::kLaunchVariable, environment);
+  const char* socket = find_variable(protocol::kSocketVariable, environment);
   const char* preload = find_variable(kPreload, environment);
-  if (launch == nullptr || preload == nullptr || !is_new_rank(launch, environment)) return;
+  if (socket == nullptr || preload == nullptr) return;
+  const char* launch = after_comma(socket);
+  if (*launch == '\0' || !is_new_rank(launch, environment)) return;
   const char* path = program_path(environment);
   if (is_launcher(path)) return;  // srun starts the daemons of mpirun as if they were ranks.
 
@@ -80,8 +82,7 @@ void hand_over_if_rank(int argc, char** argv, char** environment) {
   for (int index = 0; index <= argc; index++) *next++ = argv[index];
   const char** variables = next;
   for (; *environment != nullptr; environment++) {
-    if (value_of(protocol::kLaunchVariable, *environment) == nullptr &&
-        value_of(protocol::kSocketVariable, *environment) == nullptr &&
+    if (value_of(protocol::kSocketVariable, *environment) == nullptr &&
         value_of(kPreload, *environment) == nullptr) {
       *next++ = *environment;
     }

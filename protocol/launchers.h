@@ -1,19 +1,19 @@
 // How MPI launchers and the ranks that they start are told from other programs.
 //
-// Every rank has a recorder of its own, on its own host. When `record` is outside the launcher, it
-// leaves kLaunchVariable in the environment. The runtime in a new rank sees that, and replaces the
-// process with `mixtrace`, which then records the rank as if the launcher had been told to.
+// Every rank has a recorder of its own, on its own host. When `record` is outside the launcher, the
+// runtime in a new rank replaces the process with `mixtrace`, which then records the rank as if
+// the launcher had been told to.
+//
+// For that, the value of kSocketVariable is "NAME,STEP,OPTIONS,PATH": the socket's name, empty if
+// only ranks are to be traced; the Slurm step in which `record` itself runs, if any; text that only
+// mixtrace reads; and where mixtrace is. Within a rank, the name is all that there is.
 #pragma once
 
 namespace mixtrace::protocol {
 
-// "STEP,OPTIONS,PATH": the Slurm step in which `record` itself runs, if any; text that only
-// mixtrace reads; and where mixtrace is.
-inline constexpr const char* kLaunchVariable = "MIXTRACE_LAUNCH";
-
-// The argv[0] with which the runtime starts mixtrace. There follow the values of kLaunchVariable
-// and LD_PRELOAD, the path of the rank's program, and its own argv. The environment lacks those
-// two variables and the socket's.
+// The argv[0] with which the runtime starts mixtrace. There follow "STEP,OPTIONS,PATH", the value
+// of LD_PRELOAD, the path of the rank's program, and its own argv. The environment lacks both
+// variables.
 inline constexpr const char* kRankRecorderName = "mixtrace-rank";
 
 inline constexpr const char* kOpenMpiRank = "OMPI_COMM_WORLD_RANK";

@@ -13,6 +13,7 @@
 #include "recorder/planning/tally.h"
 #include "recorder/program.h"
 #include "recorder/record.h"
+#include "trace/job/layout.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/log.h"
@@ -181,7 +182,7 @@ void check_directory(const Config& config, Program& program) {
       config.directory.find_last_of('/', config.directory.find_last_not_of('/'));
   const std::string parent =
       slash == std::string::npos ? "." : config.directory.substr(0, slash + 1);
-  if (::access(parent.c_str(), W_OK | X_OK) != 0) {
+  if (!trace::is_pattern(config.directory) && ::access(parent.c_str(), W_OK | X_OK) != 0) {
     program.hindrances.push_back(
         {fmt::format("{} cannot be made: {}", config.directory, errno_text(errno)),
          "choose another place with -d"});
@@ -207,6 +208,11 @@ Diagnosis diagnose(const Config& config) {
     selector.select(modules, fresh);
     diagnosis.text = describe_modules(modules, config);
     warnings = selector.unmatched_patterns();
+  }
+  if (program.is_launcher) {
+    diagnosis.text =
+        "This is an MPI launcher: its ranks are traced in its place. To see what would "
+        "be traced in them, give doctor their program alone.\n";
   }
   diagnosis.ready = std::none_of(program.hindrances.begin(), program.hindrances.end(),
                                  [](const Hindrance& hindrance) { return hindrance.is_fatal; });

@@ -107,12 +107,13 @@ std::string socket_variable(const std::string& socket_name) {
 
 int launch(const Config& config, const Program& program, Invocation invocation,
            const std::string& runtime, const std::string& socket_name, const SignalInbox& signals) {
-  Strings environment = traced_environment(config, program, runtime, socket_name);
+  std::string address = invocation.is_traced ? socket_name : "";
+  if (!invocation.handover.empty()) address += ',' + invocation.handover;
+  Strings environment = traced_environment(config, program, runtime, address);
   for (const std::string& variable : invocation.variables) {
     const std::size_t equals = variable.find('=');
     set_variable(environment, variable.substr(0, equals), variable.substr(equals + 1));
   }
-  if (!invocation.is_traced) std::erase(environment, socket_variable(socket_name));
   if (config.kept_pid != 0) {
     release_kept_process(config, program.path, invocation.arguments, environment);
     return config.kept_pid;

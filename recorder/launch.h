@@ -36,6 +36,7 @@ std::string socket_variable(const std::string& socket_name);
 struct Invocation {
   std::vector<std::string> arguments;
   std::vector<std::string> variables;  // NAME=VALUE, beyond those that the runtime needs.
+  std::string handover;                // For the ranks that it may start: see encode_handover().
   bool is_traced = true;               // Else it only hands the runtime on.
 };
 

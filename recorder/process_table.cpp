@@ -111,7 +111,9 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
   const int pid = connection.pid();
   close(pid);
   const std::string executable = executable_of(pid);
-  if (!parent && is_mpi_launcher(file_name(executable))) {
+  // A launcher's ranks have recorders of their own, so its other children are ssh and the like.
+  if (!parent && (is_mpi_launcher(file_name(executable)) ||
+                  is_mpi_launcher(file_name(executable_of(parent_of(pid)))))) {
     return connection.send(protocol::Settings{}, control_.fd());
   }
 

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "protocol/launchers.h"
+#include "protocol/messages.h"
 #include "recorder/job/rank_environment.h"
 #include "recorder/proc_files.h"
 #include "trace/input_file.h"
@@ -98,7 +99,7 @@ Strings with_forwarding(Strings command, const std::string& real_path, Strings& 
     return command;
   }
   constexpr const char* kList = "OMPI_MCA_mca_base_env_list";
-  const std::string ours = fmt::format(";LD_PRELOAD;{}", protocol::kLaunchVariable);
+  const std::string ours = fmt::format(";LD_PRELOAD;{}", protocol::kSocketVariable);
   const auto option = std::find(command.begin(), command.end() - 1, "mca_base_env_list");
   if (option != command.end() - 1) {
     option[1] += ours;
@@ -109,7 +110,7 @@ Strings with_forwarding(Strings command, const std::string& real_path, Strings& 
     for (std::size_t index = command.size(); index-- > 0;) {
       if (index > 0 && command[index] != ":") continue;
       command.insert(command.begin() + static_cast<std::ptrdiff_t>(index) + 1,
-                     {"-x", "LD_PRELOAD", "-x", protocol::kLaunchVariable});
+                     {"-x", "LD_PRELOAD", "-x", protocol::kSocketVariable});
     }
   }
   return command;

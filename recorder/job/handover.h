@@ -16,7 +16,7 @@ struct Handover {
   std::vector<std::string> words;  // Our own command line, up to the program.
 };
 
-// The value of protocol::kLaunchVariable; empty if it would be too long for a variable.
+// What follows the socket's name in its variable; empty if it would be too long for a variable.
 std::string encode_handover(const Handover& handover);
 
 // What the runtime has told the recorder of a rank.

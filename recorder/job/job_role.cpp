@@ -8,7 +8,6 @@
 #include <filesystem>
 #include <thread>
 
-#include "protocol/launchers.h"
 #include "recorder/connection.h"
 #include "recorder/job/handover.h"
 #include "trace/job/claim.h"
@@ -99,13 +98,11 @@ Invocation JobRole::invocation() {
   Invocation invocation{.arguments = config_.command, .is_traced = !program_.is_launcher};
   if (rank_) return invocation;
   std::error_code ignored;
-  const std::string handover =
+  invocation.handover =
       encode_handover({.outer = {run_, trace::fingerprint_of(job_), fs::current_path(ignored)},
                        .directory = config_.directory,
                        .command_line = config_.command_line,
                        .words = own_words(config_)});
-  if (handover.empty()) return invocation;
-  invocation.variables.push_back(fmt::format("{}={}", protocol::kLaunchVariable, handover));
   if (program_.is_launcher) {
     invocation.arguments =
         with_forwarding(config_.command, program_.real_path, invocation.variables);

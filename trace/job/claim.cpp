@@ -72,7 +72,7 @@ class Claimant {
         if (const auto job = join_or_start_locked()) return *job;
       } else if (errno != EEXIST) {
         return start_without_lock();
-      } else if (!wait.pause(change_stamp(lock_) + change_stamp(directory_ + ".old"))) {
+      } else if (const std::string seen = progress(); !wait.pause(seen) && progress() == seen) {
         break_lock();
       }
     }
@@ -152,6 +152,9 @@ class Claimant {
     errno = EACCES;
     fail(lock_);
   }
+
+  // The holder of the lock may take long to delete an old job, rank by rank.
+  std::string progress() const { return change_stamp(lock_) + change_stamp(directory_ + ".old"); }
 
   void break_lock() const {
     if (::rmdir(lock_.c_str()) != 0 && errno != ENOENT) fail(lock_);

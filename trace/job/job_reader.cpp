@@ -314,6 +314,7 @@ class JobReader final : public Reader {
       Stream& stream = metadata_.streams[index];
       stream.start = part.clock->apply(stream.start);
       stream.end = part.clock->apply(stream.end);
+      for (CpuChange& change : stream.cpus) change.time = part.clock->apply(change.time);
       source.corrected_chunks = part.reader->chunks(source.stream);
       for (ChunkInfo& chunk : source.corrected_chunks) {
         chunk.first = part.clock->apply(chunk.first);
