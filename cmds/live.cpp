@@ -50,6 +50,11 @@ int show_recording(const Options& options) {
 }  // namespace
 
 int run_live(const Options& options) {
+  if (options.list_events) {
+    const std::string text = recorder::list_events({.command = options.operands});
+    show(options, [&](views::Output& out) { out.write(text); });
+    return 0;
+  }
   recorder::Config config = record_config(options);
   config.quiet = true;
   if (options.command == nullptr) refuse_mistyped_command(config.command.front());

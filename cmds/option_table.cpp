@@ -94,6 +94,12 @@ void add_ranks(Options& options, Value list) {
   } while (!list.empty());
 }
 
+void add_events(Options& options, Value value) {
+  options.list_events |= value == "list";
+  if (value != "list") options.record.values.events.push_back(non_empty(value));
+  options.selection.events = true;
+}
+
 void trace_nested_library_calls(Options& options, Value /*value*/) {
   options.record.library_calls = recorder::LibraryCalls::kNested;
   options.record.force = true;
@@ -209,14 +215,15 @@ constexpr Option kSelection[] = {
     {"disable", 0, "", kFiltering, "The old spelling of --trace=off",
      [](Options& o, Value) { o.selection.starts_tracing = false; }},
     {"no-event", 0, "", kFiltering, "Drop events, unless -E is given",
-     [](Options& o, Value) { o.selection.events = false; }},
+     [](Options& o, Value) { o.selection.events = !o.record.values.events.empty(); }},
     {"no-sched", 0, "", kFiltering, "Drop scheduler events",
      [](Options& o, Value) { o.selection.scheduler_events = false; }},
     {"no-sched-preempt", 0, "", kAnalysis, "Hide pre-emptions",
      [](Options& o, Value) { o.selection.preemptions = false; }},
     {"event-full", 0, "", kAnalysis, "Show events outside functions too",
      [](Options& o, Value) { o.selection.events_outside_calls = true; }},
-    {"with-syms", 0, "DIR", kFiltering, "Take symbols from DIR"},
+    {"with-syms", 0, "DIR", kFiltering, "Take symbols from DIR, such as an earlier trace",
+     [](Options& o, Value v) { o.record.values.symbol_directory = non_empty(v); }},
 };
 
 constexpr Option kRecordingOptions[] = {
@@ -262,12 +269,17 @@ constexpr Option kRecordingOptions[] = {
      [](Options& o, Value v) { o.record.runtime_directory = v; }, "library-path"},
     {"record", 0, "", kLive | kScript, "live: keep the recording; script: record PROGRAM first",
      [](Options& o, Value) { o.keep_recording = true; }},
-    {"argument", 'A', "PATTERN@SPEC", kRecording, "Record arguments"},
-    {"retval", 'R', "PATTERN@SPEC", kRecording, "Record return values"},
-    {"auto-args", 'a', "", kRecording, "Record both, wherever the types are known"},
-    {"Event", 'E', "PATTERN", kRecording, "Record these events"},
-    {"list-event", 0, "", kLive, "List the events"},
-    {"watch", 'W', "POINT", kRecording, "Record changes of a value"},
+    {"argument", 'A', "PATTERN[@SPEC,...]", kRecording, "Record arguments, as in f@arg1/s,fparg1",
+     [](Options& o, Value v) { o.record.values.arguments.push_back(non_empty(v)); }},
+    {"retval", 'R', "PATTERN[@SPEC]", kRecording, "Record return values, as in f@retval/x",
+     [](Options& o, Value v) { o.record.values.results.push_back(non_empty(v)); }},
+    {"auto-args", 'a', "", kRecording, "Record both, wherever the types are known",
+     [](Options& o, Value) { o.record.values.automatic = true; }},
+    {"Event", 'E', "PROVIDER:NAME", kFiltering, "Record these SDT probes", add_events},
+    {"list-event", 0, "", kLive, "List the program's events, and trace nothing",
+     [](Options& o, Value) { o.list_events = true; }},
+    {"watch", 'W', "cpu|var:NAME", kRecording, "Record changes of the CPU or of a global",
+     [](Options& o, Value v) { o.record.values.watches.push_back(non_empty(v)); }},
     {"signal", 0, "SIGNAL@ACTION", kRecording, "On a signal: trace_on, trace_off or finish",
      add_signal_triggers},
     {"script", 'S', "FILE", kRecording | kScript, "Call this Python or Lua script for each call",

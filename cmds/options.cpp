@@ -27,7 +27,7 @@ recorder::Config record_config(const Options& options) {
   config.words = options.words;
   config.version = version_text();
   config.directory = options.directory.value_or(config.directory);
-  config.source_lines = options.srcline;
+  config.source_lines = options.srcline || config.values.automatic;
 
   const analysis::Selection& selection = options.selection;
   config.filters.rules = selection.rules;

@@ -45,6 +45,7 @@ struct Options {
   bool keep_recording = false;  // live --record
   bool messages = false;        // report --messages
   bool waits = false;           // report --waits
+  bool list_events = false;     // live --list-event
   bool with_report = false;     // live --report
 
   std::optional<std::string> diff_directory;

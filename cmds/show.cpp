@@ -12,6 +12,7 @@
 #include "trace/directory_error.h"
 #include "trace/job/layout.h"
 #include "trace/mpi/clock_sync.h"
+#include "trace/saved_symbols.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -46,11 +47,13 @@ std::string directory_to_read(const Options& options) {
 }
 
 trace::JobOptions job_options(const Options& options) {
+  const std::string& saved = options.record.values.symbol_directory;
   return {.ranks = options.ranks,
           .demangler =
               [](std::string_view symbol) {
                 return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
               },
+          .symbols = saved.empty() ? nullptr : std::make_shared<trace::SavedSymbols>(saved),
           .align_clocks = trace::mpi::align_clocks};
 }
 

@@ -41,7 +41,8 @@ ModuleService::ModuleService(const Config& config, Selector& selector, ModuleFil
       writer_(writer),
       control_(control),
       files_(files),
-      catalog_(writer, config.source_lines || selector.needs_source_files()) {
+      catalog_(writer, config.source_lines || selector.needs_source_files()),
+      values_(selector, catalog_, writer, control) {
   filters_ = config.filters;
   if (config.agent) catalog_.keep_functions();
   control_.page().tracing_order = config.starts_tracing ? 3 : 2;
@@ -123,7 +124,7 @@ void ModuleService::review(LoadedModule& module) {
         "{} is stripped, so its own functions show as <{}+0xOFFSET>; trace an unstripped "
         "build, or install its debug file",
         name, name));
-  } else if (config_.source_lines && !file.lines().available()) {
+  } else if (config_.source_lines && !config_.values.automatic && !file.lines().available()) {
     log::warn(fmt::format("--srcline finds no source lines in {}; build it with -g", name));
   }
 }
@@ -166,6 +167,7 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
   for (LoadedModule* module : fresh) {
     catalog_.name_functions(*module);
     publish_properties(*module);
+    values_.prepare(*module, image.session, module->loaded_late ? now : 0);
     if (config_.agent) module_refs_[catalog_.module_id(*module->file)] = module->ref;
     mappings.push_back({.module = catalog_.module_id(*module->file),
                         .bias = module->bias,
@@ -250,6 +252,7 @@ void ModuleService::serve_name(const Connection& connection, const Image& image)
       info = {.function = catalog_.name_function(file, place,
                                                  function != nullptr ? function->size : 0, symbol)};
       control_.set_rule(info.function, *rule);
+      values_.prepare_function(file, module->ref, info.function, symbol, place);
       control_.page().filters.store(selector_.filter_settings());
     }
   }
@@ -288,6 +291,14 @@ void ModuleService::change_filters(const FilterChange& change) {
     control_.set_rule(id, selector_.rules().match(
                               module_refs_[function.module],
                               {function.symbol, is_library_call, function.size, function.file}));
+  }
+  // By index, since this may add markers to the catalog.
+  for (std::uint32_t next_id = 1; next_id <= id; next_id++) {
+    const Catalog::Place place = catalog_.place_of(next_id);
+    const trace::Function function = catalog_.kept_functions()[next_id - 1];
+    if (place.file == nullptr) continue;
+    values_.prepare_function(*place.file, module_refs_[function.module], next_id, function.symbol,
+                             place.is_library_call ? 0 : place.address);
   }
   for (const auto& [python_id, function] : python_.functions()) {
     control_.set_rule(python_id, selector_.rules().match(function.module, function.ref()));
@@ -377,6 +388,7 @@ std::vector<std::string> ModuleService::problems() {
         "`ulimit -n`",
         count_of(count, "Python call")));
   }
+  for (const std::string& problem : values_.problems()) add_problem(problem);
   return problems_;
 }
 

@@ -15,6 +15,7 @@
 #include "recorder/planning/tally.h"
 #include "recorder/python/python_service.h"
 #include "recorder/shared_memory.h"
+#include "recorder/values/value_service.h"
 #include "trace/writer.h"
 
 namespace mixtrace::recorder {
@@ -58,6 +59,7 @@ class ModuleService {
 
   const Selector& selector() const { return selector_; }
   const Catalog& catalog() const { return catalog_; }
+  const ValueService& values() const { return values_; }
   Tally tally();
   // What could not be hooked as asked, with the remedy.
   std::vector<std::string> problems();
@@ -87,6 +89,7 @@ class ModuleService {
   std::mutex mutex_;
   ModuleFiles& files_;
   Catalog catalog_;
+  ValueService values_;
   std::set<const ModuleFile*> reviewed_;
   filter::Config filters_;  // As the agent has left them.
   std::map<trace::ModuleId, filter::ModuleRef> module_refs_;

@@ -141,6 +141,14 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
                     .name = std::string(hello.name, ::strnlen(hello.name, sizeof hello.name))},
         .visible_pid = pid == hello.pid ? pid : 0,
         .is_program = pid == program_pid_};
+    process->owner.on_attachment = [&values = modules_.values()](const RingBytes& from,
+                                                                 trace::Nanos time,
+                                                                 std::string& payload) {
+      if (from.type == protocol::kPayloadAttachment) payload += from.bytes;
+      if (from.type == protocol::kCapturedAttachment) {
+        values.add_to_payload(from.bytes, from.thread.session, time, payload);
+      }
+    };
     known_pids_.insert(hello.pid);
     crashed_pids_.erase(pid);
     processes_.push_back(process);

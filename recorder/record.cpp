@@ -11,6 +11,7 @@
 #include "recorder/saved_files.h"
 #include "recorder/summary.h"
 #include "recorder/supervisor.h"
+#include "recorder/values/symbol_export.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/log.h"
@@ -29,7 +30,7 @@ void check_program(const Program& program) {
 }
 
 trace::RecordingStart describe_start(const Config& config, const Program& program,
-                                     const Clock& clock) {
+                                     const ValueRules& values, const Clock& clock) {
   constexpr const char* kLanguages[] = {"regex", "glob", "simple"};
   constexpr const char* kStyles[] = {"simple", "full", "no"};
   const std::time_t now = std::time(nullptr);
@@ -45,6 +46,9 @@ trace::RecordingStart describe_start(const Config& config, const Program& progra
           .utc_offset = now - static_cast<std::int64_t>(clock.now() / kSecond),
           .time_filter = config.filters.min_duration_ns,
           .estimated_returns = config.estimate_returns,
+          .argument_specs = values.argument_items(),
+          .return_specs = values.result_items(),
+          .auto_arguments = config.values.automatic,
           .system = describe_system()};
 }
 
@@ -144,7 +148,7 @@ std::unique_ptr<Agent> start_agent(int pid, ModuleService& modules) {
 int record(const Config& config) {
   Clock clock(config.clock);
   Selector selector(config, clock.uses_cycle_counter());
-  ModuleFiles files;
+  ModuleFiles files(config.values.symbol_directory);
   const Program program = examine_program(config, files);
   check_program(program);
   const std::string runtime = find_runtime(config);
@@ -155,7 +159,8 @@ int record(const Config& config) {
   const SignalInbox signals;
   const Control control(selector.needs_function_table());
   Listener listener;
-  trace::RecordingStart start = role.with_rank(describe_start(config, program, clock));
+  trace::RecordingStart start =
+      role.with_rank(describe_start(config, program, selector.values(), clock));
   if (config.before_start) config.before_start(start);
   const std::string directory = role.prepare_directory();
   std::unique_ptr<trace::Writer> writer =
@@ -186,6 +191,10 @@ int record(const Config& config) {
                         .unplanned_loads = control.page().unplanned_loads};
   RankNote note = note_results(config, results, selector, modules, *writer);
   writer->finish(end);
+  if (program.file != nullptr && !role.is_rank() && config.max_size == 0 &&
+      writer->failure().empty()) {
+    export_symbols(directory, *program.file, config.source_lines);
+  }
   if (config.print_time) print_times(end);
   note.figures = figures_of(results, *writer);
   role.conclude(std::move(note));

@@ -12,6 +12,7 @@
 
 #include "filter/config.h"
 #include "protocol/messages.h"
+#include "recorder/values/value_config.h"
 #include "trace/writer.h"
 
 namespace mixtrace::recorder {
@@ -36,6 +37,7 @@ struct Config {
   std::string version;               // Likewise.
   std::string directory = "uftrace.data";
   filter::Config filters;
+  ValueConfig values;
   LibraryCalls library_calls = LibraryCalls::kExecutable;
   bool starts_tracing = true;                            // --trace
   std::map<int, protocol::SignalAction> signal_actions;  // --signal
@@ -74,6 +76,9 @@ struct Config {
 // Runs the program and writes its trace. Returns the program's exit code, or 128 + N for signal N.
 // Throws Error if it cannot start, and trace::DirectoryError if the data directory is the cause.
 int record(const Config& config);
+
+// --list-event. The command may be empty. Throws Error.
+std::string list_events(const Config& config);
 
 // What record() would do, as text, found without running the program. `ready` tells whether
 // record() would start it.

@@ -131,7 +131,10 @@ Selector::Selector(const Config& config, bool use_cycle_counter)
       rules_(std::make_unique<filter::RuleSet>(config.filters)),
       rules_of_untraced_(std::make_unique<filter::RuleSet>(config.filters)),
       patches_(config.filters),
-      usual_hook_(usual_hook(config, *rules_, use_cycle_counter)),
+      values_(config.values, config.filters, *rules_),
+      events_(config.values, config.filters),
+      usual_hook_(events_.watches() ? Hook::kGeneral
+                                    : usual_hook(config, *rules_, use_cycle_counter)),
       is_python_script_(is_python_script(config)) {}
 
 void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fresh) const {
@@ -142,6 +145,7 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
     if (config_.python) bind_python(*module, all);
   }
   for (LoadedModule* module : fresh) choose_library_calls(*module, all);
+  for (LoadedModule* module : fresh) events_.choose(*module, all);
   match_untraced_symbols(fresh);
   if (prunes_below(1) && !config_.estimate_returns) prune(all, fresh, rules_->least_min_duration());
 }
@@ -340,7 +344,8 @@ bool Selector::holds_entries() const {
 }
 
 bool Selector::needs_function_table() const {
-  return !rules_->empty() || config_.filters.min_size > 0 || config_.agent;
+  return !values_.empty() || events_.watches() || events_.has_probes() || !rules_->empty() ||
+         config_.filters.min_size > 0 || config_.agent;
 }
 
 protocol::FilterSettings Selector::filter_settings() const {
@@ -358,9 +363,11 @@ protocol::FilterSettings Selector::filter_settings() const {
 }
 
 std::vector<std::string> Selector::unmatched_patterns() const {
-  std::vector<std::string> warnings;
+  std::vector<std::string> warnings = events_.unmatched();
+  std::vector<filter::Unmatched> rules = rules_->unmatched();
+  for (filter::Unmatched& item : values_.unmatched()) rules.push_back(std::move(item));
   for (const bool is_patch : {true, false}) {
-    for (const filter::Unmatched& item : is_patch ? patches_.unmatched() : rules_->unmatched()) {
+    for (const filter::Unmatched& item : is_patch ? patches_.unmatched() : rules) {
       const char* problem =
           item.module_missing   ? "names a module that was not loaded; give the start of its file "
                                   "name, as `mixtrace doctor` lists it"

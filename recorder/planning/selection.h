@@ -7,6 +7,8 @@
 #include "filter/selection.h"
 #include "recorder/planning/loaded_module.h"
 #include "recorder/record.h"
+#include "recorder/values/event_choice.h"
+#include "recorder/values/value_rules.h"
 
 namespace mixtrace::recorder {
 
@@ -36,6 +38,8 @@ class Selector {
   bool prunes_below(std::uint64_t duration) const;
 
   const filter::RuleSet& rules() const { return *rules_; }
+  const ValueRules& values() const { return values_; }
+  const EventChoice& events() const { return events_; }
   // For the agent. No other call may be under way. Throws Error, and then changes nothing.
   void replace_rules(const filter::Config& filters);
 
@@ -65,6 +69,8 @@ class Selector {
   // The same again, for symbols that are not traced: a -F that names only those selects nothing.
   std::unique_ptr<filter::RuleSet> rules_of_untraced_;
   filter::PatchSet patches_;
+  ValueRules values_;
+  EventChoice events_;
   protocol::Hook usual_hook_;
   bool is_python_script_;
   mutable std::atomic<bool> expects_python_{false};

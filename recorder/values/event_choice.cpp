@@ -1,0 +1,190 @@
+#include "recorder/values/event_choice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "protocol/capture.h"
+#include "recorder/planning/known_functions.h"
+#include "recorder/planning/probes.h"
+#include "recorder/record.h"
+#include "recorder/startup_modules.h"
+#include "symbols/demangle.h"
+#include "symbols/sdt_probes.h"
+#include "trace/text_fields.h"
+#include "utils/error.h"
+#include "utils/files.h"
+#include "utils/log.h"
+#include "utils/text.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+using symbols::DemangleStyle;
+using trace::take_prefix;
+using trace::take_until;
+
+// Their probes fire at every exception or lock, so only a provider's exact name enables them.
+bool is_system_library(const LoadedModule& module) {
+  const std::string_view soname = module.file->elf().soname();
+  return is_c_library(soname) || soname.starts_with("libstdc++.") ||
+         soname.starts_with("libgcc_s.");
+}
+
+// A probe's trap is fatal unless the runtime has the last word on the action for SIGTRAP.
+bool guards_signal_actions(const std::shared_ptr<LoadedModule>& module) {
+  return std::any_of(module->probes.begin(), module->probes.end(),
+                     [](const ProbeSite& site) { return site.hook == protocol::Hook::kSigaction; });
+}
+
+void keep_from_pruning(LoadedModule& module, std::uint64_t address) {
+  if (module.functions.empty()) return;
+  const symbols::FunctionSymbol* function = module.file->table().containing(address);
+  if (function == nullptr) return;
+  Choice& choice = module.functions[function - module.file->functions().data()];
+  choice.rule.flags |= protocol::FunctionRule::kValues;
+  choice.hook = protocol::Hook::kGeneral;
+}
+
+}  // namespace
+
+EventChoice::ProbePattern::ProbePattern(std::string_view item, const filter::Config& filters)
+    : text(item),
+      provider(item.substr(0, item.find(':')), filters.language, DemangleStyle::kNone),
+      name(item.substr(item.find(':') + 1), filters.language, DemangleStyle::kNone) {}
+
+EventChoice::EventChoice(const ValueConfig& config, const filter::Config& filters) {
+  for (std::string_view items : config.events) {
+    while (!items.empty()) add_event(take_until(items, ';'), filters);
+  }
+  for (std::string_view items : config.watches) {
+    while (!items.empty()) add_watch(take_until(items, ';'));
+  }
+}
+
+void EventChoice::add_event(std::string_view item, const filter::Config& filters) {
+  if (item.empty()) return;
+  if (item.ends_with("@kernel") || item.ends_with("@k") || item.starts_with("linux:")) {
+    log::warn(fmt::format("-E {} is left out: the kernel's events are not supported yet", item));
+  } else if (const std::size_t colon = item.find(':'); colon == 0 || colon >= item.size() - 1) {
+    log::warn(
+        fmt::format("-E {} names no event; write PROVIDER:NAME, as --list-event shows", item));
+  } else {
+    probes_.emplace_back(item.substr(0, item.find('@')), filters);
+  }
+}
+
+void EventChoice::add_watch(std::string_view item) {
+  if (item == "cpu") {
+    watches_cpu_ = true;
+  } else if (std::string_view name = item; take_prefix(name, "var:") && !name.empty()) {
+    if (variables_.size() == protocol::kMostWatchedVariables) {
+      throw Error("cannot use -W " + std::string(item),
+                  fmt::format("at most {} variables can be watched", variables_.size()));
+    }
+    const auto same = [&](const Variable& other) { return other.name == name; };
+    if (std::none_of(variables_.begin(), variables_.end(), same)) {
+      variables_.emplace_back().name = name;
+    }
+  } else if (!item.empty()) {
+    throw Error("cannot use -W " + std::string(item), "there is no such watch point",
+                "write cpu or var:NAME");
+  }
+}
+
+void EventChoice::choose(LoadedModule& module, const ModuleList& all) const {
+  if (module.ref.is_executable) bind_variables(module);
+  if (!has_probes() || std::none_of(all.begin(), all.end(), guards_signal_actions)) return;
+  if (is_c_library(module.file->elf().soname())) {
+    for (const char* name : {"sigprocmask", "pthread_sigmask"}) {
+      add_system_probe(module, {name, protocol::Probe::kSignalMask});
+    }
+  }
+  choose_traps(module);
+}
+
+void EventChoice::choose_traps(LoadedModule& module) const {
+  for (const symbols::SdtProbe& probe : symbols::read_sdt_probes(module.file->elf())) {
+    filter::DisplayedName provider(probe.provider, DemangleStyle::kNone);
+    filter::DisplayedName name(probe.name, DemangleStyle::kNone);
+    bool is_wanted = false;
+    for (const ProbePattern& pattern : probes_) {
+      if ((is_system_library(module) && !pattern.provider.is_exact()) ||
+          !pattern.provider.matches(provider) || !pattern.name.matches(name)) {
+        continue;
+      }
+      pattern.matched.raise();
+      is_wanted = true;
+    }
+    if (!is_wanted) continue;
+    module.traps.push_back({.name = fmt::format("{}:{}", probe.provider, probe.name),
+                            .address = probe.address,
+                            .semaphore = probe.semaphore});
+    keep_from_pruning(module, probe.address);
+  }
+}
+
+void EventChoice::bind_variables(LoadedModule& module) const {
+  if (variables_.empty()) return;
+  for (const symbols::VariableSymbol& symbol : module.file->table().variables()) {
+    const std::string name = symbols::demangle(symbol.name, DemangleStyle::kSimple);
+    for (std::uint32_t index = 0; index < variables_.size(); index++) {
+      const Variable& variable = variables_[index];
+      if (variable.name != name && variable.name != symbol.name) continue;
+      if (symbol.size > sizeof(std::uint64_t)) {
+        variable.too_large.raise();
+        continue;
+      }
+      variable.found.raise();
+      module.bindings.push_back({module.bias + symbol.address, protocol::watched_address(index)});
+      module.bindings.push_back({symbol.size, protocol::watched_size(index)});
+    }
+  }
+}
+
+std::vector<std::string> EventChoice::unmatched() const {
+  std::vector<std::string> warnings;
+  for (const ProbePattern& pattern : probes_) {
+    if (pattern.matched.is_raised()) continue;
+    warnings.push_back(fmt::format(
+        "-E {} matched no SDT probe; see `mixtrace --list-event PROGRAM`", pattern.text));
+  }
+  for (const Variable& variable : variables_) {
+    if (variable.found.is_raised()) continue;
+    warnings.push_back(
+        fmt::format("-W var:{} is not watched: {}", variable.name,
+                    variable.too_large.is_raised()
+                        ? "it is larger than 8 bytes"
+                        : "the executable has no such global; check it with `nm -C`"));
+  }
+  return warnings;
+}
+
+std::string list_events(const Config& config) {
+  std::string text;
+  for (const char* root : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"}) {
+    const std::string events = read_file(std::string(root) + "/available_events").value_or("");
+    for (std::string_view lines = events; !lines.empty();) {
+      text += fmt::format("[kernel event] {}\n", take_until(lines, '\n'));
+    }
+    if (!events.empty()) break;
+  }
+  if (config.command.empty()) return text;
+  ModuleFiles files;
+  Program program = examine_program(config, files);
+  if (program.file == nullptr) {
+    throw Error("cannot list the events of " + program.path, "it is not an ELF file",
+                "name the executable that it runs");
+  }
+  for (const std::shared_ptr<LoadedModule>& module : startup_modules(program, files)) {
+    if (module->file == nullptr || is_system_library(*module)) continue;
+    for (const symbols::SdtProbe& probe : symbols::read_sdt_probes(module->file->elf())) {
+      text += printable(fmt::format("[SDT event] {}:{} {}", probe.provider, probe.name,
+                                    probe.arguments)) +
+              '\n';
+    }
+  }
+  return text;
+}
+
+}  // namespace mixtrace::recorder

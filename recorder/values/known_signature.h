@@ -1,0 +1,28 @@
+// A function's signature as specs: from DWARF, else from --with-syms, else from the built-in list.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "arch/calling_convention.h"
+#include "recorder/planning/module_file.h"
+#include "recorder/values/value_rules.h"
+
+namespace mixtrace::recorder {
+
+// `address` is 0 for a library call.
+Specs known_signature(ModuleFile& file, std::uint64_t address, std::string_view symbol);
+
+// Only what DWARF says. Nothing if it does not describe the function.
+std::optional<Specs> described_signature(ModuleFile& file, std::uint64_t address,
+                                         std::string_view symbol);
+
+// For e:NAME in a spec for one of the file's functions. Null if there is none.
+std::shared_ptr<const trace::Enum> find_enum(ModuleFile& file, const std::string& name);
+
+// Nothing if it names a register that passes no value.
+std::optional<planner::ValuePlace> place_of(const trace::ValueSpec& spec);
+
+}  // namespace mixtrace::recorder
