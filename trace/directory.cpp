@@ -44,8 +44,9 @@ std::string without_trailing_slashes(std::string path) {
 struct Contents {
   bool exists = false;
   std::vector<std::string> names;
-  std::string user_file;  // The first name that is no part of a trace.
-  std::vector<std::pair<std::string, Contents>> parts;  // The directories of a job, by name.
+  std::string user_file;        // The first name that is no part of a trace.
+  std::vector<Contents> parts;  // The directories of a job.
+  std::string part_name;        // Of one of those.
 };
 
 // Returns false for a name that has no meaning in a job directory.
@@ -68,7 +69,8 @@ bool add_job_part(const std::string& path, const std::string& name, Contents& jo
     if (!is_ours && part.user_file.empty()) part.user_file = file;
   }
   if (job.user_file.empty() && !part.user_file.empty()) job.user_file = name + "/" + part.user_file;
-  job.parts.emplace_back(name, std::move(part));
+  part.part_name = name;
+  job.parts.push_back(std::move(part));
   return true;
 }
 
@@ -118,7 +120,7 @@ Contents inspect_for_removal(const std::string& path, const std::string& action)
 void remove_contents(const std::string& path, Contents contents) {
   if (!contents.exists) return;
   const std::string prefix = path + "/";
-  for (auto& [name, part] : contents.parts) remove_contents(prefix + name, std::move(part));
+  for (const Contents& part : contents.parts) remove_contents(prefix + part.part_name, part);
   // These go last, so that what an interruption leaves is still known as a trace.
   std::partition(contents.names.begin(), contents.names.end(), [](const std::string& name) {
     return name != native::kInfoFile && name != kJobFile;
