@@ -20,6 +20,9 @@ endfunction()
 
 mixtrace_require(capstone capstone libcapstone-dev)
 mixtrace_require(deflate libdeflate libdeflate-dev)
+mixtrace_require(curses ncursesw libncurses-dev)
+# Its feature macros would reach all our code, and C++ has them on already.
+set_property(TARGET PkgConfig::curses PROPERTY INTERFACE_COMPILE_OPTIONS "")
 mixtrace_require(dw libdw libdw-dev)
 mixtrace_require(elf libelf libelf-dev)
 mixtrace_require(fmt fmt libfmt-dev)

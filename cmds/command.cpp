@@ -13,7 +13,7 @@ constexpr Command kCommands[] = {
     {kDoctor, "doctor", "PROGRAM", "Say what would be traced, what not, and why"},
     {kMerge, "merge", "DIR...", "Join the ranks of an MPI job from several disks"},
     {kDump, "dump", "", "Print raw records, or export them"},
-    {kTui, "tui", "", "Browse a recording", false},
+    {kTui, "tui", "", "Browse a recording in the terminal"},
     {kScript, "script", "[ARG...]", "Feed the calls to a script"},
     {kRecv, "recv", "", "Store recordings sent over the network"},
 };

@@ -14,13 +14,6 @@ namespace {
 constexpr int kMostOptionFiles = 64;
 constexpr const char* kSeeHelp = "see --help";
 
-// One appearance of an option.
-struct Use {
-  const Option* option;
-  std::string spelling;  // "-t" or "--time-filter".
-  std::string value;
-};
-
 // The words of a command line or of an option file, sorted but not yet understood.
 struct Sentence {
   const Command* command = nullptr;
@@ -241,6 +234,12 @@ void apply_script_options(Options& options) {
 }
 
 }  // namespace
+
+std::vector<Use> scan_options(const std::vector<std::string>& words) {
+  Sentence sentence = Scanner(std::span(words).subspan(1)).scan();
+  follow_option_files(sentence);
+  return std::move(sentence.uses);
+}
 
 Options parse_command_line(const std::vector<std::string>& words, const std::string& saved_file) {
   Options options;

@@ -137,7 +137,7 @@ TEST(CommandLine, ErrorsNameTheMistakeAndTheNearestRemedy) {
 }
 
 TEST(CommandLine, WhatIsNotSupportedIsRefusedOnlyWhereItWouldApply) {
-  for (const char* line : {"tui", "record -a app", "-H f app", "replay -C f", "--trace=off app",
+  for (const char* line : {"record -a app", "-H f app", "replay -C f", "--trace=off app",
                            "record -k app"}) {
     EXPECT_THAT(error_of(line), HasSubstr("not supported yet")) << line;
   }

@@ -62,6 +62,8 @@ int run_command(const Options& options) {
       return run_script(options);
     case kRecv:
       return run_recv(options);
+    case kTui:
+      return run_tui(options);
     case kDoctor:
       return run_doctor(options);
     default:
@@ -70,6 +72,13 @@ int run_command(const Options& options) {
   }
 }
 
+int report_failure(std::string_view message, int status) {
+  log::error(message);
+  return status;
+}
+
+}  // namespace
+
 Options with_saved_options(const Options& options) {
   if ((options.command_id() & kAnalysis & ~kLive) == 0 || options.keep_recording) return options;
   const std::string path = directory_to_read(options) + "/default.opts";
@@ -77,13 +86,6 @@ Options with_saved_options(const Options& options) {
   const bool has_any = ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
   return has_any ? parse_command_line(options.words, path) : options;
 }
-
-int report_failure(std::string_view message, int status) {
-  log::error(message);
-  return status;
-}
-
-}  // namespace
 
 int run(const Options& options) {
   switch (options.request) {

@@ -16,7 +16,11 @@ int run_info(const Options& options);
 int run_dump(const Options& options);
 int run_script(const Options& options);
 int run_recv(const Options& options);
+int run_tui(const Options& options);
 int run_doctor(const Options& options);
+
+// With those of the trace's default.opts put first, if the command reads a trace.
+Options with_saved_options(const Options& options);
 
 // Does whatever the options ask for.
 int run(const Options& options);

@@ -1,4 +1,4 @@
-mixtrace_component(views LINKS mixtrace_analysis ${CMAKE_DL_LIBS})
+mixtrace_component(views LINKS mixtrace_analysis PkgConfig::curses ${CMAKE_DL_LIBS})
 
 # The interpreters are loaded at run time, and not linked.
 foreach(language python:python3 lua:luajit)

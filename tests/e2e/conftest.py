@@ -9,6 +9,7 @@ pytest.register_assert_rewrite("support")
 
 from pythons import MAIN_VERSIONS, find_python  # noqa: E402
 from support import Box  # noqa: E402
+from terminal import Tmux  # noqa: E402
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
@@ -31,6 +32,13 @@ def box():
 def module_box():
     """For what the tests of one file share, such as compiled programs."""
     yield from _new_box()
+
+
+@pytest.fixture
+def tmux(box):
+    terminal = Tmux(box)
+    yield terminal
+    terminal.command("kill-server")
 
 
 @pytest.fixture

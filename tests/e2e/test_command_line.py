@@ -45,7 +45,6 @@ def test_every_option_of_uftrace_is_known_by_its_name_and_letter(box):
         ("record -k", "cannot use -k: this option is not supported yet"),
         ("recrod", "did you mean record?"),
         ("live -f bogus", "bogus"),
-        ("tui", "not supported yet"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_runs(box, arguments, message):

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import select
-import shlex
 import tty
 
 import pytest
@@ -69,38 +68,6 @@ def test_without_a_working_pager_the_output_is_plain(box, pager):
 def test_live_pages_the_replay_but_not_the_program(box, call_tree):
     shown = on_terminal(box, f"{OURS} {call_tree}", PAGER=MARKING_PAGER).ok().stdout
     assert shown.startswith("result 3\npaged:# DURATION")
-
-
-class Tmux:
-    """A shell on a screen of 24 lines, served by a tmux of our own."""
-
-    def __init__(self, box):
-        self.box = box
-        shell = "env PS1='ready> ' HISTFILE= LESSHISTFILE=- bash --norc"
-        self.command("-f", "/dev/null", "new-session", "-d", "-x", "200", "-y", "24", shell)
-        self.await_text("ready>")
-
-    def command(self, *words):
-        return self.box.run("tmux", "-S", self.box.path / "tmux", *words).ok().stdout
-
-    def screen(self, *options):
-        return self.command("capture-pane", "-p", *options)
-
-    def await_text(self, text):
-        return await_condition(lambda: text in (shown := self.screen()) and shown, repr(text))
-
-    def press(self, *keys):
-        self.command("send-keys", *keys)
-
-    def mixtrace(self, arguments):
-        self.press(f'{shlex.quote(str(MIXTRACE))} {arguments}; echo "status"=$?', "Enter")
-
-
-@pytest.fixture
-def tmux(box):
-    terminal = Tmux(box)
-    yield terminal
-    terminal.command("kill-server")
 
 
 @pytest.mark.usefixtures("recorded")

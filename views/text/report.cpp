@@ -9,6 +9,7 @@
 #include "utils/log.h"
 #include "utils/parallel.h"
 #include "views/text/caveats.h"
+#include "views/text/columns.h"
 #include "views/text/commands.h"
 #include "views/text/fields.h"
 #include "views/text/format.h"
@@ -22,9 +23,7 @@ namespace {
 using analysis::Detail;
 using analysis::TaskRow;
 
-struct FunctionRow : analysis::FunctionRow {
-  std::uint32_t size = 0;
-};
+using FunctionRow = ReportRow;
 
 template <typename Row>
 struct Field {
@@ -235,11 +234,8 @@ std::vector<FunctionRow> function_rows(const analysis::Scope& scope, const Plan<
   for (const auto& field : plan.fields) detail = std::max(detail, field.detail);
   for (const auto& key : plan.sort_keys) detail = std::max(detail, key.detail);
   shown.sums = true;
-  std::vector<FunctionRow> rows;
-  for (const analysis::FunctionRow& row : report_functions(scope, names, detail, usable_cpus())) {
-    rows.push_back({row, scope.function(row.function).size});
-    shown.estimated_exits += row.statistics.estimated;
-  }
+  std::vector<FunctionRow> rows = report_rows(scope, names, detail);
+  for (const FunctionRow& row : rows) shown.estimated_exits += row.statistics.estimated;
   return rows;
 }
 
@@ -276,6 +272,31 @@ void report_by_task(const trace::Reader& reader, const ReportConfig& config, Out
 }
 
 }  // namespace
+
+std::vector<ReportRow> report_rows(const analysis::Scope& scope, analysis::FunctionNames& names,
+                                   Detail detail) {
+  std::vector<ReportRow> rows;
+  for (const analysis::FunctionRow& row : report_functions(scope, names, detail, usable_cpus())) {
+    rows.push_back({row, scope.function(row.function).size});
+  }
+  return rows;
+}
+
+ReportColumns report_columns(const ReportConfig& config) {
+  const Plan<FunctionRow> plan = plan_function_report(config);
+  const auto place_of = [](const Field<FunctionRow>& field) -> std::size_t {
+    return std::find_if(std::begin(kFunctionFields), std::end(kFunctionFields),
+                        [&](const auto& each) { return each.id.name == field.id.name; }) -
+           std::begin(kFunctionFields);
+  };
+  ReportColumns all;
+  for (const auto& field : kFunctionFields) {
+    all.columns.push_back({field.column, field.value, field.detail, false});
+  }
+  for (const auto& field : plan.fields) all.columns[place_of(field)].chosen = true;
+  for (const auto& key : plan.sort_keys) all.sort_keys.push_back(place_of(key));
+  return all;
+}
 
 FunctionCells function_cells(const analysis::Scope& scope, const ReportConfig& config) {
   const Plan<FunctionRow> plan = plan_function_report(config);

@@ -1,0 +1,95 @@
+#include "views/tui/tui.h"
+
+#include <algorithm>
+#include <cstdlib>
+#include <functional>
+#include <span>
+#include <string_view>
+
+#include "cmds/command_line.h"
+#include "cmds/option_file.h"
+#include "cmds/run.h"
+#include "cmds/show.h"
+#include "cmds/version.h"
+#include "utils/error.h"
+
+namespace mixtrace::cmds {
+namespace {
+
+constexpr const char* kCannotFilter = "cannot use these filters";
+
+// Of the options that select, those that need the trace to be opened anew are not.
+bool is_filter(const Option& option) {
+  if (option.name == "rank" || option.name == "with-syms" || option.name == "srcline") return false;
+  return std::any_of(option_groups().begin(), option_groups().end(), [&](const OptionGroup& group) {
+    return group.title == "Selection" &&
+           std::any_of(group.options.begin(), group.options.end(),
+                       [&](const Option& member) { return &member == &option; });
+  });
+}
+
+// So that split_option_file() gives the word back.
+std::string quoted(const std::string& word) {
+  if (!word.empty() && word.find_first_of(" \t\n\v\f\r'\"#") == word.npos) return word;
+  std::string text = "'";
+  for (const char letter : word) text += letter == '\'' ? "'\"'\"'" : std::string(1, letter);
+  return text + "'";
+}
+
+std::string filters_among(const std::vector<std::string>& words) {
+  std::string text;
+  for (const Use& use : scan_options(words)) {
+    if (!is_filter(*use.option)) continue;
+    text += (text.empty() ? "" : " ") + use.spelling;
+    if (!use.option->value.empty()) text += " " + quoted(use.value);
+  }
+  return text;
+}
+
+analysis::Selection parse_filters(const std::string& directory, const std::string& text) {
+  std::vector<std::string> words;
+  try {
+    words = split_option_file(text, "");
+  } catch (const Error&) {
+    throw Error(kCannotFilter, "a quote never ends", "close it");
+  }
+  words.insert(words.begin(), {"mixtrace", "tui"});
+  for (const Use& use : scan_options(words)) {
+    if (is_filter(*use.option)) continue;
+    throw Error(kCannotFilter, use.spelling + " is not a filter",
+                use.option->name == "rank" ? "the key K chooses a rank" : "leave it out");
+  }
+  words.insert(words.begin() + 2, {"-d", directory});
+  Options options = with_saved_options(parse_command_line(words));
+  if (!options.operands.empty()) {
+    throw Error(kCannotFilter, "'" + options.operands.front() + "' is not an option",
+                "to keep only that function, write -F " + quoted(options.operands.front()));
+  }
+  return std::move(options.selection);
+}
+
+}  // namespace
+
+int run_tui(const Options& options) {
+  const std::string directory = directory_to_read(options);
+  const char* no_colour = std::getenv("NO_COLOR");
+  views::tui::browse({.directory = directory,
+                      .version = version_text(),
+                      .open =
+                          [&](const trace::RankSet& ranks) {
+                            trace::JobOptions job = job_options(options);
+                            job.ranks = ranks;
+                            return trace::open_job(directory, job);
+                          },
+                      .ranks = options.ranks,
+                      .selection = options.selection,
+                      .filters = filters_among(options.words),
+                      .parse_filters = std::bind_front(parse_filters, directory),
+                      .starts_on_report = options.with_report,
+                      .fields = options.fields,
+                      .sort_keys = options.report.sort_keys,
+                      .colour = options.colour.value_or(no_colour == nullptr || *no_colour == 0)});
+  return 0;
+}
+
+}  // namespace mixtrace::cmds

@@ -1,0 +1,530 @@
+// Which window is shown, the keys that lead from one to another, and the rows around it.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+#include <clocale>
+#include <utility>
+
+#include "trace/text_fields.h"
+#include "utils/files.h"
+#include "utils/log.h"
+#include "utils/progress.h"
+#include "utils/text.h"
+#include "views/text/mpi_reports.h"
+#include "views/tui/dialogs.h"
+#include "views/tui/editor.h"
+#include "views/tui/tui.h"
+#include "views/tui/windows.h"
+
+namespace mixtrace::views::tui {
+namespace {
+
+enum Kind { kGraph, kFunction, kCallers, kFlame, kReplay, kReport, kRanks, kWaits, kInfo, kSessions };
+
+// By Kind. The status row starts with these, but for the last two.
+constexpr const char* kKindNames[] = {"graph",  "graph", "callers", "flame", "replay",
+                                      "report", "ranks", "waits",   "",      ""};
+
+constexpr std::size_t kWideScreen = 120;  // Has room for the columns across ranks.
+constexpr std::size_t kShortName = 24;    // A longer one may have been shortened in its row.
+
+struct Cancelled {};
+
+// The columns of each kind of window.
+struct AllColumns {
+  explicit AllColumns(const Config& config)
+      : graph(graph_window_columns(config.starts_on_report ? std::nullopt : config.fields)),
+        function(graph),
+        report(report_window_columns(
+            {.fields = config.starts_on_report ? config.fields : std::nullopt,
+             .sort_keys = config.sort_keys})) {}
+
+  TreeColumns graph;
+  TreeColumns function;  // Follows `graph`, whose first fields it has.
+  TreeColumns callers = callers_window_columns();
+  ColumnsOf<ReportRow> report;
+  ColumnsOf<analysis::RankRow> ranks = ranks_window_columns();
+};
+
+// All that depends on the ranks and the filters. A new one replaces it only once that works.
+struct View {
+  std::shared_ptr<Recording> recording;
+  trace::RankSet ranks;
+  std::string filters;
+  std::size_t program = 0;
+  std::array<std::unique_ptr<Window>, kSessions + 1> windows;  // By Kind; made when first shown.
+};
+
+class Browser {
+ public:
+  Browser(const Config& config, AllColumns columns, View view)
+      : config_(config),
+        columns_(std::move(columns)),
+        view_(std::move(view)),
+        terminal_(config.colour),
+        dialogs_(terminal_, [this] { draw(); }) {
+    if (recording().is_job()) {
+      add_rank_columns(columns_.graph, !config.fields && terminal_.size().width >= kWideScreen);
+    }
+  }
+
+  void run() {
+    const Progress::Diversion diversion([this](const std::string& label, unsigned percent) {
+      dialogs_.show_progress(label, percent);
+      if (terminal_.escape_was_typed()) throw Cancelled();
+    });
+    show(config_.starts_on_report             ? kReport
+         : recording().programs().size() > 1 ? kSessions
+                                              : kGraph);
+    check_caveats();
+    if (notice_.width() == 0) {
+      notice_ = Line(" h keys   F flame   B callers   T timeline   L filters   q exit", Style::kDim);
+    }
+    while (!quits_) {
+      draw();
+      terminal_.show();
+      const Key key = next_key_ ? *std::exchange(next_key_, std::nullopt) : terminal_.next_key();
+      if (key.code != Key::kRedraw) answer(key);
+    }
+  }
+
+  const std::string& caveats() const { return caveats_; }
+
+ private:
+  Recording& recording() { return *view_.recording; }
+  Window& window() { return *view_.windows[kind_]; }
+  std::size_t body_height() const { return std::max<std::size_t>(terminal_.size().height, 3) - 2; }
+
+  void answer(const Key& key) {
+    notice_ = {};
+    try {
+      press(key);
+    } catch (const Error& error) {
+      complain(error.what());
+    } catch (const Cancelled&) {
+      complain("cancelled");
+    }
+  }
+
+  void complain(const std::string& text) { notice_ = Line(displayable(text), Style::kWarning); }
+
+  void press(Key key) {
+    switch (key.code) {
+      case 'G':
+        return show(kGraph);
+      case 'g':
+        return show_function();
+      case 'R':
+        return show(kReport);
+      case 'r':
+        return show_at_cursor(kReport);
+      case 'B':
+        return show_at_cursor(kCallers);
+      case 'F':
+        return kind_ == kGraph ? show_at_cursor(kFlame) : show(kFlame);
+      case 'T':
+        return show(kReplay);
+      case 't':
+        return replace(kReplay, replay_window(recording(), view_.program, current_function()));
+      case 'M':
+        need_job();
+        return show(kRanks);
+      case 'W':
+        return show(kWaits);
+      case 'I':
+        return replace(kInfo, make(kInfo, view_));
+      case 'S':
+        return replace(kSessions, make(kSessions, view_));
+      case 'K':
+        return choose_rank();
+      case 'L':
+        return choose_filters();
+      case 'f':
+        return choose_columns();
+      case '/':
+        return ask_for_search();
+      case '>':
+      case 'N':
+      case '<':
+      case 'P':
+        return find(key.code == '>' || key.code == 'N');
+      case Key::kEscape:
+        search_ = {};
+        return;
+      case 'i':
+        return describe_function();
+      case 'O':
+        return edit();
+      case 'v':
+        debugs_ = !debugs_;
+        return;
+      case 'h':
+      case '?':
+        return dialogs_.help();
+      case 'q':
+        quits_ = true;
+        return;
+      case Key::kClick:
+        if (key.row == 0) return window().click_header(key.column);
+        if (key.row-- <= rows_drawn_) window().press(key);
+        return;
+      default:
+        return window().press(key);
+    }
+  }
+
+  // The windows.
+
+  std::unique_ptr<Window> make(Kind kind, View& view) {
+    Recording& shown = *view.recording;
+    switch (kind) {
+      case kGraph:
+        return graph_window(shown, view.program, columns_.graph, body_height() - 1);
+      case kFunction:
+        return function_window(shown, view.program, columns_.function, focus_);
+      case kCallers:
+        return callers_window(shown, view.program, columns_.callers);
+      case kFlame:
+        return flame_window(shown, view.program, terminal_.has_colour());
+      case kReplay:
+        return replay_window(shown, view.program, std::nullopt);
+      case kReport:
+        return report_window(shown, columns_.report, config_.directory);
+      case kRanks:
+        return ranks_window(shown, columns_.ranks);
+      case kWaits:
+        return make_waits(view);
+      case kInfo:
+        return text_window(
+            "uftrace info", "uftrace version: " + config_.version,
+            {capture([&](Output& out) { info(*shown.reader(), {}, out); }).text, shown.caveats()});
+      default:
+        return make_sessions(view);
+    }
+  }
+
+  std::unique_ptr<Window> make_waits(const View& view) {
+    // A wait has its cause in another rank.
+    const std::shared_ptr<const trace::Reader> all =
+        view.ranks.empty() ? view.recording->reader() : config_.open({});
+    const Captured text = capture([&](Output& out) {
+      report_waits(*all, {.selection = view.recording->selection()}, view.ranks, out);
+    });
+    return text_window("  WAITS", "who waited in MPI, and for whom", text);
+  }
+
+  std::unique_ptr<Window> make_sessions(const View& view) {
+    const Recording& shown = *view.recording;
+    std::vector<MenuEntry> entries;
+    for (std::size_t program = 0; program < shown.programs().size(); program++) {
+      entries.push_back({fmt::format(" {}  call Graph for session #{}: {}",
+                                     program == view.program ? 'G' : ' ', program + 1,
+                                     program_name(shown, program)),
+                         fmt::format("{}:  exe image: {}", shown.describe(program),
+                                     displayable(shown.session(program).executable)),
+                         [this, program] { show_program(program, kGraph); }});
+    }
+    for (const char* text : {"R  Report functions", "I  uftrace Info", "h  Help message", "q  quit"}) {
+      entries.push_back({fmt::format(" {}", text), displayable(config_.directory),
+                         [this, text] { next_key_ = Key{*text}; }});
+    }
+    return menu_window("Key uftrace command", std::move(entries), view.program);
+  }
+
+  void replace(Kind kind, std::unique_ptr<Window> replacement) {
+    view_.windows[kind] = std::move(replacement);
+    kind_ = kind;
+    check_caveats();
+  }
+
+  void show(Kind kind) {
+    if (!view_.windows[kind]) replace(kind, make(kind, view_));
+    kind_ = kind;
+  }
+
+  void show_at_cursor(Kind kind) {
+    const Path path = window().path();
+    show(kind);
+    window().reveal(path);
+  }
+
+  void show_program(std::size_t program, Kind kind) {
+    if (program != view_.program) {
+      View next{view_.recording, view_.ranks, view_.filters, program};
+      std::unique_ptr<Window> first = make(kind, next);
+      if (!first) return;
+      for (const Kind own : {kGraph, kFunction, kCallers, kFlame, kReplay}) {
+        view_.windows[own].reset();
+      }
+      view_.program = program;
+      replace(kind, std::move(first));
+    }
+    show(kind);
+  }
+
+  // The report covers all programs, so its function may be in another.
+  void show_function() {
+    focus_ = recording().name(current_function());
+    if (auto found = make(kFunction, view_)) return replace(kFunction, std::move(found));
+    const std::size_t first = view_.program;
+    for (std::size_t other = 0; other < recording().programs().size(); other++) {
+      if (other != first && view_.program == first) show_program(other, kFunction);
+    }
+  }
+
+  // Keeps the kind of window and, where it still exists, the place in it.
+  void change_view(View next) {
+    const Path path = window().path();
+    const trace::Session& session = recording().session(view_.program);
+    for (std::size_t program = next.recording->programs().size(); program-- > 0;) {
+      const trace::Session& candidate = next.recording->session(program);
+      const bool is_same = recording().is_job() || candidate.name == session.name;
+      if (is_same && candidate.executable == session.executable) next.program = program;
+    }
+    Kind kind = kind_;
+    std::unique_ptr<Window> first = make(kind, next);
+    if (!first) first = make(kind = kGraph, next);
+    first->reveal(path);
+    view_.windows = {};
+    view_ = std::move(next);
+    search_ = Search(search_.text(), recording());
+    replace(kind, std::move(first));
+  }
+
+  // The dialogs.
+
+  FunctionId current_function() {
+    const std::optional<FunctionId> function = window().function();
+    if (!function) throw Error("this key needs a function", "there is none in this row");
+    return *function;
+  }
+
+  void need_job() {
+    if (!recording().is_job()) throw Error("there are no ranks", "this trace is not of an MPI job");
+  }
+
+  void choose_rank() {
+    need_job();
+    const std::vector<trace::Rank>& ranks = recording().scope().metadata().ranks;
+    std::vector<std::string> entries{"all ranks"};
+    std::size_t cursor = 0;
+    for (const trace::Rank& rank : ranks) {
+      if (view_.ranks.size() == 1 && view_.ranks.contains(rank.number)) cursor = entries.size();
+      entries.push_back(
+          fmt::format("rank {:<6} {}", rank.number, displayable(rank.start.system.hostname)));
+    }
+    const std::optional<std::size_t> choice = dialogs_.choose("Choose a rank", entries, cursor);
+    if (!choice) return;
+    trace::RankSet chosen;
+    if (*choice > 0) chosen.add(ranks[*choice - 1].number);
+    change_view({std::make_shared<Recording>(config_.open(chosen), recording().selection()), chosen,
+                 view_.filters});
+  }
+
+  void choose_filters() {
+    std::string complaint;
+    for (std::string text = view_.filters;;) {
+      const std::optional<std::string> typed = dialogs_.ask(
+          "Filters:", "as in: -F solve -N ^std:: -D 5 -t 1ms   (Ctrl-U clears, ESC exits)", text,
+          complaint);
+      if (!typed) return;
+      text = *typed;
+      try {
+        return change_view(
+            {std::make_shared<Recording>(recording().reader(), config_.parse_filters(text)),
+             view_.ranks, text});
+      } catch (const Error& error) {
+        complaint = error.what();
+      }
+    }
+  }
+
+  void choose_columns() {
+    Columns* columns = kind_ == kGraph || kind_ == kFunction ? &columns_.graph
+                       : kind_ == kCallers                   ? &columns_.callers
+                                                             : nullptr;
+    if (kind_ == kReport) columns = &columns_.report;
+    if (kind_ == kRanks) columns = &columns_.ranks;
+    if (columns == nullptr) return complain("this window has no columns to choose");
+    const Columns before = *columns;
+    if (!dialogs_.choose_columns(kKindNames[kind_], *columns)) return;
+    copy_graph_columns();
+    try {
+      // Minima and maxima are worked out only when they are wanted.
+      if (columns->detail() > before.detail()) {
+        change_view({view_.recording, view_.ranks, view_.filters});
+      }
+    } catch (...) {
+      *columns = before;
+      copy_graph_columns();
+      throw;
+    }
+    window().rearrange();
+  }
+
+  void copy_graph_columns() {
+    std::vector<Columns::Field>& fields = columns_.function.fields;
+    std::copy_n(columns_.graph.fields.begin(), fields.size(), fields.begin());
+    columns_.function.gauges = columns_.graph.gauges;
+  }
+
+  void ask_for_search() {
+    const std::optional<std::string> text =
+        dialogs_.ask("Search function:", "(press ESC to exit)", "");
+    if (text) search_ = Search(displayable(*text), recording());
+  }
+
+  void find(bool forward) {
+    if (search_.text().empty()) return complain("press / to search first");
+    if (!window().find(search_, forward)) complain("nothing here matches " + search_.text());
+  }
+
+  const trace::Module& module_of(const trace::Function& function) {
+    return recording().scope().metadata().modules[index_of(function.module)];
+  }
+
+  void describe_function() {
+    const FunctionId id = current_function();
+    const trace::Function& function = recording().scope().function(id);
+    dialogs_.tell(
+        "Function: (press any key to exit)",
+        {recording().full_name(id), "", "Module: " + displayable(module_of(function).path),
+         "Source: " + (function.file.empty()
+                           ? "not recorded (--srcline)"
+                           : fmt::format("{}:{}", displayable(function.file), function.line)),
+         "Symbol: " + displayable(function.symbol)});
+  }
+
+  void edit() {
+    const trace::Function& function = recording().scope().function(current_function());
+    edit_source(terminal_, function, module_of(function));
+  }
+
+  // The rows around the window.
+
+  // Damage comes to light only when it is read.
+  void check_caveats() {
+    const std::string before = std::exchange(caveats_, recording().caveats());
+    std::string_view text = caveats_;
+    if (!text.empty() && text != before) complain(std::string(trace::take_until(text, '\n')));
+  }
+
+  std::string context() const {
+    std::string text = view_.ranks.empty() ? "" : "  " + view_.ranks.in_words();
+    if (!view_.filters.empty()) text += "  " + displayable(view_.filters);
+    if (const std::size_t notes = std::count(caveats_.begin(), caveats_.end(), '\n'); notes > 0) {
+      text += fmt::format("  [{}: I]", count_of(notes, "note"));
+    }
+    return text;
+  }
+
+  std::string function_status(FunctionId id, std::size_t room) {
+    const trace::Function& function = recording().scope().function(id);
+    const std::string name = recording().full_name(id);
+    const bool adds_name = name != recording().name(id) || width_of(name) > kShortName;
+    const auto fits = [&](const std::string& place) {
+      return width_of(place) + (adds_name ? 2 + width_of(name) : 0) <= room;
+    };
+    const auto at_line = [&](std::string_view file) {
+      return fmt::format("{} [line:{}]", displayable(file), function.line);
+    };
+    std::string place = function.file.empty() ? window().summary() : at_line(function.file);
+    if (!fits(place) && !function.file.empty()) place = at_line(file_name(function.file));
+    if (!adds_name) return place;
+    if (!fits(place) && function.file.empty()) return shorten(name, room);
+    return place + "  " + shorten(name, room - std::min(room, width_of(place) + 2));
+  }
+
+  std::string status(std::size_t room) {
+    if (debugs_) {
+      const auto [top, cursor, size] = window().position();
+      return fmt::format("top: {}, curr: {}, last: {}", top, cursor, std::max<std::size_t>(size, 1) - 1);
+    }
+    if (!search_.text().empty()) {
+      const std::optional<std::size_t> count = window().count_matches(search_);
+      return fmt::format("searching \"{}\"  ({}use '<' and '>' keys to navigate)", search_.text(),
+                         count ? fmt::format("{} match, ", *count) : "");
+    }
+    const std::optional<FunctionId> function = window().function();
+    return function ? function_status(*function, room) : window().summary();
+  }
+
+  // With `right` at its right end, which may take what `left` does not need, or else a third.
+  void draw_bar(std::size_t row, const std::string& left, const std::string& right) {
+    const std::size_t width = terminal_.size().width;
+    const std::string end(end_of(right, std::max(width - std::min(width, width_of(left)), width / 3)));
+    Line line(left, Style::kBar);
+    terminal_.put(row, 0, line.fit(width - width_of(end), Style::kBar).add({end, Style::kBar}));
+  }
+
+  void draw() {
+    const Size size = terminal_.size();
+    std::vector<std::string> notice;
+    if (notice_.width() > 0) notice = wrap(notice_.spans().front().text, size.width);
+    notice.resize(std::min(notice.size(), body_height() / 3));
+    rows_drawn_ = body_height() - notice.size();
+
+    terminal_.wipe();
+    std::size_t row = 1;
+    for (Line& line : window().body({size.width, rows_drawn_}, search_)) {
+      terminal_.put(row++, 0, std::move(line));
+    }
+    row = 1 + rows_drawn_;
+    for (std::string& text : notice) {
+      terminal_.put(row++, 0, Line(std::move(text), notice_.spans().front().style));
+    }
+    draw_bar(0, window().header(), context());
+
+    const auto [top, cursor, count] = window().position();
+    const std::string percent = fmt::format(" {:3}% ", count < 2 ? 0 : cursor * 100 / (count - 1));
+    const std::string start = kind_ >= kInfo ? "" : fmt::format("uftrace {}: ", kKindNames[kind_]);
+    const std::size_t room = size.width - std::min(size.width, start.size() + percent.size());
+    draw_bar(row, start + status(room), percent);
+  }
+
+  const Config& config_;
+  AllColumns columns_;
+  View view_;
+  Terminal terminal_;
+  Dialogs dialogs_;
+
+  Kind kind_ = kGraph;
+  std::string focus_;  // Of the function graph.
+  Search search_;
+  Line notice_;  // Above the status row, until the next key.
+  std::string caveats_;
+  std::size_t rows_drawn_ = 0;
+  std::optional<Key> next_key_;
+  bool debugs_ = false;
+  bool quits_ = false;
+};
+
+// Messages would paint over the screen.
+struct HeldMessages {
+  HeldMessages() { log::hold(); }
+  ~HeldMessages() { log::release(); }
+};
+
+}  // namespace
+
+void browse(const Config& config) {
+  std::setlocale(LC_CTYPE, "");
+  AllColumns columns(config);
+  View view{std::make_shared<Recording>(config.open(config.ranks), config.selection), config.ranks,
+            config.filters};
+  const HeldMessages held;
+  Browser browser(config, std::move(columns), std::move(view));
+  try {
+    browser.run();
+  } catch (const Cancelled&) {
+    log::note("cancelled");
+  } catch (const Hangup&) {
+    return;
+  }
+  for (std::string_view rest = browser.caveats(); !rest.empty();) {
+    log::plain(trace::take_until(rest, '\n'));
+  }
+}
+
+}  // namespace mixtrace::views::tui
