@@ -1,11 +1,33 @@
 #include "views/export/dump.h"
 
+#include <unistd.h>
+
 #include "cmds/run.h"
 #include "cmds/show.h"
+#include "utils/error.h"
+#include "views/viewers/viewers.h"
 
 namespace mixtrace::cmds {
+namespace {
+
+void check_destination(const Options& options) {
+  const views::DumpFormat format = options.dump.format;
+  if (format == views::DumpFormat::kOtf2 && options.output_file) {
+    throw Error("cannot use -o with --otf2", "an archive is a directory", "give only --otf2 DIR");
+  }
+  const bool is_for_viewer = format == views::DumpFormat::kHtml ||
+                             format == views::DumpFormat::kPerfetto ||
+                             format == views::DumpFormat::kSpeedscope;
+  if (is_for_viewer && !options.output_file && ::isatty(STDOUT_FILENO) != 0) {
+    throw Error("cannot print this format on a terminal", "it is for another program to open",
+                "add -o FILE");
+  }
+}
+
+}  // namespace
 
 int run_dump(const Options& options) {
+  check_destination(options);
   views::DumpConfig config = options.dump;
   config.selection = options.selection;
   config.directory = directory_to_read(options);
@@ -27,6 +49,14 @@ int run_dump(const Options& options) {
         return views::dump_uftrace(reader, config, out);
       case views::DumpFormat::kMermaid:
         return views::dump_mermaid(reader, config, out);
+      case views::DumpFormat::kHtml:
+        return views::dump_html(reader, config, out);
+      case views::DumpFormat::kPerfetto:
+        return views::dump_perfetto(reader, config, out);
+      case views::DumpFormat::kSpeedscope:
+        return views::dump_speedscope(reader, config, out);
+      case views::DumpFormat::kOtf2:
+        return views::dump_otf2(reader, config, out);
     }
   });
   return 0;

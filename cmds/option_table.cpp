@@ -366,6 +366,17 @@ constexpr Option kDisplay[] = {
      set_dump_format<views::DumpFormat::kMermaid>},
     {"timing", 0, "", kDump, "Print a line for each instant and interval, for grep and awk",
      set_dump_format<views::DumpFormat::kTiming>},
+    {"html", 0, "", kDump, "Write one web page with a flame graph, a timeline and tables",
+     set_dump_format<views::DumpFormat::kHtml>},
+    {"perfetto", 0, "", kDump, "Write a compact trace for Perfetto",
+     set_dump_format<views::DumpFormat::kPerfetto>},
+    {"speedscope", 0, "", kDump, "Write a profile for speedscope",
+     set_dump_format<views::DumpFormat::kSpeedscope>},
+    {"otf2", 0, "DIR", kDump, "Write an OTF2 archive, for Vampir and Scalasca",
+     [](Options& o, Value v) {
+       o.dump.format = views::DumpFormat::kOtf2;
+       o.dump.otf2_directory = non_empty(v);
+     }},
     {"uftrace", 0, "DIR", kDump, "Write a directory that uftrace reads",
      [](Options& o, Value v) {
        o.dump.format = views::DumpFormat::kUftrace;

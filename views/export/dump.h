@@ -10,13 +10,26 @@
 
 namespace mixtrace::views {
 
-enum class DumpFormat { kRaw, kChrome, kFlameGraph, kGraphviz, kMermaid, kTiming, kUftrace };
+enum class DumpFormat {
+  kRaw,
+  kChrome,
+  kFlameGraph,
+  kGraphviz,
+  kMermaid,
+  kTiming,
+  kUftrace,
+  kHtml,
+  kPerfetto,
+  kSpeedscope,
+  kOtf2
+};
 
 struct DumpConfig {
   DumpFormat format = DumpFormat::kRaw;
   analysis::Selection selection;
   std::string directory;                    // That of the trace.
   std::string uftrace_directory;            // --uftrace
+  std::string otf2_directory;               // --otf2
   std::optional<trace::Nanos> sample_time;  // --sample-time
   bool srcline = false;
   bool arguments = true;  // Not --no-args.

@@ -27,17 +27,25 @@ void warn_of_unmatched(const analysis::Scope& scope) {
   }
 }
 
-void note_time_filter(const analysis::Scope& scope) {
+}  // namespace
+
+std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown& shown) {
+  std::vector<std::string> notes;
+  if (shown.estimated_exits > 0) {
+    notes.push_back(fmt::format("the exit time is an estimate for {} shown",
+                                count_of(shown.estimated_exits, "call")));
+  }
   const trace::Nanos recorded = scope.metadata().start.time_filter;
   const bool is_own = scope.min_duration() > recorded;
-  if (!is_own && recorded == 0) return;
-  log::note(fmt::format(
-      "calls shorter than {} were {} (-t): counts are partial, and self times include those calls",
-      duration_words(is_own ? scope.min_duration() : recorded),
-      is_own ? "left out" : "not recorded"));
+  if (shown.sums && (is_own || recorded != 0)) {
+    notes.push_back(
+        fmt::format("calls shorter than {} were {} (-t): counts are partial, and self times "
+                    "include those calls",
+                    duration_words(is_own ? scope.min_duration() : recorded),
+                    is_own ? "left out" : "not recorded"));
+  }
+  return notes;
 }
-
-}  // namespace
 
 void finish_view(const trace::Reader& reader, Output& out) {
   out.flush();
@@ -49,11 +57,7 @@ void finish_view(const analysis::Scope& scope, const Shown& shown, Output& out) 
   finish_view(scope.reader(), out);
   warn_of_unmatched(scope);  // It holds for whatever part was read.
   if (out.closed()) return;
-  if (shown.estimated_exits > 0) {
-    log::note(fmt::format("the exit time is an estimate for {} shown",
-                          count_of(shown.estimated_exits, "call")));
-  }
-  if (shown.sums) note_time_filter(scope);
+  for (const std::string& note : notes_on_view(scope, shown)) log::note(note);
 }
 
 }  // namespace mixtrace::views

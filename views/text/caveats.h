@@ -3,6 +3,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <vector>
 
 #include "analysis/scope.h"
 #include "trace/reader.h"
@@ -14,6 +16,9 @@ struct Shown {
   std::uint64_t estimated_exits = 0;
   bool sums = false;  // Counts or self times, which a time filter distorts.
 };
+
+// What makes the figures inexact, a sentence each.
+std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown& shown);
 
 // Each flushes the output first, and says nothing if nobody reads that any more.
 void finish_view(const trace::Reader& reader, Output& out);

@@ -50,8 +50,8 @@ void check_ranks(const MessageLog& messages, const RankSet& ranks) {
   RankSet present;
   for (const RankLog& log : messages.logs) present.add(log.summary.rank);
   if (ranks.empty() || present.empty() || ranks.without(present).size() < ranks.size()) return;
-  throw Error("cannot use --rank " + ranks.text(), "the trace has MPI calls of " + present.in_words(),
-              "choose among those");
+  throw Error("cannot use --rank " + ranks.text(),
+              "the trace has MPI calls of " + present.in_words(), "choose among those");
 }
 
 void warn_of_gaps(const MessageLog& messages) {
@@ -60,40 +60,7 @@ void warn_of_gaps(const MessageLog& messages) {
         "the trace holds no MPI calls: the program did not get through MPI_Init, has MPI linked in "
         "statically, or was recorded with --no-mpi");
   }
-  RankSet untraced, traced, lossy;
-  std::uint64_t unplaced = 0;
-  untraced.add(0, messages.logs[0].summary.world_size - 1);
-  for (const RankLog& log : messages.logs) {
-    traced.add(log.summary.rank);
-    if (log.summary.lost_until != 0) lossy.add(log.summary.rank);
-    unplaced += log.summary.unplaced;
-  }
-  untraced = untraced.without(traced);
-  if (!untraced.empty()) {
-    log::warn(fmt::format("no MPI calls of {} are in the trace, so messages with those are seen from "
-                          "one end only, and waits for them not at all",
-                          untraced.in_words()));
-  }
-  if (!lossy.empty()) {
-    const auto& unmatched = messages.matching.unmatched;
-    const auto count = std::count_if(unmatched.begin(), unmatched.end(), [](const auto& each) {
-      return each.lack == Lack::kRecordsLost;
-    });
-    log::warn(fmt::format("MPI calls of {} are lost, so the sums are too low and {} cannot be matched",
-                          lossy.in_words(), count_of(count, "operation")));
-  }
-  if (unplaced > 0) {
-    log::warn("left out: " + count_of(unplaced, "operation") + " on communicators of unknown origin");
-  }
-  if (messages.left_out > 0) {
-    log::warn("left out: " + count_of(messages.left_out, "later MPI program") +
-              "; record each into a directory of its own");
-  }
-  if (const std::uint64_t early = analysis::count_early_arrivals(messages); early > 0) {
-    log::warn(fmt::format("by the clocks, {} arrived before being sent: a clock has jumped, or "
-                          "threads raced on one tag",
-                          count_of(early, "message")));
-  }
+  for (const std::string& gap : message_gaps(messages)) log::warn(gap);
 }
 
 void print_unmatched(const MessageLog& messages, const RankSet& ranks, Output& out) {
@@ -109,8 +76,13 @@ void print_unmatched(const MessageLog& messages, const RankSet& ranks, Output& o
     groups[{rank, function, operation.role, operation.peer, operation.tag}].add(operation);
   }
   if (groups.empty()) return;
-  RowTable table({{"", "Rank"}, {"", "Peer"}, {"", "Tag"}, {"", "Count"},
-                  {"", "Bytes"}, {"", "Call", RowTable::kText}, {"", "Problem", RowTable::kText}});
+  RowTable table({{"", "Rank"},
+                  {"", "Peer"},
+                  {"", "Tag"},
+                  {"", "Count"},
+                  {"", "Bytes"},
+                  {"", "Call", RowTable::kText},
+                  {"", "Problem", RowTable::kText}});
   for (const auto& [key, group] : groups) {
     const auto& [rank, function, role, peer, tag] = key;
     const bool sends = role == Role::kSend;
@@ -140,11 +112,6 @@ void print_collectives(const MessageLog& messages, const RankSet& ranks, Output&
   }
   out.write("\nCollectives\n");
   table.print(TableFormat::kText, out);
-}
-
-std::string kind_name(analysis::WaitKind kind) {
-  constexpr const char* kNames[] = {"late_sender", "late_receiver", "collective"};
-  return kNames[static_cast<int>(kind)];
 }
 
 template <typename Row>
@@ -178,44 +145,44 @@ void print_longest(const std::string& title, const std::vector<Row>& rows,
                         count_of(rows.size() - shown, "smaller row")));
 }
 
-std::vector<WaitReport::PathRow> sum_by_cause(const WaitReport& report) {
-  std::map<std::pair<std::int32_t, WaitReport::Name>, Nanos> sums;
-  for (const WaitReport::Row& row : report.rows) sums[{row.cause_rank, row.cause_function}] += row.time;
-  std::vector<WaitReport::PathRow> rows;
-  rows.reserve(sums.size());
-  for (const auto& [cause, time] : sums) rows.push_back({cause.first, cause.second, time});
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const auto& a, const auto& b) { return a.time > b.time; });
-  return rows;
-}
-
 void print_waits_as_text(const WaitReport& report, Output& out) {
   using Values = std::vector<RowTable::Value>;
   const std::vector<std::string>& names = report.names;
   print_longest(
       "Waiting", report.rows,
-      {{"", "Rank"}, {"", "Kind", RowTable::kText}, {"", "Where", RowTable::kText},
-       {"", "For rank"}, {"", "Which was in", RowTable::kText}},
+      {{"", "Rank"},
+       {"", "Kind", RowTable::kText},
+       {"", "Where", RowTable::kText},
+       {"", "For rank"},
+       {"", "Which was in", RowTable::kText}},
       [&](const WaitReport::Row& row) {
-        return Values{row.rank, kind_name(row.kind), names[row.function] + " in " + names[row.caller],
-                      row.cause_rank, names[row.cause_function]};
+        return Values{row.rank, wait_kind_name(row.kind),
+                      names[row.function] + " in " + names[row.caller], row.cause_rank,
+                      names[row.cause_function]};
       },
       out);
   const std::vector<RowTable::Column> columns{{"", "Rank"}, {"", "Function", RowTable::kText}};
   const auto describe = [&](const WaitReport::PathRow& row) {
     return Values{row.rank, names[row.function]};
   };
-  if (!report.rows.empty()) print_longest("\nBy cause", sum_by_cause(report), columns, describe, out);
+  if (!report.rows.empty())
+    print_longest("\nBy cause", sum_by_cause(report), columns, describe, out);
   print_longest("\nCritical path", report.path, columns, describe, out);
 }
 
 // One table, so the critical path is rows of a kind of its own, with no waiting.
 void print_waits_as_rows(const WaitReport& report, TableFormat format, Output& out) {
   const std::vector<std::string>& names = report.names;
-  RowTable table({{"rank"}, {"function"}, {"caller"}, {"kind"}, {"wait_ns"}, {"cause_rank"},
-                  {"cause_function"}, {"path_ns"}});
+  RowTable table({{"rank"},
+                  {"function"},
+                  {"caller"},
+                  {"kind"},
+                  {"wait_ns"},
+                  {"cause_rank"},
+                  {"cause_function"},
+                  {"path_ns"}});
   for (const WaitReport::Row& row : report.rows) {
-    table.add({row.rank, names[row.function], names[row.caller], kind_name(row.kind), row.time,
+    table.add({row.rank, names[row.function], names[row.caller], wait_kind_name(row.kind), row.time,
                row.cause_rank, names[row.cause_function], 0});
   }
   for (const WaitReport::PathRow& row : report.path) {
@@ -227,12 +194,88 @@ void print_waits_as_rows(const WaitReport& report, TableFormat format, Output& o
 
 }  // namespace
 
+std::vector<std::string> message_gaps(const MessageLog& messages) {
+  std::vector<std::string> gaps;
+  RankSet untraced, traced, lossy;
+  std::uint64_t unplaced = 0;
+  untraced.add(0, messages.logs[0].summary.world_size - 1);
+  for (const RankLog& log : messages.logs) {
+    traced.add(log.summary.rank);
+    if (log.summary.lost_until != 0) lossy.add(log.summary.rank);
+    unplaced += log.summary.unplaced;
+  }
+  untraced = untraced.without(traced);
+  if (!untraced.empty()) {
+    gaps.push_back(
+        fmt::format("no MPI calls of {} are in the trace, so messages with those are seen from "
+                    "one end only, and waits for them not at all",
+                    untraced.in_words()));
+  }
+  if (!lossy.empty()) {
+    const auto& unmatched = messages.matching.unmatched;
+    const auto count = std::count_if(unmatched.begin(), unmatched.end(), [](const auto& each) {
+      return each.lack == Lack::kRecordsLost;
+    });
+    gaps.push_back(
+        fmt::format("MPI calls of {} are lost, so the sums are too low and {} cannot be matched",
+                    lossy.in_words(), count_of(count, "operation")));
+  }
+  if (unplaced > 0) {
+    gaps.push_back("left out: " + count_of(unplaced, "operation") +
+                   " on communicators of unknown origin");
+  }
+  if (messages.left_out > 0) {
+    gaps.push_back("left out: " + count_of(messages.left_out, "later MPI program") +
+                   "; record each into a directory of its own");
+  }
+  if (const std::uint64_t early = analysis::count_early_arrivals(messages); early > 0) {
+    gaps.push_back(
+        fmt::format("by the clocks, {} arrived before being sent: a clock has jumped, or "
+                    "threads raced on one tag",
+                    count_of(early, "message")));
+  }
+  return gaps;
+}
+
+std::string clock_gap(const MessageLog& messages) {
+  RankSet adrift;
+  for (std::size_t index = 0; index < messages.logs.size(); index++) {
+    if (messages.clocks[index] != 0) adrift.add(messages.logs[index].summary.rank);
+  }
+  if (adrift.empty()) return {};
+  return fmt::format(
+      "waits between {} and other hosts are left out, as their clocks are "
+      "unsynchronised; record with --clock-sync",
+      adrift.in_words());
+}
+
+std::string wait_kind_name(analysis::WaitKind kind) {
+  constexpr const char* kNames[] = {"late_sender", "late_receiver", "collective"};
+  return kNames[static_cast<int>(kind)];
+}
+
+std::vector<WaitReport::PathRow> sum_by_cause(const WaitReport& report) {
+  std::map<std::pair<std::int32_t, WaitReport::Name>, Nanos> sums;
+  for (const WaitReport::Row& row : report.rows)
+    sums[{row.cause_rank, row.cause_function}] += row.time;
+  std::vector<WaitReport::PathRow> rows;
+  rows.reserve(sums.size());
+  for (const auto& [cause, time] : sums) rows.push_back({cause.first, cause.second, time});
+  std::stable_sort(rows.begin(), rows.end(),
+                   [](const auto& a, const auto& b) { return a.time > b.time; });
+  return rows;
+}
+
 void report_messages(const trace::Reader& reader, const ReportConfig& config, const RankSet& ranks,
                      Output& out) {
   const MessageLog messages = analysis::read_messages(reader);
   check_ranks(messages, ranks);
-  RowTable table({{"from", "From"}, {"to", "To"}, {"count", "Messages"}, {"bytes", "Bytes"},
-                  {"unmatched_sends"}, {"unmatched_receives"}});
+  RowTable table({{"from", "From"},
+                  {"to", "To"},
+                  {"count", "Messages"},
+                  {"bytes", "Bytes"},
+                  {"unmatched_sends"},
+                  {"unmatched_receives"}});
   for (const analysis::Traffic& row : analysis::sum_traffic(messages)) {
     if (!is_chosen(ranks, row.from) && !is_chosen(ranks, row.to)) continue;
     if (row.count == 0 && config.format == TableFormat::kText) continue;
@@ -265,14 +308,7 @@ void report_waits(const trace::Reader& reader, const ReportConfig& config, const
   finish_view(scope, {}, out);
   if (out.closed()) return;
   warn_of_gaps(messages);
-  RankSet adrift;
-  for (std::size_t index = 0; index < messages.logs.size(); index++) {
-    if (messages.clocks[index] != 0) adrift.add(messages.logs[index].summary.rank);
-  }
-  if (adrift.empty()) return;
-  log::warn(fmt::format("waits between {} and other hosts are left out, as their clocks are "
-                        "unsynchronised; record with --clock-sync",
-                        adrift.in_words()));
+  if (const std::string gap = clock_gap(messages); !gap.empty()) log::warn(gap);
 }
 
 }  // namespace mixtrace::views

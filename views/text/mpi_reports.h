@@ -4,6 +4,10 @@
 // the rows; it is empty for all.
 #pragma once
 
+#include <string>
+#include <vector>
+
+#include "analysis/mpi/waits.h"
 #include "trace/rank.h"
 #include "trace/reader.h"
 #include "views/text/commands.h"
@@ -14,5 +18,15 @@ void report_messages(const trace::Reader& reader, const ReportConfig& config,
                      const trace::RankSet& ranks, Output& out);
 void report_waits(const trace::Reader& reader, const ReportConfig& config,
                   const trace::RankSet& ranks, Output& out);
+
+// The HTML page shows these too.
+
+// What the log lacks, a sentence each. It must have a rank.
+std::vector<std::string> message_gaps(const analysis::MessageLog& messages);
+// Empty if all clocks compare.
+std::string clock_gap(const analysis::MessageLog& messages);
+std::string wait_kind_name(analysis::WaitKind kind);
+// Longest first.
+std::vector<analysis::WaitReport::PathRow> sum_by_cause(const analysis::WaitReport& report);
 
 }  // namespace mixtrace::views

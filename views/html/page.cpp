@@ -1,0 +1,167 @@
+// dump --html: one page that holds its data, styles and scripts.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "utils/files.h"
+#include "utils/parallel.h"
+#include "utils/text.h"
+#include "views/export/escape.h"
+#include "views/html/page_data.h"
+#include "views/html/page_text.h"
+#include "views/text/caveats.h"
+#include "views/text/format.h"
+#include "views/text/job_views.h"
+#include "views/text/mpi_reports.h"
+#include "views/viewers/viewers.h"
+
+namespace mixtrace::views {
+namespace html {
+namespace {
+
+// Mail makes a file a third larger, and many servers stop at 10 MB.
+constexpr std::size_t kMostDataBytes = 7'000'000;
+constexpr std::size_t kMostCaveats = 40, kLongestCaveat = 1'000;
+constexpr std::size_t kMostCrashes = 4, kMostCrashLines = 60;
+
+trace::RankSet selected_ranks(const trace::Metadata& metadata) {
+  trace::RankSet ranks;
+  for (const trace::Rank& rank : metadata.ranks) {
+    if (rank.selected) ranks.add(rank.number);
+  }
+  return ranks;
+}
+
+std::uint64_t count_estimates(const Findings& findings) {
+  std::uint64_t count = 0;
+  for (const analysis::FunctionRow& row : findings.functions) count += row.statistics.estimated;
+  return count;
+}
+
+// The page travels without the messages that the command printed, so it repeats them.
+std::vector<std::string> list_caveats(const Findings& findings, const DumpConfig& config) {
+  std::vector<std::string> caveats = findings.scope.reader().gaps();
+  for (std::string& note : notes_on_view(findings.scope, {count_estimates(findings), true})) {
+    caveats.push_back(std::move(note));
+  }
+  if (findings.scope.hides_calls() || findings.scope.has_range() ||
+      !config.selection.tids.empty()) {
+    caveats.emplace_back(
+        "filters leave out some of the recorded calls; the message matrix counts "
+        "the whole run");
+  }
+  if (!findings.messages.logs.empty()) {
+    for (std::string& gap : message_gaps(findings.messages)) caveats.push_back(std::move(gap));
+    if (std::string gap = clock_gap(findings.messages); !gap.empty()) caveats.push_back(gap);
+  }
+  if (caveats.size() > kMostCaveats) {
+    caveats[kMostCaveats] = fmt::format("and {} more", caveats.size() - kMostCaveats);
+    caveats.resize(kMostCaveats + 1);
+  }
+  return caveats;
+}
+
+std::string facts_json(const Findings& findings, const DumpConfig& config) {
+  const trace::Metadata& metadata = findings.scope.metadata();
+  const trace::RecordingStart& start = metadata.start;
+  List facts;
+  const auto add = [&](std::string_view name, std::string_view value) {
+    if (value.empty()) return;
+    facts.add(fmt::format("[{},{}]", json_string(name), json_string(value, kLongestCaveat)));
+  };
+  add("Command", start.command_line);
+  add("Recorded", start.date);
+  add("Exit status", exit_status(metadata.end));
+  add("Ranks", selected_ranks(metadata).text());
+  add("Host", start.system.hostname);
+  add("CPU", start.system.cpu);
+  add("Note", metadata.user_note.substr(0, metadata.user_note.find_last_not_of('\n') + 1));
+  add("Data", config.directory);
+  return facts.json();
+}
+
+// Each is a list of lines.
+std::string crashes_json(const trace::Metadata& metadata) {
+  List crashes;
+  for (std::size_t at = 0; at < std::min(metadata.crash_reports.size(), kMostCrashes); at++) {
+    List lines;
+    std::string_view rest = metadata.crash_reports[at];
+    for (std::size_t count = 0; count < kMostCrashLines && !rest.empty(); count++) {
+      const std::string_view line = rest.substr(0, rest.find('\n'));
+      lines.add(json_string(line));
+      rest.remove_prefix(std::min(rest.size(), line.size() + 1));
+    }
+    if (!rest.empty()) lines.add(json_string("…"));
+    crashes.add(lines.json());
+  }
+  return fmt::format(R"({{"count":{},"rows":{}}})", metadata.crash_reports.size(), crashes.json());
+}
+
+std::string data_json(Draft draft, const DumpConfig& config) {
+  const Findings& findings = draft.findings();
+  const trace::Metadata& metadata = findings.scope.metadata();
+  List caveats;
+  for (const std::string& caveat : findings.caveats)
+    caveats.add(json_string(caveat, kLongestCaveat));
+  std::string json = fmt::format(R"({{"version":"{}","program":{},"ranks":{})", MIXTRACE_VERSION,
+                                 json_string(file_name(metadata.start.executable)),
+                                 selected_ranks(metadata).size());
+  const auto add = [&](std::string_view key, const std::string& value) {
+    json += fmt::format(",\n\"{}\":{}", key, value);
+  };
+  add("facts", facts_json(findings, config));
+  add("caveats", caveats.json());
+  add("crashes", crashes_json(metadata));
+  add("flames", flames_json(draft));
+  add("functions", functions_json(draft));
+  add("timeline", timeline_json(draft));
+  add("imbalance", imbalance_json(draft));
+  add("matrix", matrix_json(draft));
+  add("waiting", waits_json(draft));
+  add("names", draft.names());
+  return json + '}';
+}
+
+// How long the data gets depends on the names in it, so this tries with less and less.
+std::string data_that_fits(const Findings& findings, const DumpConfig& config) {
+  for (std::size_t divisor = 1;; divisor *= 2) {
+    std::string json = data_json(Draft(findings, divisor), config);
+    if (json.size() <= kMostDataBytes || divisor > kMostSlices) return json;
+  }
+}
+
+}  // namespace
+}  // namespace html
+
+void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& out) {
+  using analysis::Detail;
+  const analysis::Scope scope(reader, config.selection);
+  analysis::FunctionNames names(scope.metadata(), scope.demangle());
+  const unsigned workers = usable_cpus();
+  html::Findings findings{
+      .scope = scope,
+      .names = names,
+      .functions = analysis::report_functions(scope, names, Detail::kSpreads, workers),
+      .trees = analysis::build_call_trees(scope, names, Detail::kSums, workers),
+      .overview = analysis::make_overview(scope, html::kMostLanes, html::kMostSlices, workers),
+      .messages = analysis::read_messages(reader)};
+  if (html::selected_ranks(scope.metadata()).size() > 1) {
+    findings.imbalance = analysis::report_ranks(scope, names, analysis::RankTime::kSelf, workers);
+  }
+  if (findings.messages.logs.size() > 1) {
+    findings.waits = analysis::report_waits(scope, findings.messages);
+  }
+  findings.caveats = html::list_caveats(findings, config);
+
+  constexpr std::size_t kLongestTitle = 255;
+  out.write(html::kBeforeTitle);
+  out.write(html_text(file_name(scope.metadata().start.executable).substr(0, kLongestTitle)));
+  out.write(html::kBeforeData);
+  out.write(html::data_that_fits(findings, config));
+  out.write(html::kAfterData);
+  finish_view(scope, {html::count_estimates(findings), true}, out);
+}
+
+}  // namespace mixtrace::views

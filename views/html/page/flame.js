@@ -1,0 +1,69 @@
+// The flame graph, drawn by d3-flame-graph.
+function flameTree({label, total, rows}) {
+  const standIn = (text) => ({text, short: text, colour: MUTED});
+  const path = [{about: standIn(label), value: total, children: []}];
+  for (const [depth, name, value, self, calls] of rows) {
+    const about = names[name] ?? standIn("(folded)");
+    path[depth] = {about, value, self: name < 0 ? undefined : self, calls, children: []};
+    path[depth - 1].children.push(path[depth]);
+  }
+  return path[0];
+}
+
+// A match inside a match adds nothing.
+const matchingTime = (frame) => (frame.about.found ? frame.value : sum(frame.children, matchingTime));
+
+function showFlames() {
+  const ROW = 18;
+  const holder = byId("flame-chart"), choice = byId("flame-choice");
+  let chart, tree, width;
+
+  function describe({data: {about, value, self, calls}}) {
+    tip.show(about.text, about.source, `${duration(value)}, ${percent(value, tree.value)} of all`,
+        self !== undefined && `${duration(self)} self`, calls !== undefined && countOf(calls, "call"));
+  }
+
+  // The library leaves empty rows below the deepest frame.
+  function trim() {
+    const deepest = most([...holder.querySelectorAll("g")], (frame) => frame.__data__.depth);
+    holder.firstChild.setAttribute("height", (deepest + 1) * ROW);
+  }
+
+  function highlight() {
+    chart.search(search.text);
+    const found = names.filter((name) => name.found).length;
+    byId("matches").textContent = search.text &&
+        `${countOf(found, "function")}, ${percent(matchingTime(tree), tree.value)} of the time`;
+  }
+
+  function draw() {
+    const flame = data.flames[choice.selectedIndex];
+    tree = flameTree(flame);
+    holder.replaceChildren();
+    byId("flame-folded").textContent = !flame.total ? "There are no calls to show." : !flame.folded ? "" :
+        `Folded: ${number(flame.folded)} of ${countOf(flame.paths, "call path")}, the narrowest or deepest. ` +
+        "Their time is in the grey frames.";
+    width = holder.offsetWidth;
+    chart = flamegraph().width(holder.clientWidth).cellHeight(ROW).inverted(true).minFrameSize(1)
+        .transitionDuration(0).sort((a, b) => b.data.value - a.data.value)
+        .getName((frame) => frame.data.about.short)
+        .setColorMapper((frame) => colourOf(frame.data.about))
+        .setSearchMatch(() => false)
+        .tooltip(Object.assign(() => {}, {show: describe, hide: () => tip.hide()}))
+        .onClick(trim);
+    if (!flame.total) return;
+    d3.select(holder).datum(tree).call(chart);
+    trim();
+  }
+
+  choice.append(...data.flames.map(({label}) => element("option", {}, label)));
+  choice.hidden = data.flames.length < 2;
+  const redraw = () => {
+    draw();
+    if (tree.value) highlight();
+  };
+  choice.onchange = byId("flame-reset").onclick = redraw;
+  addEventListener("resize", () => holder.offsetWidth !== width && redraw());
+  search.listeners.push(() => tree.value && highlight());
+  draw();
+}

@@ -1,0 +1,73 @@
+// The summary and the function table, and the start of it all.
+const functions = data.functions.rows.map(([name, total, self, calls, mean, max]) =>
+  ({...names[name], total, self, calls, mean, max}));
+const allTime = data.flames[0].total;
+const largestBy = (rows, key) => rows.reduce((best, row) => (!best || row[key] > best[key] ? row : best), null);
+
+function listFindings() {
+  const link = (text) => element("b", {className: "name", onclick: () => search.set(text)}, text);
+  const isWork = ({kind}) => kind !== MPI;
+  const hottest = largestBy(functions, "self");
+  const uneven = largestBy(imbalance.filter(isWork), "excess");
+  const [cause] = timesByFunction(data.waiting.causes);
+  return [
+    hottest && ["Most self time: ", link(hottest.text), `, ${percent(hottest.self, allTime)} of all.`],
+    uneven && ["Most uneven: ", link(uneven.text),
+      `, ${duration(uneven.max)} on rank ${uneven.maxRank} against a mean of ${duration(uneven.mean)}.`],
+    cause && ["Most waited for: ", link(cause.name),
+      ` on rank ${cause.rank}, ${percent(cause.time, data.waiting.causes.total)} of all waiting.`],
+  ].filter(Boolean);
+}
+
+function showSummary() {
+  const tile = (value, label) => element("div", {}, element("b", {}, value), element("small", {}, label));
+  const counter = (value, noun) => tile(number(value), noun + (value === 1 ? "" : "s"));
+  byId("program").textContent = data.program;
+  byId("tiles").append(tile(duration(data.timeline.duration), "elapsed"),
+      counter(data.functions.calls, "call"), counter(data.functions.count, "function"),
+      data.ranks ? counter(data.ranks, "rank") : counter(data.timeline.threads, "thread"));
+  byId("findings").append(...listFindings().map((parts) => element("li", {}, ...parts)));
+  const unlisted = data.crashes.count - data.crashes.rows.length;
+  byId("caveats").append(
+      ...data.crashes.rows.map((lines) => element("pre", {}, lines.join("\n"))),
+      ...[unlisted && `and ${countOf(unlisted, "more crash report")}`, ...data.caveats]
+          .filter(Boolean).map((text) => element("p", {}, text)));
+  byId("facts").append(...data.facts.flatMap(([name, value]) =>
+    [element("dt", {}, name), element("dd", {}, value)]));
+}
+
+function showFunctions() {
+  byId("functions").append(table([
+    column.name("Function"),
+    column.share("Total", "total", allTime), column.share("Self", "self", allTime),
+    column.percent("Self share", "self", allTime), column.number("Calls", "calls"),
+    column.time("Mean", "mean"), column.time("Longest", "max"),
+  ], functions, {sortedBy: "self", count: data.functions.count, shown: 25}));
+}
+
+function showFrame() {
+  const sections = [...document.querySelectorAll("section:not([hidden])")];
+  document.querySelector("nav").append(...sections.map(({id, dataset}) =>
+    element("a", {href: `#${id}`}, dataset.name)));
+  const kinds = [...KINDS.keys()].filter((kind) => names.some((name) => name.kind === kind));
+  for (const legend of document.querySelectorAll(".legend")) {
+    legend.append(...kinds.map((kind) => element("span", {}, swatch(kind), KINDS[kind].label)));
+  }
+  document.querySelector("footer").textContent = `Made by mixtrace ${data.version}`;
+  byId("search").oninput = (event) => search.set(event.target.value);
+  addEventListener("keydown", (event) => {
+    if (event.key === "Escape") search.set("");
+    if (event.key !== "/" || event.target === byId("search")) return;
+    event.preventDefault();
+    byId("search").select();
+  });
+}
+
+showSummary();
+showImbalance();
+showWaits();
+showMatrix();
+showFunctions();
+showFrame();
+showFlames();
+showTimeline();

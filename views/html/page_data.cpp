@@ -1,0 +1,359 @@
+#include "views/html/page_data.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+#include <queue>
+#include <set>
+#include <span>
+#include <utility>
+
+#include "analysis/path_table.h"
+#include "views/export/escape.h"
+#include "views/text/format.h"
+#include "views/text/mpi_reports.h"
+#include "views/viewers/tracks.h"
+
+namespace mixtrace::views::html {
+namespace {
+
+using analysis::Overview;
+using trace::index_of;
+using trace::Nanos;
+
+constexpr std::size_t kMostFrames = 12'000, kMostFramesOfRank = 2'000, kMostFlameLevels = 128;
+constexpr std::size_t kMostRanksWithFlames = 16;
+constexpr std::size_t kMostFunctions = 5'000;
+constexpr std::size_t kMostArrows = 20'000;
+constexpr std::size_t kMostJobRows = 200;
+constexpr std::size_t kMostMatrixRows = 64;
+
+// The call trees of several sessions, as one.
+class Flame {
+ public:
+  explicit Flame(analysis::FunctionNames& names) : names_(names), frames_(1) {}
+
+  void add(const analysis::CallTree& tree) {
+    constexpr std::uint32_t kNone = analysis::TreeNode::kNone;
+    frames_[0].total += tree.nodes[0].statistics.total;
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> waiting{{0, 0}};  // Theirs, and ours.
+    while (!waiting.empty()) {
+      const auto [theirs, ours] = waiting.back();
+      waiting.pop_back();
+      for (auto at = tree.nodes[theirs].first_child; at != kNone;
+           at = tree.nodes[at].next_sibling) {
+        waiting.emplace_back(at, add_child(ours, tree.nodes[at]));
+      }
+    }
+  }
+
+  // Rows in preorder. The callees of a frame that do not fit become one frame, named -1.
+  std::string json(Draft& draft, std::size_t most, const std::string& label) const {
+    const std::vector<bool> kept = widest(most);
+    List rows;
+    std::vector<std::pair<std::uint32_t, std::uint32_t>> waiting{
+        {0, 0}};  // A frame, and its depth.
+    while (!waiting.empty()) {
+      const auto [index, depth] = waiting.back();
+      waiting.pop_back();
+      const Frame& frame = frames_[index];
+      if (index != 0) {
+        rows.add(fmt::format("[{},{},{},{},{}]", depth, draft.name_of(frame.function), frame.total,
+                             frame.self, frame.calls));
+      }
+      Frame rest;
+      for (const std::uint32_t child : frame.children) {
+        if (kept[child]) {
+          waiting.emplace_back(child, depth + 1);
+        } else {
+          rest.total += frames_[child].total;
+          rest.calls += frames_[child].calls;
+        }
+      }
+      if (rest.calls == 0 && rest.total == 0) continue;
+      rows.add(fmt::format("[{},-1,{},0,{}]", depth + 1, rest.total, rest.calls));
+    }
+    return fmt::format(R"({{"label":{},"total":{},"paths":{},"folded":{},"rows":{}}})",
+                       json_string(label), frames_[0].total, frames_.size() - 1,
+                       std::count(kept.begin(), kept.end(), false), rows.json());
+  }
+
+ private:
+  struct Frame {
+    trace::FunctionId function{};
+    std::uint32_t depth = 0;
+    Nanos total = 0, self = 0;
+    std::uint64_t calls = 0;
+    std::vector<std::uint32_t> children;
+  };
+
+  std::uint32_t add_child(std::uint32_t parent, const analysis::TreeNode& node) {
+    const std::uint32_t name = index_of(names_.id_of(node.function));
+    std::uint32_t index = table_.find(parent, name);
+    if (index == analysis::PathTable::kNone) {
+      index = frames_.size();
+      table_.add(parent, name, index);
+      frames_[parent].children.push_back(index);
+      frames_.push_back({.function = node.function, .depth = frames_[parent].depth + 1});
+    }
+    frames_[index].total += node.statistics.total;
+    frames_[index].self += node.statistics.self;
+    frames_[index].calls += node.statistics.calls;
+    return index;
+  }
+
+  std::vector<bool> widest(std::size_t most) const {
+    std::vector<bool> kept(frames_.size());
+    std::priority_queue<std::pair<Nanos, std::uint32_t>> candidates;
+    candidates.emplace(0, 0);
+    for (std::size_t count = 0; count <= most && !candidates.empty(); count++) {
+      const std::uint32_t index = candidates.top().second;
+      candidates.pop();
+      kept[index] = true;
+      if (frames_[index].depth == kMostFlameLevels) continue;
+      for (const auto child : frames_[index].children)
+        candidates.emplace(frames_[child].total, child);
+    }
+    return kept;
+  }
+
+  analysis::FunctionNames& names_;
+  analysis::PathTable table_;
+  std::vector<Frame> frames_;  // The first is the root.
+};
+
+// The places of the `most` rows for which `size` is largest, in that order.
+template <typename Row, typename Size>
+std::vector<std::size_t> largest(const std::vector<Row>& rows, std::size_t most, const Size& size) {
+  std::vector<std::size_t> places(rows.size());
+  std::iota(places.begin(), places.end(), 0);
+  std::stable_sort(places.begin(), places.end(),
+                   [&](std::size_t a, std::size_t b) { return size(rows[a]) > size(rows[b]); });
+  places.resize(std::min(most, places.size()));
+  return places;
+}
+
+// For each kind of code, a letter for each column: from '@' for none of its time to '@' + 26 for
+// all.
+std::string strips_json(const Overview& overview, const Overview::Lane& lane) {
+  constexpr double kSteps = 26;
+  List strips;
+  for (std::size_t kind = 0; kind < analysis::kCodeKinds; kind++) {
+    std::string letters;
+    Nanos sum = 0;
+    for (std::size_t column = 0; column < Overview::kColumns; column++) {
+      const Nanos time = lane.times[kind * Overview::kColumns + column];
+      const double share = static_cast<double>(time) / static_cast<double>(overview.column_width);
+      letters += static_cast<char>('@' + std::lround(std::min(share, 1.0) * kSteps));
+      sum += time;
+    }
+    letters.erase(letters.find_last_not_of('@') + 1);
+    strips.add(fmt::format(R"({{"time":{},"shares":"{}"}})", sum, letters));
+  }
+  return strips.json();
+}
+
+std::string arrows_json(const Draft& draft) {
+  const Findings& findings = draft.findings();
+  const Overview& overview = findings.overview;
+  const auto lane_of = [&](const analysis::Transfer::End& end) {
+    return overview.lane_of_stream[index_of(end.stream)];
+  };
+  const auto is_shown = [&](const analysis::Transfer::End& end) {
+    return lane_of(end) != Overview::kNoLane && end.time >= overview.begin &&
+           is_in_view(findings.scope, end.time);
+  };
+  std::vector<analysis::Transfer> transfers = analysis::list_transfers(findings.messages);
+  std::erase_if(transfers,
+                [&](const auto& one) { return !is_shown(one.from) || !is_shown(one.to); });
+  List rows;
+  const std::size_t count = std::min(transfers.size(), draft.limit(kMostArrows));
+  for (std::size_t at = 0; at < count; at++) {
+    const analysis::Transfer& one = transfers[at * transfers.size() / count];
+    rows.add(fmt::format("[{},{},{},{}]", lane_of(one.from), one.from.time - overview.begin,
+                         lane_of(one.to), one.to.time - overview.begin));
+  }
+  return fmt::format(R"({{"count":{},"rows":{}}})", transfers.size(), rows.json());
+}
+
+// A table of times, of which `describe` gives the other fields. `rows` are longest first.
+template <typename Row, typename Describe>
+std::string times_json(const Draft& draft, const std::vector<Row>& rows, const Describe& describe) {
+  List list;
+  Nanos total = 0;
+  for (std::size_t at = 0; at < rows.size(); at++) {
+    total += rows[at].time;
+    if (at < draft.limit(kMostJobRows)) {
+      list.add(fmt::format("[{},{},{}]", rows[at].time, rows[at].rank, describe(rows[at])));
+    }
+  }
+  return fmt::format(R"({{"total":{},"count":{},"rows":{}}})", total, rows.size(), list.json());
+}
+
+}  // namespace
+
+std::string json_string(std::string_view text, std::size_t longest) {
+  const bool is_cut = text.size() > longest;
+  while (is_cut && longest > 0 && (text[longest] & 0xc0) == 0x80) longest--;  // Inside a character.
+  std::string json = "\"";
+  for (const char letter : json_text(text.substr(0, longest))) {
+    // Both "</script" and "<!--" would change how the browser reads the rest of the page.
+    if (letter == '<') {
+      json += "\\u003c";
+    } else {
+      json += letter;
+    }
+  }
+  return json + (is_cut ? "…\"" : "\"");
+}
+
+std::uint32_t Draft::name_of(trace::FunctionId id) {
+  const auto [entry, is_new] = places_.try_emplace(findings_.names.id_of(id), places_.size());
+  if (is_new) {
+    const trace::Function& function = findings_.scope.function(id);
+    names_.add(fmt::format("[{},{},{}]", json_string(findings_.names.of(id)),
+                           static_cast<int>(analysis::code_kind(function)),
+                           json_string(source_location(function))));
+  }
+  return entry->second;
+}
+
+std::string flames_json(Draft& draft) {
+  const Findings& findings = draft.findings();
+  std::map<std::int32_t, std::vector<const analysis::CallTree*>> by_rank;
+  Flame whole(findings.names);
+  for (const analysis::CallTree& tree : findings.trees) {
+    whole.add(tree);
+    by_rank[findings.scope.metadata().sessions[index_of(tree.session)].rank].push_back(&tree);
+  }
+  by_rank.erase(trace::kNoRank);
+  List flames;
+  flames.add(whole.json(draft, draft.limit(kMostFrames), by_rank.size() > 1 ? "all ranks" : "all"));
+  if (by_rank.size() < 2 || by_rank.size() > kMostRanksWithFlames) return flames.json();
+  for (const auto& [rank, trees] : by_rank) {
+    Flame flame(findings.names);
+    for (const analysis::CallTree* tree : trees) flame.add(*tree);
+    flames.add(flame.json(draft, draft.limit(kMostFramesOfRank), fmt::format("rank {}", rank)));
+  }
+  return flames.json();
+}
+
+std::string functions_json(Draft& draft) {
+  using Row = analysis::FunctionRow;
+  const std::vector<Row>& all = draft.findings().functions;
+  const std::size_t most = draft.limit(kMostFunctions);
+  std::set<std::size_t> chosen;
+  for (const auto& places :
+       {largest(all, most, [](const Row& row) { return row.total_time(); }),
+        largest(all, most, [](const Row& row) { return row.statistics.self; }),
+        largest(all, most, [](const Row& row) { return row.statistics.calls; })}) {
+    chosen.insert(places.begin(), places.end());
+  }
+  List rows;
+  for (const std::size_t place : chosen) {
+    const analysis::Statistics& sums = all[place].statistics;
+    rows.add(fmt::format("[{},{},{},{},{},{}]", draft.name_of(all[place].function),
+                         all[place].total_time(), sums.self, sums.calls, sums.total_average(),
+                         sums.total_spread.max));
+  }
+  std::uint64_t calls = 0;
+  for (const Row& row : all) calls += row.statistics.calls;
+  return fmt::format(R"({{"count":{},"calls":{},"rows":{}}})", all.size(), calls, rows.json());
+}
+
+std::string timeline_json(Draft& draft) {
+  const Overview& overview = draft.findings().overview;
+  const std::size_t count = std::min(overview.slices.size(), draft.limit(kMostSlices));
+  std::vector<List> slices(overview.lanes.size());
+  for (const Overview::Slice& slice : std::span(overview.slices).first(count)) {
+    std::string remark(ending_remark(slice.ending));
+    if (remark.empty() && slice.origin != analysis::Origin::kCalled) {
+      remark = "entry: " + std::string(origin_remark(slice.origin));
+    }
+    slices[slice.lane].add(fmt::format("[{},{},{},{}{}]",
+                                       std::max(slice.entered, overview.begin) - overview.begin,
+                                       slice.duration, slice.depth, draft.name_of(slice.function),
+                                       remark.empty() ? "" : "," + json_string(remark)));
+  }
+  List lanes;
+  for (std::size_t index = 0; index < overview.lanes.size(); index++) {
+    const analysis::Task& task = *overview.lanes[index].task;
+    lanes.add(fmt::format(R"({{"label":{},"rank":{},"first":{},"kinds":{},"slices":{}}})",
+                          json_string(track_label(task), 100), task.rank, task.is_process(),
+                          strips_json(overview, overview.lanes[index]), slices[index].json()));
+  }
+  const std::uint64_t too_short = overview.calls - overview.too_deep - count;
+  return fmt::format(R"({{"duration":{},"columnWidth":{},"threads":{},"tooShort":{},"shortest":{},)"
+                     R"("tooDeep":{},"mostLevels":{},"lanes":{},"arrows":{}}})",
+                     overview.end - overview.begin, overview.column_width,
+                     draft.findings().scope.tasks().size(), too_short,
+                     count > 0 ? overview.slices[count - 1].duration : 0, overview.too_deep,
+                     Overview::kMostLevels, lanes.json(), arrows_json(draft));
+}
+
+std::string imbalance_json(Draft& draft) {
+  const std::vector<analysis::RankRow>& all = draft.findings().imbalance;
+  List rows;
+  for (const std::size_t place : largest(all, draft.limit(kMostJobRows),
+                                         [](const auto& row) { return row.max - row.mean; })) {
+    const analysis::RankRow& row = all[place];
+    rows.add(fmt::format("[{},{},{},{},{},{}]", draft.name_of(row.function), row.min, row.mean,
+                         row.max, row.min_rank, row.max_rank));
+  }
+  return fmt::format(R"({{"count":{},"rows":{}}})", all.size(), rows.json());
+}
+
+std::string matrix_json(const Draft& draft) {
+  const analysis::MessageLog& messages = draft.findings().messages;
+  std::vector<analysis::Traffic> traffic = analysis::sum_traffic(messages);
+  std::set<std::int32_t> seen;
+  std::uint64_t unmatched = 0, outside = 0;
+  for (const analysis::RankLog& log : messages.logs) seen.insert(log.summary.rank);
+  for (const analysis::Traffic& row : traffic) {
+    unmatched += row.unmatched_sends + row.unmatched_receives;
+    if (row.from < 0 || row.to < 0) {
+      outside += row.count;
+    } else {
+      seen.insert({row.from, row.to});
+    }
+  }
+  const std::vector<std::int32_t> ranks(seen.begin(), seen.end());
+  const std::size_t block = (ranks.size() + kMostMatrixRows - 1) / kMostMatrixRows;
+  const auto block_of = [&](std::int32_t rank) {
+    return (std::lower_bound(ranks.begin(), ranks.end(), rank) - ranks.begin()) / block;
+  };
+  std::map<std::pair<std::size_t, std::size_t>, analysis::Traffic> sums;
+  for (const analysis::Traffic& row : traffic) {
+    if (row.from < 0 || row.to < 0 || row.count == 0) continue;
+    analysis::Traffic& sum = sums[{block_of(row.from), block_of(row.to)}];
+    sum.count += row.count;
+    sum.bytes += row.bytes;
+  }
+  List blocks, cells;
+  for (std::size_t at = 0; at < ranks.size(); at += block) {
+    blocks.add(fmt::format("[{},{}]", ranks[at], ranks[std::min(at + block, ranks.size()) - 1]));
+  }
+  for (const auto& [place, sum] : sums) {
+    cells.add(fmt::format("[{},{},{},{}]", place.first, place.second, sum.count, sum.bytes));
+  }
+  return fmt::format(R"({{"blocks":{},"cells":{},"unmatched":{},"outside":{}}})", blocks.json(),
+                     cells.json(), unmatched, outside);
+}
+
+std::string waits_json(const Draft& draft) {
+  const analysis::WaitReport& report = draft.findings().waits;
+  const auto name = [&](const auto& row) { return json_string(report.names[row.function]); };
+  const auto wait = [&](const analysis::WaitReport::Row& row) {
+    return fmt::format("{},{},{},{},{}", name(row), json_string(report.names[row.caller]),
+                       json_string(wait_kind_name(row.kind)), row.cause_rank,
+                       json_string(report.names[row.cause_function]));
+  };
+  return fmt::format(
+      R"({{"waits":{},"causes":{},"path":{}}})", times_json(draft, report.rows, wait),
+      times_json(draft, sum_by_cause(report), name), times_json(draft, report.path, name));
+}
+
+}  // namespace mixtrace::views::html

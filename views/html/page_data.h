@@ -1,0 +1,77 @@
+// The data of the HTML page, as JSON. The scripts in page/ read it, and name the fields of its
+// rows.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "analysis/call_tree.h"
+#include "analysis/function_names.h"
+#include "analysis/function_report.h"
+#include "analysis/mpi/waits.h"
+#include "analysis/overview.h"
+#include "analysis/rank_report.h"
+
+namespace mixtrace::views::html {
+
+inline constexpr std::size_t kMostLanes = 512;
+inline constexpr std::size_t kMostSlices = 100'000;
+
+// All that the page is made from, before folding.
+struct Findings {
+  const analysis::Scope& scope;
+  analysis::FunctionNames& names;
+  std::vector<analysis::FunctionRow> functions;
+  std::vector<analysis::CallTree> trees;
+  analysis::Overview overview;
+  std::vector<analysis::RankRow> imbalance;  // Of self times. Empty with fewer than two ranks.
+  analysis::MessageLog messages;
+  analysis::WaitReport waits;
+  std::vector<std::string> caveats;
+};
+
+// A JSON string that is also safe inside a script element. Long text is cut.
+std::string json_string(std::string_view text, std::size_t longest = 400);
+
+// A JSON array of items that are JSON already.
+class List {
+ public:
+  void add(std::string_view item) { (text_ += text_.empty() ? "" : ",") += item; }
+  std::string json() const { return '[' + text_ + ']'; }
+
+ private:
+  std::string text_;
+};
+
+// One attempt at the data. Each part keeps its largest items, and says what it has folded.
+class Draft {
+ public:
+  // All limits are divided by `divisor`.
+  Draft(const Findings& findings, std::size_t divisor) : findings_(findings), divisor_(divisor) {}
+
+  const Findings& findings() const { return findings_; }
+  std::size_t limit(std::size_t most) const { return most / divisor_ + (most < divisor_ ? 1 : 0); }
+
+  // The function's place in names().
+  std::uint32_t name_of(trace::FunctionId function);
+  std::string names() const { return names_.json(); }
+
+ private:
+  const Findings& findings_;
+  const std::size_t divisor_;
+  std::unordered_map<analysis::NameId, std::uint32_t> places_;
+  List names_;
+};
+
+std::string flames_json(Draft& draft);
+std::string functions_json(Draft& draft);
+std::string timeline_json(Draft& draft);
+std::string imbalance_json(Draft& draft);
+std::string matrix_json(const Draft& draft);
+std::string waits_json(const Draft& draft);
+
+}  // namespace mixtrace::views::html
