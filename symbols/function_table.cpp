@@ -21,8 +21,11 @@ struct Label {
 auto preference(const Label& label) {
   const bool mangled = label.name.starts_with("_Z") || label.name.starts_with("_R");
   const std::size_t underscores = mangled ? 0 : label.name.find_first_not_of('_');
+  // Programs call MPI_Init, which is a weak alias of this.
+  const bool for_profilers = label.name.starts_with("PMPI_");
   return std::tuple(label.type == STT_NOTYPE, label.binding == STB_LOCAL, underscores,
-                    label.superseded, label.binding == STB_WEAK, label.name.size(), label.name);
+                    for_profilers, label.superseded, label.binding == STB_WEAK, label.name.size(),
+                    label.name);
 }
 
 // The file's code, without the PLT.
