@@ -3,21 +3,33 @@
 #include <algorithm>
 #include <cerrno>
 #include <map>
+#include <vector>
 
 #include "trace/directory.h"
 #include "trace/input_file.h"
-#include "trace/text_fields.h"
 #include "utils/error.h"
 #include "utils/files.h"
 
 namespace mixtrace::trace {
 namespace {
 
-// The OFFSET of "<FILE+0xOFFSET>".
-std::optional<std::uint64_t> offset_in_name(std::string_view name) {
-  const std::size_t plus = name.rfind("+0x");
-  if (!name.starts_with('<') || !name.ends_with('>') || plus == std::string_view::npos) return {};
-  return parse_number<std::uint64_t>(name.substr(plus + 3, name.size() - plus - 4), 16);
+// As in "<FILE+0xADDRESS>".
+bool is_made_up(std::string_view name) {
+  return name.starts_with('<') && name.ends_with('>') && name.find("+0x") != name.npos;
+}
+
+// Saved addresses count from the start of their module, which a trace does not have. It is the one
+// of those that linkers use at which most functions line up.
+std::uint64_t find_base(const uftrace::SymbolFiles& saved,
+                        const std::vector<Function*>& functions) {
+  const auto hits = [&](std::uint64_t base) {
+    return std::count_if(functions.begin(), functions.end(), [&](const Function* function) {
+      const uftrace::Symbol* symbol = saved.find(function->address - base);
+      return symbol != nullptr && symbol->function.address == function->address - base;
+    });
+  };
+  return std::max<std::uint64_t>(
+      {0, 0x200000, 0x400000}, [&](std::uint64_t a, std::uint64_t b) { return hits(a) < hits(b); });
 }
 
 bool is_same_build(const std::string& a, const std::string& b) {
@@ -50,7 +62,7 @@ uftrace::SymbolFiles SavedSymbols::from_trace(const Module& module, std::uint64_
   uftrace::SymbolFiles files;
   for (const Function& function : trace_->functions) {
     if (!is_wanted[index_of(function.module)] || function.size == 0 ||
-        offset_in_name(function.symbol)) {
+        is_made_up(function.symbol)) {
       continue;
     }
     files.symbols.push_back({function});
@@ -62,24 +74,22 @@ uftrace::SymbolFiles SavedSymbols::from_trace(const Module& module, std::uint64_
 }
 
 void SavedSymbols::apply_to(Metadata& metadata) const {
-  std::map<ModuleId, std::uint64_t> bases;
-  for (const Function& function : metadata.functions) {
-    if (const auto offset = offset_in_name(function.symbol)) {
-      bases.emplace(function.module, function.address - *offset);
-    }
-  }
-  std::map<ModuleId, uftrace::SymbolFiles> saved;
+  std::map<ModuleId, std::vector<Function*>> by_module;
   for (Function& function : metadata.functions) {
     if (function.kind != FunctionKind::kNative || function.size == 0) continue;
-    const std::uint64_t base = bases[function.module];
-    const auto [files, is_new] = saved.try_emplace(function.module);
-    if (is_new) files->second = of(metadata.modules[index_of(function.module)], base);
-    const uftrace::Symbol* symbol = files->second.find(function.address - base);
-    if (symbol == nullptr || !symbol->is_code) continue;
-    if (offset_in_name(function.symbol)) function.symbol = symbol->function.symbol;
-    if (function.file.empty() && function.symbol == symbol->function.symbol) {
-      function.file = symbol->function.file;
-      function.line = symbol->function.line;
+    by_module[function.module].push_back(&function);
+  }
+  for (const auto& [module, functions] : by_module) {
+    const uftrace::SymbolFiles saved = of(metadata.modules[index_of(module)], 0);
+    const std::uint64_t base = find_base(saved, functions);
+    for (Function* function : functions) {
+      const uftrace::Symbol* symbol = saved.find(function->address - base);
+      if (symbol == nullptr || !symbol->is_code) continue;
+      if (is_made_up(function->symbol)) function->symbol = symbol->function.symbol;
+      if (function->file.empty() && function->symbol == symbol->function.symbol) {
+        function->file = symbol->function.file;
+        function->line = symbol->function.line;
+      }
     }
   }
 }

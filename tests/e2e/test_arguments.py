@@ -135,9 +135,12 @@ def test_what_cannot_be_recorded_is_reported(box, app):
         assert warning in trace.run.stderr
 
 
+def without_descriptors(shown):
+    return [re.sub(r"(?<=close\()\d+|(?<=WRONLY\) = )\d+", "FD", row).strip() for row in shown]
+
+
 def test_library_functions_are_known_by_name(box, app):
-    shown = [row.strip() for row in recorded_rows(box, "-a -F library", app, "library")[1:-1]]
-    assert [re.sub(r"\b[3-9]\b(?=[;)])", "FD", row) for row in shown] == [
+    assert without_descriptors(recorded_rows(box, "-a -F library", app, "library")[1:-1]) == [
         'strdup("12") = "12";',
         'open("/dev/null", O_CLOEXEC|O_WRONLY) = FD;',
         "close(FD) = 0;",
@@ -199,7 +202,8 @@ def test_values_stay_with_their_calls_across_chunks_threads_and_forks(box, app):
     assert sorted(map(int, re.findall(r"number\((\d+)\)", text))) == expected
     assert sorted(map(int, re.findall(r"= (\d+); /\* number", text))) == expected
     assert 'text("child")' in text
-    assert "count_up(0xc350) {" in "\n".join(rows(trace, "-D1 -t 1ns"))
+    # The entry is held back over several chunks, since nothing inside it is shown.
+    assert "count_up(0xc350)" in "\n".join(rows(trace, "-D1"))
 
 
 def test_views_of_values(box, app):
@@ -241,23 +245,19 @@ def test_call_sites(box, app):
 
 
 @pytest.mark.parametrize(
-    "options",
+    ("options", "scenario"),
     [
-        "-a -F strings -F floats -F many -F couple -N printf -N memset",
-        "-A '^(many|mixed)$@arg2/x,arg1/c' -A 'many@arg2/i16,arg7' -R 'many@retval/u' -F many",
-        "-A mixed -R mixed -T extended@fparg1/80%stack+1,retval/f80 -F mixed -F extended",
+        ("-a -F many -F couple", "places"),
+        ("-a -F library -N chmod", "library"),  # 0.13 shows no mode in octal.
+        ("-A '^(many|couple)$@arg2/x,arg1/i8' -A many@arg2/i16,arg7 -R many -F many", "places"),
+        ("-A 'mixed;single' -A extended@fparg1/80%stack+1 -F '^(mixed|extended)$'", "floats"),
+        ("-A pointer@arg1/p -R pointer@retval/p -F pointer", "pointers"),
     ],
 )
-def test_uftrace_records_the_same_and_its_recordings_read_the_same(box, app, options):
-    theirs = []
-    for scenario in "floats", "places":
-        shown = uftrace_rows(box, options, app, scenario)
-        if not shown:
-            continue
-        theirs += shown
-        assert rows(Trace(box, box.path / "peer.data", None)) == shown
-        assert rows(box.record(options, app, scenario)) == shown
-    assert theirs
+def test_uftrace_records_the_same_and_its_recordings_read_the_same(box, app, options, scenario):
+    theirs = uftrace_rows(box, options, app, scenario)
+    assert rows(Trace(box, box.path / "peer.data", None)) == theirs
+    assert without_descriptors(rows(box.record(options, app, scenario))) == without_descriptors(theirs)
 
 
 @pytest.mark.parametrize("source", ["trace", "files", "uftrace"])

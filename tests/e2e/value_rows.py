@@ -10,7 +10,7 @@ def rows(trace, options=""):
 def recorded_rows(box, options, *command):
     """Of a run that mixtrace has nothing to warn of."""
     trace = box.record(f"-q {options}", *command)
-    assert (trace.run.status, trace.run.stderr) == (0, "")
+    assert not trace.run.ok().stderr, trace.run.stderr
     return rows(trace)
 
 

@@ -79,7 +79,9 @@ static void library(void) {
   chmod("/missing", 0644);
   lseek(-1, 3, SEEK_END);
   raise(0);
-  atoi(copy), atof(copy), strchr(copy, '2');
+  table[0] = atoi(copy);
+  table[1] = atof(copy);
+  table[2] = *strchr(copy, '2');
 }
 
 static void tasks(void) {

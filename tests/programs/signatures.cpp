@@ -85,7 +85,8 @@ KEEP int thrower(int n) {
 }
 template <typename... T>
 __attribute__((noinline)) int pack(T... n) {
-  (..., [&] { USE(n); }());
+  auto sum = (n + ...);
+  USE(sum);
   return sizeof...(n);
 }
 
