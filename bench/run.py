@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import jobs
+from bench import jobs, messages
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
 
@@ -191,8 +191,14 @@ def job_rows(scratch: Path, repeats: int) -> list[Row]:
     ]
 
 
+def message_row(scratch: Path, repeats: int) -> Row:
+    native, probed, with_calls = messages.ping_pong(scratch, repeats)
+    detail = f"{probed:.2f} us, native {native:.2f} us, with library calls {with_calls:.2f} us"
+    return Row("MPI ping-pong: us added to a message", probed - native, "-", detail, at_most=0.3)
+
+
 def parse_arguments() -> argparse.Namespace:
-    names = [workload.name for workload in FILTERED] + ["calls", "job"]
+    names = [workload.name for workload in FILTERED] + ["calls", "job", "messages"]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"names, or their starts: {', '.join(names)}")
     parser.add_argument("--peer", default="/usr/bin/uftrace", help="a uftrace (%(default)s)")
@@ -229,6 +235,9 @@ def main() -> int:
         if "job".startswith(starts):
             progress("measuring job")
             rows += job_rows(scratch, arguments.repeats)
+        if "messages".startswith(starts):
+            progress("measuring messages")
+            rows.append(message_row(scratch, arguments.repeats))
     header = ["measure", "mixtrace", "required", "", "peer", "detail"]
     print_table([header, *(row.cells() for row in rows)])
     return int(any(row.missed() for row in rows))
