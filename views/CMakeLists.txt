@@ -1,4 +1,5 @@
 mixtrace_component(views LINKS mixtrace_analysis PkgConfig::curses ${CMAKE_DL_LIBS})
+target_link_libraries(mixtrace_views PRIVATE PkgConfig::deflate PkgConfig::otf2 protozero)
 
 # The interpreters are loaded at run time, and not linked.
 foreach(language python:python3 lua:luajit)
