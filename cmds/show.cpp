@@ -54,6 +54,8 @@ trace::JobOptions job_options(const Options& options) {
                 return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
               },
           .symbols = saved.empty() ? nullptr : std::make_shared<trace::SavedSymbols>(saved),
+          .events_outside_calls = options.selection.events_outside_calls,
+          .library_names = options.replay.library_names,
           .align_clocks = trace::mpi::align_clocks};
 }
 

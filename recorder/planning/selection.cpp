@@ -314,7 +314,8 @@ FunctionRule Selector::rule_for(const LoadedModule& module, std::string_view nam
 // Such a function needs no hook.
 bool Selector::is_always_too_small(const FunctionRule& rule) const {
   return rule.code_size != 0 && rule.code_size < config_.filters.min_size && !rule.is_named() &&
-         !rules_->uses(FunctionRule::kSize) && !config_.agent;
+         !rules_->uses(FunctionRule::kSize | FunctionRule::kDepth) && !limits_depth(config_) &&
+         !config_.agent;
 }
 
 void Selector::match_untraced_symbols(std::span<LoadedModule* const> fresh) const {

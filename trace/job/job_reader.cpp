@@ -349,7 +349,8 @@ std::unique_ptr<Reader> open_job(const std::string& directory, const JobOptions&
     if (!jobs.empty()) return std::make_unique<JobReader>(directory, jobs, options);
   }
   std::unique_ptr<Reader> reader =
-      open_trace(directory, OpenOptions{options.demangler, options.symbols});
+      open_trace(directory, OpenOptions{options.demangler, options.symbols,
+                                        options.events_outside_calls, options.library_names});
   const std::int32_t rank = std::max(reader->metadata().start.rank, 0);
   if (!options.ranks.empty() && !options.ranks.contains(rank)) {
     throw Error("cannot use --rank " + options.ranks.text(),

@@ -208,6 +208,26 @@ SymbolFiles FunctionCatalog::load_symbols(const Region& region) const {
   return files.symbols.empty() ? read_symbols(directory_, module) : files;
 }
 
+void FunctionCatalog::name_libraries() {
+  std::multimap<std::string_view, Function*> calls;
+  for (Function& function : metadata_.functions) {
+    if (function.kind == FunctionKind::kLibraryCall) calls.emplace(function.symbol, &function);
+  }
+  for (const AddressSpace& space : spaces_) {
+    for (const Region& region : space.at_start) {
+      if (calls.empty()) return;
+      for (const Symbol& symbol : load_symbols(region).symbols) {
+        if (!symbol.is_code || symbol.function.kind == FunctionKind::kLibraryCall) continue;
+        const auto [first, end] = calls.equal_range(symbol.function.symbol);
+        for (auto call = first; call != end; ++call) {
+          call->second->library = file_name(metadata_.modules[index_of(region.module)].path);
+        }
+        calls.erase(first, end);
+      }
+    }
+  }
+}
+
 // Every function of the module enters the table, so that a filter can match one that never ran.
 std::vector<FunctionCatalog::Range>& FunctionCatalog::ranges_of(const Region& region) {
   const ModuleId module = region.module;

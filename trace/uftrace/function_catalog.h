@@ -51,12 +51,16 @@ class FunctionCatalog {
   // For a copy of the open calls that the first pass keeps. Throws DirectoryError.
   void charge(std::size_t bytes) { budget_.spend(bytes); }
 
+  // Gives each library call the first module at start-up whose symbol file defines its name.
+  void name_libraries();
+
   // From now on the tables stay as they are, and whatever is new is <unknown>.
   void freeze() { frozen_ = true; }
 
   const std::string& symbol(FunctionId function) const {
     return metadata_.functions[index_of(function)].symbol;
   }
+  const OpenOptions& options() const { return options_; }
   unsigned word_size() const { return info_.word_size; }
   bool returns_are_estimated() const { return info_.start.estimated_returns; }
   const std::vector<std::string>& modules_without_symbols() const { return without_symbols_; }

@@ -47,6 +47,7 @@ void StreamDecoder::inherit(const std::vector<Frame>& frames, std::vector<Event>
   // What the scheduler did before then happened outside any call of the child's.
   while (apply_perf_event(position_.time)) {
   }
+  resume_on_cpu();
   for (const Frame& frame : frames) {
     push(frame.call.function, frame.depth, EventKind::kInheritedEntry);
   }
@@ -83,11 +84,12 @@ bool StreamDecoder::apply_perf_event(Nanos before) {
   const Event& event = source_.perf_events[position_.perf_index];
   if (event.time >= before) return false;
   ++position_.perf_index;
-  if (position_.stack.empty()) return true;
+  if (position_.stack.empty() && !catalog_.options().events_outside_calls) return true;
   position_.time = std::max(position_.time, event.time);
   resume_on_cpu();
   if (event.kind == EventKind::kEntry) {
-    push(event.function(), position_.stack.back().depth, EventKind::kEntry);
+    push(event.function(), position_.stack.empty() ? 0 : position_.stack.back().depth,
+         EventKind::kEntry);
     position_.off_cpu = true;
   } else if (event.kind == EventKind::kMarker) {
     emit(event.value, EventKind::kMarker);
@@ -160,7 +162,7 @@ void StreamDecoder::apply_exit(std::int32_t depth, const Resolved& callee) {
       stack.back().call.function != callee.function) {
     abandon_from(depth);
     if (callee.role == Role::kSetjmp) return emit(index_of(callee.function), EventKind::kLanding);
-    push(callee.function, depth, EventKind::kInheritedEntry);
+    push(callee.function, depth, EventKind::kUnrecordedEntry);
   }
   pop(catalog_.returns_are_estimated() ? EventKind::kEstimatedExit : EventKind::kExit);
 }

@@ -53,6 +53,7 @@ class UftraceReader final : public Reader {
       return tasks_.tasks[a].start < tasks_.tasks[b].start;
     });
     for (const std::int32_t tid : tids) scan_task(tid, tasks_.tasks[tid]);
+    if (options.library_names) catalog_.name_libraries();
     catalog_.freeze();
     note_omissions();
     read_user_files(directory, metadata_);

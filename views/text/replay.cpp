@@ -44,10 +44,15 @@ class NestedPrinter {
  public:
   NestedPrinter(const ReplayConfig& config, ReplayColumns columns, ReplayLabels& labels,
                 Output& out)
-      : config_(config), columns_(std::move(columns)), labels_(labels), out_(out) {
+      : config_(config), columns_(std::move(columns)), labels_(labels), out_(out) {}
+
+  void begin(bool with_header) {
     const std::string header = columns_.header();
     if (header.empty()) return;
-    out_.write(header + coloured(config.srcline ? " [SOURCE]" : "", kGray, out.colour()) + "\n");
+    if (with_header) {
+      out_.write(header + coloured(config_.srcline ? " [SOURCE]" : "", kGray, out_.colour()));
+    }
+    out_.write("\n");
   }
 
   void print(const Step& step) {
@@ -152,9 +157,9 @@ class NestedPrinter {
 class FlatPrinter {
  public:
   FlatPrinter(const analysis::Scope& scope, ReplayLabels& labels, Output& out)
-      : scope_(scope), labels_(labels), out_(out) {
-    out_.write("\n");
-  }
+      : scope_(scope), labels_(labels), out_(out) {}
+
+  void begin(bool /*with_header*/) { out_.write("\n"); }
 
   void print(const Step& step) {
     if (!has_row(step)) return;
@@ -193,9 +198,14 @@ class FlatPrinter {
 };
 
 template <typename Printer>
-Shown print_steps(analysis::Timeline& timeline, Printer printer, Output& out) {
+Shown print_steps(const analysis::Scope& scope, analysis::Timeline& timeline, Printer printer,
+                  Output& out) {
   Shown shown;
-  for (std::span<const Step> steps; !out.closed() && !(steps = timeline.next()).empty();) {
+  std::span<const Step> steps = timeline.next();
+  // uftrace applies these filters before it looks for a first record to put a header over.
+  printer.begin(!steps.empty() || (scope.min_duration() == 0 && !scope.settings().has_callers &&
+                                   !scope.has_range() && !scope.streams().empty()));
+  for (; !out.closed() && !steps.empty(); steps = timeline.next()) {
     for (const Step& step : steps) {
       if (step.ending == Ending::kEstimated) shown.estimated_exits++;
       printer.print(step);
@@ -249,8 +259,8 @@ void replay(const trace::Reader& reader, const ReplayConfig& config, Output& out
   if (!config.flat) timeline.list_callers();
   const Shown shown =
       config.flat
-          ? print_steps(timeline, FlatPrinter(scope, labels, out), out)
-          : print_steps(timeline,
+          ? print_steps(scope, timeline, FlatPrinter(scope, labels, out), out)
+          : print_steps(scope, timeline,
                         NestedPrinter(config, {scope, columns, out.colour()}, labels, out), out);
   progress.reset();
   print_trailer(scope, timeline.final_stacks(), labels, out);
