@@ -274,6 +274,15 @@ class RawPrinter {
     }
   }
 
+  // A switch in goes with the switch out before it.
+  bool is_wanted(std::uint32_t id, std::int32_t tid) {
+    if (id != kSchedInEvent && id != kSchedOutEvent && id != kPreemptedEvent) return true;
+    if (!config_.selection.scheduler_events) return false;
+    if (config_.selection.preemptions) return true;
+    if (id == kPreemptedEvent) preempted_tids_.insert(tid);
+    return id != kPreemptedEvent && (preempted_tids_.erase(tid) == 0 || id == kSchedOutEvent);
+  }
+
   void print_perf_files() {
     std::map<unsigned, std::string> paths;  // By CPU.
     for (const std::string& name :
@@ -288,7 +297,7 @@ class RawPrinter {
       out_.write(fmt::format("{}reading perf-cpu{}.dat\n", cpu == 0 ? "\n" : "", cpu));
       trace::uftrace::read_perf_file(path, [&](const trace::uftrace::PerfRecord& record) {
         const std::uint32_t id = event_of(record);
-        if (id != 0 && selected_tids_.contains(record.tid)) {
+        if (id != 0 && selected_tids_.contains(record.tid) && is_wanted(id, record.tid)) {
           print_perf_event(record.time, record.tid, id);
         }
       });
@@ -302,7 +311,7 @@ class RawPrinter {
   analysis::FunctionNames names_;
   std::vector<std::string> printable_names_;  // By function.
   ProcessAddresses addresses_;
-  std::set<std::int32_t> selected_tids_;
+  std::set<std::int32_t> selected_tids_, preempted_tids_;
   std::uint64_t offset_ = 0;  // Of the bytes that -v shows.
 };
 
