@@ -68,7 +68,7 @@ def test_a_difference_is_the_other_minus_the_base(diff):
 
 
 @pytest.mark.parametrize("policy", ["compact", "percent", "full", "full,percent", "no-abs,percent"])
-@pytest.mark.parametrize("fields", ["total,self,call", "self-max,size"])
+@pytest.mark.parametrize("fields", ["total,self,call", "self-min,size"])
 def test_each_policy_has_the_layout_of_uftrace(diff, box, policy, fields):
     options = ["--diff-policy", policy, "-f", fields, "--color=yes"]  # Uncoloured, its signs lie.
     theirs = box.run("/usr/bin/uftrace", "report", "-d", "a", "--diff", "b", *options).ok().stdout

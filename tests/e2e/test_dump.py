@@ -13,7 +13,7 @@ from support import Trace
 
 SAMPLES = SOURCE / "tests" / "samples"
 UFTRACE = "/usr/bin/uftrace"
-ODD_NAME = "<b>&;x\\y#%%`"
+ODD_NAME = '<b>&;x"y#%%`'
 
 
 def sample(box, name, *words):
@@ -200,7 +200,7 @@ def test_foreign_text_stays_text_in_every_export(odd, box):
     assert len(json.loads(drawn)["edges"]) == 3
 
     page = odd.view("dump", "--mermaid").stdout
-    assert '["#lt;b#gt;#amp;;x#92;y#35;#37;#37;#96;"]' in page
+    assert '["#lt;b#gt;#amp;;x#quot;y#35;#37;#37;#96;"]' in page
     assert "<d>" not in page
 
     stacks = odd.view("dump", "--flame-graph --sample-time 1ns").stdout.splitlines()
@@ -230,6 +230,19 @@ def test_uftrace_reads_the_export_of_our_own_format(tree, box):
         assert peer(box, command, "-d", "out") == tree.view(command).stdout
     assert "call_tree.c:7" in peer(box, "report", "-d", "out", "--srcline")
     assert "exited with code: 0" in peer(box, "info", "-d", "out")
+
+
+def test_uftrace_shows_the_values_and_events_that_we_recorded(box):
+    source = """enum Kind { FLAT, ROUND = 4 }; struct Pt { int x, y; }; int table[9];
+        double mix(const char* s, char c, float f, enum Kind k, struct Pt p, int* q) { return f; }
+        void take(void* function) {}
+        int main(void) { mix("lid", 'x', 0.5, ROUND, (struct Pt){1, 2}, table + 3); take(mix); }"""
+    trace = box.record("-P. -a --no-event -T take@read=page-fault", box.compile(source, "-O0 -g"))
+    trace.view("dump", "--uftrace out")
+    ours = calls_only(trace.view("replay").stdout)
+    assert """  mix("lid", 'x', 0.500000, ROUND, Pt{...}, &table) = 0.500000;""" in ours
+    assert any("diff:page-fault (major=+0" in line for line in ours)
+    assert calls_only(peer(box, "replay", "-d", "out")) == ours
 
 
 PLUGIN = "int plug(int x) { return x + 1; }"

@@ -1,8 +1,8 @@
 // Has names and strings that would be markup, a formula or a terminal's command if let through.
-#include <stdio.h>
+// Only clang's assembler takes such names.
 
-int markup(const char* text) __asm__("\"<b>&;x\\\\y#%%`\"");
-int formula(void) __asm__("\"=SUM(A1,B1)\"");
+int markup(const char* text) __asm__("<b>&;x\"y#%%`");
+int formula(void) __asm__("=SUM(A1,B1)");
 
 int markup(const char* text) { return text[0]; }
 int formula(void) { return 1; }

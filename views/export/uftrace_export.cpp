@@ -180,7 +180,12 @@ class UftraceWriter {
 
   std::string encoded_values(const Step& step, bool is_result) {
     if (trace::call_site_of(step.payload)) dropped_events_++;
-    EncodedValues encoded = encode_values(trace::values_of(step.payload), is_result);
+    const std::vector<trace::Value> values = trace::values_of(step.payload);
+    for (const trace::Value& value : values) {
+      if (value.format != trace::ValueFormat::kPointer || value.name.empty()) continue;
+      modules_.name_address(scope_.stream(step.stream).session, value.as_unsigned(), value.name);
+    }
+    EncodedValues encoded = encode_values(values, is_result);
     if (!config_.arguments || encoded.bytes.empty()) return {};
     if (encoded.bytes.size() > kLargestPayload ||
         !modules_.agree_on_specs(step.function, is_result, encoded.specs)) {
@@ -310,7 +315,8 @@ class UftraceWriter {
 }  // namespace
 
 void dump_uftrace(const trace::Reader& reader, const DumpConfig& config, Output& out) {
-  const std::string& target = config.uftrace_directory;
+  std::string target = config.uftrace_directory;
+  while (target.size() > 1 && (target.ends_with('/') || target.ends_with("/."))) target.pop_back();
   if (is_same_file(target, config.directory) || is_same_file(target + ".old", config.directory)) {
     throw trace::DirectoryError("cannot export to " + target,
                                 "that would replace the trace that is being read",

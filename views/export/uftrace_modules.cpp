@@ -112,13 +112,38 @@ bool UftraceModules::agree_on_specs(FunctionId id, bool is_result, const std::st
   return agreed == specs;
 }
 
+void UftraceModules::name_address(trace::SessionId session, std::uint64_t address,
+                                  std::string_view symbol) {
+  Layout* layout = nullptr;
+  std::uint64_t offset = UINT32_MAX;
+  for (const trace::Mapping& mapping : metadata_.sessions[index_of(session)].mappings) {
+    Layout& candidate = layouts_[index_of(mapping.module)];
+    const std::uint64_t distance = address - mapping.bias - candidate.origin;
+    if (distance >= offset) continue;
+    offset = distance;
+    layout = &candidate;
+  }
+  if (layout == nullptr || layout->pointees.contains(offset)) return;
+  const auto next = std::partition_point(layout->symbols.begin(), layout->symbols.end(),
+                                         [&](const Symbol& each) { return each.offset <= offset; });
+  // In a trace of uftrace a function's address lies a little after its start.
+  if (next != layout->symbols.end() && function(next->function).symbol == symbol &&
+      (next == layout->symbols.begin() || next[-1].offset < offset)) {
+    next->offset = offset;
+  } else if (next == layout->symbols.begin() ||
+             offset - next[-1].offset >= std::max(function(next[-1].function).size, 1U)) {
+    layout->pointees[offset] = symbol;
+    layout->size = std::max(layout->size, (offset / kPageSize + 1) * kPageSize);
+  }
+}
+
 std::string UftraceModules::map_text(const trace::Session& session) const {
   std::string program;
   std::string libraries;
   for (const trace::Mapping& mapping : session.mappings) {
     const Layout& layout = layouts_[index_of(mapping.module)];
     const bool is_program = layout.module.path == session.executable;
-    if (mapping.loaded_late || (layout.symbols.empty() && !is_program)) continue;
+    if (mapping.loaded_late || (layout.is_empty() && !is_program)) continue;
     const std::uint64_t start = std::max(mapping.bias + layout.origin, kPageSize);
     (is_program ? program : libraries) +=
         map_line(start, start + layout.size, usable_path(layout.module.path));
@@ -132,7 +157,7 @@ std::string UftraceModules::late_libraries(const trace::Session& session, std::i
   std::string lines;
   for (const trace::Mapping& mapping : session.mappings) {
     const Layout& layout = layouts_[index_of(mapping.module)];
-    if (!mapping.loaded_late || layout.symbols.empty()) continue;
+    if (!mapping.loaded_late || layout.is_empty()) continue;
     lines +=
         fmt::format("DLOP timestamp={} tid={} sid={} base={:x} libname=\"{}\"\n",
                     trace::seconds_text(std::max(mapping.since, session.start)), pid, session.name,
@@ -143,18 +168,27 @@ std::string UftraceModules::late_libraries(const trace::Session& session, std::i
 
 // In the older form, without sizes, which is the one that all versions read.
 std::string UftraceModules::symbol_text(const Layout& layout) const {
-  std::string text = file_header(layout.module);
-  for (std::size_t i = 0; i < layout.symbols.size(); i++) {
-    const Symbol& symbol = layout.symbols[i];
+  struct Line {
+    char type;
+    std::string_view name;
+    std::uint64_t size;
+  };
+  std::map<std::uint64_t, Line> lines;
+  for (const Symbol& symbol : layout.symbols) {
     const trace::Function& named = function(symbol.function);
     const bool is_library_call =
         named.kind == FunctionKind::kLibraryCall || named.kind == FunctionKind::kPythonLibrary;
-    text += fmt::format("{:016x} {} {}\n", symbol.offset, is_library_call ? 'P' : 'T',
-                        printable(named.symbol));
-    const std::uint64_t end =
-        symbol.offset + (&layout == &spare_ ? kSpareSlot : std::max(named.size, 1U));
-    if (i + 1 == layout.symbols.size() || end < layout.symbols[i + 1].offset) {
-      text += fmt::format("{:016x} ? __sym_end\n", end);
+    lines[symbol.offset] = {is_library_call ? 'P' : 'T', named.symbol,
+                            &layout == &spare_ ? kSpareSlot : std::max(named.size, 1U)};
+  }
+  for (const auto& [offset, name] : layout.pointees) lines.insert({offset, {'d', name, 1}});
+
+  std::string text = file_header(layout.module);
+  for (auto line = lines.begin(); line != lines.end();) {
+    const auto& [offset, symbol] = *line++;
+    text += fmt::format("{:016x} {} {}\n", offset, symbol.type, printable(symbol.name));
+    if (line == lines.end() || offset + symbol.size < line->first) {
+      text += fmt::format("{:016x} ? __sym_end\n", offset + symbol.size);
     }
   }
   return text;
@@ -192,7 +226,7 @@ void UftraceModules::write_files(const AddFile& add_file) const {
   }
   std::set<std::string> stems;
   const auto write = [&](const Layout& layout) {
-    if (layout.symbols.empty()) return;
+    if (layout.is_empty()) return;
     const std::string path = usable_path(layout.module.path);
     std::string stem(file_name(path));
     if (!stems.insert(stem).second) {

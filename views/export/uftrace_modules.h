@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "trace/reader.h"
@@ -26,6 +27,9 @@ class UftraceModules {
   // becomes that list; returns whether `specs` are it.
   bool agree_on_specs(trace::FunctionId function, bool is_result, const std::string& specs);
 
+  // Makes a recorded pointer show as &symbol again.
+  void name_address(trace::SessionId session, std::uint64_t address, std::string_view symbol);
+
   // The maps, and the .sym and .dbg files.
   void write_files(const AddFile& add_file) const;
   // task.txt's DLOP lines.
@@ -41,6 +45,9 @@ class UftraceModules {
     std::uint64_t origin = 0;     // The address in the file that offsets count from.
     std::vector<Symbol> symbols;  // By offset.
     std::uint64_t size = 0;
+    std::map<std::uint64_t, std::string> pointees;  // By offset. None is inside a function.
+
+    bool is_empty() const { return symbols.empty() && pointees.empty(); }
   };
   struct Specs {
     std::string arguments, result;

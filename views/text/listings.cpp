@@ -36,6 +36,7 @@ void add_from_program(SymbolList& list, const trace::Module& program) {
   }
   if (file->build_id() != program.build_id || file->segments().empty()) return;
   const std::uint64_t origin = *(list.origin = file->segments().front().address);
+  if (!list.by_offset.empty()) return;
   const symbols::FunctionTable table(file);
   const auto add = [&](const auto& symbol) {
     if (symbol.name.empty() || symbol.size == 0) return;
@@ -79,7 +80,7 @@ void list_symbols(const trace::Reader& reader, const std::string& directory,
     list.by_offset[named.address] = {named.symbol, named.size,
                                      named.kind == trace::FunctionKind::kLibraryCall};
   }
-  if (list.by_offset.empty()) add_from_program(list, program);
+  add_from_program(list, program);
   const bool is_whole = !list.by_offset.empty();
   if (trace::format_of(directory) != trace::Format::kUftrace)
     add_from_trace(list, metadata, program.path);
@@ -90,7 +91,7 @@ void list_symbols(const trace::Reader& reader, const std::string& directory,
     std::size_t index = 0;
     for (const auto& [offset, symbol] : list.by_offset) {
       if (symbol.is_library_call == library_calls) {
-        out.write(fmt::format("[{:2}] {:#x}: {} (size: {})\n", index, offset,
+        out.write(fmt::format("[{:2}] {:#x}: {} (size: {})\n", index, offset + list.origin.value_or(0),
                               printable(symbols::demangle(symbol.name, style)), symbol.size));
       }
       index++;

@@ -34,14 +34,17 @@ struct Pair {
 struct Row {
   std::string name, source;
   std::vector<Pair> pairs;  // Like FunctionCells::Row::cells.
+  bool is_in_base = false;
 };
 
+// Those of the base by name, then those that only the other has: the order of ties in uftrace.
 std::vector<Row> join(const FunctionCells& base, const FunctionCells& other) {
   std::map<std::string_view, Row> by_name;
   for (const FunctionCells* side : {&base, &other}) {
     for (const FunctionCells::Row& from : side->rows) {
       Row& row = by_name[from.name];
       row.name = from.name;
+      row.is_in_base |= side == &base;
       if (row.source.empty()) row.source = from.source;
       row.pairs.resize(from.cells.size());
       for (std::size_t i = 0; i < from.cells.size(); i++) {
@@ -50,7 +53,9 @@ std::vector<Row> join(const FunctionCells& base, const FunctionCells& other) {
     }
   }
   std::vector<Row> rows;
+  rows.reserve(by_name.size());
   for (auto& [name, row] : by_name) rows.push_back(std::move(row));
+  std::stable_partition(rows.begin(), rows.end(), [](const Row& row) { return row.is_in_base; });
   return rows;
 }
 
@@ -66,7 +71,6 @@ double sort_value(const Pair& pair, const Column& column, const DiffPolicy& poli
   return policy.by_magnitude ? std::abs(change) : change;
 }
 
-// They are in order of name already.
 void sort_rows(std::vector<Row>& rows, const FunctionCells& cells, const DiffPolicy& policy) {
   std::stable_sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) {
     std::size_t index = cells.fields.size();
