@@ -6,6 +6,7 @@ import re
 import struct
 
 import pytest
+
 from bench.environment import SOURCE
 
 SAMPLES = SOURCE / "tests" / "samples"
@@ -123,7 +124,9 @@ def test_a_bad_comparison_prints_no_table(diff):
 
 def test_symbols_come_from_the_recording_of_uftrace(box):
     text = box.mixtrace("info", "--symbols", "-d", SAMPLES / "tree" / "trace").ok().stdout
-    assert text.startswith("Normal symbols\n==============\n[ 0] 0x37c: __abi_tag (size: 32)\n[10] ")
+    assert text.startswith(
+        "Normal symbols\n==============\n[ 0] 0x37c: __abi_tag (size: 32)\n[10] "
+    )
     assert "(size: 1)\n\n\nDynamic symbols\n===============\n[ 1] 0x658: __libc_start_main" in text
     assert text.endswith("[ 9] 0x1070: usleep (size: 16)\n")
 

@@ -8,6 +8,7 @@ import stat
 from collections import Counter
 
 import pytest
+
 from bench.environment import SOURCE
 from support import Trace
 
@@ -205,7 +206,7 @@ def test_foreign_text_stays_text_in_every_export(odd, box):
 
     stacks = odd.view("dump", "--flame-graph --sample-time 1ns").stdout.splitlines()
     assert max(stack.count(";") for stack in stacks) == 1
-    assert "\"'=SUM(A1,B1)\"" in odd.view("report", "--format=csv").stdout
+    assert '"\'=SUM(A1,B1)"' in odd.view("report", "--format=csv").stdout
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from bench.environment import BUILD
 
 SHARE = BUILD / "share"

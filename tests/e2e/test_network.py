@@ -8,6 +8,7 @@ import struct
 from pathlib import Path
 
 import pytest
+
 from support import TIMEOUT, Trace, await_condition
 
 UFTRACE = "/usr/bin/uftrace"
@@ -79,7 +80,9 @@ def test_a_recording_is_sent_instead_of_being_kept(box, app, server):
     assert [path.name for path in box.path.iterdir()] == ["served"]
     assert not list(box.tmp.iterdir())
 
-    box.mixtrace("-d", "/far/trace.data", "-D1", "--no-libcall", *server.options().split(), app).ok()
+    box.mixtrace(
+        "-d", "/far/trace.data", "-D1", "--no-libcall", *server.options().split(), app
+    ).ok()
     assert server.trace("trace.data").tree() == "main"
     assert server.trace("trace.data.old").tree() == TREE
     assert server.host == "127.0.0.1"
@@ -134,7 +137,7 @@ def test_we_send_to_the_server_of_uftrace(box, app):
         until [ -n "$(ss -Hltn)" ]; do sleep 0.02; done
         "$@"; status=$?
         kill $server; wait $server; exit $status"""
-    record = "record -d sent --host localhost -A leaf@arg1/i32 --no-libcall".split()
+    record = ["record", "-d", "sent", "--host", "localhost", "-A", "leaf@arg1/i32", "--no-libcall"]
     box.run(*isolated, "sh", "-c", steps, "sh", box.tracer, *record, app).ok()
     assert not (box.path / "sent").exists()
     box.tracer = UFTRACE
@@ -146,7 +149,9 @@ def test_we_send_to_the_server_of_uftrace(box, app):
 def test_clients_that_overlap_get_a_directory_each(box, server):
     clients = [server.connect() for _ in range(20)]
     for number, client in enumerate(clients):
-        client.sendall(message(NAME, b"same") + message(TASK, struct.pack(">i", 7) + b"%d" % number))
+        client.sendall(
+            message(NAME, b"same") + message(TASK, struct.pack(">i", 7) + b"%d" % number)
+        )
     await_condition(lambda: len(server.names()) == 20, "a directory for each client")
     rest = message(TASK, struct.pack(">i", 7) + b" and more") + message(END)
     for byte in rest:  # A message may be cut anywhere.
@@ -180,7 +185,7 @@ def test_clients_are_confined_to_the_directory_of_the_server(box, server):
         server.send(message(NAME, name) + files + message(END))
     assert not list(outside.iterdir())
     assert [path.name for path in server.store.parent.iterdir()] == ["store"]
-    assert server.names() == "absolute in link link.2 mine mine.2 uftrace.data up".split()
+    assert server.names() == ["absolute", "in", "link", "link.2", "mine", "mine.2", "uftrace.data", "up"]
     assert [path.read_text() for path in (server.store / "mine").iterdir()] == ["mine"]
 
 

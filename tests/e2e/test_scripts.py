@@ -4,6 +4,7 @@ import ast
 import re
 
 import pytest
+
 from bench.environment import SOURCE
 from support import await_condition
 
@@ -74,7 +75,7 @@ def test_callbacks_get_the_contexts_of_uftrace(box, language):
     nap = {"tid": 11691, "depth": 0, "address": 0x558DFC22922D, "name": "nap"}
     asleep = {"tid": 11691, "depth": 0, "address": 200002, "name": "linux:sched-out"}
     in_lua = {"duration": 0}
-    assert [kind for kind, _ in seen[1:]] == "entry entry event event exit exit end".split()
+    assert [kind for kind, _ in seen[1:]] == ["entry", "entry", "event", "event", "exit", "exit", "end"]
     assert seen[1][1] == nap | {"timestamp": 398724723981} | (in_lua if language == "lua" else {})
     assert seen[3][1] == asleep | {"timestamp": 398724746644} | (
         in_lua if language == "lua" else {"args": ""}
@@ -119,7 +120,10 @@ def test_a_python_script_is_a_module_beside_its_neighbours(box):
     ("name", "text"),
     [
         ("s.py", "def uftrace_entry(ctx): ctx['oops']\ndef uftrace_end(): print('ended')"),
-        ("s.lua", "function uftrace_entry() error('oops') end function uftrace_end() print('ended') end"),
+        (
+            "s.lua",
+            "function uftrace_entry() error('oops') end function uftrace_end() print('ended') end",
+        ),
     ],
 )
 def test_a_failing_callback_is_reported_once_and_fails_the_command(box, app, name, text):
@@ -136,7 +140,9 @@ def test_a_failing_callback_is_reported_once_and_fails_the_command(box, app, nam
 
 
 def test_a_script_may_stop_early_with_a_status(box):
-    (box.path / "s.py").write_text("import sys\ndef uftrace_entry(c): print(c['name']); sys.exit(7)")
+    (box.path / "s.py").write_text(
+        "import sys\ndef uftrace_entry(c): print(c['name']); sys.exit(7)"
+    )
     result = on_sample(box, "tree", "s.py")
     assert (result.status, result.stdout) == (7, "__monstartup\n")
 
@@ -190,7 +196,7 @@ def test_a_script_does_not_change_what_is_recorded(box, app, options):
 def test_callbacks_run_while_the_program_does_and_its_open_calls_survive(box):
     app = box.compile("#include <unistd.h>\nvoid rest(void) { pause(); } int main() { rest(); }")
     (box.path / "s.py").write_text("def uftrace_entry(c): print(c['name'], c['tid'])")
-    recorder = box.start(box.tracer, *"record -P. --no-libcall -t 1h -S s.py".split(), app)
+    recorder = box.start(box.tracer, *["record", "-P.", "--no-libcall", "-t", "1h", "-S", "s.py"], app)
     tid = await_condition(lambda: re.search(r"rest (\d+)", recorder.output()), "the callback")[1]
     box.run("kill", "-KILL", tid).ok()
     assert recorder.wait().status == 137

@@ -91,7 +91,8 @@ void list_symbols(const trace::Reader& reader, const std::string& directory,
     std::size_t index = 0;
     for (const auto& [offset, symbol] : list.by_offset) {
       if (symbol.is_library_call == library_calls) {
-        out.write(fmt::format("[{:2}] {:#x}: {} (size: {})\n", index, offset + list.origin.value_or(0),
+        out.write(fmt::format("[{:2}] {:#x}: {} (size: {})\n", index,
+                              offset + list.origin.value_or(0),
                               printable(symbols::demangle(symbol.name, style)), symbol.size));
       }
       index++;
