@@ -116,7 +116,8 @@ constexpr MpiCall wait(const char* name, MpiShape shape, Place arguments, bool p
 
 // The communicator comes last, and any root just before it.
 constexpr MpiCall collective(const char* name, Place arguments, MpiPattern pattern,
-                             MpiAmount amount = kNone, Place count = kAbsent, Place type = kAbsent) {
+                             MpiAmount amount = kNone, Place count = kAbsent,
+                             Place type = kAbsent) {
   const bool rooted = pattern == MpiPattern::kFromRoot || pattern == MpiPattern::kToRoot;
   return {.name = name,
           .shape = kCollective,
@@ -318,10 +319,11 @@ enum class MpiHelper : std::uint32_t {
 };
 
 inline constexpr const char* kMpiHelperNames[] = {
-    "PMPI_Comm_rank", "PMPI_Comm_size", "PMPI_Comm_remote_size", "PMPI_Comm_test_inter",
-    "PMPI_Comm_group", "PMPI_Comm_remote_group", "PMPI_Comm_get_parent", "PMPI_Comm_free",
-    "PMPI_Group_translate_ranks", "PMPI_Group_free", "PMPI_Type_size_x", "PMPI_Error_class",
-    "PMPI_Comm_f2c", "PMPI_Type_f2c", "PMPI_Request_f2c"};
+    "PMPI_Comm_rank",       "PMPI_Comm_size",   "PMPI_Comm_remote_size",
+    "PMPI_Comm_test_inter", "PMPI_Comm_group",  "PMPI_Comm_remote_group",
+    "PMPI_Comm_get_parent", "PMPI_Comm_free",   "PMPI_Group_translate_ranks",
+    "PMPI_Group_free",      "PMPI_Type_size_x", "PMPI_Error_class",
+    "PMPI_Comm_f2c",        "PMPI_Type_f2c",    "PMPI_Request_f2c"};
 
 constexpr Binding mpi_helper_binding(MpiHelper helper) {
   return binding(BindingFamily::kMpi, static_cast<std::uint32_t>(helper));
@@ -329,6 +331,7 @@ constexpr Binding mpi_helper_binding(MpiHelper helper) {
 constexpr Binding mpi_function_binding(std::size_t place) {
   return binding(BindingFamily::kMpi, static_cast<std::uint32_t>(MpiHelper::kCount) + place);
 }
-static_assert(static_cast<std::size_t>(MpiHelper::kCount) + kMpiFunctionCount <= kBindingsPerFamily);
+static_assert(static_cast<std::size_t>(MpiHelper::kCount) + kMpiFunctionCount <=
+              kBindingsPerFamily);
 
 }  // namespace mixtrace::protocol

@@ -4,6 +4,7 @@
 #include <string_view>
 #include <tuple>
 #include <unordered_map>
+#include <utility>
 
 #include "analysis/call_walker.h"
 
@@ -14,6 +15,13 @@ namespace {
 bool is_mpi_function(std::string_view symbol) {
   if (symbol.starts_with('P') || symbol.starts_with('p')) symbol.remove_prefix(1);
   return symbol.starts_with("MPI_") || symbol.starts_with("mpi_") || symbol.starts_with("ompi_");
+}
+
+// By its mangled name. "std::for_each" would tell nobody where the time went.
+bool is_standard_library(std::string_view symbol) {
+  if (!symbol.starts_with("_Z")) return false;
+  symbol.remove_prefix(std::min(symbol.find_first_not_of("_ZNKRO"), symbol.size()));
+  return symbol.starts_with('S') || symbol.starts_with("9__gnu_cxx");
 }
 
 // Whether a call counts is known only when it ends. So time waits on a stack, and a call that
@@ -31,6 +39,7 @@ class Meter : public CallVisitor {
   }
 
   void finish(const Call& call, const Outcome& outcome) {
+    if (is_standard_library(scope_.function(call.function).symbol)) return;
     pass_time(outcome.time, call.tag);
     claim(call.function, call.tag);
     if (!without_caller_.empty()) claim_mpi_calls(call, outcome.time);

@@ -10,8 +10,9 @@
 
 namespace mixtrace::analysis {
 
-// Stretch N ends where call N begins, and the last one ends with the thread. Time in a call that the
-// scope hides is its caller's; function 0 has the time outside all calls.
+// Stretch N ends where call N begins, and the last one ends with the thread. Time in a call that
+// the scope hides, or in the C++ standard library, is its caller's. Function 0 has that outside all
+// calls.
 struct Activity {
   struct Share {
     std::uint32_t stretch = 0;

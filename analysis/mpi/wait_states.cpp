@@ -65,12 +65,11 @@ class Finder {
     });
     const OperationRef* root = root_part(logs_, collective);
     const bool certain = collective.pattern != MpiPattern::kLoose;
-    const bool holds_all =
-        std::all_of(parts.begin(), parts.end(), [&](OperationRef part) {
-          const Call* call = completing_call(logs_, part);
-          return call != nullptr && call == &posting_call(logs_, part) &&
-                 call->end >= posting_call(logs_, last).begin;
-        });
+    const bool holds_all = std::all_of(parts.begin(), parts.end(), [&](OperationRef part) {
+      const Call* call = completing_call(logs_, part);
+      return call != nullptr && call == &posting_call(logs_, part) &&
+             call->end >= posting_call(logs_, last).begin;
+    });
     for (const OperationRef& part : parts) {
       // Beyond what is certain, a rank may be held by any other, as by its parent in a tree.
       const bool needs_all = collective.pattern != MpiPattern::kFromRoot &&

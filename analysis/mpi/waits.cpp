@@ -111,7 +111,8 @@ class Analyser {
   Name name_of(FunctionId function) {
     const auto [entry, is_new] = traced_names_.try_emplace(function);
     if (is_new) {
-      entry->second = intern(function == FunctionId{} ? "<untraced>" : function_names_.of(function));
+      entry->second =
+          intern(function == FunctionId{} ? "<untraced>" : function_names_.of(function));
     }
     return entry->second;
   }
@@ -180,7 +181,8 @@ class Analyser {
     }
     const trace::mpi::Call& call = *thread.calls[number];
     const std::uint32_t wait = thread.waits[number];
-    const Nanos busy = call.end - call.begin - (wait != Thread::kNoWait ? states_[wait].duration : 0);
+    const Nanos busy =
+        call.end - call.begin - (wait != Thread::kNoWait ? states_[wait].duration : 0);
     if (busy > 0) profile.emplace_back(Cause{kOwnWork, name_of(call)}, busy);
   }
 
@@ -216,7 +218,8 @@ class Analyser {
     Thread& thread = threads_[place.thread];
     const auto next = std::partition_point(thread.calls.begin(), thread.calls.begin() + place.call,
                                            [&](const auto* call) { return call->begin <= since; });
-    const std::size_t first = std::max<std::size_t>(2 * (next - thread.calls.begin()), thread.first_slice);
+    const std::size_t first =
+        std::max<std::size_t>(2 * (next - thread.calls.begin()), thread.first_slice);
     // The call in which they met: its wait came before the meeting, and the rest after it.
     if (first > thread.first_slice) add_work(thread, first - 1, profile);
     add_slices(thread, first, 2 * place.call + 1, profile);

@@ -1,9 +1,9 @@
 // Who waited for whom, and why.
 //
-// A rank waits from the moment it blocks in a call until its last partner arrives. The cause is what
-// that partner did more of, function by function, since the two last met; each wait is shared out in
-// proportion. Time that the partner itself spent waiting passes on to the causes of that wait, so
-// the blame ends with whoever was working.
+// A rank waits from the moment it blocks in a call until its last partner arrives. The cause is
+// what that partner did more of, function by function, since the two last met; each wait is shared
+// out in proportion. Time that the partner itself spent waiting passes on to the causes of that
+// wait, so the blame ends with whoever was working.
 #pragma once
 
 #include <cstdint>

@@ -64,7 +64,8 @@ class Synchroniser {
     });
     for (std::size_t index = 0; index < ranks_.size(); index++) {
       for (RankLog& log : found[index]) {
-        if (log.calls.empty() || (!logs_.empty() && logs_.back().summary.rank >= log.summary.rank)) {
+        if (log.calls.empty() ||
+            (!logs_.empty() && logs_.back().summary.rank >= log.summary.rank)) {
           continue;
         }
         Domain& domain = domains_[domain_of_rank_[index]];
@@ -220,7 +221,8 @@ class Synchroniser {
       }
     }
     for (std::size_t index = 0; index < domains_.size(); index++) {
-      if (domains_[index].clock && fitted[index]) widen_bound(*domains_[index].clock, *fitted[index]);
+      if (domains_[index].clock && fitted[index])
+        widen_bound(*domains_[index].clock, *fitted[index]);
     }
   }
 

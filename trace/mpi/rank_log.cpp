@@ -160,7 +160,8 @@ class Resolver {
     if (record.kind == MpiKind::kWorld) return define_world(record);
     if (record.kind == MpiKind::kCommunicator) return define_communicator(thread, record);
     if (record.kind == MpiKind::kMembers || record.kind == MpiKind::kRemoteMembers) {
-      Group& group = record.kind == MpiKind::kMembers ? thread.members.local : thread.members.remote;
+      Group& group =
+          record.kind == MpiKind::kMembers ? thread.members.local : thread.members.remote;
       return group.add(record.peer, record.tag, record.bytes);
     }
     Known communicator = find(record.communicator);
@@ -185,7 +186,8 @@ class Resolver {
         }
         return;
       case MpiKind::kComplete:
-        return record.request == 0 ? complete_own(thread, record) : complete_request(thread, record);
+        return record.request == 0 ? complete_own(thread, record)
+                                   : complete_request(thread, record);
       default:
         return;
     }

@@ -114,6 +114,12 @@ void print_collectives(const MessageLog& messages, const RankSet& ranks, Output&
   table.print(TableFormat::kText, out);
 }
 
+// To the digits that a table shows.
+std::string rounded(Nanos time) {
+  const Nanos unit = time >= 1'000'000'000 ? 1'000'000 : time >= 1'000'000 ? 1000 : 1;
+  return duration_words(time - time % unit);
+}
+
 template <typename Row>
 Nanos total_of(const std::vector<Row>& rows, std::size_t first = 0) {
   Nanos total = 0;
@@ -126,7 +132,7 @@ template <typename Row, typename Describe>
 void print_longest(const std::string& title, const std::vector<Row>& rows,
                    std::vector<RowTable::Column> columns, const Describe& describe, Output& out) {
   const Nanos total = total_of(rows);
-  out.write(fmt::format("{}: {}\n", title, total == 0 ? "none" : duration_words(total)));
+  out.write(fmt::format("{}: {}\n", title, total == 0 ? "none" : rounded(total)));
   if (total == 0) return;
   columns.insert(columns.begin(),
                  {{"", "Time", RowTable::kDuration}, {"", "Share", RowTable::kPercent}});
@@ -141,7 +147,7 @@ void print_longest(const std::string& title, const std::vector<Row>& rows,
   table.print(TableFormat::kText, out);
   if (shown == rows.size()) return;
   out.write(fmt::format("  and {} in {}, which --format=csv lists\n",
-                        duration_words(total_of(rows, shown)),
+                        rounded(total_of(rows, shown)),
                         count_of(rows.size() - shown, "smaller row")));
 }
 

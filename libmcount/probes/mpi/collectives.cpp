@@ -31,8 +31,9 @@ std::uint64_t sum_of_counts(const Invocation& call, int peers) {
   if (counts == 0 || (has_types && types == 0)) return 0;
   std::uint64_t sum = 0;
   for (int peer = 0; peer < peers; peer++) {
-    const std::uint64_t count = positive(
-        call.function.large_counts ? pointer<std::int64_t>(counts)[peer] : pointer<int>(counts)[peer]);
+    const std::uint64_t count =
+        positive(call.function.large_counts ? pointer<std::int64_t>(counts)[peer]
+                                            : pointer<int>(counts)[peer]);
     sum += has_types && count > 0 ? count * type_size(handle_at(types, peer)) : count;
   }
   return has_types || sum == 0 ? sum : sum * type_size(as_handle(types));
@@ -149,10 +150,11 @@ std::uint64_t amount_of(const Invocation& call) {
     default:
       break;
   }
-  if (spec.amount == MpiAmount::kUnlessInPlace && call[spec.count - 1] == library.in_place) return 0;
-  std::uint64_t count = positive(call.function.large_counts
-                                     ? static_cast<std::int64_t>(call[spec.count])
-                                     : static_cast<int>(call[spec.count]));
+  if (spec.amount == MpiAmount::kUnlessInPlace && call[spec.count - 1] == library.in_place)
+    return 0;
+  std::uint64_t count =
+      positive(call.function.large_counts ? static_cast<std::int64_t>(call[spec.count])
+                                          : static_cast<int>(call[spec.count]));
   if (spec.amount == MpiAmount::kPerPeer) count *= peer_count(subject_of(call));
   return count == 0 ? 0 : count * type_size(as_handle(call[spec.type]));
 }

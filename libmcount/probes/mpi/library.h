@@ -1,7 +1,8 @@
 // The program's MPI library, without its header.
 //
-// Open MPI's handles are pointers and MPICH's are ints, but either fills one argument slot. So every
-// argument is a Word here, and only constants, statuses and handles in memory differ by library.
+// Open MPI's handles are pointers and MPICH's are ints, but either fills one argument slot. So
+// every argument is a Word here, and only constants, statuses and handles in memory differ by
+// library.
 //
 // Calling it is safe where calling libc is not: a stand-in runs where the program called MPI.
 #pragma once

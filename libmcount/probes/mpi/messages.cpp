@@ -61,7 +61,8 @@ class Requests {
   Requests(const Invocation& call, bool is_single, bool needs_statuses)
       : count_(is_single ? 1 : static_cast<int>(call[0])),
         array_(call[is_single ? 0 : 1]),
-        scratch_(count_ <= 0 ? 0 : count_ * (sizeof(Word) + (needs_statuses ? sizeof(Status) : 0))) {
+        scratch_(count_ <= 0 ? 0
+                             : count_ * (sizeof(Word) + (needs_statuses ? sizeof(Status) : 0))) {
     if (!usable()) return;
     for (int index = 0; index < count_; index++) scratch_.words()[index] = after(index);
   }

@@ -1,5 +1,6 @@
 // A stand-in for each function of protocol::kMpiCalls, at its PMPI_ name. MPI_Send is an alias of
-// PMPI_Send, and the Fortran bindings and profiling layers end there too, so each call is seen once.
+// PMPI_Send, and the Fortran bindings and profiling layers end there too, so each call is seen
+// once.
 #include <array>
 #include <utility>
 
@@ -22,7 +23,8 @@ struct Polling {
 constinit thread_local const InsideLibrary* inside_library = nullptr;
 constinit thread_local Polling polling;
 
-// A longer pause is forgiven while most of the time is still spent in tests: it may be a preemption.
+// A longer pause is forgiven while most of the time is still spent in tests: it may be a
+// preemption.
 bool continues_polling(Ticks begin) {
   const Ticks pause = begin - polling.until;
   return polling.since != 0 &&
@@ -128,9 +130,8 @@ InsideLibrary::~InsideLibrary() {
 // An error handler may throw or jump past the destructor. The object is then below the stack
 // pointer, or overwritten.
 bool InsideLibrary::now() {
-  if (inside_library != nullptr &&
-      (as_word(inside_library) < as_word(__builtin_frame_address(0)) ||
-       inside_library->seal_ != kSeal)) {
+  if (inside_library != nullptr && (as_word(inside_library) < as_word(__builtin_frame_address(0)) ||
+                                    inside_library->seal_ != kSeal)) {
     inside_library = nullptr;
   }
   return inside_library != nullptr;
