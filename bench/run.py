@@ -13,7 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import jobs, messages
+from bench import jobs, python_calls
+from bench.conda import Unavailable, messages
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
 
@@ -197,8 +198,18 @@ def message_row(scratch: Path, repeats: int) -> Row:
     return Row("MPI ping-pong: us added to a message", probed - native, "-", detail, at_most=0.3)
 
 
+def python_row(version: str, scratch: Path, repeats: int) -> Row:
+    measured = f"Python {version} call: added CPU over VizTracer's"
+    try:
+        added = python_calls.added_per_call(version, scratch, repeats)
+    except Unavailable as reason:
+        return Row(measured, None, "-", str(reason), at_most=0.5)
+    detail = f"{added.ours:.1f} ns, VizTracer {added.viztracer:.1f} ns a call"
+    return Row(measured, added.ours / added.viztracer, "-", detail, at_most=0.5)
+
+
 def parse_arguments() -> argparse.Namespace:
-    names = [workload.name for workload in FILTERED] + ["calls", "job", "messages"]
+    names = [workload.name for workload in FILTERED] + ["calls", "python", "job", "messages"]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"names, or their starts: {', '.join(names)}")
     parser.add_argument("--peer", default="/usr/bin/uftrace", help="a uftrace (%(default)s)")
@@ -232,6 +243,9 @@ def main() -> int:
         if "calls".startswith(starts):
             progress("measuring calls")
             rows += bench.calls()
+        if "python".startswith(starts):
+            progress("measuring python")
+            rows += [python_row(v, scratch, arguments.repeats) for v in python_calls.VERSIONS]
         if "job".startswith(starts):
             progress("measuring job")
             rows += job_rows(scratch, arguments.repeats)

@@ -68,11 +68,13 @@ void pop(Thread& thread, RecordKind kind, Ticks time) {
 }
 
 // The same, for an exit that is seen as it happens.
-void pop_returned(Thread& thread, const machine::EntryRegisters* registers) {
+void pop_returned(Thread& thread, const machine::EntryRegisters* registers,
+                  const Bytes* result = nullptr) {
   Frame& frame = *thread.top;
   const Ticks now = frame.kept ? read_clock() : 0;
   if (frame.kept && event_settings() != nullptr && is_tracing()) {
     capture_before_exit(thread, frame, registers, now);
+    if (result != nullptr) log_attachment(thread, *result);
   }
   pop(thread, RecordKind::kExit, now);
 }
@@ -227,6 +229,7 @@ Frame* open_call(Thread& thread, const NewCall& call) {
   }
   const bool captures = admission == Admission::kKept && event_settings() != nullptr;
   if (captures) capture_before_entry(thread, *frame, call.registers);
+  if (captures && call.values != nullptr) log_attachment(thread, *call.values);
   push(thread, *frame, RecordKind::kEntry, admission, state);
   if (captures) capture_after_entry(thread, *frame);
   if ((call.info.flags & SiteInfo::kSetjmp) != 0) {
@@ -258,7 +261,7 @@ void end_returning_call(Thread& thread, Frame& frame, const machine::EntryRegist
   pop_returned(thread, registers);
 }
 
-void end_reported_call(Thread& thread, std::uint64_t key) {
+void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result) {
   if (thread.frameless_calls > 0 && spare_frame(thread) == nullptr) {
     thread.frameless_calls--;
     return;
@@ -267,7 +270,7 @@ void end_reported_call(Thread& thread, std::uint64_t key) {
     if (frame->kind != FrameKind::kReported || frame->body != key) continue;
     if (frame != thread.top)
       close_calls_inside(thread, *frame, FrameStatus::kSuspended, read_clock());
-    pop_returned(thread, nullptr);
+    pop_returned(thread, nullptr, result);
     return;
   }
 }

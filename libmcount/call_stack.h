@@ -14,6 +14,7 @@ struct NewCall {
   std::uint64_t anchor;                                // kReturning only.
   std::uint64_t body;                                  // For kReported, the key.
   const machine::EntryRegisters* registers = nullptr;  // Null if its arguments are out of reach.
+  const struct Bytes* values = nullptr;  // Its arguments, if it has packed them itself.
 };
 
 // Closes the calls that cannot be this one's callers, filters it, logs it and pushes its frame.
@@ -26,7 +27,7 @@ void end_returning_call(Thread& thread, Frame& frame,
                         const machine::EntryRegisters* registers = nullptr);
 
 // Closes the innermost kReported call with this key, if one is open.
-void end_reported_call(Thread& thread, std::uint64_t key);
+void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result = nullptr);
 
 // A longjmp is about to restore this stack pointer.
 void end_jumped_over_calls(Thread& thread, std::uint64_t target);

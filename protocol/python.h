@@ -38,12 +38,12 @@ enum Use : std::uint8_t {
   X(PyCFunction_NewEx, kAlways, Object*(const MethodDefinition*, Object*, Object*))   \
   X(PyDict_GetItem, kAlways, Object*(Object*, Object*))                               \
   X(PyDict_GetItemString, kAlways, Object*(Object*, const char*))                     \
-  X(PyLong_AsLongLongAndOverflow, kHot, long long(Object*, int*))                     \
+  X(PyLong_AsLongLongAndOverflow, kAlways, long long(Object*, int*))                  \
   X(PyMethod_New, kAlways, Object*(Object*, Object*))                                 \
   X(PyModule_GetDict, kAlways, Object*(Object*))                                      \
   X(PyTuple_GetItem, kAlways, Object*(Object*, long))                                 \
-  X(PyUnicode_GetLength, kHot, long(Object*))                                         \
-  X(PyUnicode_ReadChar, kHot, std::uint32_t(Object*, long))                           \
+  X(PyUnicode_GetLength, kAlways, long(Object*))                                      \
+  X(PyUnicode_ReadChar, kAlways, std::uint32_t(Object*, long))                        \
   X(PySys_GetObject, kAlways, Object*(const char*))                                   \
   X(PyEval_GetBuiltins, kAlways, Object*())                                           \
   X(PyEval_GetGlobals, kAlways, Object*())                                            \
@@ -52,6 +52,8 @@ enum Use : std::uint8_t {
   X(PyUnstable_Eval_RequestCodeExtraIndex, kAlways, long(void (*)(void*)))            \
   X(PyUnstable_Code_GetExtra, kHot, int(Object*, long, void**))                       \
   X(PyUnstable_Code_SetExtra, kAlways, int(Object*, long, void*))                     \
+  X(PyEval_GetFrame, kOptional, void*())                                              \
+  X(PyFrame_GetVar, kOptional, Object*(void*, Object*))                               \
   X(PyCode_GetCode, kOptional, Object*(Object*))                                      \
   X(_PyEval_EvalFrameDefault, kOptional, void())                                      \
   X(_PyInterpreterState_GetEvalFrameFunc, kOptional | kHot, FrameEvaluator * (void*)) \

@@ -300,9 +300,7 @@ void ModuleService::change_filters(const FilterChange& change) {
     values_.prepare_function(*place.file, module_refs_[function.module], next_id, function.symbol,
                              place.is_library_call ? 0 : place.address);
   }
-  for (const auto& [python_id, function] : python_.functions()) {
-    control_.set_rule(python_id, selector_.rules().match(function.module, function.ref()));
-  }
+  python_.publish_rules();
   protocol::ControlPage& page = control_.page();
   page.filters.store(selector_.filter_settings());
   if (change.tracing) page.tracing_order = (page.tracing_order | 1) + (*change.tracing ? 2 : 1);

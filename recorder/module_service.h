@@ -95,7 +95,7 @@ class ModuleService {
   std::map<trace::ModuleId, filter::ModuleRef> module_refs_;
   Tally tally_;
   std::vector<std::string> problems_;
-  PythonService python_{config_, selector_, catalog_, writer_, control_, tally_};
+  PythonService python_{config_, selector_, catalog_, writer_, control_, values_, tally_};
 };
 
 }  // namespace mixtrace::recorder

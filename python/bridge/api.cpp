@@ -52,11 +52,10 @@ bool learn_layout() {
          has_type_flag(builtins, TypeFlag::kDict);
 }
 
-std::int64_t integer_attribute(Object* object, const char* name) {
-  const Reference value = attribute(object, name);
+std::int64_t integer_of(Object* object) {
   int overflow = 0;
-  return value != nullptr && has_type_flag(value, TypeFlag::kInt)
-             ? PyLong_AsLongLongAndOverflow(value, &overflow)
+  return object != nullptr && has_type_flag(object, TypeFlag::kInt)
+             ? PyLong_AsLongLongAndOverflow(object, &overflow)
              : 0;
 }
 

@@ -121,7 +121,10 @@ inline Reference attribute(Object* object, const char* name) {
   return Reference(object != nullptr ? PyObject_GetAttrString(object, name) : nullptr);
 }
 // 0 if it is not an int.
-std::int64_t integer_attribute(Object* object, const char* name);
+std::int64_t integer_of(Object* object);
+inline std::int64_t integer_attribute(Object* object, const char* name) {
+  return integer_of(attribute(object, name));
+}
 
 // Copies as much of a str as fits, in UTF-8 with the bytes that it had escaped, and returns the
 // size. Anything else is empty. It leaves no cached copy in the object.

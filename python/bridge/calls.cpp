@@ -1,9 +1,20 @@
 #include "python/bridge/calls.h"
 
 namespace mixtrace::runtime::python {
-namespace {
 
-bool has_room_for_call() {
+void open_filtered_call(Thread& thread, Tag tag, const void* key, std::uint64_t stack_pointer,
+                        const Bytes* values) {
+  begin_call(thread, {.info = site_of(tag),
+                      .kind = FrameKind::kReported,
+                      .stack_pointer = stack_pointer,
+                      .return_address = 0,
+                      .anchor = 0,
+                      .body = reinterpret_cast<std::uint64_t>(key),
+                      .values = values});
+}
+
+bool may_open_optional_call(Tag tag) {
+  if (tag.function == 0) return false;
   if (const Frame* top = mixtrace_thread->top; top != nullptr && top->next != nullptr) return true;
   const ThreadAccess thread(reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa()));
   if (!thread) return false;
@@ -12,34 +23,20 @@ bool has_room_for_call() {
   return false;
 }
 
-}  // namespace
-
-void open_filtered_call(Thread& thread, SiteInfo info, std::uint64_t key,
-                        std::uint64_t stack_pointer) {
-  begin_call(thread, {.info = info,
-                      .kind = FrameKind::kReported,
-                      .stack_pointer = stack_pointer,
-                      .return_address = 0,
-                      .anchor = 0,
-                      .body = key});
-}
-
-void open_optional_call(Tag tag, const void* key) {
-  if (tag.function != 0 && has_room_for_call()) open_call(tag, key);
-}
-
-void close_optional_call(const void* key) {
-  if (has_key(innermost_python_frame(), key) && mixtrace_thread->frameless_calls == 0)
-    close_call(key);
+bool is_open_optional_call(const void* key) {
+  return has_key(innermost_python_frame(), key) && mixtrace_thread->frameless_calls == 0;
 }
 
 void enter_builtin(Object* callable) {
-  if (const MethodDefinition* definition = definition_of(callable))
-    open_optional_call(tag_of_builtin(callable, *definition), definition);
+  const MethodDefinition* const definition = definition_of(callable);
+  if (definition == nullptr) return;
+  const Tag tag = tag_of_builtin(callable, *definition);
+  if (may_open_optional_call(tag)) open_call(tag, definition);
 }
 
 void leave_builtin(Object* callable) {
-  if (const MethodDefinition* definition = definition_of(callable)) close_optional_call(definition);
+  const MethodDefinition* const definition = definition_of(callable);
+  if (definition != nullptr && is_open_optional_call(definition)) close_call(definition);
 }
 
 }  // namespace mixtrace::runtime::python

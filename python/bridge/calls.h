@@ -8,6 +8,7 @@
 #include "libmcount/frame_chain.h"
 #include "libmcount/process.h"
 #include "python/bridge/functions.h"
+#include "python/bridge/values.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::python {
@@ -32,29 +33,31 @@ inline bool is_program(const Frame* caller) {
   return caller != nullptr ? !is_library(*caller) : interpreter.policy.is_embedded;
 }
 
-void open_filtered_call(Thread& thread, SiteInfo info, std::uint64_t key,
-                        std::uint64_t stack_pointer);
+inline SiteInfo site_of(Tag tag) {
+  const int kind = (tag.has(Tag::kLibrary) ? SiteInfo::kLibrary : 0) |
+                   (tag.has(Tag::kIsBuiltin) ? SiteInfo::kBuiltin : 0);
+  return {.function = tag.function,
+          .flags = static_cast<std::uint8_t>(SiteInfo::kInterpreted | kind)};
+}
+
+void open_filtered_call(Thread& thread, Tag tag, const void* key, std::uint64_t stack_pointer,
+                        const Bytes* values = nullptr);
 
 [[gnu::always_inline]] inline void open_call(Tag tag, const void* key) {
   const auto stack_pointer = reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa());
   const ThreadAccess access(stack_pointer);
   if (!access) return count_refused_entry();
   Thread& thread = *access;
-  const int kind = (tag.has(Tag::kLibrary) ? SiteInfo::kLibrary : 0) |
-                   (tag.has(Tag::kIsBuiltin) ? SiteInfo::kBuiltin : 0);
-  const SiteInfo info{.function = tag.function,
-                      .flags = static_cast<std::uint8_t>(SiteInfo::kInterpreted | kind)};
   const Frame& caller = *thread.top;
   Frame* const frame = caller.next;
-  if (!tag.has(Tag::kIsPlain) || frame == nullptr || stack_pointer >= caller.guard) {
-    return open_filtered_call(thread, info, reinterpret_cast<std::uint64_t>(key), stack_pointer);
-  }
+  if (!tag.has(Tag::kIsPlain) || frame == nullptr || stack_pointer >= caller.guard)
+    return open_filtered_call(thread, tag, key, stack_pointer);
   // As the fast hooks do it.
   frame->return_address = 0;
   frame->anchor = anchor_of_interpreted_call(caller);
   frame->body = reinterpret_cast<std::uint64_t>(key);
   frame->guard = caller.guard;
-  frame->info = info;
+  frame->info = site_of(tag);
   frame->kind = FrameKind::kReported;
   log_entry(thread, RecordKind::kEntry, tag.function, read_clock());
   order_for_signals();
@@ -82,10 +85,21 @@ inline bool has_key(const Frame* frame, const void* key) {
   log_exit(thread, RecordKind::kExit, now, thread.min_duration);
 }
 
+// The same two for Python code, which may have values. Without a function table none has.
+[[gnu::always_inline]] inline void open_code(Tag tag, const void* key, Activation activation) {
+  if (!tag.has(Tag::kIsPlain)) return open_call_with_values(tag, key, activation);
+  open_call(tag, key);
+}
+
+[[gnu::always_inline]] inline void close_code(const void* key, Object* result) {
+  if (process.functions != nullptr) return close_call_with_result(key, result);
+  close_call(key);
+}
+
 // For calls whose exit cannot tell whether their entry was recorded, and so counts only if it
 // matches the innermost Python frame. Beyond the depth limit they leave no trace but a count.
-void open_optional_call(Tag tag, const void* key);
-void close_optional_call(const void* key);
+bool may_open_optional_call(Tag tag);
+bool is_open_optional_call(const void* key);
 
 // Each ignores a callable that is not written in C.
 void enter_builtin(Object* callable);

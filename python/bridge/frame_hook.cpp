@@ -137,11 +137,11 @@ template <int kMinor>
   }
   if (shows_only_for_program(tag) && !is_program(innermost_python_frame())) return {0, tag.flags};
   if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
-  if (tag.function != 0) open_call(tag, frame);
+  if (tag.function != 0) open_code(tag, frame, activation);
   return tag;
 }
 
-[[gnu::noinline]] void leave_frame(void* frame) { close_call(frame); }
+[[gnu::noinline]] void leave_frame(void* frame, Object* result) { close_code(frame, result); }
 
 // A daemon thread leaves through here by pthread_exit, so nothing is held while the frame runs.
 template <int kMinor>
@@ -156,7 +156,7 @@ Object* evaluate(void* thread_state, void* frame, int throwing) {
   Object* const result = kMinor == 8 ? next_old_evaluator(frame, throwing)
                                      : next_evaluator(thread_state, frame, throwing);
   thread.watch_builtins(watched);
-  if (tag.function != 0) leave_frame(frame);
+  if (tag.function != 0) leave_frame(frame, result);
   if (kMinor == 11 && tag.has(Tag::kIsBody)) keep_subscripts_visible(frame);
   return result;
 }
@@ -202,7 +202,7 @@ void give_up_profile_hook() {
                                                             : ThreadState<10>{state}.profile_hook();
   const Frame* const frame = innermost_python_frame();
   if (hook == on_profile_event && frame != nullptr && (frame->info.flags & SiteInfo::kBuiltin) != 0)
-    close_optional_call(reinterpret_cast<const void*>(frame->body));
+    close_call(reinterpret_cast<const void*>(frame->body));
 }
 
 }  // namespace mixtrace::runtime::python

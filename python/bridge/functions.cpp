@@ -14,8 +14,7 @@ using protocol::python::Answer;
 using protocol::python::LibraryCalls;
 using protocol::python::Topic;
 
-// Of co_flags.
-constexpr std::int64_t kOptimized = 0x1, kGeneratorKinds = 0x20 | 0x80 | 0x200;
+constexpr std::int64_t kOptimized = 0x1;  // Of co_flags.
 
 constexpr std::uint64_t mix(std::uint64_t hash, std::uint64_t word) {
   hash = (hash ^ word) * 0x9e3779b97f4a7c15;
@@ -177,7 +176,7 @@ Tag learn_code(Activation activation) {
   Tag tag = look_up_code(activation, Topic::kPlace);
   if (!tag.has(Tag::kKnown)) return {.flags = Tag::kNamed};
   if ((flags & kOptimized) == 0) tag.flags |= Tag::kIsBody;
-  if ((flags & kGeneratorKinds) != 0) tag.flags |= Tag::kIsGenerator;
+  if ((flags & kGeneratorFlags) != 0) tag.flags |= Tag::kIsGenerator;
 
   const LibraryCalls library_calls = interpreter.policy.library_calls;
   const bool is_library = tag.has(Tag::kLibrary);

@@ -26,6 +26,8 @@ struct Tag {
   bool has(Flag flag) const { return (flags & flag) != 0; }
 };
 
+inline constexpr std::int64_t kGeneratorFlags = 0x20 | 0x80 | 0x200;  // Of co_flags.
+
 // Code that is running, or about to.
 struct Activation {
   Object* code;

@@ -23,25 +23,26 @@ std::uint64_t& hidden_recursion(Frame& frame) { return frame.return_address; }
 [[gnu::noinline]] void enter_library(Activation activation, Tag tag) {
   Frame* const caller = innermost_python_frame();
   if (is_program(caller)) {
-    open_optional_call(tag.has(Tag::kNamed) ? tag : name_code(activation, tag), activation.code);
+    if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
+    if (may_open_optional_call(tag)) open_code(tag, activation.code, activation);
   } else if (has_key(caller, activation.code)) {
     hidden_recursion(*caller)++;
   }
 }
 
-[[gnu::noinline]] void leave_library(Object* code) {
+[[gnu::noinline]] void leave_library(Object* code, Object* result) {
   Frame* const frame = innermost_python_frame();
   if (!has_key(frame, code)) return;
   if (hidden_recursion(*frame) > 0) {
     hidden_recursion(*frame)--;
-  } else {
-    close_optional_call(code);
+  } else if (is_open_optional_call(code)) {
+    close_code(code, result);
   }
 }
 
 // The callbacks get the code object, the offset of an instruction, and what the event is about.
-// Returning `disable` from PY_THROW or PY_UNWIND would raise an error in the program.
-template <bool kMayDisable>
+// PY_THROW and PY_UNWIND are not normal: `disable` would raise an error in the program there.
+template <bool kIsNormal>
 Object* on_entry(Object* /*self*/, Object* const* arguments, long /*count*/) {
   const Activation activation{arguments[0], nullptr};
   Tag tag = tag_of(activation);
@@ -50,24 +51,24 @@ Object* on_entry(Object* /*self*/, Object* const* arguments, long /*count*/) {
     return interpreter.none;
   }
   if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
-  if (tag.function != 0) open_call(tag, activation.code);
-  return kMayDisable && is_never_recorded(tag) ? disable : interpreter.none;
+  if (tag.function != 0) open_code(tag, activation.code, activation);
+  return kIsNormal && is_never_recorded(tag) ? disable : interpreter.none;
 }
 
-template <bool kMayDisable>
+template <bool kIsNormal>
 Object* on_exit(Object* /*self*/, Object* const* arguments, long /*count*/) {
   Object* const code = arguments[0];
+  Object* const result = kIsNormal ? arguments[2] : nullptr;  // Else it is the exception.
   const Frame* const top = mixtrace_thread->top;
   if (!has_key(top, code) || is_library(*top)) {
     const Tag tag = stored_tag(code);
     if (shows_only_for_program(tag)) {
-      leave_library(code);
+      leave_library(code, result);
       return interpreter.none;
     }
-    if (tag.function == 0)
-      return kMayDisable && is_never_recorded(tag) ? disable : interpreter.none;
+    if (tag.function == 0) return kIsNormal && is_never_recorded(tag) ? disable : interpreter.none;
   }
-  close_call(code);
+  close_code(code, result);
   return interpreter.none;
 }
 

@@ -1,6 +1,7 @@
 #include "recorder/python/program_code.h"
 
 #include <algorithm>
+#include <filesystem>
 
 namespace mixtrace::recorder {
 namespace {
@@ -39,9 +40,15 @@ bool ProgramCode::contains(const CodeOrigin& code) const {
   if (path.empty()) return !code.module.starts_with("namedtuple_");
   if (script_directory.empty()) return !is_installed(path, standard_library);
   // A virtual environment is often below the script, and a script may itself be installed.
-  return is_below(path, script_directory) &&
+  return is_below(without_links(path), script_directory) &&
          (!is_installed(path, standard_library) ||
           is_installed(script_directory + '/', standard_library));
+}
+
+std::string without_links(const std::string& path) {
+  std::error_code error;
+  const std::string real = std::filesystem::weakly_canonical(path, error);
+  return error ? path : real;
 }
 
 std::string python_function_name(std::string_view module, std::string_view qualified_name) {

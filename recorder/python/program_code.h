@@ -7,7 +7,7 @@
 
 namespace mixtrace::recorder {
 
-// Where a code object comes from. Paths are absolute and without links; code that has no file has a
+// Where a code object comes from. Paths are absolute; code that has no file has a
 // name in angle brackets.
 struct CodeOrigin {
   std::string file;
@@ -25,6 +25,8 @@ struct ProgramCode {
   bool contains(const CodeOrigin& code) const;
   friend bool operator==(const ProgramCode&, const ProgramCode&) = default;
 };
+
+std::string without_links(const std::string& path);
 
 // "Tally.add" in the script, "posixpath.basename" elsewhere.
 std::string python_function_name(std::string_view module, std::string_view qualified_name);

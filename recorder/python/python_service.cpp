@@ -27,13 +27,12 @@ std::string receive_text(const Connection& connection, std::uint32_t size) {
 
 bool is_path(const std::string& name) { return !name.empty() && !name.starts_with('<'); }
 
-std::string real_path_in(int pid, const std::string& name) {
+std::string absolute_path_in(int pid, const std::string& name) {
   if (!is_path(name)) return name;
   std::error_code error;
   fs::path path = name;
   if (path.is_relative()) path = fs::read_symlink(fmt::format("/proc/{}/cwd", pid), error) / path;
-  const fs::path real = fs::weakly_canonical(path, error);
-  return error ? path.lexically_normal() : real;
+  return path.lexically_normal();
 }
 
 }  // namespace
@@ -43,19 +42,21 @@ PythonQuestion PythonQuestion::receive(const Connection& connection) {
   question.name = receive_text(connection, question.numbers.name_size);
   question.code.module = receive_text(connection, question.numbers.module_size);
   question.code.file =
-      real_path_in(connection.pid(), receive_text(connection, question.numbers.file_size));
-  question.code.module_file =
-      real_path_in(connection.pid(), receive_text(connection, question.numbers.module_file_size));
+      absolute_path_in(connection.pid(), receive_text(connection, question.numbers.file_size));
+  question.code.module_file = absolute_path_in(
+      connection.pid(), receive_text(connection, question.numbers.module_file_size));
   return question;
 }
 
 PythonService::PythonService(const Config& config, const Selector& selector, Catalog& catalog,
-                             trace::Writer& writer, const Control& control, Tally& tally)
+                             trace::Writer& writer, const Control& control, ValueService& values,
+                             Tally& tally)
     : config_(config),
       selector_(selector),
       catalog_(catalog),
       writer_(writer),
       control_(control),
+      values_(values),
       tally_(tally) {}
 
 Policy PythonService::policy_for(const ProgramCode& program) {
@@ -101,11 +102,20 @@ Answer PythonService::name_function(PythonFunction function, bool is_library) {
        .address = functions_.size() + 1,
        .file = with_source ? function.file : "",
        .line = with_source ? function.line : 0});
-  answer.is_plain = selector_.has_fast_hook(*rule);
+  const bool has_values =
+      values_.prepare_python_function(function.module, answer.function, function.ref());
+  answer.is_plain = selector_.has_fast_hook(*rule) && !has_values;
   control_.set_rule(answer.function, *rule);
   (is_library ? tally_.library_calls : tally_.hooked)++;
   functions_[answer.function] = std::move(function);
   return answer;
+}
+
+void PythonService::publish_rules() {
+  for (const auto& [id, function] : functions_) {
+    control_.set_rule(id, selector_.rules().match(function.module, function.ref()));
+    values_.prepare_python_function(function.module, id, function.ref());
+  }
 }
 
 Answer PythonService::answer(const PythonQuestion& question, bool is_python_command) {
@@ -120,7 +130,7 @@ Answer PythonService::answer(const PythonQuestion& question, bool is_python_comm
                           .is_embedded = !is_python_command})};
     case Topic::kRunFile:
       return {policy_for({.standard_library = program.standard_library,
-                          .script_directory = fs::path(code.file).parent_path()})};
+                          .script_directory = fs::path(without_links(code.file)).parent_path()})};
     case Topic::kRunModule:
       return {policy_for({.standard_library = program.standard_library,
                           .package = code.module.substr(0, code.module.find('.'))})};

@@ -15,6 +15,7 @@
 #include "recorder/planning/tally.h"
 #include "recorder/python/program_code.h"
 #include "recorder/shared_memory.h"
+#include "recorder/values/value_service.h"
 
 namespace mixtrace::recorder {
 
@@ -39,9 +40,12 @@ struct PythonFunction {
 class PythonService {
  public:
   PythonService(const Config& config, const Selector& selector, Catalog& catalog,
-                trace::Writer& writer, const Control& control, Tally& tally);
+                trace::Writer& writer, const Control& control, ValueService& values, Tally& tally);
 
   protocol::python::Answer answer(const PythonQuestion& question, bool is_python_command);
+
+  // After the agent has changed the options.
+  void publish_rules();
 
   // By id.
   const std::map<std::uint32_t, PythonFunction>& functions() const { return functions_; }
@@ -58,6 +62,7 @@ class PythonService {
   Catalog& catalog_;
   trace::Writer& writer_;
   const Control& control_;
+  ValueService& values_;
   Tally& tally_;
 
   std::vector<ProgramCode> programs_{1};  // The first is that of a process before kStart.

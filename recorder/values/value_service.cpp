@@ -54,6 +54,15 @@ std::uint64_t without_undefined_bits(const ValueSpec& spec, trace::Value value) 
   return spec.declared_signed ? static_cast<std::uint32_t>(value.as_signed()) : value.as_unsigned();
 }
 
+// Of a Python function. The bridge leaves out the arguments that it does not have.
+Specs any_signature() {
+  constexpr int kMostArguments = 32;
+  Specs specs{.result = {{.role = ValueSpec::Role::kResult}}};
+  for (std::uint32_t number = 1; number <= kMostArguments; number++)
+    specs.arguments.push_back({.number = number});
+  return specs;
+}
+
 }  // namespace
 
 ValueService::ValueService(const Selector& selector, Catalog& catalog, trace::Writer& writer,
@@ -169,6 +178,33 @@ bool ValueService::prepare_function(ModuleFile& file, const filter::ModuleRef& m
       .result = prepare_list(std::move(wish.specs.result), &file, sources),
       .counters = prepare_counters(wish.counters),
       .call_site = wish.call_site};
+  control_.set_property(function, FunctionProperty::kCapture,
+                        std::string(bytes_of(capture)) + sources);
+  return true;
+}
+
+bool ValueService::prepare_python_function(const filter::ModuleRef& module, std::uint32_t function,
+                                           const filter::FunctionRef& ref) {
+  if (!control_.has_function_table()) return false;
+  const ValueWish wish = selector_.values().match(selector_.rules(), module, ref, any_signature);
+  std::string sources;
+  const auto list = [&](const trace::SpecList& specs) {
+    protocol::ValueList values;
+    for (const ValueSpec& spec : specs) {
+      if (ref.file.empty() || spec.role == ValueSpec::Role::kFloatArgument) continue;
+      sources += bytes_of(protocol::ValueSource{.header = {spec.format, spec.slot()}});
+      values.count++;
+    }
+    return values;
+  };
+  if (wish.empty()) {
+    if (events_) control_.set_property(function, FunctionProperty::kCapture, {});
+    return selector_.events().watches();
+  }
+  prepare_events();
+  const protocol::Capture capture{.arguments = list(wish.specs.arguments),
+                                  .result = list(wish.specs.result),
+                                  .counters = prepare_counters(wish.counters)};
   control_.set_property(function, FunctionProperty::kCapture,
                         std::string(bytes_of(capture)) + sources);
   return true;

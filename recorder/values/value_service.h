@@ -32,6 +32,10 @@ class ValueService {
   bool prepare_function(ModuleFile& file, const filter::ModuleRef& module, std::uint32_t function,
                         std::string_view symbol, std::uint64_t address);
 
+  // The same for Python code, whose values describe themselves. A built-in has none.
+  bool prepare_python_function(const filter::ModuleRef& module, std::uint32_t function,
+                               const filter::FunctionRef& ref);
+
   // For the bytes of a protocol::kCapturedAttachment, whatever they hold. Thread-safe.
   void add_to_payload(std::string_view bytes, trace::SessionId session, trace::Nanos time,
                       std::string& payload) const;

@@ -52,7 +52,9 @@ def test_a_library_call_shows_where_the_program_makes_it(python):
     assert python.trace(LIBRARY_USER, "--no-libcall").tree() == MAIN + "{work{key}}"
     nested = under(python.trace(LIBRARY_USER, "-l"), "work")
     assert "posixpath.isabs{posix.fspath " in nested
-    assert nested.count("copy.deepcopy{") == 3
+    assert re.search(
+        r"copy.deepcopy\{.*copy._deepcopy_list\{.*copy.deepcopy\{.*\}\} builtins.len\}$", nested
+    )
 
 
 @on(*ALL_VERSIONS)
@@ -133,7 +135,9 @@ def test_generators_coroutines_and_exceptions_nest(python):
     """
     trace = python.trace(source, "--no-libcall")
     resumed = "numbers{leaf} numbers{leaf} numbers"
-    assert under(trace, "generators") == f"generators{{{resumed} {resumed} passes_on{{fails}} leaf}}"
+    assert (
+        under(trace, "generators") == f"generators{{{resumed} {resumed} passes_on{{fails}} leaf}}"
+    )
     stacks = [call.stack() for call in trace.calls() if call.name == "leaf"]
     assert stacks[-2:] == [[MAIN, "task", "leaf"], [MAIN, "leaf"]]
     assert trace.counts()["task"] == 3
@@ -379,3 +383,46 @@ def test_an_unknown_version_is_traced_natively_with_a_warning(python):
     trace = python.trace("print(1)", "-P ^Py_Initialize")
     assert "older than 3.8" in trace.run.stderr
     assert MAIN not in trace.counts()
+
+
+def values_of(trace, options=""):
+    lines = trace.view("replay", f"-f none {options}").stdout.splitlines()
+    return [line.strip() for line in lines if "<module>" not in line]
+
+
+@on(*ALL_VERSIONS)
+def test_values_are_recorded_without_running_the_programs_code(python):
+    source = """
+        def loud(*_): print("ran")
+        class Thing: __repr__ = __str__ = __index__ = __float__ = __bool__ = loud
+        class Count(int): __repr__ = __index__ = bit_length = loud
+        def same(x): return x
+        def mixed(a, b=2, *rest, key="k", **more): return (lambda: a)()
+        def counts(n):
+            yield (lambda: n)()
+        def fails(x): raise KeyError
+        def work():
+            for x in (-7, 2.5, True, None, "é\\n", "x" * 200, 2**70, 1j, Thing(), Count(3), [1]):
+                same(x)
+            same(Count(2**70)); same(2**9000)
+            mixed("a"); next(counts(255))
+            try: fails(b"")
+            except KeyError: pass
+        work()
+    """
+    names = "^(same|mixed|fails)$"
+    options = f"--no-libcall -F '{names}' -F counts -D 1 -A '{names}' -R . -A counts@arg1/x"
+    lines = values_of(python.trace(source, options + " -N lambda"))
+    same = ["-7", "2.500000", "True", "None", '"é\\n"', f'"{"x" * 95}..."', f"<int {2**70}>"]
+    same += ["<complex 1j>", "<Thing>", "3", "<list>", "<Count>", "<int>"]
+    assert lines[: len(same)] == [f"same({x}) = {x};" for x in same]
+    assert lines[len(same)] == 'mixed("a", 2, "k", <tuple>, <dict>) = "a";'
+    assert lines[len(same) + 1] == "counts(0xff) = 255;"
+    assert lines[-1] == "fails(<bytes>);"
+
+
+@on("system", "3.14")
+def test_values_share_the_fate_of_their_call_under_a_time_filter(python):
+    source = "import time\ndef nap(s): time.sleep(s); return s > 0\nnap(0); nap(0.06); nap(0)"
+    trace = python.trace(source, "-a -t 50ms")
+    assert values_of(trace) == ["nap(0.060000) {", "time.sleep();", "} = True; /* nap */"]
