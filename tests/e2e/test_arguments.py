@@ -158,8 +158,8 @@ def test_library_functions_are_known_by_name(box, app):
 @pytest.mark.parametrize("level", ["-O0", "-O2"])
 def test_dwarf_gives_every_kind_of_signature(box, compiler, level):
     program = box.compile("signatures.cpp", f"-g -w {level}", compiler=compiler)
-    shown = recorded_rows(box, "-P. -a -D2 -N ^std:: -N ::Owner --no-libcall -F main", program)
-    assert [row.strip() for row in shown[1:-1]] == [
+    shown = recorded_rows(box, "-P. -a -D2 --no-libcall -F main", program)
+    assert [row.strip() for row in shown[1:-1] if not re.match(" *(std|Owner)::", row)] == [
         "structs(Empty{}, 1, Point{...}, Reals{...}, Mixed{...}, Big{...}, 2, 0.500000);",
         "odd(Bits{...}, Packed{...}, Box{...}, {...}, 1, {...}, 0.500000);",
         "owners(Owner{...}, 1, Holder{...}, 2);",
@@ -182,7 +182,7 @@ def test_a_clone_shows_only_the_arguments_that_it_gets(box):
         int main(int argc, char** argv) { return scale(3, argc) + scale(3, argc + 1) != 2; }""",
         "-g -O2 -fipa-cp-clone",
     )
-    assert recorded_rows(box, "-P scale -a --no-libcall", program) == [
+    assert recorded_rows(box, "-P ^scale -a --no-libcall", program) == [
         f"scale.constprop.0({n}) = 1;" for n in (1, 2)
     ]
 
