@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import jobs, python_calls
+from bench import jobs, python_calls, values
 from bench.conda import Unavailable, messages
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
@@ -128,6 +128,17 @@ class Bench:
                 raise RunFailed(f"{tracer.program} lost calls of {name}\n{report.stdout}")
         return record.cpu, report.wall
 
+    def values(self, case: str) -> Row:
+        tracers = [self.ours, self.peer] if self.peer else [self.ours]
+        programs = [tracer.program for tracer in tracers]
+        cost = values.nanoseconds_per_call(programs, case, self.scratch, self.repeats)
+        return Row(
+            f"values, -a with {case}: CPU over the peer's",
+            cost[0] / cost[1] if self.peer else None,
+            "1" if self.peer else "-",
+            ", peer ".join(f"{value:.0f} ns" for value in cost) + " a call",
+        )
+
     def calls(self) -> list[Row]:
         command = [str(WORKLOADS / "calls"), str(ROUNDS_OF_CALLS)]
         count = 3 * ROUNDS_OF_CALLS
@@ -209,7 +220,13 @@ def python_row(version: str, scratch: Path, repeats: int) -> Row:
 
 
 def parse_arguments() -> argparse.Namespace:
-    names = [workload.name for workload in FILTERED] + ["calls", "python", "job", "messages"]
+    names = [workload.name for workload in FILTERED] + [
+        "calls",
+        "values",
+        "python",
+        "job",
+        "messages",
+    ]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"names, or their starts: {', '.join(names)}")
     parser.add_argument("--peer", default="/usr/bin/uftrace", help="a uftrace (%(default)s)")
@@ -243,6 +260,9 @@ def main() -> int:
         if "calls".startswith(starts):
             progress("measuring calls")
             rows += bench.calls()
+        if "values".startswith(starts):
+            progress("measuring values")
+            rows += [bench.values(case) for case in values.CASES]
         if "python".startswith(starts):
             progress("measuring python")
             rows += [python_row(v, scratch, arguments.repeats) for v in python_calls.VERSIONS]

@@ -85,7 +85,8 @@ bool names_place(const ValueSpec& spec) {
 }
 
 bool same_place(const ValueSpec& a, const ValueSpec& b) {
-  if (a.role == Role::kResult || b.role == Role::kResult) return a.role == b.role;
+  if (a.role == Role::kResult || b.role == Role::kResult)
+    return a.role == b.role && a.number == b.number;
   if (names_place(a) || names_place(b)) {
     return a.stack_word == b.stack_word && a.registers == b.registers;
   }
@@ -106,7 +107,7 @@ const Enum::Enumerator* find_enumerator(const Enum& type, std::int64_t value) {
 }  // namespace
 
 std::uint8_t ValueSpec::slot() const {
-  if (number >= protocol::kFloatSlots) return 0;
+  if (role == Role::kResult || number >= protocol::kFloatSlots) return 0;
   return number + (role == Role::kFloatArgument ? protocol::kFloatSlots : 0);
 }
 

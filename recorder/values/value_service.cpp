@@ -50,7 +50,9 @@ protocol::ValueSource source_of(const ValueSpec& spec, const planner::ValuePlace
 
 // What a register would hold had the caller extended the value to an int, as compilers mostly do.
 std::uint64_t without_undefined_bits(const ValueSpec& spec, trace::Value value) {
+  const std::int64_t whole = value.as_signed();
   value.bytes = value.bytes.substr(0, spec.declared_size);
+  if (spec.declared_signed && whole == value.as_signed()) return whole;
   return spec.declared_signed ? static_cast<std::uint32_t>(value.as_signed()) : value.as_unsigned();
 }
 

@@ -44,7 +44,16 @@ def test_each_format_of_a_number(box, app, form, numbers, shown):
 
 
 def test_strings_are_cut_and_stay_text(box, app):
-    shown = ["lid", "", "NULL", 'a\tb\\n\\b"\\', r"\x1b[2J\xff", "größe", "a" * 97, "b" * 95 + "..."]
+    shown = [
+        "lid",
+        "",
+        "NULL",
+        'a\tb\\n\\b"\\',
+        r"\x1b[2J\xff",
+        "größe",
+        "a" * 97,
+        "b" * 95 + "...",
+    ]
     assert recorded_rows(box, "-F text -A text@arg1/s -R text@retval/s", app, "strings") == [
         f'text("{text}") = "{text}";' for text in shown
     ]
@@ -212,7 +221,9 @@ def test_views_of_values(box, app):
     assert rows(trace, "--no-merge --no-comment")[1] == '} = "lid";'
     assert rows(trace, "--color=yes")[0].endswith(' = \033[35m"lid"\033[0m;')
     info = trace.view("info").stdout
-    assert "# arguments           : text@arg1/s;text@arg2/x8\n# return values       : text\n" in info
+    assert (
+        "# arguments           : text@arg1/s;text@arg2/x8\n# return values       : text\n" in info
+    )
 
 
 def test_estimated_returns_have_no_result(box, app):
@@ -220,7 +231,7 @@ def test_estimated_returns_have_no_result(box, app):
 
 
 def test_compiled_in_calls_have_no_arguments_but_library_calls_do(box):
-    source = "#include <stdlib.h>\nint f(char* s) { return atoi(s); } int main() { f(\"7\"); }"
+    source = '#include <stdlib.h>\nint f(char* s) { return atoi(s); } int main() { f("7"); }'
     program = box.compile(source, "-finstrument-functions")
     trace = box.record("-F f -A .@arg1/s", program)
     assert trace.run.stdout.count("-finstrument-functions\n") == 1
@@ -257,7 +268,18 @@ def test_call_sites(box, app):
 def test_uftrace_records_the_same_and_its_recordings_read_the_same(box, app, options, scenario):
     theirs = uftrace_rows(box, options, app, scenario)
     assert rows(Trace(box, box.path / "peer.data", None)) == theirs
-    assert without_descriptors(rows(box.record(options, app, scenario))) == without_descriptors(theirs)
+    assert without_descriptors(rows(box.record(options, app, scenario))) == without_descriptors(
+        theirs
+    )
+
+
+@pytest.mark.parametrize(
+    "options", ["-R many@retval -R many@retval/f", "-A '^m[a-z]{2,3}$@arg2,arg1/x' -F many"]
+)
+def test_corners_of_uftraces_recordings_read_the_same(box, app, options):
+    theirs = uftrace_rows(box, f"-F many {options}", app, "places")
+    assert theirs != ["many();"]
+    assert rows(Trace(box, box.path / "peer.data", None)) == theirs
 
 
 @pytest.mark.parametrize("source", ["trace", "files", "uftrace"])
@@ -282,7 +304,9 @@ def test_saved_symbols_name_a_stripped_program(box, source, linking):
     assert recorded_rows(box, "--with-syms saved -a -F leaf", program) == ["leaf(B) = 1;"]
 
     box.run("uftrace", "record", "-d", "peer.data", "--no-sched", program).ok()
-    assert Trace(box, box.path / "peer.data", None).tree("--with-syms saved -F main") == "main{leaf}"
+    assert (
+        Trace(box, box.path / "peer.data", None).tree("--with-syms saved -F main") == "main{leaf}"
+    )
 
 
 def test_saved_symbols_of_another_build_or_from_nowhere_are_not_used(box):

@@ -2,6 +2,7 @@
 
 import os
 import re
+import struct
 
 import pytest
 
@@ -191,3 +192,42 @@ def test_external_data_and_notes(box, app, tracer):
     assert "# extra note information\n# ======================\non battery\n" in (
         trace.view("info").stdout
     )
+
+
+def test_the_events_that_only_newer_versions_of_uftrace_write(box):
+    """A directory made by hand, as the description of uftrace's format has it."""
+    data = box.path / "peer.data"
+    data.mkdir()
+    header = struct.pack("<8sIHBBQQH6x", b"Ftrace!", 4, 40, 1, 2, 0x62, 0x81, 1024)
+    (data / "info").write_bytes(header + b"exename:/opt/app\ntaskinfo:tids=7\n")
+    (data / "task.txt").write_text('SESS timestamp=0.000000001 pid=7 sid=a exename="/opt/app"\n')
+    (data / "sid-a.map").write_text("400000-500000 r-xp 00000000 00:00 0 /opt/app\n")
+    (data / "app.sym").write_text("1000 00000040 T main\n1040 00000010 T f\n2000 00000004 D n\n")
+    entry, leave, event = 0, 1, 3
+    records = [
+        (entry, 0, 0x401000, b""),
+        (event, 0, 100013, struct.pack("<Q", 0x40101F)),
+        (entry, 1, 0x401040, b""),
+        (event, 0, 100012, struct.pack("<QI", 0x402000, 255)),
+        (event, 0, 100006, struct.pack("<QQ", 8, 12)),
+        (event, 0, 100008, struct.pack("<QQ", 8, 2)),
+        (event, 0, 100009, struct.pack("<QQ", 8, 1)),
+        (event, 0, 100010, struct.pack("<QQ", 8, 1)),
+        (event, 0, 100003, struct.pack("<qqq", -4, 0, 8)),
+        (leave, 1, 0x401040, b""),
+        (leave, 0, 0x401000, b""),
+    ]
+    with (data / "7.dat").open("wb") as file:
+        for time, (kind, depth, address, payload) in enumerate(records, 10):
+            word = address << 16 | depth << 6 | 5 << 3 | bool(payload) << 2 | kind
+            body = struct.pack("<H", len(payload)) + payload if payload else b""
+            file.write(struct.pack("<QQ", time, word) + body + bytes(-len(body) % 8))
+    assert rows(Trace(box, data, None))[1:-2] == [
+        "  f() { /* from main+0x1f */",
+        "    /* watch:var (n=ff) */",
+        "    /* diff:pmu-cycle (cycles=+8 instructions=+12 IPC=1.50) */",
+        "    /* diff:pmu-cache (refers=+8 misses=+2 hit=75.00%) */",
+        "    /* read:pmu-branch (branch=8 misses=1) */",
+        "    /* diff:pmu-branch (branch=+8 misses=+1 predict=87.50%) */",
+        "    /* diff:proc/statm (vmsize=-4KB vmrss=+0KB shared=+8KB) */",
+    ]

@@ -2,7 +2,8 @@
 // each is in the right place only if all before it were understood.
 #include <string>
 
-#define KEEP extern "C++" __attribute__((noinline, used))
+// A weak function may be replaced, so its callers must pass even the arguments that it ignores.
+#define KEEP __attribute__((weak))
 #define USE(x) asm volatile("" : : "g"(&(x)) : "memory")
 
 struct Empty {};

@@ -127,6 +127,34 @@ class Native : public ::testing::Test {
   std::vector<std::unique_ptr<StreamWriter>> streams_;
 };
 
+TEST_F(Native, PayloadsStayWithTheirEvents) {
+  start();
+  StreamWriter& stream = add_stream();
+  const Events events = random_events(3, 50000);
+  // Large enough to end chunks early, and absent from most events.
+  const auto payload_of = [](std::size_t index) {
+    return index % 7 != 0 ? std::string() : std::to_string(index) + std::string(index % 900, 'x');
+  };
+  for (std::size_t index = 0; index < events.size(); ++index) {
+    if (index % 2 == 0 && payload_of(index).empty()) {
+      stream.append({&events[index], 1});
+    } else {
+      stream.append(events[index], payload_of(index));
+    }
+  }
+  const auto reader = finish();
+  ASSERT_GT(reader->chunks(StreamId{0}).size(), 2U);
+  Chunk chunk;
+  std::size_t index = 0;
+  for (std::size_t number = 0; number < reader->chunks(StreamId{0}).size(); ++number) {
+    ASSERT_TRUE(reader->read_chunk(StreamId{0}, number, chunk));
+    for (const Event& event : chunk.events) {
+      ASSERT_EQ(chunk.payloads->of(event), payload_of(index++));
+    }
+  }
+  EXPECT_EQ(index, events.size());
+}
+
 TEST_F(Native, TablesComeBackAndTaskLinesAreUftraces) {
   writer_ = create_trace(directory_.path(), {.command_line = "a\nb\\n", .utc_offset = -5});
   const ModuleId module = writer_->add_module({"/lib/x y.so", "abcd"});

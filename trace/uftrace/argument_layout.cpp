@@ -22,8 +22,14 @@ bool is_tame_regex(std::string_view pattern) {
   const auto back_reference =
       std::adjacent_find(pattern.begin(), pattern.end(),
                          [](char a, char b) { return a == '\\' && b >= '0' && b <= '9'; });
-  return pattern.size() <= 512 && count("{") == 0 && count("+*?") <= 6 && count("^$\\") <= 12 &&
-         back_reference == pattern.end();
+  std::size_t copies = 1;  // That {M,N} makes of a part.
+  for (std::size_t at = 0; (at = pattern.find('{', at)) != pattern.npos && copies <= 64; ++at) {
+    std::string_view bounds = pattern.substr(at + 1, pattern.find('}', at) - at - 1);
+    const std::size_t least = parse_number<std::uint32_t>(take_until(bounds, ',')).value_or(0);
+    copies *= 1 + std::max<std::size_t>(least, parse_number<std::uint32_t>(bounds).value_or(0));
+  }
+  return pattern.size() <= 512 && copies <= 64 && count("{") <= 2 && count("+*?") <= 6 &&
+         count("^$\\") <= 12 && back_reference == pattern.end();
 }
 
 class LayoutFinder {
@@ -97,7 +103,12 @@ class LayoutFinder {
   }
 
   SpecList specs_in(std::string_view words) const {
-    return parse_specs(words, query_.result, query_.info.word_size);
+    SpecList specs = parse_specs(words, query_.result, query_.info.word_size);
+    // To uftrace an integer result and a floating-point one are two places, and it stores both.
+    for (ValueSpec& spec : specs) {
+      if (query_.result && spec.format == ValueFormat::kFloat) spec.number = 1;
+    }
+    return specs;
   }
 
   // From debug information, or else from the recorder's built-in list.

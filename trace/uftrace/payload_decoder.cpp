@@ -37,6 +37,7 @@ void PayloadDecoder::add_values(const Layout& layout, std::string_view data,
       if (symbol != nullptr) value.name = symbol->function.symbol;
     }
     append_value(payload, value);
+    if (spec.role == ValueSpec::Role::kResult) break;  // Of two, uftrace shows the first.
   }
 }
 
