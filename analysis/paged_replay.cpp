@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <string>
 #include <tuple>
 #include <utility>
 
@@ -16,6 +17,8 @@ namespace {
 struct Fate {
   std::size_t chunk = 0;  // Of the entry.
   Outcome outcome;
+  bool is_leaf = false;
+  std::string result;  // Of a leaf.
 };
 // By position and depth: calls that are reopened after a gap share their position.
 using Fates = std::map<std::pair<std::uint64_t, std::uint32_t>, Fate>;
@@ -39,7 +42,10 @@ class RowWriter : public CallVisitor {
   void finish(const Call& call, const Outcome& outcome) {
     finished_ = true;
     if (call.tag != chunk_) {
-      fates_[{call.position, call.depth()}] = {call.tag, outcome};
+      const bool is_leaf = !call.callee_kept && rows_.empty();
+      fates_.try_emplace({call.position, call.depth()},
+                         Fate{call.tag, outcome, is_leaf, std::string(is_leaf ? payload() : "")});
+      if (is_leaf) return;
     } else if (open_.back().row + 1 == rows_.size()) {
       rows_.back().kind = ReplayRow::kLeaf;
       rows_.back().result = payload();
@@ -76,9 +82,11 @@ class RowWriter : public CallVisitor {
       const auto fate = fates_.find({open_.back().position, row->depth});
       if (fate == fates_.end()) {
         rows_.erase(row);
-      } else {
-        set(fate->second.outcome, *row);
+        continue;
       }
+      set(fate->second.outcome, *row);
+      if (fate->second.is_leaf) row->kind = ReplayRow::kLeaf;
+      row->result = fate->second.result;
     }
   }
 

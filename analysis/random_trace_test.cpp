@@ -11,6 +11,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/function_report.h"
+#include "analysis/paged_replay.h"
 #include "analysis/parallel_walk.h"
 #include "analysis/task_report.h"
 #include "analysis/testing/fake_trace.h"
@@ -249,6 +250,59 @@ TEST(RandomTraces, WithGapsAndForksComeOutTheSameForAnyNumberOfWorkers) {
       ASSERT_EQ(paths_of(focused, names, workers), paths_of(focused, names, 1));
     }
     ASSERT_EQ(steps_of(scope, 3), steps_of(scope, Timeline::kDefaultEventBudget));
+  }
+}
+
+// Kind, function, depth, time and, but for an entry, duration.
+using PlainStep = std::tuple<Step::Kind, FunctionId, std::uint32_t, Nanos, Nanos>;
+
+// Reads the rows backwards, so that no page is made from the state of the one before.
+std::vector<PlainStep> paged_steps(const Scope& scope, StreamId stream) {
+  PagedReplay replay(scope, stream);
+  std::vector<PlainStep> steps;
+  for (std::size_t index = replay.size(); index-- > 0;) {
+    const ReplayRow& row = replay.row(index);
+    if (row.kind == ReplayRow::kLeaf || row.kind == ReplayRow::kExit) {
+      steps.emplace_back(Step::kExit, row.function(), row.depth, 0, row.duration);
+    }
+    if (row.begins_call()) steps.emplace_back(Step::kEntry, row.function(), row.depth, row.time, 0);
+    if (row.kind == ReplayRow::kMarker) {
+      steps.emplace_back(Step::kMarker, row.function(), row.depth, row.time, 0);
+    }
+  }
+  std::reverse(steps.begin(), steps.end());
+  return steps;
+}
+
+TEST(RandomTraces, ReplayInPagesAsTheyDoInOneGo) {
+  for (unsigned seed = 0; seed < 4 * kSeeds; seed++) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    FakeTrace trace;
+    generate(dice, trace, /*with_oddities=*/dice.one_in(2));
+    Selection selection = random_selection(dice);
+    if (dice.one_in(4)) selection.range = {TimeBound{dice.below(150)}, TimeBound{150 + seed % 99}};
+    if (dice.one_in(4)) selection.rules.push_back({filter::RuleOption::kCaller, dice.name()});
+    if (dice.one_in(4)) selection.rules.push_back({filter::RuleOption::kTrigger, "a@trace_off"});
+    if (dice.one_in(2)) selection.rules.push_back({filter::RuleOption::kTrigger, "b@trace_on"});
+    const Scope scope(trace, selection);
+
+    std::map<StreamId, std::vector<PlainStep>> expected;
+    std::map<FunctionId, Nanos> longest;
+    for (const Step& step : steps_of(scope, Timeline::kDefaultEventBudget)) {
+      if (step.kind == Step::kLost) continue;
+      const bool is_exit = step.kind == Step::kExit;
+      expected[step.stream].emplace_back(step.kind, step.function, step.depth,
+                                         is_exit ? 0 : step.time, step.duration);
+      if (is_exit) longest[step.function] = std::max(longest[step.function], step.duration);
+    }
+    for (const StreamId stream : scope.streams()) {
+      ASSERT_EQ(paged_steps(scope, stream), expected[stream]);
+    }
+    const std::vector<SlowestCall> slowest = find_slowest_calls(scope, 2);
+    for (const auto& [function, duration] : longest) {
+      ASSERT_EQ(slowest[index_of(function)].duration, duration);
+    }
   }
 }
 

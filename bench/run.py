@@ -17,6 +17,7 @@ from bench import jobs, python_calls, values
 from bench.conda import Unavailable, messages
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
+from bench.screen import seconds_until_shown
 
 ROUNDS_OF_CALLS = 4_000_000  # Each is one call of inner and two of leaf.
 
@@ -139,6 +140,27 @@ class Bench:
             ", peer ".join(f"{value:.0f} ns" for value in cost) + " a call",
         )
 
+    def first_screen(self) -> Row:
+        rounds = 20_000_000 // 3 + 1
+        tracers = [self.ours, self.peer] if self.peer else [self.ours]
+        for tracer in tracers:
+            tracer.record(["-P."], [WORKLOADS / "calls", str(rounds)])
+
+        def seconds(tracer: Tracer) -> float:
+            texts = [f"({2 * rounds}) leaf", "uftrace graph: "]
+            command: Command = [tracer.program, "tui", "-d", tracer.data]
+            return seconds_until_shown(command, self.scratch, texts)
+
+        runs = [[seconds(tracer) for tracer in tracers] for _ in range(self.repeats)]
+        times = [median(column) for column in zip(*runs, strict=True)]
+        return Row(
+            "tui, first screen: times faster than the peer",
+            times[1] / times[0] if self.peer else None,
+            "1" if self.peer else "-",
+            ", peer ".join(f"{value:.3f} s" for value in times) + f", {3 * rounds:,} calls",
+            at_least=10,
+        )
+
     def calls(self) -> list[Row]:
         command = [str(WORKLOADS / "calls"), str(ROUNDS_OF_CALLS)]
         count = 3 * ROUNDS_OF_CALLS
@@ -222,6 +244,7 @@ def python_row(version: str, scratch: Path, repeats: int) -> Row:
 def parse_arguments() -> argparse.Namespace:
     names = [workload.name for workload in FILTERED] + [
         "calls",
+        "tui",
         "values",
         "python",
         "job",
@@ -260,6 +283,9 @@ def main() -> int:
         if "calls".startswith(starts):
             progress("measuring calls")
             rows += bench.calls()
+        if "tui".startswith(starts):
+            progress("measuring tui")
+            rows.append(bench.first_screen())
         if "values".startswith(starts):
             progress("measuring values")
             rows += [bench.values(case) for case in values.CASES]

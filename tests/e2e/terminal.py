@@ -38,7 +38,7 @@ class Tmux:
 
     def await_selected(self, text):
         """Until that is shown in reverse video."""
-        self.await_screen(lambda shown: text in in_reverse(shown), f"{text!r} selected", "-e")
+        self.await_screen(lambda shown: text in in_reverse(shown), f"{text!r} selected", "-eN")
 
     def press(self, *keys):
         self.command("send-keys", *keys)
@@ -48,8 +48,14 @@ class Tmux:
 
     def click(self, column, row, button=0):
         """Counts from 0. The wheel is buttons 64 and 65."""
-        report = f"\x1b[<{button};{column + 1};{row + 1}"
-        self.type(f"{report}M" + (f"{report}m" if button == 0 else ""))
+        events = [(button, "M"), (0, "m")] if button == 0 else [(button, "M")]
+        in_decimal = self.state("#{mouse_sgr_flag}") == "1"
+        for code, edge in events:
+            if in_decimal:
+                self.type(f"\x1b[<{code};{column + 1};{row + 1}{edge}")
+            else:
+                numbers = (code if edge == "M" else 3, column + 1, row + 1)
+                self.press("-H", "1b", "5b", "4d", *(f"{32 + number:x}" for number in numbers))
 
     def resize(self, columns, rows):
         self.command("resize-window", "-x", str(columns), "-y", str(rows))

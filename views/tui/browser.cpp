@@ -20,7 +20,18 @@
 namespace mixtrace::views::tui {
 namespace {
 
-enum Kind { kGraph, kFunction, kCallers, kFlame, kReplay, kReport, kRanks, kWaits, kInfo, kSessions };
+enum Kind {
+  kGraph,
+  kFunction,
+  kCallers,
+  kFlame,
+  kReplay,
+  kReport,
+  kRanks,
+  kWaits,
+  kInfo,
+  kSessions
+};
 
 // By Kind. The status row starts with these, but for the last two.
 constexpr const char* kKindNames[] = {"graph",  "graph", "callers", "flame", "replay",
@@ -28,6 +39,7 @@ constexpr const char* kKindNames[] = {"graph",  "graph", "callers", "flame", "re
 
 constexpr std::size_t kWideScreen = 120;  // Has room for the columns across ranks.
 constexpr std::size_t kShortName = 24;    // A longer one may have been shortened in its row.
+constexpr std::uint64_t kManyEvents = 10'000'000;  // Take long enough to be announced.
 
 struct Cancelled {};
 
@@ -36,9 +48,9 @@ struct AllColumns {
   explicit AllColumns(const Config& config)
       : graph(graph_window_columns(config.starts_on_report ? std::nullopt : config.fields)),
         function(graph),
-        report(report_window_columns(
-            {.fields = config.starts_on_report ? config.fields : std::nullopt,
-             .sort_keys = config.sort_keys})) {}
+        report(
+            report_window_columns({.fields = config.starts_on_report ? config.fields : std::nullopt,
+                                   .sort_keys = config.sort_keys})) {}
 
   TreeColumns graph;
   TreeColumns function;  // Follows `graph`, whose first fields it has.
@@ -74,12 +86,15 @@ class Browser {
       dialogs_.show_progress(label, percent);
       if (terminal_.escape_was_typed()) throw Cancelled();
     });
-    show(config_.starts_on_report             ? kReport
+    if (recording().scope().event_count() > kManyEvents)
+      dialogs_.show_progress("reading the trace", 0);
+    show(config_.starts_on_report            ? kReport
          : recording().programs().size() > 1 ? kSessions
-                                              : kGraph);
+                                             : kGraph);
     check_caveats();
     if (notice_.width() == 0) {
-      notice_ = Line(" h keys   F flame   B callers   T timeline   L filters   q exit", Style::kDim);
+      notice_ =
+          Line(" h keys   F flame   B callers   T timeline   L filters   q exit", Style::kDim);
     }
     while (!quits_) {
       draw();
@@ -218,14 +233,15 @@ class Browser {
     const Recording& shown = *view.recording;
     std::vector<MenuEntry> entries;
     for (std::size_t program = 0; program < shown.programs().size(); program++) {
-      entries.push_back({fmt::format(" {}  call Graph for session #{}: {}",
-                                     program == view.program ? 'G' : ' ', program + 1,
-                                     program_name(shown, program)),
-                         fmt::format("{}:  exe image: {}", shown.describe(program),
-                                     displayable(shown.session(program).executable)),
-                         [this, program] { show_program(program, kGraph); }});
+      entries.push_back(
+          {fmt::format(" {}  call Graph for session #{}: {}", program == view.program ? 'G' : ' ',
+                       program + 1, program_name(shown, program)),
+           fmt::format("{}:  exe image: {}", shown.describe(program),
+                       displayable(shown.session(program).executable)),
+           [this, program] { show_program(program, kGraph); }});
     }
-    for (const char* text : {"R  Report functions", "I  uftrace Info", "h  Help message", "q  quit"}) {
+    for (const char* text :
+         {"R  Report functions", "I  uftrace Info", "h  Help message", "q  quit"}) {
       entries.push_back({fmt::format(" {}", text), displayable(config_.directory),
                          [this, text] { next_key_ = Key{*text}; }});
     }
@@ -286,6 +302,7 @@ class Browser {
     std::unique_ptr<Window> first = make(kind, next);
     if (!first) first = make(kind = kGraph, next);
     first->reveal(path);
+    if (const std::optional<Instant> instant = window().instant()) first->seek(*instant);
     view_.windows = {};
     view_ = std::move(next);
     search_ = Search(search_.text(), recording());
@@ -439,12 +456,15 @@ class Browser {
   std::string status(std::size_t room) {
     if (debugs_) {
       const auto [top, cursor, size] = window().position();
-      return fmt::format("top: {}, curr: {}, last: {}", top, cursor, std::max<std::size_t>(size, 1) - 1);
+      return fmt::format("top: {}, curr: {}, last: {}", top, cursor,
+                         std::max<std::size_t>(size, 1) - 1);
     }
     if (!search_.text().empty()) {
       const std::optional<std::size_t> count = window().count_matches(search_);
-      return fmt::format("searching \"{}\"  ({}use '<' and '>' keys to navigate)", search_.text(),
-                         count ? fmt::format("{} match, ", *count) : "");
+      const std::string start = fmt::format("searching \"{}\"  ({}use '<' and '>'", search_.text(),
+                                            count ? fmt::format("{} match, ", *count) : "");
+      const std::string end = " keys to navigate)";
+      return start + (width_of(start + end) <= room ? end : ")");
     }
     const std::optional<FunctionId> function = window().function();
     return function ? function_status(*function, room) : window().summary();
@@ -453,7 +473,8 @@ class Browser {
   // With `right` at its right end, which may take what `left` does not need, or else a third.
   void draw_bar(std::size_t row, const std::string& left, const std::string& right) {
     const std::size_t width = terminal_.size().width;
-    const std::string end(end_of(right, std::max(width - std::min(width, width_of(left)), width / 3)));
+    const std::string end(
+        end_of(right, std::max(width - std::min(width, width_of(left)), width / 3)));
     Line line(left, Style::kBar);
     terminal_.put(row, 0, line.fit(width - width_of(end), Style::kBar).add({end, Style::kBar}));
   }

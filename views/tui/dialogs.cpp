@@ -54,12 +54,14 @@ struct Entry {
 
   std::size_t before() const {
     std::size_t index = point;
-    while (index > 0 && is_inside_letter(text, --index)) {}
+    while (index > 0 && is_inside_letter(text, --index)) {
+    }
     return index;
   }
   std::size_t after() const {
     std::size_t index = point;
-    while (index < text.size() && is_inside_letter(text, ++index)) {}
+    while (index < text.size() && is_inside_letter(text, ++index)) {
+    }
     return index;
   }
   void erase(std::size_t begin, std::size_t end) { text.erase(point = begin, end - begin); }
@@ -102,23 +104,30 @@ bool move(int key, std::size_t page, std::size_t last, std::size_t& place) {
 }  // namespace
 
 void Dialogs::help() {
-  std::vector<std::string> rows;
-  if (inner_width(kWideBox) == kWideBox) {
-    for (const auto& [left, right] : kHelp) rows.push_back(fmt::format("{:39}{}", left, right));
-  } else {
+  page("Help: (press any key to exit)", [](std::size_t width) {
+    std::vector<std::string> rows;
+    if (width == kWideBox) {
+      for (const auto& [left, right] : kHelp) rows.push_back(fmt::format("{:39}{}", left, right));
+      return rows;
+    }
     for (const int side : {0, 1}) {
       for (const auto& row : kHelp) rows.emplace_back(row[side]);
       rows.emplace_back();
     }
-  }
-  tell("Help: (press any key to exit)", rows);
+    return rows;
+  });
 }
 
 void Dialogs::tell(const std::string& title, const std::vector<std::string>& paragraphs) {
+  page(title, [&](std::size_t /*width*/) { return paragraphs; });
+}
+
+void Dialogs::page(const std::string& title,
+                   const std::function<std::vector<std::string>(std::size_t)>& paragraphs_for) {
   for (std::size_t top = 0;;) {
     const std::size_t width = inner_width(kWideBox);
     std::vector<std::string> rows;
-    for (const std::string& paragraph : paragraphs) {
+    for (const std::string& paragraph : paragraphs_for(width)) {
       for (std::string& row : wrap(paragraph + (paragraph.empty() ? " " : ""), width)) {
         rows.push_back(std::move(row));
       }
@@ -126,7 +135,8 @@ void Dialogs::tell(const std::string& title, const std::vector<std::string>& par
     const std::size_t height = std::min(rows.size(), std::max<std::size_t>(inner_height(), 3) - 2);
     const std::size_t last = rows.size() - height;
     top = std::min(top, last);
-    std::vector<Line> lines{title_line(title), Line(last > 0 ? "(j and k scroll)" : "", Style::kDim)};
+    std::vector<Line> lines{title_line(title),
+                            Line(last > 0 ? "(j and k scroll)" : "", Style::kDim)};
     for (std::size_t row = top; row < top + height; row++) lines.emplace_back(rows[row]);
     backdrop_();
     draw_box(lines, width);
@@ -140,8 +150,8 @@ std::optional<std::string> Dialogs::ask(const std::string& title, const std::str
                                         std::string text, const std::string& complaint) {
   for (Entry entry{std::move(text)};;) {
     const std::size_t width = inner_width(kWideBox);
-    const std::string before(
-        end_of(displayable(entry.text.substr(0, entry.point)), std::max<std::size_t>(width, 3) - 3));
+    const std::string before(end_of(displayable(entry.text.substr(0, entry.point)),
+                                    std::max<std::size_t>(width, 3) - 3));
     std::vector<Line> lines{title_line(title), Line(hint, Style::kDim), Line(),
                             Line("> " + before + displayable(entry.text.substr(entry.point)))};
     if (!complaint.empty()) lines.emplace_back();
@@ -226,7 +236,8 @@ Dialogs::Place Dialogs::draw_box(const std::vector<Line>& lines, std::size_t wid
                       .add(line.fit(width))
                       .add({fmt::format(" {}", glyph.vertical)}));
   }
-  terminal_.put(row, left, Line(fmt::format("{}{}{}", glyph.last_branch, rule, glyph.bottom_right)));
+  terminal_.put(row, left,
+                Line(fmt::format("{}{}{}", glyph.last_branch, rule, glyph.bottom_right)));
   return {top + 1, left + 2};
 }
 
@@ -236,7 +247,8 @@ Key Dialogs::run_list(const std::vector<Line>& head, const std::vector<std::stri
     const std::size_t width = inner_width(kListBox);
     const std::size_t height =
         std::min(entries.size(), std::max(inner_height(), head.size() + 1) - head.size());
-    const std::size_t top = std::min(cursor - std::min(cursor, height / 2), entries.size() - height);
+    const std::size_t top =
+        std::min(cursor - std::min(cursor, height / 2), entries.size() - height);
     std::vector<Line> lines = head;
     for (std::size_t index = top; index < top + height; index++) {
       Line& line = lines.emplace_back(entries[index]).fit(width);

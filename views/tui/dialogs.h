@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "views/tui/terminal.h"
@@ -37,6 +38,8 @@ class Dialogs {
     std::size_t row, column;  // Of the first of the lines.
   };
 
+  void page(const std::string& title,
+            const std::function<std::vector<std::string>(std::size_t width)>& paragraphs_for);
   std::size_t inner_width(std::size_t wanted) const;
   std::size_t inner_height() const;
   Place draw_box(const std::vector<Line>& lines, std::size_t width);

@@ -18,7 +18,8 @@ constexpr int kNotRunnable = 126;  // This status of the shell, and the next.
 // Starts with a slash or a dot, so that no editor takes it for an option.
 std::string find_source(const std::string& file, const std::string& module) {
   const bool is_absolute = file.starts_with('/');
-  for (const std::string& directory : {std::string("./"), module.substr(0, module.rfind('/') + 1)}) {
+  for (const std::string& directory :
+       {std::string("./"), module.substr(0, module.rfind('/') + 1)}) {
     std::string path = is_absolute ? file : directory + file;
     const bool is_plain = path.starts_with('/') || path.starts_with('.');
     if (is_plain && ::access(path.c_str(), F_OK) == 0) return path;
@@ -51,7 +52,8 @@ void edit_source(Terminal& terminal, const trace::Function& function, const trac
   terminal.lend([&] {
     pid_t pid = 0;
     failure = ::posix_spawn(&pid, "/bin/sh", nullptr, nullptr, arguments.data(), environ);
-    while (failure == 0 && ::waitpid(pid, &status, 0) < 0 && errno == EINTR) {}
+    while (failure == 0 && ::waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+    }
   });
   if (failure != 0) throw Error("cannot run /bin/sh", errno_text(failure));
   if (WIFEXITED(status) && (WEXITSTATUS(status) & ~1) == kNotRunnable) {

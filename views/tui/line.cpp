@@ -75,6 +75,12 @@ Line& Line::fit(std::size_t width, Style filling) {
   return add({std::string(width - width_, ' '), filling});
 }
 
+Line& Line::abridge(std::size_t width) {
+  const std::size_t mark = width_of(glyphs().ellipsis);
+  if (width_ <= width || width <= mark) return fit(width);
+  return fit(width - mark).add({std::string(glyphs().ellipsis), Style::kDim});
+}
+
 Line& Line::select() {
   for (Span& span : spans_) span.selected = true;
   return *this;

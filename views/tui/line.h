@@ -21,7 +21,7 @@ enum class Style : std::uint8_t {
   kWarning,
   kGauge,
   kMatch,
-  kFlame,  // And the three after it, so that neighbours differ.
+  kFlame,                     // And the three after it, so that neighbours differ.
   kFlamePython = kFlame + 4,  // And the one after it.
   kFlameEvent = kFlamePython + 2,
   kFlameMatch,
@@ -43,6 +43,8 @@ class Line {
   Line& add(const Line& line);
   // Cuts it, or fills it with blanks, to just this width.
   Line& fit(std::size_t width, Style filling = Style::kPlain);
+  // Likewise, but an ellipsis shows that something was cut.
+  Line& abridge(std::size_t width);
   Line& select();
 
   const std::vector<Span>& spans() const { return spans_; }

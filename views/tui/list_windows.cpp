@@ -128,7 +128,8 @@ class TableWindow : public ListWindow {
         const std::partial_ordering order = table_.cell(a, key) <=> table_.cell(b, key);
         if (std::is_neq(order)) return std::is_gt(order);
       }
-      return recording_.names().of(table_.functions[a]) < recording_.names().of(table_.functions[b]);
+      return recording_.names().of(table_.functions[a]) <
+             recording_.names().of(table_.functions[b]);
     });
   }
 
@@ -156,7 +157,9 @@ class TextWindow : public ListWindow {
     for (const Span& row : rows_) widest_ = std::max(widest_, width_of(row.text));
   }
 
-  std::string header() override { return header_; }
+  std::string header() override {
+    return header_ + (widest_ > width_ ? "   (Left and Right scroll)" : "");
+  }
   std::string summary() override { return summary_; }
 
   std::vector<Line> body(Size size, Search& search) override {
@@ -178,8 +181,7 @@ class TextWindow : public ListWindow {
 
   Row row(std::size_t index) override {
     const std::string_view text = rows_[index].text;
-    const std::string_view rest = text.substr(start_of(text, left_).size());
-    return {.name = {std::string(start_of(rest, width_)), rows_[index].style}};
+    return {.name = {std::string(text.substr(start_of(text, left_).size())), rows_[index].style}};
   }
 
   const std::string header_, summary_;
@@ -247,7 +249,8 @@ std::unique_ptr<Window> report_window(Recording& recording, ColumnsOf<ReportRow>
   Table table = table_of(rows, columns);
   table.share = [rows, &columns, whole = recording.time_in_calls()](std::size_t row) {
     const std::size_t key = columns.sort_keys.front();
-    const bool by_self = key < columns.fields.size() && columns.fields[key].header.starts_with("SELF");
+    const bool by_self =
+        key < columns.fields.size() && columns.fields[key].header.starts_with("SELF");
     return share_of(by_self ? (*rows)[row].statistics.self : (*rows)[row].total_time(), whole);
   };
   table.is_estimated = [rows](std::size_t row) { return (*rows)[row].statistics.estimated > 0; };

@@ -77,7 +77,7 @@ class ReplayWindow : public ListWindow {
   }
 
   std::string header() override {
-    const std::string columns = "     ELAPSED    DURATION | FUNCTION";
+    const std::string columns = " ELAPSED (s)    DURATION | FUNCTION";
     if (!rows_) return columns;
     const trace::Stream& stream = scope_.stream(streams_[thread_]);
     return fmt::format("{}   {}tid {} ({} of {})", columns,
@@ -110,6 +110,23 @@ class ReplayWindow : public ListWindow {
     return id ? Path{recording_.name(*id)} : Path();
   }
 
+  std::optional<Instant> instant() override {
+    if (row_count() == 0) return std::nullopt;
+    const trace::Stream& stream = scope_.stream(streams_[thread_]);
+    return Instant{stream.rank, stream.tid, rows_->row(cursor()).time};
+  }
+
+  void seek(const Instant& instant) override {
+    std::size_t thread = thread_;
+    for (std::size_t index = 0; index < streams_.size(); index++) {
+      const trace::Stream& stream = scope_.stream(streams_[index]);
+      const bool is_same = stream.rank == instant.rank && stream.tid == instant.tid;
+      if (is_same && stream.start <= instant.time) thread = index;
+    }
+    if (thread != thread_) open(thread);
+    if (rows_) jump_to(rows_->first_row_at(instant.time));
+  }
+
   std::optional<std::size_t> count_matches(Search& /*search*/) override { return std::nullopt; }
 
  private:
@@ -133,8 +150,9 @@ class ReplayWindow : public ListWindow {
                               step.value > 0 ? std::to_string(step.value) : "some"),
                   Style::kWarning};
     } else if (step.kind == ReplayRow::kMarker) {
-      const std::string data = analysis::event_text(scope_.function(step.function()), step.arguments,
-                                                    analysis::EventStyle::kFull, scope_.demangle());
+      const std::string data =
+          analysis::event_text(scope_.function(step.function()), step.arguments,
+                               analysis::EventStyle::kFull, scope_.demangle());
       row.name = {"/* " + recording_.name(step.function()), Style::kEvent};
       row.suffix.add({(data.empty() ? "" : " (" + displayable(data) + ")") + " */", Style::kEvent});
     } else {
@@ -155,7 +173,8 @@ class ReplayWindow : public ListWindow {
       row.prefix = "}" + result + " /* ";
       suffix.add({" */"});
     } else {
-      const bool has_parameters = row.name.text.ends_with(')') && !row.name.text.ends_with("r()");
+      const bool has_parameters =
+          row.name.text.ends_with(')') && !row.name.text.ends_with("operator()");
       if (!has_parameters || !arguments.empty()) suffix.add({"(" + arguments + ")"});
       suffix.add({step.kind == ReplayRow::kLeaf ? result + ";" : " {"});
     }
@@ -175,7 +194,7 @@ class ReplayWindow : public ListWindow {
 
   // Shows what the other thread did at the same time.
   void switch_to(std::size_t thread) {
-    const Nanos time = row_count() == 0 ? 0 : rows_->row(cursor()).time;
+    const Nanos time = instant().value_or(Instant()).time;
     open(thread);
     jump_to(rows_->first_row_at(time));
   }

@@ -60,16 +60,23 @@ constexpr Look kLooks[] = {
 static_assert(std::size(kLooks) == static_cast<std::size_t>(Style::kFlameMatch) + 1);
 
 constexpr std::pair<int, Key::Code> kSpecialKeys[] = {
-    {KEY_UP, Key::kUp},         {KEY_DOWN, Key::kDown},           {KEY_LEFT, Key::kLeft},
-    {KEY_RIGHT, Key::kRight},   {KEY_PPAGE, Key::kPageUp},        {KEY_NPAGE, Key::kPageDown},
-    {KEY_HOME, Key::kHome},     {KEY_END, Key::kEnd},             {KEY_DC, Key::kDelete},
-    {KEY_ENTER, Key::kEnter},   {KEY_BACKSPACE, Key::kBackspace},
+    {KEY_UP, Key::kUp},
+    {KEY_DOWN, Key::kDown},
+    {KEY_LEFT, Key::kLeft},
+    {KEY_RIGHT, Key::kRight},
+    {KEY_PPAGE, Key::kPageUp},
+    {KEY_NPAGE, Key::kPageDown},
+    {KEY_HOME, Key::kHome},
+    {KEY_END, Key::kEnd},
+    {KEY_DC, Key::kDelete},
+    {KEY_ENTER, Key::kEnter},
+    {KEY_BACKSPACE, Key::kBackspace},
 };
 
 // Over ssh, TERM often names a relative of the real terminal, which spells these otherwise.
 constexpr std::pair<const char*, int> kOtherSpellings[] = {
-    {"\033[A", KEY_UP},   {"\033[B", KEY_DOWN},  {"\033[C", KEY_RIGHT}, {"\033[D", KEY_LEFT},
-    {"\033[H", KEY_HOME}, {"\033OH", KEY_HOME},  {"\033[1~", KEY_HOME}, {"\033[F", KEY_END},
+    {"\033[A", KEY_UP},   {"\033[B", KEY_DOWN}, {"\033[C", KEY_RIGHT}, {"\033[D", KEY_LEFT},
+    {"\033[H", KEY_HOME}, {"\033OH", KEY_HOME}, {"\033[1~", KEY_HOME}, {"\033[F", KEY_END},
     {"\033OF", KEY_END},  {"\033[4~", KEY_END},
 };
 
@@ -155,10 +162,12 @@ Terminal::Terminal(bool colour) {
                     " is not a terminal",
                 "run it in one (with ssh, give -t), or use graph, report or replay");
   }
+  catch_fatal_signals();  // First, or curses would install handlers of its own.
   screen_ = ::newterm(nullptr, stdout, stdin);
   if (screen_ == nullptr || capability("cup").empty()) {
     const bool is_known = screen_ != nullptr;
     if (is_known) ::endwin();
+    release_fatal_signals();
     const char* name = std::getenv("TERM");
     throw Error(kCannot,
                 name == nullptr ? "TERM is not set"
@@ -168,7 +177,6 @@ Terminal::Terminal(bool colour) {
   }
   original.farewell = (capability("kmous").empty() ? "" : "\033[?1006;1000l") + capability("sgr0") +
                       capability("cnorm") + capability("rmkx") + "\r\n" + capability("rmcup");
-  catch_fatal_signals();
 
   ::cbreak();
   ::noecho();
@@ -186,10 +194,6 @@ Terminal::Terminal(bool colour) {
 Terminal::~Terminal() {
   ::endwin();
   release_fatal_signals();
-  // These two had handlers of curses, which must not outlive its screen.
-  for (const int signal : {SIGINT, SIGTERM}) {
-    if (std::signal(signal, SIG_DFL) == SIG_IGN) std::signal(signal, SIG_IGN);
-  }
   ::delscreen(screen_);
 }
 
@@ -268,7 +272,11 @@ bool Terminal::escape_was_typed() {
 void Terminal::lend(const std::function<void()>& borrower) {
   ::endwin();
   original.is_lent = true;
+  // After Ctrl-Z and fg, the handler of curses would paint over the borrower.
+  struct sigaction plain = {}, on_stop = {};
+  ::sigaction(SIGTSTP, &plain, &on_stop);
   borrower();
+  ::sigaction(SIGTSTP, &on_stop, nullptr);
   original.is_lent = false;
   ::wrefresh(stdscr);
 }

@@ -24,7 +24,7 @@ class TreeWindow : public ListWindow {
     std::shared_ptr<NamedTree> tree;
     std::vector<std::string> headings;  // Stand for the first nodes.
     Nanos analysis::Statistics::*weight = &analysis::Statistics::total;
-    Nanos whole = 0;  // Of which the gauges show shares.
+    Nanos whole = 0;                    // Of which the gauges show shares.
     std::shared_ptr<NamedTree> source;  // Of the inverter.
     std::unique_ptr<analysis::Inverter> inverter;
   };
@@ -183,8 +183,7 @@ class TreeWindow : public ListWindow {
     const auto [node, is_gap] = rows_[index];
     const analysis::Statistics& statistics = tree_[node].statistics;
     const bool is_folded = !unfolded_[node] && has_children(node);
-    Row row{.fields = fields_of(node, is_gap || is_heading(node)),
-            .indent = guides(node, is_gap)};
+    Row row{.fields = fields_of(node, is_gap || is_heading(node)), .indent = guides(node, is_gap)};
     if (is_gap) return row;
     if (is_heading(node)) {
       row.name = {.text = content_.headings[node], .bold = true};
@@ -195,7 +194,10 @@ class TreeWindow : public ListWindow {
       return row;
     }
     row.indent += is_folded || !has_siblings(node) ? "" : glyphs().horizontal;
-    row.prefix = fmt::format("{}({}) ", is_folded ? glyphs().folded : has_siblings(node) ? "" : " ",
+    row.prefix = fmt::format("{}({}) ",
+                             is_folded            ? glyphs().folded
+                             : has_siblings(node) ? ""
+                                                  : " ",
                              statistics.calls);
     if (node == kRoot) {
       row.name.text = program_name(recording_, program_);
@@ -385,11 +387,11 @@ std::unique_ptr<Window> function_window(Recording& recording, std::size_t progra
   }
   auto window = std::make_unique<TreeWindow>(
       recording, program, columns,
-      TreeWindow::Content{.tree = tree,
-                          .headings = {"=== Function Call Graph for '" + name + "' ===",
-                                       "========== Back-trace ==========",
-                                       "========== Call Graph =========="},
-                          .whole = (*whole)[kRoot].statistics.total});
+      TreeWindow::Content{
+          .tree = tree,
+          .headings = {"=== Function Call Graph for '" + name + "' ===",
+                       "========== Back-trace ==========", "========== Call Graph =========="},
+          .whole = (*whole)[kRoot].statistics.total});
   const std::vector<Node>& ways = (*tree)[backtraces].children;
   if (ways.size() <= kFewBacktraces) window->unfold(backtraces);
   for (const Node way : ways) window->unfold(way);

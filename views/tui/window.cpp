@@ -105,9 +105,11 @@ std::vector<Line> ListWindow::body(Size size, Search& search) {
     const std::size_t indent = minus(width_of(each.indent), slide);
     line.add({std::string(end_of(each.indent, indent)), Style::kDim}).add({each.prefix});
     const std::size_t left = minus(end, line.width());
-    each.name.text =
-        shorten(each.name.text, std::max(minus(left, each.suffix.width()), left * 2 / 3));
-    line.add(each.name).add(each.suffix).fit(end);
+    if (each.is_function) {
+      each.name.text =
+          shorten(each.name.text, std::max(minus(left, each.suffix.width()), left * 2 / 3));
+    }
+    line.add(each.name).add(each.suffix).abridge(end);
     if (each.share && gauge > 0) {
       line.add({fmt::format("{:6.1f}% ", *each.share * 100)});
       line.add({bar(*each.share, gauge - kPercentWidth), Style::kGauge});
@@ -162,6 +164,7 @@ bool ListWindow::find(Search& search, bool forward) {
 
 void ListWindow::name_function(Recording& recording, FunctionId function, Row& row) {
   row.name.text = recording.name(function);
+  row.is_function = true;
   row.name.style = recording.style(function);
   if (recording.is_python(function)) row.suffix.add({" [py]", Style::kDim});
 }
@@ -179,8 +182,8 @@ void ListWindow::jump_to(std::size_t index) {
 }
 
 void ListWindow::scroll(bool down, std::size_t rows) {
-  top_ = down ? std::max(top_, std::min(top_ + rows, minus(row_count(), height_)))
-              : minus(top_, rows);
+  top_ =
+      down ? std::max(top_, std::min(top_ + rows, minus(row_count(), height_))) : minus(top_, rows);
   move_to(down ? cursor_ + rows : minus(cursor_, rows));
 }
 

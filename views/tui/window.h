@@ -68,6 +68,12 @@ std::string cell_header(const Columns::Field& field, bool is_sorted);
 // Names from the outermost caller down. Unlike ids, they hold for any filters and ranks.
 using Path = std::vector<std::string>;
 
+// A time in a thread. It holds likewise.
+struct Instant {
+  std::int32_t rank = 0, tid = 0;
+  Nanos time = 0;
+};
+
 class Window {
  public:
   struct Position {
@@ -92,8 +98,10 @@ class Window {
   // Under the cursor.
   virtual std::optional<FunctionId> function() { return std::nullopt; }
   virtual Path path() { return {}; }
-  // Goes as far along it as possible.
+  virtual std::optional<Instant> instant() { return std::nullopt; }
+  // Each goes as near to it as possible.
   virtual void reveal(const Path& /*path*/) {}
+  virtual void seek(const Instant& /*instant*/) {}
 
   // None if it would take too long.
   virtual std::optional<std::size_t> count_matches(Search& search) = 0;
@@ -119,7 +127,8 @@ class ListWindow : public Window {
     Line fields;
     std::string indent;  // Slides to the left when the cursor is deep.
     std::string prefix;
-    Span name;  // Shortened to fit.
+    Span name;
+    bool is_function = false;  // Then the name is shortened to fit.
     Line suffix;
     std::optional<double> share;  // From 0 to 1.
   };
