@@ -58,6 +58,7 @@ class StepWriter : public CallVisitor {
     Step& step = steps_.emplace_back();
     fill(step, call, outcome.time, Step::kExit);
     step.duration = outcome.duration;
+    step.self = outcome.self;
     step.ending = outcome.ending;
     if (outcome.ending == Ending::kAbandoned) abandoned_ = step;
     if (outcome.ending == Ending::kUnrecorded) {

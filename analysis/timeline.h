@@ -24,6 +24,7 @@ struct Step {
 
   Nanos time = 0;
   Nanos duration = 0;  // Of an exit; of a landing, that of the outermost call that it left.
+  Nanos self = 0;      // Of an exit.
   // The arguments and call site of an entry, the result of an exit, or a marker's data: see
   // trace/values.h and analysis/value_text.h. The bytes last only as long as the step.
   std::string_view payload;

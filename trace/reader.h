@@ -117,7 +117,7 @@ using Demangler = std::string (*)(std::string_view symbol);
 //   mapping. Markers and kOffCpu functions are in the module "[event]", with uftrace's event id.
 // - Scheduler and task events outside every call are left out, and so is a rename by exec.
 // - Streams are in the order of task.txt's timestamps. One starts with the earlier of that and its
-//   task's first name record, and ends with its last event.
+//   task's first record from perf, and ends with its last event.
 // - A forked child enters its parent's calls, fork included, at the time of its first record.
 std::unique_ptr<Reader> open_trace(const std::string& directory, Demangler demangler = nullptr);
 

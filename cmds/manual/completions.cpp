@@ -30,7 +30,7 @@ _mixtrace() {{
     elif [[ -z $command && " {commands} " == *" $word "* ]]; then
       command=$word
     else
-      kind=file
+      kind='file'
       break
     fi
   done
@@ -47,10 +47,10 @@ _mixtrace() {{
   else
     [[ -n $command ]] || words='{commands}'
     case ${{command:-live}} in
-      {running}) [[ -z $current ]] || kind=command ;;&
+      {running}) [[ -z $current ]] || kind='command' ;;&
       {with_paths}) [[ -z $command && -z $current ]] || kind=${{kind:-file}} ;;
     esac
-    [[ $current == */* && -n $kind ]] && kind=file
+    [[ $current == */* && -n $kind ]] && kind='file'
   fi
 
   mapfile -t COMPREPLY < <(
@@ -177,7 +177,7 @@ std::string bash_completion() {
       for (const std::string& spelling : spellings_of(*option)) {
         all.push_back(spelling);
         if (option->value == "DIR" || option->value == "FILE") {
-          values.insert(fmt::format("      *:{}) kind={} ;;\n", spelling,
+          values.insert(fmt::format("      *:{}) kind='{}' ;;\n", spelling,
                                     option->value == "DIR" ? "directory" : "file"));
         } else if (!choices.empty()) {
           values.insert(fmt::format("      {}:{}) words='{}' ;;\n", command.name, spelling,

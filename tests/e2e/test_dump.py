@@ -138,6 +138,36 @@ def test_the_sample_time_sets_the_counts_of_a_flame_graph(box):
     assert text == "main;work;nap;usleep;linux:schedule 2\n"
 
 
+@pytest.fixture(scope="module")
+def theirs(module_box):
+    app = module_box.compile(SAMPLES / "shapes" / "shapes.cpp", "-O0 -pg -pthread", name="shapes")
+    module_box.run(UFTRACE, "record", "-d", "theirs.data", "--no-sched", app, timeout=60).ok()
+    return module_box.path / "theirs.data"
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "dump -F worker -D 2",
+        "dump --flame-graph --sample-time 10ns -D 2",
+        "dump --flame-graph --sample-time 10ns -N geo::tag -H worker",
+        "dump --graphviz -C geo::twice",
+        "dump --chrome --no-libcall",
+        "info --task",
+        "info --symbols",
+        "report --task -s tid",
+        "report --task -f func,self -s name,total",
+        "graph --task -f all",
+    ],
+)
+def test_a_recording_of_uftrace_looks_as_it_does_there(box, theirs, command):
+    def without_widths(text):
+        return re.sub(r"([ =])\1+", r"\1", text)
+
+    words = [*command.split(), "-d", theirs]
+    assert without_widths(box.mixtrace(*words).ok().stdout) == without_widths(peer(box, *words))
+
+
 def test_mermaid_numbers_its_nodes_in_order_of_creation(box):
     page = sample(box, "tree", "dump", "--mermaid", "-F", "load")
     assert re.search(r'^<div class="mermaid".*?\n(.*?)^</div>', page, re.M | re.S)[1] == (

@@ -44,11 +44,11 @@ class Server:
 
     def send(self, data):
         """Returns the reply, once the server has closed the connection."""
-        with self.connect() as client:
-            with contextlib.suppress(OSError):  # It may hang up before it has read all.
-                client.sendall(data)
-                client.shutdown(socket.SHUT_WR)
-                return client.recv(4096)
+        # It may hang up before it has read all.
+        with self.connect() as client, contextlib.suppress(OSError):
+            client.sendall(data)
+            client.shutdown(socket.SHUT_WR)
+            return client.recv(4096)
         return b""
 
     def trace(self, name):
@@ -185,7 +185,7 @@ def test_clients_are_confined_to_the_directory_of_the_server(box, server):
         server.send(message(NAME, name) + files + message(END))
     assert not list(outside.iterdir())
     assert [path.name for path in server.store.parent.iterdir()] == ["store"]
-    assert server.names() == ["absolute", "in", "link", "link.2", "mine", "mine.2", "uftrace.data", "up"]
+    assert " ".join(server.names()) == "absolute in link link.2 mine mine.2 uftrace.data up"
     assert [path.read_text() for path in (server.store / "mine").iterdir()] == ["mine"]
 
 

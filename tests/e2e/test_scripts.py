@@ -31,7 +31,7 @@ end
 local function echo(kind)
   return function(ctx)
     local items = ""
-    for key, value in pairs(ctx or {}) do items = items .. text(key) .. ":" .. text(value) .. "," end
+    for key, item in pairs(ctx or {}) do items = items .. text(key) .. ":" .. text(item) .. "," end
     print("(" .. text(kind) .. ", {" .. items .. "})")
   end
 end
@@ -75,7 +75,7 @@ def test_callbacks_get_the_contexts_of_uftrace(box, language):
     nap = {"tid": 11691, "depth": 0, "address": 0x558DFC22922D, "name": "nap"}
     asleep = {"tid": 11691, "depth": 0, "address": 200002, "name": "linux:sched-out"}
     in_lua = {"duration": 0}
-    assert [kind for kind, _ in seen[1:]] == ["entry", "entry", "event", "event", "exit", "exit", "end"]
+    assert " ".join(kind for kind, _ in seen[1:]) == "entry entry event event exit exit end"
     assert seen[1][1] == nap | {"timestamp": 398724723981} | (in_lua if language == "lua" else {})
     assert seen[3][1] == asleep | {"timestamp": 398724746644} | (
         in_lua if language == "lua" else {"args": ""}
@@ -196,7 +196,7 @@ def test_a_script_does_not_change_what_is_recorded(box, app, options):
 def test_callbacks_run_while_the_program_does_and_its_open_calls_survive(box):
     app = box.compile("#include <unistd.h>\nvoid rest(void) { pause(); } int main() { rest(); }")
     (box.path / "s.py").write_text("def uftrace_entry(c): print(c['name'], c['tid'])")
-    recorder = box.start(box.tracer, *["record", "-P.", "--no-libcall", "-t", "1h", "-S", "s.py"], app)
+    recorder = box.start(box.tracer, "record", "-P.", "--no-libcall", "-t1h", "-Ss.py", app)
     tid = await_condition(lambda: re.search(r"rest (\d+)", recorder.output()), "the callback")[1]
     box.run("kill", "-KILL", tid).ok()
     assert recorder.wait().status == 137

@@ -7,7 +7,7 @@
 #include "trace/events.h"
 #include "trace/input_file.h"
 #include "trace/text_fields.h"
-#include "trace/uftrace/file_cursor.h"
+#include "trace/uftrace/perf_file.h"
 
 namespace mixtrace::trace::uftrace {
 namespace {
@@ -17,11 +17,6 @@ constexpr std::uint64_t kSchedOut = 200002;
 constexpr std::uint64_t kTaskExit = 200005;
 constexpr std::uint64_t kPreempted = 200007;
 
-struct Trailer {
-  std::int32_t pid, tid;
-  Nanos time;
-};
-
 class PerfParser {
  public:
   PerfParser(const std::vector<std::int32_t>& tids, FunctionCatalog& catalog, PerfRecords& records)
@@ -29,42 +24,29 @@ class PerfParser {
 
   void parse_file(const std::string& path, std::uint32_t cpu) {
     cpu_ = cpu;
-    FileCursor file(path, 0);
-    while (!file.at_end()) {
-      const std::string_view start = file.peek(sizeof(perf_event_header));
-      const auto header = start.empty() ? perf_event_header{} : load<perf_event_header>(start);
-      const std::string_view record = file.peek(header.size);
-      if (record.size() < sizeof header + sizeof(Trailer)) {
-        records_.damaged = true;
-        return;
-      }
-      const std::size_t body_end = record.size() - sizeof(Trailer);
-      parse(header, record.substr(0, body_end).substr(sizeof header),
-            load<Trailer>(record.substr(body_end)));
-      file.skip(record.size());
-    }
+    records_.damaged |= !read_perf_file(path, [&](const PerfRecord& record) { parse(record); });
   }
 
  private:
-  void parse(const perf_event_header& header, std::string_view body, const Trailer& trailer) {
-    if (header.type == PERF_RECORD_SWITCH) {
-      add(trailer.tid, switch_event(header.misc, trailer.time));
-      if (is_traced(trailer.tid)) records_.tasks[trailer.tid].cpus.push_back({trailer.time, cpu_});
-    } else if (header.type == PERF_RECORD_EXIT && body.size() >= 24) {
+  void parse(const PerfRecord& record) {
+    const std::int32_t tid = record.tid;
+    if (!is_traced(tid)) return;
+    PerfTask& task = records_.tasks[tid];
+    task.first_time = std::min(task.first_time, record.time);
+    if (record.type == PERF_RECORD_SWITCH) {
+      add(tid, switch_event(record.flags, record.time));
+      task.cpus.push_back({record.time, cpu_});
+    } else if (record.type == PERF_RECORD_EXIT) {
       const FunctionId marker = catalog_.event(kTaskExit, "linux:task-exit");
-      add(load<std::int32_t>(body.substr(8)),
-          {load<Nanos>(body.substr(16)), index_of(marker), EventKind::kMarker});
-    } else if (header.type == PERF_RECORD_COMM && body.size() > 8) {
-      const auto tid = load<std::int32_t>(body.substr(4));
-      if (!is_traced(tid)) return;
-      const std::string name(body.substr(8, body.find('\0', 8) - 8));
-      records_.tasks[tid].names.push_back({trailer.time, name});
-      if ((header.misc & PERF_RECORD_MISC_COMM_EXEC) != 0) return;
+      add(tid, {record.time, index_of(marker), EventKind::kMarker});
+    } else if (record.type == PERF_RECORD_COMM) {
+      const std::string name(record.name);
+      task.names.push_back({record.time, name});
+      if ((record.flags & PERF_RECORD_MISC_COMM_EXEC) != 0) return;
       const FunctionId marker = catalog_.event(kTaskNameEvent, "linux:task-name");
       std::string payload;
       append_value(payload, {.format = ValueFormat::kString, .bytes = name});
-      add(tid, {trailer.time, index_of(marker), EventKind::kMarker,
-                records_.tasks[tid].payloads.add(payload)});
+      add(tid, {record.time, index_of(marker), EventKind::kMarker, task.payloads.add(payload)});
     }
   }
 
@@ -82,7 +64,6 @@ class PerfParser {
   }
 
   void add(std::int32_t tid, const Event& event) {
-    if (!is_traced(tid)) return;
     records_.tasks[tid].events.push_back(event);
     records_.last_time = std::max(records_.last_time, event.time);
   }

@@ -21,8 +21,9 @@ struct PerfTask {
   // others are markers.
   std::vector<Event> events;
   Payloads payloads;
-  std::vector<CpuChange> cpus;  // By time.
-  std::vector<Name> names;      // By time.
+  std::vector<CpuChange> cpus;    // By time.
+  std::vector<Name> names;        // By time.
+  Nanos first_time = UINT64_MAX;  // Of any record.
 };
 
 struct PerfRecords {

@@ -9,28 +9,10 @@
 #include "trace/input_file.h"
 #include "trace/limits.h"
 #include "trace/text_fields.h"
+#include "trace/uftrace/format.h"
 
 namespace mixtrace::trace::uftrace {
 namespace {
-
-struct Header {
-  char magic[8];
-  std::uint32_t version;
-  std::uint16_t size;
-  std::uint8_t byte_order;
-  std::uint8_t elf_class;
-  std::uint64_t features;
-  std::uint64_t sections;
-  std::uint16_t max_depth;
-};
-static_assert(sizeof(Header) == 40);
-
-enum Feature : std::uint64_t {
-  kKernel = 1 << 2,
-  kRelativeSymbols = 1 << 5,
-  kPerfEvents = 1 << 8,
-  kEstimatedReturns = 1 << 11,
-};
 
 template <typename Number>
 Number take_number(std::string_view& text, char separator = ' ') {
@@ -150,7 +132,7 @@ RecordingInfo read_info(const std::string& directory) {
   };
   const char* const use_uftrace = "open it with the uftrace that recorded it";
   const char* const copy_again = "copy the trace again, or record again";
-  Header header{};
+  InfoHeader header;
   if (content.size() < sizeof header) refuse("its info file is cut short", copy_again);
   std::memcpy(&header, content.data(), sizeof header);
   if (header.byte_order != 1) refuse("it is not from a little-endian machine", use_uftrace);
@@ -159,17 +141,17 @@ RecordingInfo read_info(const std::string& directory) {
                        header.version),
            use_uftrace);
   }
-  if ((header.features & kRelativeSymbols) == 0) {
+  if ((header.features & mask_of(FeatureBit::kRelativeSymbols)) == 0) {
     refuse("it has the absolute symbols of an early uftrace", use_uftrace);
   }
 
   const std::string_view text = std::string_view(content).substr(sizeof header);
   RecordingInfo info{.start = parse_start(text), .end = parse_end(text)};
-  info.start.estimated_returns = (header.features & kEstimatedReturns) != 0;
+  info.start.estimated_returns = (header.features & mask_of(FeatureBit::kEstimatedReturns)) != 0;
   info.start.time_filter = read_time_filter(directory);
   info.word_size = header.elf_class == 1 ? 4 : 8;
-  info.has_kernel_records = (header.features & kKernel) != 0;
-  info.has_perf_records = (header.features & kPerfEvents) != 0;
+  info.has_kernel_records = (header.features & mask_of(FeatureBit::kKernel)) != 0;
+  info.has_perf_records = (header.features & mask_of(FeatureBit::kPerfEvents)) != 0;
   info.builtin_arguments = line_value(text, "argauto:");
   info.builtin_returns = line_value(text, "retauto:");
   info.builtin_enums = line_value(text, "enumauto:");

@@ -9,23 +9,10 @@
 namespace mixtrace::trace::uftrace {
 namespace {
 
-constexpr std::int32_t kDepthModulus = 1024;
+constexpr std::int32_t kDepthModulus = Record::kDepthModulus;
 constexpr std::size_t kMaxRecordSize = 2 * kMaxPayloadSize;
 
 }  // namespace
-
-struct StreamDecoder::Record {
-  enum Type { kEntry, kExit, kLost, kEvent };
-
-  Nanos time;
-  std::uint64_t word;
-
-  Type type() const { return static_cast<Type>(word & 3); }
-  bool has_payload() const { return (word & 4) != 0; }
-  bool is_sound() const { return (word >> 3 & 7) == 5; }
-  std::uint32_t depth() const { return word >> 6 & (kDepthModulus - 1); }
-  std::uint64_t address() const { return word >> 16; }  // Or an event's id, or the number lost.
-};
 
 StreamDecoder::StreamDecoder(const StreamSource& source, Position position,
                              FunctionCatalog& catalog, Payloads* payloads)

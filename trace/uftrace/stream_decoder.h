@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "trace/uftrace/file_cursor.h"
+#include "trace/uftrace/format.h"
 #include "trace/uftrace/function_catalog.h"
 
 namespace mixtrace::trace::uftrace {
@@ -67,7 +68,6 @@ class StreamDecoder {
   FunctionId last_function() const { return last_function_; }
 
  private:
-  struct Record;
   enum class Role : std::uint8_t { kPlain, kFork, kSetjmp };
   struct Resolved {
     std::uint64_t address = UINT64_MAX;

@@ -156,7 +156,7 @@ class UftraceReader final : public Reader {
                     .name = perf.names.empty() ? std::string(file_name(session.executable))
                                                : perf.names.back().text,
                     .start = first ? task.start : session.start};
-      if (first && !perf.names.empty()) stream.start = std::min(stream.start, perf.names[0].time);
+      if (first) stream.start = std::min(stream.start, perf.first_time);
       StreamData data{source, stream.forked && time ? frames_at_fork(task) : std::vector<Frame>()};
       time = scan_stream(stream, data, position);
       stream.cpus = perf.cpus;

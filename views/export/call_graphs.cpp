@@ -30,8 +30,8 @@ class MergedTree {
     std::uint32_t depth = 0;
     std::uint32_t first_child = kNone, last_child = kNone, next_sibling = kNone;
     std::uint64_t calls = 0;
-    Nanos time = 0;
-    Nanos sampled_callee_time = 0;  // Each call rounded down to whole periods.
+    // Its self time, and what rounding each call of a child down to whole periods leaves over.
+    Nanos own_time = 0;
   };
 
   MergedTree(const trace::Reader& reader, const DumpConfig& config, Nanos period, Output& out)
@@ -72,9 +72,9 @@ class MergedTree {
       Node& node = nodes_[current];
       if (analysis::is_new_call(step.origin) || node.calls == 0) node.calls++;
     } else if (step.kind == Step::kExit && current != 0) {
-      nodes_[current].time += step.duration;
+      nodes_[current].own_time += step.self;
       current = nodes_[current].parent;
-      nodes_[current].sampled_callee_time += step.duration - step.duration % period_;
+      nodes_[current].own_time += step.duration % period_;
     }
   }
 
@@ -132,8 +132,7 @@ void dump_flame_graph(const trace::Reader& reader, const DumpConfig& config, Out
     if (node.depth > 1) stack += ';';
     stack += folded_text(node.name);
     lengths.push_back(stack.size());
-    const Nanos own = node.time - std::min(node.time, node.sampled_callee_time);
-    const std::uint64_t count = period > 0 ? own / period : node.calls;
+    const std::uint64_t count = period > 0 ? node.own_time / period : node.calls;
     if (count > 0) out.write(fmt::format("{} {}\n", stack, count));
   });
   tree.finish();

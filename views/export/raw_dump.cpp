@@ -277,8 +277,15 @@ class RawPrinter {
   // A switch in goes with the switch out before it.
   bool is_wanted(std::uint32_t id, std::int32_t tid) {
     if (id != kSchedInEvent && id != kSchedOutEvent && id != kPreemptedEvent) return true;
-    if (!config_.selection.scheduler_events) return false;
-    if (config_.selection.preemptions) return true;
+    const auto implies_no_sched = [](const filter::RuleOption& rule) {
+      return rule.kind == filter::RuleOption::kCaller || rule.kind == filter::RuleOption::kLocation;
+    };
+    const analysis::Selection& selection = config_.selection;
+    if (!selection.scheduler_events ||
+        std::any_of(selection.rules.begin(), selection.rules.end(), implies_no_sched)) {
+      return false;
+    }
+    if (selection.preemptions) return true;
     if (id == kPreemptedEvent) preempted_tids_.insert(tid);
     return id != kPreemptedEvent && (preempted_tids_.erase(tid) == 0 || id == kSchedOutEvent);
   }
@@ -297,7 +304,10 @@ class RawPrinter {
       out_.write(fmt::format("{}reading perf-cpu{}.dat\n", cpu == 0 ? "\n" : "", cpu));
       trace::uftrace::read_perf_file(path, [&](const trace::uftrace::PerfRecord& record) {
         const std::uint32_t id = event_of(record);
-        if (id != 0 && selected_tids_.contains(record.tid) && is_wanted(id, record.tid)) {
+        const bool is_in_range =
+            record.time >= scope_.range_begin() && record.time <= scope_.range_end();
+        if (id != 0 && is_in_range && selected_tids_.contains(record.tid) &&
+            is_wanted(id, record.tid)) {
           print_perf_event(record.time, record.tid, id);
         }
       });

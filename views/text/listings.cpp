@@ -36,11 +36,17 @@ void add_from_program(SymbolList& list, const trace::Module& program) {
   }
   if (file->build_id() != program.build_id || file->segments().empty()) return;
   const std::uint64_t origin = *(list.origin = file->segments().front().address);
-  if (!list.by_offset.empty()) return;
+  const bool has_names = !list.by_offset.empty();
   const symbols::FunctionTable table(file);
   const auto add = [&](const auto& symbol) {
     if (symbol.name.empty() || symbol.size == 0) return;
-    list.by_offset.insert({symbol.address - origin, {std::string(symbol.name), symbol.size}});
+    // The older form of .sym has no sizes, and lets a symbol reach to the next.
+    if (const auto known = list.by_offset.find(symbol.address - origin);
+        known != list.by_offset.end()) {
+      known->second.size = symbol.size;
+    } else if (!has_names) {
+      list.by_offset[symbol.address - origin] = {std::string(symbol.name), symbol.size};
+    }
   };
   for (const symbols::FunctionSymbol& function : table.functions()) add(function);
   for (const symbols::VariableSymbol& variable : table.variables()) add(variable);
