@@ -67,6 +67,8 @@ void spread_caller_needs(LoadedModule& module) {
       if (call.through_slot != 0) {
         flags |= caller_flags(name_of_slot(file, call)) & SiteInfo::kEntryOnly;
       } else if (const std::optional<std::size_t> callee = file.function_at(call.target)) {
+        // A landing pad jumps to the function's own cold part, which has its frame and registers.
+        if (facts.functions[*callee].obstacle == Obstacle::kNotAFunction) continue;
         tail_calls.emplace_back(*callee, index);
       }
     }

@@ -92,3 +92,12 @@ def test_a_debugger_sees_the_callers(box):
     gdb = ["gdb", "-nx", "-batch", *(f"--eval-command={line}" for line in commands), "--args"]
     frames = box.run(*gdb, box.tracer, "record", "-P.", app, "segv").stdout.partition("#0")[2]
     assert frames.index("store") < frames.index("segv (") < frames.index("main (")
+
+
+def test_a_function_whose_handler_is_in_a_cold_part_has_its_return_seen(box):
+    source = """#include <string>
+        __attribute__((weak)) void thrower(int n) { if (n > 0) throw n; }
+        __attribute__((weak)) std::string make() { return "x"; }
+        int main(int argc, char**) { auto s = make(); try { thrower(argc); } catch (int) {} }"""
+    trace = box.transparent(f"{OWN} -D1", box.compile(source, "-O2", compiler="g++"))
+    assert [(call.name, call.seconds is not None) for call in trace.calls()] == [("main", True)]
