@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import jobs, python_calls, values
+from bench import jobs, python_calls, values, viewers
 from bench.conda import Unavailable, messages
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
@@ -241,6 +241,17 @@ def python_row(version: str, scratch: Path, repeats: int) -> Row:
     return Row(measured, added.ours / added.viztracer, "-", detail, at_most=0.5)
 
 
+def perfetto_row(scratch: Path, peer: Tracer | None, repeats: int) -> Row:
+    ours, theirs = viewers.export_times(scratch, peer.program if peer else None, repeats)
+    return Row(
+        "dump --perfetto: times faster than the peer's --chrome",
+        theirs.seconds / ours.seconds if theirs else None,
+        "1" if theirs else "-",
+        f"{viewers.CALLS:,} calls: {ours}" + (f"; peer {theirs}" if theirs else ""),
+        at_least=10,
+    )
+
+
 def parse_arguments() -> argparse.Namespace:
     names = [workload.name for workload in FILTERED] + [
         "calls",
@@ -298,6 +309,9 @@ def main() -> int:
         if "messages".startswith(starts):
             progress("measuring messages")
             rows.append(message_row(scratch, arguments.repeats))
+        if "perfetto".startswith(starts):
+            progress("measuring perfetto")
+            rows.append(perfetto_row(scratch, peer, arguments.repeats))
     header = ["measure", "mixtrace", "required", "", "peer", "detail"]
     print_table([header, *(row.cells() for row in rows)])
     return int(any(row.missed() for row in rows))

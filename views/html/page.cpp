@@ -2,6 +2,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -23,6 +24,7 @@ namespace {
 
 // Mail makes a file a third larger, and many servers stop at 10 MB.
 constexpr std::size_t kMostDataBytes = 7'000'000;
+constexpr std::size_t kMostRanksWithFlames = 16;
 constexpr std::size_t kMostCaveats = 40, kLongestCaveat = 1'000;
 constexpr std::size_t kMostCrashes = 4, kMostCrashLines = 60;
 
@@ -32,6 +34,24 @@ trace::RankSet selected_ranks(const trace::Metadata& metadata) {
     if (rank.selected) ranks.add(rank.number);
   }
   return ranks;
+}
+
+void add_trees_by_rank(Findings& findings, analysis::Selection selection, unsigned workers) {
+  std::map<std::int32_t, std::vector<std::int32_t>> tids;
+  std::map<std::int32_t, std::int32_t> rank_of_tid;
+  for (const analysis::Task& task : findings.scope.tasks()) {
+    tids[task.rank].push_back(task.tid);
+    // A rank is chosen by its threads, which fails if those of two hosts have one id.
+    if (rank_of_tid.try_emplace(task.tid, task.rank).first->second != task.rank) return;
+  }
+  tids.erase(trace::kNoRank);
+  if (tids.size() > kMostRanksWithFlames) return;
+  for (auto& [rank, own] : tids) {
+    selection.tids = std::move(own);
+    findings.trees_by_rank[rank] =
+        analysis::build_call_trees(analysis::Scope(findings.scope.reader(), selection),
+                                   findings.names, analysis::Detail::kSums, workers);
+  }
 }
 
 std::uint64_t count_estimates(const Findings& findings) {
@@ -149,6 +169,7 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
       .messages = analysis::read_messages(reader)};
   if (html::selected_ranks(scope.metadata()).size() > 1) {
     findings.imbalance = analysis::report_ranks(scope, names, analysis::RankTime::kSelf, workers);
+    html::add_trees_by_rank(findings, config.selection, workers);
   }
   if (findings.messages.logs.size() > 1) {
     findings.waits = analysis::report_waits(scope, findings.messages);

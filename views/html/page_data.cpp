@@ -25,7 +25,6 @@ using trace::index_of;
 using trace::Nanos;
 
 constexpr std::size_t kMostFrames = 12'000, kMostFramesOfRank = 2'000, kMostFlameLevels = 128;
-constexpr std::size_t kMostRanksWithFlames = 16;
 constexpr std::size_t kMostFunctions = 5'000;
 constexpr std::size_t kMostArrows = 20'000;
 constexpr std::size_t kMostJobRows = 200;
@@ -223,20 +222,15 @@ std::uint32_t Draft::name_of(trace::FunctionId id) {
 
 std::string flames_json(Draft& draft) {
   const Findings& findings = draft.findings();
-  std::map<std::int32_t, std::vector<const analysis::CallTree*>> by_rank;
-  Flame whole(findings.names);
-  for (const analysis::CallTree& tree : findings.trees) {
-    whole.add(tree);
-    by_rank[findings.scope.metadata().sessions[index_of(tree.session)].rank].push_back(&tree);
-  }
-  by_rank.erase(trace::kNoRank);
   List flames;
-  flames.add(whole.json(draft, draft.limit(kMostFrames), by_rank.size() > 1 ? "all ranks" : "all"));
-  if (by_rank.size() < 2 || by_rank.size() > kMostRanksWithFlames) return flames.json();
-  for (const auto& [rank, trees] : by_rank) {
+  const auto add = [&](const auto& trees, std::size_t most, const std::string& label) {
     Flame flame(findings.names);
-    for (const analysis::CallTree* tree : trees) flame.add(*tree);
-    flames.add(flame.json(draft, draft.limit(kMostFramesOfRank), fmt::format("rank {}", rank)));
+    for (const analysis::CallTree& tree : trees) flame.add(tree);
+    flames.add(flame.json(draft, draft.limit(most), label));
+  };
+  add(findings.trees, kMostFrames, findings.imbalance.empty() ? "all" : "all ranks");
+  for (const auto& [rank, trees] : findings.trees_by_rank) {
+    add(trees, kMostFramesOfRank, fmt::format("rank {}", rank));
   }
   return flames.json();
 }

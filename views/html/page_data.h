@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -27,6 +28,7 @@ struct Findings {
   analysis::FunctionNames& names;
   std::vector<analysis::FunctionRow> functions;
   std::vector<analysis::CallTree> trees;
+  std::map<std::int32_t, std::vector<analysis::CallTree>> trees_by_rank;  // If there are few.
   analysis::Overview overview;
   std::vector<analysis::RankRow> imbalance;  // Of self times. Empty with fewer than two ranks.
   analysis::MessageLog messages;

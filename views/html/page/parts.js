@@ -4,22 +4,22 @@ const data = JSON.parse(byId("data").textContent);
 
 // In the order of CodeKind.
 const KINDS = [
-  {label: "native", hue: 212},
-  {label: "Python", hue: 140},
-  {label: "library", hue: 42},
-  {label: "MPI", hue: 4},
-  {label: "off CPU", hue: 265},
+  {label: "native", hue: 212, saturation: 70},
+  {label: "Python", hue: 145, saturation: 44},
+  {label: "library", hue: 42, saturation: 78},
+  {label: "MPI", hue: 4, saturation: 74},
+  {label: "off CPU", hue: 265, saturation: 30},
 ];
 const MPI = 3;
 const MUTED = "#dde1e7", MATCH = "#f58cf0";
-const kindColour = (kind) => `hsl(${KINDS[kind].hue} 66% 64%)`;
+const kindColour = (kind) => `hsl(${KINDS[kind].hue} ${KINDS[kind].saturation}% 60%)`;
 
 const names = data.names.map(([text, kind, source]) => {
   const hash = [...text].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 0);
   return {
     text, kind, source,
     short: text.replace(/^(\w+::)+(?=\w+::)/, ""),
-    colour: `hsl(${KINDS[kind].hue - 7 + (hash % 14)} 72% ${72 + (hash % 13)}%)`,
+    colour: `hsl(${KINDS[kind].hue - 7 + (hash % 14)} ${KINDS[kind].saturation}% ${72 + (hash % 13)}%)`,
   };
 });
 
@@ -86,7 +86,7 @@ const column = {
     ...column.text(title, "text"),
     cell: ({text, kind, source}) => element("span", {}, swatch(kind),
         element("span", {className: "name", onclick: () => search.set(text)}, text),
-        element("small", {}, source)),
+        element("small", {title: source}, source.replace(/.*\//, ""))),
   }),
 };
 
@@ -121,7 +121,7 @@ function table(columns, rows, {sortedBy, count = rows.length, shown = 10}) {
     body.replaceChildren(...found.slice(0, shown).map((row) =>
       element("tr", {}, ...columns.map((each) => cell(row, each)))));
     more.hidden = found.length <= shown;
-    more.textContent = `Show more of ${number(found.length)}`;
+    more.textContent = `Show more (${number(found.length)} in all)`;
     note.textContent = (found.length ? "" : search.text ? "No row matches the search. " : "None. ") +
         (count > rows.length ? `Left out of this page: ${countOf(count - rows.length, "smaller row")}.` : "");
   }

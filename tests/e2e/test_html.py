@@ -1,0 +1,248 @@
+"""`dump --html`, in Chromium."""
+
+import json
+import re
+
+import pytest
+from selenium.webdriver import ActionChains, Keys
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+
+from support import await_condition
+from viewers import ODD_NAMES, PIC_STEPS, chromium, export, record_pic
+
+MATCH_COLOUR = "#f58cf0"
+
+
+class Page:
+    def __init__(self, browser):
+        self.browser = browser
+
+    def open(self, trace, options=""):
+        self.browser.get("about:blank")
+        self.browser.get_log("performance")
+        self.file, _ = export(trace, f"--html {options}", "page.html")
+        self.browser.get(self.file.as_uri())
+
+    def find(self, selector):
+        return self.browser.find_element(By.CSS_SELECTOR, selector)
+
+    def each(self, selector, expression):
+        script = f"return [...document.querySelectorAll(arguments[0])].map((it) => {expression})"
+        return self.browser.execute_script(script, selector)
+
+    def text(self, selector):
+        return "\n".join(self.each(selector, "it.innerText"))
+
+    def point_at(self, selector):
+        """In the middle of the window, where the header cannot cover it."""
+        self.each(selector, "it.scrollIntoView({block: 'center'})")
+        return ActionChains(self.browser, duration=0).move_to_element(self.find(selector))
+
+    def click(self, selector):
+        self.point_at(selector).click().perform()
+
+    def rows(self, section):
+        cells = "[...it.cells].map((cell) => (cell.querySelector('.name') ?? cell).textContent)"
+        return self.each(f"{section} tbody tr", cells)
+
+    def frames(self):
+        """The width of each as a share of the graph's, once all are drawn."""
+        done = "it.querySelector('rect').getAttribute('width') === it.getAttribute('width')"
+        await_condition(lambda: all(self.each("#flame g", done)), "the flame graph")
+        share = "it.getAttribute('width') / it.parentNode.getAttribute('width')"
+        rows = self.each("#flame g", f"[it.getAttribute('name'), {share}]")
+        return {name: round(width, 9) for name, width in rows}
+
+    def time_in_view(self):
+        return self.find("canvas").get_attribute("aria-label")
+
+    def assert_quiet(self):
+        assert self.browser.get_log("browser") == []
+        events = (json.loads(e["message"])["message"] for e in self.browser.get_log("performance"))
+        requests = {
+            event["params"]["request"]["url"]
+            for event in events
+            if event["method"] == "Network.requestWillBeSent"
+        }
+        assert requests - {"data:,"} == {self.file.as_uri()}
+
+
+@pytest.fixture(scope="module")
+def browser(module_box):
+    with chromium(module_box) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    page = Page(browser)
+    yield page
+    page.assert_quiet()
+
+
+@pytest.fixture(scope="module")
+def app(module_box):
+    return module_box.compile("viewed.c", "-O0 -pthread", name="<i>app&lt;")
+
+
+@pytest.fixture(scope="module")
+def plain(module_box, app):
+    return module_box.record("-P. --no-event --no-libcall", app, "</script><b>")
+
+
+@pytest.fixture(scope="module")
+def pic(module_box):
+    return record_pic(module_box)
+
+
+def data_of(file):
+    return json.loads(re.search(r'application/json">(.*?)</script>', file.read_text(), re.S)[1])
+
+
+def test_names_stay_text(page, plain):
+    page.open(plain)
+    assert page.browser.title == "<i>app&lt; · mixtrace"
+    assert {row[0]: int(row[4]) for row in page.rows("#functions")} == plain.counts()
+    assert set(ODD_NAMES) <= set(page.frames())
+    await_condition(lambda: ODD_NAMES[0] in page.each("#flame g", "it.textContent"), "its label")
+    page.point_at(f'#flame g[name="{ODD_NAMES[0]}"] rect').perform()
+    assert page.text("#tip").splitlines()[0] == ODD_NAMES[0]
+    assert ODD_NAMES[0] in page.each("#facts", "it.textContent")[0]
+    assert page.each("script", "1") == [1, 1, 1]
+    assert page.text("nav a").split("\n") == ["Summary", "Flame graph", "Timeline", "Functions"]
+
+
+def test_search_marks_frames_and_narrows_the_table(page, plain):
+    page.open(plain)
+    page.find("body").send_keys("/")
+    page.browser.switch_to.active_element.send_keys("</SCRIPT")
+    marked = f'#flame rect[fill="{MATCH_COLOUR}"]'
+    assert page.each(marked, "it.parentNode.getAttribute('name')") == [ODD_NAMES[0]]
+    assert [row[0] for row in page.rows("#functions")] == [ODD_NAMES[0]]
+    share = re.fullmatch(r"1 function, ([\d.]+)% of the time", page.text("#matches"))
+    assert float(share[1]) == pytest.approx(100 * page.frames()[ODD_NAMES[0]], abs=0.1)
+    page.find("#search").send_keys(Keys.ESCAPE)
+    assert page.each(marked, "1") == []
+    assert len(page.rows("#functions")) == len(plain.counts())
+
+
+def test_the_flame_graph_zooms(page, plain):
+    page.open(plain)
+    before = page.frames()
+    page.click(f'#flame g[name="{ODD_NAMES[0]}"] rect')
+    zoomed = page.frames()
+    assert set(zoomed) == {"all", "main", ODD_NAMES[0], "spin"}
+    assert zoomed[ODD_NAMES[0]] == 1 > before[ODD_NAMES[0]]
+    page.click("#flame-reset")
+    assert page.frames() == before
+
+
+def test_the_timeline_zooms(page, plain):
+    page.open(plain, "-N spin")
+    whole = page.time_in_view()
+    page.click("#timeline-in")
+    await_condition(lambda: page.time_in_view() != whole, "the zoom")
+    page.click("#timeline-reset")
+    await_condition(lambda: page.time_in_view() == whole, "the reset")
+
+    data = data_of(page.file)
+    size, labels, second_level = page.find("canvas").size, 190, 69  # In pixels.
+    slices = data["timeline"]["lanes"][0]["slices"]
+    odd = (row for row in slices if data["names"][row[3]][0] in ODD_NAMES)
+    start, time, _, name = min(odd, key=lambda row: row[1])  # So at most half of the run.
+    x = labels + (size["width"] - labels) * (start + time / 2) / data["timeline"]["duration"]
+    offset = x - size["width"] / 2, second_level - size["height"] / 2
+    page.point_at("canvas").move_by_offset(*map(round, offset)).click().perform()
+    assert page.text("#tip").splitlines()[0] == data["names"][name][0]
+    await_condition(lambda: page.time_in_view() != whole, "the zoom to a call")
+
+
+def test_the_table_sorts(page, plain):
+    page.open(plain)
+    page.click("#functions th:nth-child(5) button")
+    assert page.rows("#functions")[0][0] == "spin"
+    page.click("#functions th:nth-child(1) button")
+    assert [row[0] for row in page.rows("#functions")] == sorted(plain.counts())
+    page.click("#functions th:nth-child(1) button")
+    assert [row[0] for row in page.rows("#functions")] == sorted(plain.counts(), reverse=True)
+
+
+def test_a_job_has_imbalance_waits_and_messages(page, pic):
+    page.open(pic)
+    assert f"{pic.counts().total():,}\ncalls" in page.text("#tiles")
+    assert page.text("#rank-bars > span") == "rank 0\nrank 1"
+    assert page.rows("#imbalance")
+
+    waits = json.loads(pic.view("report", "--waits --format=json").stdout)
+    longest = max(waits, key=lambda row: row["wait_ns"])
+    assert page.rows("#waits")[0][:5] == [
+        str(longest["rank"]),
+        f"{longest['function']} in {longest['caller']}",
+        longest["kind"].replace("_", " "),
+        str(longest["cause_rank"]),
+        longest["cause_function"],
+    ]
+
+    Select(page.find("#matrix-choice")).select_by_value("count")
+    assert page.each("#matrix div", "it.innerText") == ["", *[str(8 * PIC_STEPS)] * 2, ""]
+    Select(page.find("#flame-choice")).select_by_visible_text("rank 1")
+    assert page.frames()["rank 1"] == 1
+    whole, *ranks = (flame["total"] for flame in data_of(page.file)["flames"])
+    assert len(ranks) == 2 and sum(ranks) == whole
+
+
+def test_the_strips_of_the_timeline_add_up_to_the_flame_graph(pic):
+    data = data_of(export(pic, "--html", "pic.html")[0])
+    times = [kind["time"] for lane in data["timeline"]["lanes"] for kind in lane["kinds"]]
+    assert sum(times) == data["flames"][0]["total"]
+    assert len(data["timeline"]["arrows"]["rows"]) == 2 * 8 * PIC_STEPS
+
+
+def test_filters_and_rank_apply_and_the_page_says_so(page, pic):
+    options = "--rank 1 -t 100us -N MPI_Init"
+    page.open(pic, options)
+    assert f"{pic.counts(options).total():,}\ncalls" in page.text("#tiles")
+    assert "alls shorter than 100 us were left out" in page.text("#caveats")
+    assert "Imbalance" not in page.text("nav")
+
+
+def test_a_crash_is_on_the_page(page, box, app):
+    page.open(box.record("-P.", app, "crash"))
+    assert re.search(r"Segmentation fault.*crash", page.text("#caveats"), re.S)
+
+
+def test_a_page_without_calls_says_so(page, plain):
+    page.open(plain, "-t 1000s")
+    assert page.text("#flame-folded") == "There are no calls to show."
+
+
+def test_a_trace_that_is_large_in_every_way_is_folded(page, box):
+    count = 4000
+    source = "#include <pthread.h>\n"
+    for number in range(count):
+        source += f'void f{number}(void) __asm__("\\"f{number}{"<" * 400}\\"");\n'
+        source += f"void f{number}(void) {{}}\n"
+    source += f"""
+        void right(int n);
+        void left(int n) {{ if (n) left(n - 1), right(n - 1); }}
+        void right(int n) {{ if (n) left(n - 1), right(n - 1); }}
+        void deep(int n) {{ if (n) deep(n - 1); }}
+        void* thread(void* unused) {{ return unused; }}
+        int main(void) {{
+          {" ".join(f"f{number}();" for number in range(count))}
+          left(16);
+          deep(900);
+          pthread_t id;
+          for (int i = 0; i < 600; i++) pthread_create(&id, 0, thread, 0), pthread_join(id, 0);
+        }}"""
+    trace = box.record("-P. --no-event --no-libcall", box.compile(source, "-O0 -pthread"))
+    page.open(trace)
+    assert page.file.stat().st_size < 7_500_000
+    assert f"{trace.counts().total():,}\ncalls" in page.text("#tiles")
+    assert re.match(r"Folded: [\d,]+ of 135,974 call paths", page.text("#flame-folded"))
+    (flame,) = data_of(page.file)["flames"]
+    assert sum(row[2] if row[1] < 0 else row[3] for row in flame["rows"]) == flame["total"]
+    for said in "Folded into their callers", "838 calls deeper than 64", "512 of 601 threads":
+        assert said in page.text("#timeline-folded")
+    assert "Left out of this page" in page.text("#functions .folded")
