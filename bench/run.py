@@ -13,8 +13,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import jobs, python_calls, values, viewers
-from bench.conda import Unavailable, messages
+from bench import jobs, messages, python_calls, values, viewers
+from bench.conda import Unavailable
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
 from bench.screen import seconds_until_shown
