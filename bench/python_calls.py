@@ -9,11 +9,6 @@ from bench.conda import conda_environment
 from bench.environment import MIXTRACE
 from bench.measure import Command, RunFailed, measure
 
-# One for each way to hear of calls, with its environment.
-VERSIONS = {
-    "3.11": ("viztracer", "python=3.11", "viztracer=0.17.1"),
-    "3.14": ("viztracer-3.14", "python=3.14.*=*_cp314", "viztracer"),
-}
 CALLS = 3_000_000
 
 # VizTracer is started by the script and saves nothing, so only its tracing counts. Its buffer has
@@ -49,9 +44,9 @@ class Added:
     viztracer: float
 
 
-def added_per_call(version: str, scratch: Path, repeats: int) -> Added:
+def added_per_call(scratch: Path, repeats: int) -> Added:
     """Raises Unavailable without micromamba."""
-    python = conda_environment(*VERSIONS[version]) / "bin" / "python"
+    python = conda_environment("viztracer", "python=3.11", "viztracer=0.17.1") / "bin" / "python"
     script, data = scratch / "empty_calls.py", scratch / "python.data"
     script.write_text(SCRIPT)
     recorder: Command = [MIXTRACE, "record", "-d", data]

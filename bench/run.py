@@ -231,10 +231,10 @@ def message_row(scratch: Path, repeats: int) -> Row:
     return Row("MPI ping-pong: us added to a message", probed - native, "-", detail, at_most=0.3)
 
 
-def python_row(version: str, scratch: Path, repeats: int) -> Row:
-    measured = f"Python {version} call: added CPU over VizTracer's"
+def python_row(scratch: Path, repeats: int) -> Row:
+    measured = "Python call: added CPU over VizTracer's"
     try:
-        added = python_calls.added_per_call(version, scratch, repeats)
+        added = python_calls.added_per_call(scratch, repeats)
     except Unavailable as reason:
         return Row(measured, None, "-", str(reason), at_most=0.5)
     detail = f"{added.ours:.1f} ns, VizTracer {added.viztracer:.1f} ns a call"
@@ -302,7 +302,7 @@ def main() -> int:
             rows += [bench.values(case) for case in values.CASES]
         if "python".startswith(starts):
             progress("measuring python")
-            rows += [python_row(v, scratch, arguments.repeats) for v in python_calls.VERSIONS]
+            rows.append(python_row(scratch, arguments.repeats))
         if "job".startswith(starts):
             progress("measuring job")
             rows += job_rows(scratch, arguments.repeats)

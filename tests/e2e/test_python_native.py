@@ -143,7 +143,7 @@ def test_the_libraries_of_numpy_show_when_asked_for(python):
     source = "import numpy\ndef work(): numpy.linalg.det(numpy.eye(3))\nwork()"
     calls = python.trace(source, "-P dgetrf_@liblapack -F work").calls()
     (stack,) = stacks_of(calls, "dgetrf_")
-    assert stack[0] == "work" and stack[1].endswith(".det")
+    assert [name.split(".")[0] for name in stack] == ["work", "numpy", "dgetrf_"]
 
 
 def test_doctor_says_that_python_is_traced(box):
