@@ -112,6 +112,13 @@ void Scope::place_range(const Selection& selection) {
   }
   elapsed_origin_ = metadata_.elapsed_origin.value_or(elapsed_origin_);
   if (!selection.range) return;
+  // As in uftrace, a range counts from the first call, not from the start of the process.
+  trace::Nanos first_call = UINT64_MAX;
+  for (std::uint32_t stream = 0; stream < metadata_.streams.size(); stream++) {
+    const std::vector<trace::ChunkInfo>& chunks = reader_.chunks(trace::StreamId{stream});
+    if (!chunks.empty()) first_call = std::min(first_call, chunks.front().first);
+  }
+  if (first_call != UINT64_MAX) elapsed_origin_ = first_call;
   const auto place = [&](TimeBound bound) {
     return bound.time + (bound.is_elapsed ? elapsed_origin_ : 0);
   };

@@ -4,8 +4,8 @@
 
 #include "cmds/option_file.h"
 #include "cmds/option_table.h"
-#include "cmds/values.h"
 #include "utils/error.h"
+#include "utils/typed_values.h"
 #include "views/script/script.h"
 
 namespace mixtrace::cmds {

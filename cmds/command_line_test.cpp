@@ -9,7 +9,7 @@
 #include "cmds/option_file.h"
 #include "cmds/option_table.h"
 #include "cmds/temporary_directory.h"
-#include "cmds/values.h"
+#include "utils/typed_values.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -137,8 +137,8 @@ TEST(CommandLine, ErrorsNameTheMistakeAndTheNearestRemedy) {
 }
 
 TEST(CommandLine, WhatIsNotSupportedIsRefusedOnlyWhereItWouldApply) {
-  for (const char* line : {"record -a app", "-H f app", "replay -C f", "--trace=off app",
-                           "record -k app"}) {
+  for (const char* line :
+       {"record -a app", "-H f app", "replay -C f", "--trace=off app", "record -k app"}) {
     EXPECT_THAT(error_of(line), HasSubstr("not supported yet")) << line;
   }
   for (const char* line : {"replay -a -P.", "record -H f --diff d app", "record -a --help",

@@ -7,8 +7,8 @@
 #include "cmds/show.h"
 #include "cmds/signal_cleanup.h"
 #include "cmds/temporary_directory.h"
-#include "cmds/values.h"
 #include "utils/error.h"
+#include "utils/typed_values.h"
 
 namespace mixtrace::cmds {
 namespace {

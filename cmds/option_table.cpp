@@ -6,7 +6,7 @@
 
 #include "cmds/filter_options.h"
 #include "cmds/options.h"
-#include "cmds/values.h"
+#include "utils/typed_values.h"
 #include "trace/text_fields.h"
 #include "views/text/fields.h"
 

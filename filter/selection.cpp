@@ -28,7 +28,9 @@ PatchSet::PatchSet(const Config& config) : impl_(new Impl{.style = config.demang
         throw Error("cannot use " + std::string(option) + " '" + item.text + "'",
                     "only a module may follow the @", "give '" + item.actions[0] + "' to -T");
       }
-      impl_->entries.emplace_back(patches, option, item, config);
+      // -P. is how one asks for every function, whatever --match says of the other patterns.
+      const Config as_regex{.demangle = config.demangle};
+      impl_->entries.emplace_back(patches, option, item, item.pattern == "." ? as_regex : config);
     }
   }
 }

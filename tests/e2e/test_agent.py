@@ -10,9 +10,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import Trace, await_condition
 
 from bench.environment import MIXTRACE
+from support import Trace, await_condition
 
 # Does one round for each byte that it reads, and echoes the byte.
 ROUNDS = """

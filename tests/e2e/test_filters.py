@@ -5,9 +5,9 @@ import shutil
 import signal
 
 import pytest
-from support import Trace, await_condition
 
 from bench.environment import MIXTRACE, SOURCE
+from support import Trace, await_condition
 
 SAMPLE = SOURCE / "tests" / "samples" / "tree"
 WHOLE = "main{load{atoi leaf} work{nap{usleep} leaf fact{fact{fact}}}}"
@@ -292,6 +292,10 @@ def test_a_time_range_shows_only_the_exits_of_calls_open_at_its_start(sample):
     assert sample.counts(f"--no-sched -r {work_ends}~") == {"main": 1, "work": 1}
 
 
+def test_a_time_range_counts_from_the_first_call(sample):
+    assert sample.tree("-r ~0ns") == "__monstartup"
+
+
 def test_of_a_time_range_and_a_time_filter_the_later_wins(sample):
     assert sample.tree("-r ~1ns -t 1ms") == "main{work{nap{usleep}}}"
     assert rows(sample, "-t 1ms -r 0s~") == rows(sample)
@@ -318,6 +322,10 @@ def test_libname_names_the_library_of_a_call(whole):
     assert rows(whole, "--libname -F nap") == lines(
         "nap() {", "  usleep@libc.so.6();", "} /* nap */"
     )
+
+
+def test_libname_is_in_the_closing_comment_too(whole):
+    assert rows(whole, "--libname --no-merge -F atoi").endswith("} /* atoi@libc.so.6 */\n")
 
 
 def test_libname_goes_by_the_symbol_files_of_a_recording_by_uftrace(sample):
@@ -353,6 +361,7 @@ def test_event_full_shows_the_events_outside_all_calls(sample):
     assert "linux:task-exit" not in sample.view("replay").stdout
     text = sample.view("replay", "-f none --event-full").stdout
     assert text.endswith("} /* main */\n/* linux:task-exit */\n")
+    assert text.startswith('/* linux:task-name (comm="tree") */\n')
     assert "linux:" not in sample.view("replay", "--event-full --no-event").stdout
 
 

@@ -33,16 +33,21 @@ class PerfParser {
     if (!is_traced(tid)) return;
     PerfTask& task = records_.tasks[tid];
     task.first_time = std::min(task.first_time, record.time);
+    // The start of a task, and its renaming by exec, count as outside all calls.
+    const bool keeps_starts = catalog_.options().events_outside_calls;
     if (record.type == PERF_RECORD_SWITCH) {
       add(tid, switch_event(record.flags, record.time));
       task.cpus.push_back({record.time, cpu_});
+    } else if (record.type == PERF_RECORD_FORK && keeps_starts) {
+      const FunctionId marker = catalog_.event(kTaskNew, "linux:task-new");
+      add(tid, {record.time, index_of(marker), EventKind::kMarker});
     } else if (record.type == PERF_RECORD_EXIT) {
       const FunctionId marker = catalog_.event(kTaskExit, "linux:task-exit");
       add(tid, {record.time, index_of(marker), EventKind::kMarker});
     } else if (record.type == PERF_RECORD_COMM) {
       const std::string name(record.name);
       task.names.push_back({record.time, name});
-      if ((record.flags & PERF_RECORD_MISC_COMM_EXEC) != 0) return;
+      if ((record.flags & PERF_RECORD_MISC_COMM_EXEC) != 0 && !keeps_starts) return;
       const FunctionId marker = catalog_.event(kTaskNameEvent, "linux:task-name");
       std::string payload;
       append_value(payload, {.format = ValueFormat::kString, .bytes = name});

@@ -48,14 +48,17 @@ std::unique_ptr<ReplayLabels::Labels> ReplayLabels::make(trace::FunctionId id) {
   }
   const bool has_parameters = name.ends_with(')') && !name.ends_with("operator()");
   const std::string call = decorated(id, name) + (has_parameters ? "" : "()");
+  const bool names_library = config_.library_names && !function.library.empty();
+  const std::string closing =
+      comment(names_library ? name + '@' + printable(function.library) : name);
   const std::string source = config_.srcline ? comment(source_location(function)) : "";
   return std::make_unique<Labels>(Labels{.name = name,
                                          .entry = call + " {" + source,
-                                         .exit = "}" + comment(name),
+                                         .exit = "}" + closing,
                                          .leaf = call + ";" + source,
                                          .call = decorated(id, name),
                                          .parentheses = has_parameters ? "" : "()",
-                                         .closing = comment(name),
+                                         .closing = closing,
                                          .source = source});
 }
 

@@ -1,3 +1,0 @@
-#pragma once
-
-#include "utils/typed_values.h"  // IWYU pragma: export
