@@ -14,6 +14,7 @@ namespace {
 
 // uftrace's ids, which its views show in place of an address.
 constexpr std::uint64_t kSchedOut = 200002;
+constexpr std::uint64_t kTaskNew = 200004;
 constexpr std::uint64_t kTaskExit = 200005;
 constexpr std::uint64_t kPreempted = 200007;
 
