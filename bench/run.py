@@ -260,6 +260,7 @@ def parse_arguments() -> argparse.Namespace:
         "python",
         "job",
         "messages",
+        "perfetto",
     ]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"names, or their starts: {', '.join(names)}")
