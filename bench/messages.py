@@ -13,7 +13,7 @@ _LAUNCHER = ["mpirun.openmpi", "-n", "2", "--bind-to", "core", "--mca", "mpi_yie
 
 
 def ping_pong(scratch: Path, repeats: int) -> tuple[float, float, float]:
-    """Microseconds a message: native, with the probes alone, and with library calls recorded too."""
+    """Microseconds a message: native, with the probes alone, and with library calls too."""
     program = scratch / "pingpong"
     measure(["mpicc.openmpi", "-O2", SOURCE / "bench/pingpong/pingpong.c", "-o", program], scratch)
     record = [str(MIXTRACE), "record", "-d", "pingpong.data"]

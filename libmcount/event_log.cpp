@@ -187,8 +187,8 @@ void hold_entry(Thread& thread, const Record& record) {
 void release_entry(Thread& thread, RecordKind exit, Ticks time, Ticks required) {
   stamp_wrappers(thread, time);
   const Ticks entered = thread.held[-1].time;
-  const bool keep = protocol::keep_finished_call(time > entered ? time - entered : 0,
-                                                 required, entered == kLogged);
+  const bool keep = protocol::keep_finished_call(time > entered ? time - entered : 0, required,
+                                                 entered == kLogged);
   if (keep) log_held_calls(thread);
   forget_held_call(thread);
   if (keep) append(thread, {time, 0, exit});
@@ -213,10 +213,6 @@ void log_marker_with_call(Thread& thread, std::uint32_t function, Ticks time, By
   const std::uint32_t place = place_before(thread, thread.held);
   if (data.size > 0) stage_attachment(thread, data, place);
   stage(thread, {time, function, RecordKind::kMarker}, place);
-}
-
-void log_side_record(Thread& thread, Ticks time, Bytes bytes) {
-  append_bytes(thread, bytes, RecordKind::kSideRecord, time);
 }
 
 void cut_log_to_depth(Thread& thread, std::uint32_t depth) {

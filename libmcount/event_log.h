@@ -61,9 +61,6 @@ void log_marker(Thread& thread, std::uint32_t function, Ticks time, Bytes data);
 // One that shares the fate of the innermost call, whose exit must come through log_exit().
 void log_marker_with_call(Thread& thread, std::uint32_t function, Ticks time, Bytes data);
 
-// Reaches the recorder whatever the filters say, and keeps no call.
-void log_side_record(Thread& thread, Ticks time, Bytes bytes);
-
 // Makes the log agree that `depth` calls are open, where it may hold more.
 void cut_log_to_depth(Thread& thread, std::uint32_t depth);
 

@@ -2,7 +2,6 @@
 // them, and whoever reads the trace resolves them.
 #pragma once
 
-#include <cstddef>
 #include <cstdint>
 
 #include "protocol/mpi_calls.h"
@@ -65,10 +64,5 @@ struct MpiRecord {
   }
   friend bool operator==(const MpiRecord&, const MpiRecord&) = default;
 };
-
-// In the ring a record is the end of its first kMpiRecordSize bytes; what is left out is zero.
-inline constexpr std::uint16_t kMpiSideRecord = 1;
-inline constexpr std::uint32_t kMpiRecordSize = offsetof(MpiRecord, tag) + sizeof(MpiRecord::tag);
-static_assert(kMpiRecordSize == 36);
 
 }  // namespace mixtrace::protocol

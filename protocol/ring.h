@@ -35,7 +35,11 @@ enum class RecordKind : std::uint32_t {
   // that was cut short mislead nobody. `value` is then a BytesTag.
   kBytes,
   kAttachment,  // They go with the next entry, exit or marker.
-  kSideRecord,  // They stand alone, and no filter applies.
+  // An MpiRecord, to which no filter applies: see protocol/mpi_ring.h.
+  kMpiPeer,
+  kMpiSize,
+  kMpiRequest,
+  kMpi,
 };
 
 struct Record {

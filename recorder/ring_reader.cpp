@@ -7,7 +7,6 @@
 #include <bit>
 #include <cerrno>
 
-#include "recorder/mpi_records.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {
@@ -40,6 +39,7 @@ constexpr int kSnapshotAttempts = 3;
 
 RingTotals& RingTotals::operator+=(const RingTotals& other) {
   calls += other.calls;
+  mpi_records += other.mpi_records;
   too_deep += other.too_deep;
   interrupted += other.interrupted;
   damaged_rings += other.damaged_rings;
@@ -97,26 +97,22 @@ void RingReader::handle_bytes(const Record& record) {
   }
   const auto tag = std::bit_cast<protocol::BytesTag>(record.value);
   const std::size_t padded = (tag.size + kBytesPerRecord - 1) / kBytesPerRecord * kBytesPerRecord;
-  const bool is_attachment = record.kind == RecordKind::kAttachment;
-  const std::optional<Nanos> time = is_attachment ? 0 : to_nanos(record.time);
-  damaged_ = padded > bytes_.size() || !time;
+  damaged_ = padded > bytes_.size();
   if (!damaged_ && thread_) {
-    const RingBytes bytes{thread_->stream, tag.type,
-                          std::string_view(bytes_).substr(bytes_.size() - padded, tag.size)};
-    if (is_attachment) {
-      attachment_type_ = tag.type;
-      attachment_ = bytes.bytes;
-    }
-    if (!is_attachment && tag.type == protocol::kMpiSideRecord) {
-      const std::optional<protocol::MpiRecord> mpi = parse_mpi_record(bytes.bytes);
-      damaged_ = !mpi;
-      if (mpi) stream_writer().append_mpi(*time, *mpi);
-      thread_->last_seen = std::max(thread_->last_seen, *time);
-    } else if (!is_attachment && owner_.on_side_record) {
-      owner_.on_side_record(bytes, *time);
-    }
+    attachment_type_ = tag.type;
+    attachment_ = std::string_view(bytes_).substr(bytes_.size() - padded, tag.size);
   }
   bytes_.clear();
+}
+
+inline void RingReader::append_mpi(const protocol::MpiRecord& record, protocol::Ticks ticks) {
+  if (!piece_.contains(ticks)) piece_ = clock_.piece_for(ticks);
+  damaged_ = !piece_.contains(ticks) || !record.is_valid();
+  if (damaged_ || !thread_) return;
+  const Nanos time = piece_.convert(ticks);
+  (thread_->writer ? *thread_->writer : stream_writer()).append_mpi(time, record);
+  thread_->last_seen = std::max(thread_->last_seen, time);
+  mpi_records_++;
 }
 
 void RingReader::handle_thread_change(const Record& record, Nanos time) {
@@ -150,9 +146,14 @@ void RingReader::read_records(std::span<const Record> records) {
       *next++ = {piece.convert(record.time), record.value, static_cast<EventKind>(record.kind)};
       continue;
     }
+    if (record.kind >= RecordKind::kMpiPeer && record.kind <= RecordKind::kMpi) {
+      if (const protocol::MpiRecord* mpi = mpi_.add(record)) append_mpi(*mpi, record.time);
+      if (damaged_) break;
+      continue;
+    }
     append({first, next});
     next = first;
-    if (record.kind >= RecordKind::kBytes && record.kind <= RecordKind::kSideRecord) {
+    if (record.kind == RecordKind::kBytes || record.kind == RecordKind::kAttachment) {
       handle_bytes(record);
     } else if (const std::optional<Nanos> time = to_nanos(record.time);
                !time || record.kind > RecordKind::kMarker) {
@@ -287,6 +288,7 @@ RingTotals RingReader::close(Nanos end) {
   }
   closed_ = true;
   return {.calls = calls_,
+          .mpi_records = mpi_records_,
           .too_deep = header_.too_deep,
           .interrupted = header_.interrupted,
           .damaged_rings = damaged_ ? 1U : 0U};

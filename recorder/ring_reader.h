@@ -10,6 +10,7 @@
 #include <string_view>
 #include <vector>
 
+#include "protocol/mpi_ring.h"
 #include "protocol/ring.h"
 #include "recorder/clock.h"
 #include "recorder/planning/catalog.h"
@@ -26,6 +27,7 @@ struct ThreadStack {
 
 struct RingTotals {
   std::uint64_t calls = 0;
+  std::uint64_t mpi_records = 0;
   std::uint64_t too_deep = 0;
   std::uint64_t interrupted = 0;
   std::uint64_t damaged_rings = 0;
@@ -46,9 +48,8 @@ class RingReader {
     trace::Stream process;    // What its threads' streams have in common.
     int visible_pid = 0;      // In our /proc, where its thread ids hold too; else 0.
     bool is_program = false;  // The one that `record` started is a task even without a call.
-    // Writer threads call these. The first adds to the payload of an event at that time.
+    // Writer threads call it, to add to the payload of an event at that time.
     std::function<void(const RingBytes&, trace::Nanos, std::string& payload)> on_attachment;
-    std::function<void(const RingBytes&, trace::Nanos)> on_side_record;
   };
 
   // Throws Error.
@@ -75,6 +76,7 @@ class RingReader {
 
   void drain();
   void read_records(std::span<const protocol::Record> records);
+  void append_mpi(const protocol::MpiRecord& record, protocol::Ticks ticks);
   void handle_bytes(const protocol::Record& record);
   void handle_thread_change(const protocol::Record& record, trace::Nanos time);
   void append(std::span<const trace::Event> events);
@@ -100,7 +102,8 @@ class RingReader {
   std::string bytes_;                             // From the kBytes records just read.
   std::optional<std::uint16_t> attachment_type_;  // Of one that waits for the next event.
   std::string attachment_, payload_;
-  std::uint64_t calls_ = 0;
+  protocol::MpiDecoder mpi_;
+  std::uint64_t calls_ = 0, mpi_records_ = 0;
   bool damaged_ = false;
   bool closed_ = false;
 };

@@ -45,7 +45,7 @@ std::vector<std::string> list_losses(const Config& config, const Results& result
 }
 
 std::string explain_emptiness(const Config& config, const Results& results) {
-  if (results.rings.calls > 0) return {};
+  if (results.rings.calls > 0 || results.rings.mpi_records > 0) return {};
   if (results.process_count == 0) {
     return "nothing was traced: no process loaded the tracer's runtime; `mixtrace doctor` with the "
            "same arguments says why";

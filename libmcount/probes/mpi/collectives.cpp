@@ -160,7 +160,7 @@ std::uint64_t amount_of(const Invocation& call) {
 }
 
 int probe_collective(const Invocation& call) {
-  const MpiRecord record = describe_collective(call);
+  MpiRecord record = describe_collective(call);
   if (call.spec().shape == MpiShape::kCollective) return run_operations(call, &record, 1, false);
   const InsideLibrary inside;
   return run_operations(call, &record, 1, false);
@@ -175,7 +175,7 @@ int probe_constructor(const Invocation& call) {
     result = call.run();
   } else if (spec.shape == MpiShape::kDuplicate) {
     // Its attribute callbacks are the program's code.
-    const MpiRecord record = describe_collective(call);
+    MpiRecord record = describe_collective(call);
     result = run_operations(call, &record, 1, false);
   } else {
     result = probe_collective(call);
@@ -205,7 +205,7 @@ int probe_init(const Invocation& call) {
 }
 
 int probe_finalize(const Invocation& call) {
-  const MpiRecord record = describe_collective(call);
+  MpiRecord record = describe_collective(call);
   int result = kSuccess;
   if (sync_communicator == 0) {
     result = run_operations(call, &record, 1, false);

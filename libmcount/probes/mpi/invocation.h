@@ -1,8 +1,11 @@
 // One call of the program to an MPI function, as a probe sees it.
 #pragma once
 
+#include "libmcount/event_log.h"
 #include "libmcount/probes/mpi/library.h"
 #include "libmcount/process.h"
+#include "libmcount/threads.h"
+#include "protocol/mpi_ring.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::mpi {
@@ -10,6 +13,12 @@ namespace mixtrace::runtime::mpi {
 using protocol::MpiForm;
 using protocol::MpiKind;
 using protocol::MpiShape;
+
+struct Polling {
+  Ticks since = 0, until = 0;  // 0 if the latest call was no failed test.
+  Ticks paused = 0;
+};
+extern constinit thread_local Polling polling;
 
 struct Invocation {
   protocol::MpiFunction function;
@@ -23,7 +32,25 @@ struct Invocation {
   int run() const { return call_library(arguments); }
 
   // Fills in the record's call and form.
-  void log(Ticks time, MpiRecord record, std::uint8_t flags = 0) const;
+  [[gnu::always_inline]] void log(Ticks time, const MpiRecord& fields,
+                                  std::uint8_t flags = 0) const {
+    polling.since = 0;
+    const ThreadAccess access(as_word(this));
+    if (!access) return;
+    const MpiRecord record{fields.communicator,
+                           fields.request,
+                           fields.bytes,
+                           fields.kind,
+                           function.call,
+                           function.form,
+                           static_cast<std::uint8_t>(fields.flags | flags),
+                           fields.peer,
+                           fields.tag};
+    protocol::encode_mpi(
+        record, time, [&thread = *access](const Record& each) __attribute__((always_inline)) {
+          append(thread, each);
+        });
+  }
 };
 
 inline constexpr std::uint8_t kInstant = MpiRecord::kEnters | MpiRecord::kLeaves;
@@ -52,7 +79,7 @@ std::uint64_t amount_of(const Invocation& call);
 
 // Logs the operations, makes the call, and logs its end; or, in the other forms, its request.
 // `receives` is whether the blocking form's status tells of the last operation.
-int run_operations(const Invocation& call, const MpiRecord* operations, int count, bool receives);
+int run_operations(const Invocation& call, MpiRecord* operations, int count, bool receives);
 
 // Each of these makes the call and returns its result.
 int probe_message(const Invocation& call);

@@ -3,18 +3,6 @@
 namespace mixtrace::runtime::mpi {
 namespace {
 
-// The layouts and constants below are fixed by each library's ABI.
-struct OpenMpiStatus {
-  int source, tag, error, cancelled;
-  std::uint64_t bytes;
-};
-
-struct MpichStatus {
-  std::uint32_t bytes_low, bytes_high_and_cancelled;
-  int source, tag, error;
-};
-static_assert(sizeof(OpenMpiStatus) <= sizeof(Status) && sizeof(MpichStatus) <= sizeof(Status));
-
 // An MPICH handle has two bits that are 0 if it is null, and then four for its kind.
 constexpr Word kMpichCommunicator = 1;
 constexpr Word kMpichType = 3;
@@ -81,26 +69,6 @@ bool learn_library() {
   call_helper(MpiHelper::kCommGetParent, &parent);
   library.ready = parent == library.null_communicator;
   return library.ready;
-}
-
-MpiRecord read_status(Word status) {
-  MpiRecord record{.kind = protocol::MpiKind::kComplete};
-  bool cancelled = false;
-  if (library.is_open_mpi) {
-    const auto& fields = *pointer<OpenMpiStatus>(status);
-    record.peer = as_peer(fields.source);
-    record.tag = fields.tag;
-    record.bytes = fields.bytes;
-    cancelled = fields.cancelled != 0;
-  } else {
-    const auto& fields = *pointer<MpichStatus>(status);
-    record.peer = as_peer(fields.source);
-    record.tag = fields.tag;
-    record.bytes = Word{fields.bytes_high_and_cancelled >> 1} << 32 | fields.bytes_low;
-    cancelled = (fields.bytes_high_and_cancelled & 1) != 0;
-  }
-  if (cancelled) record.flags = MpiRecord::kFailed;
-  return record;
 }
 
 std::uint64_t type_size(Word type) {

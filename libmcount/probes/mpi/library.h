@@ -64,8 +64,38 @@ struct Status {
   Word words[3];
 };
 
+// These layouts, like the constants in Library, are fixed by each library's ABI.
+struct OpenMpiStatus {
+  int source, tag, error, cancelled;
+  std::uint64_t bytes;
+};
+
+struct MpichStatus {
+  std::uint32_t bytes_low, bytes_high_and_cancelled;
+  int source, tag, error;
+};
+static_assert(sizeof(OpenMpiStatus) <= sizeof(Status) && sizeof(MpichStatus) <= sizeof(Status));
+
 // A kComplete record with the source, tag and size from a status, and kFailed if it was cancelled.
-MpiRecord read_status(Word status);
+[[gnu::always_inline]] inline MpiRecord read_status(Word status) {
+  MpiRecord record{.kind = protocol::MpiKind::kComplete};
+  bool cancelled = false;
+  if (library.is_open_mpi) {
+    const auto& fields = *pointer<OpenMpiStatus>(status);
+    record.peer = as_peer(fields.source);
+    record.tag = fields.tag;
+    record.bytes = fields.bytes;
+    cancelled = fields.cancelled != 0;
+  } else {
+    const auto& fields = *pointer<MpichStatus>(status);
+    record.peer = as_peer(fields.source);
+    record.tag = fields.tag;
+    record.bytes = Word{fields.bytes_high_and_cancelled >> 1} << 32 | fields.bytes_low;
+    cancelled = (fields.bytes_high_and_cancelled & 1) != 0;
+  }
+  if (cancelled) record.flags = MpiRecord::kFailed;
+  return record;
+}
 
 // These answer 0 for a bad handle, so that the error is left for the program's own call to raise.
 std::uint64_t type_size(Word type);

@@ -105,17 +105,16 @@ Completed completed_by(const Invocation& call, const Requests& requests, int res
 
 }  // namespace
 
-int run_operations(const Invocation& call, const MpiRecord* operations, int count, bool receives) {
+int run_operations(const Invocation& call, MpiRecord* operations, int count, bool receives) {
   const Ticks begin = read_clock();
   if (call.function.form != MpiForm::kBlocking) {
     const int result = call.run();
     const bool starts = call.function.form == MpiForm::kImmediate;
     for (int index = 0; index < count && result == kSuccess; index++) {
-      MpiRecord record = operations[index];
-      if (starts && index == 0) record.flags |= MpiRecord::kEnters;
-      if (starts && index == count - 1) record.flags |= MpiRecord::kLeaves;
-      if (index == count - 1) record.request = handle_at(call.last());
-      call.log(begin, record);
+      const bool is_last = index == count - 1;
+      if (is_last) operations[index].request = handle_at(call.last());
+      const int flags = (index == 0 ? MpiRecord::kEnters : 0) | (is_last ? MpiRecord::kLeaves : 0);
+      call.log(begin, operations[index], starts ? flags : 0);
     }
     return result;
   }
@@ -142,16 +141,16 @@ int run_operations(const Invocation& call, const MpiRecord* operations, int coun
 int probe_message(const Invocation& call) {
   const protocol::MpiCall& spec = call.spec();
   if (spec.shape != MpiShape::kSend && spec.shape != MpiShape::kExchange) {
-    const MpiRecord receive = describe_receive(call, spec.peer);
+    MpiRecord receive = describe_receive(call, spec.peer);
     return run_operations(call, &receive, 1, true);
   }
-  const MpiRecord send{.communicator = as_handle(call[spec.communicator]),
-                       .bytes = amount_of(call),
-                       .kind = MpiKind::kSend,
-                       .peer = as_peer(call[spec.peer]),
-                       .tag = static_cast<int>(call[spec.tag])};
+  MpiRecord send{.communicator = as_handle(call[spec.communicator]),
+                 .bytes = amount_of(call),
+                 .kind = MpiKind::kSend,
+                 .peer = as_peer(call[spec.peer]),
+                 .tag = static_cast<int>(call[spec.tag])};
   if (spec.shape == MpiShape::kSend) return run_operations(call, &send, 1, false);
-  const MpiRecord both[] = {send, describe_receive(call, spec.result)};
+  MpiRecord both[] = {send, describe_receive(call, spec.result)};
   const InsideLibrary inside;  // Open MPI's MPI_Sendrecv_replace calls MPI_Sendrecv.
   return run_operations(call, both, 2, true);
 }

@@ -4,9 +4,7 @@
 #include <array>
 #include <utility>
 
-#include "libmcount/event_log.h"
 #include "libmcount/probes/mpi/invocation.h"
-#include "libmcount/threads.h"
 
 namespace mixtrace::runtime::mpi {
 namespace {
@@ -15,13 +13,7 @@ constexpr Word kSeal = 0x6d70692d7365616c;
 // A few microseconds, whether ticks are cycles or nanoseconds.
 constexpr Ticks kLongestPause = 8192;
 
-struct Polling {
-  Ticks since = 0, until = 0;  // 0 if the latest call was no failed test.
-  Ticks paused = 0;
-};
-
 constinit thread_local const InsideLibrary* inside_library = nullptr;
-constinit thread_local Polling polling;
 
 // A longer pause is forgiven while most of the time is still spent in tests: it may be a
 // preemption.
@@ -103,20 +95,7 @@ static_assert(sizeof(Table) == protocol::kMpiFunctionCount * sizeof(StandIn));
 
 }  // namespace
 
-void Invocation::log(Ticks time, MpiRecord record, std::uint8_t flags) const {
-  polling.since = 0;
-  record.call = function.call;
-  record.form = function.form;
-  record.flags |= flags;
-  const std::uint32_t skipped = (record.communicator | record.request) != 0 ? 0
-                                : record.bytes != 0 ? protocol::kBytesPerRecord
-                                                    : 2 * protocol::kBytesPerRecord;
-  if (const ThreadAccess thread(as_word(&record)); thread) {
-    log_side_record(*thread, time,
-                    {protocol::kMpiSideRecord, reinterpret_cast<const char*>(&record) + skipped,
-                     protocol::kMpiRecordSize - skipped});
-  }
-}
+constinit thread_local Polling polling;
 
 InsideLibrary::InsideLibrary() : outer_(now() ? inside_library : nullptr), seal_(kSeal) {
   inside_library = this;
