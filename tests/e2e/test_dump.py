@@ -90,6 +90,11 @@ def test_the_raw_dump_obeys_filters_but_not_durations_and_keeps_true_depths(box)
     ]
 
 
+def test_the_start_of_a_range_counts_from_the_first_call_and_not_from_the_scheduler(box):
+    rows = re.findall(r": \[(.*)", sample(box, "tree", "dump", "-r", "11us~12us"))
+    assert rows == ["entry] main(558dfc2292a4) depth: 0"]
+
+
 def test_the_raw_dump_can_leave_out_values_events_and_threads(box):
     assert "args" not in sample(box, "shapes", "dump", "--no-args")
     assert "[event]" not in sample(box, "tree", "dump", "--no-event")
