@@ -60,4 +60,4 @@ lint: configured
 
 clean: configured
 	@$(call build,$(BUILD)) clean
-	rm -rf "$(BUILD)/fuzz" "$(BUILD)/asan" "$(BUILD)/tsan" "$(BUILD)"/examples/uftrace.data*
+	rm -rf "$(BUILD)/fuzz" "$(BUILD)/lint" "$(BUILD)/asan" "$(BUILD)/tsan" "$(BUILD)"/examples/uftrace.data*

@@ -8,9 +8,26 @@ if(MIXTRACE_SANITIZE)
   target_link_options(mixtrace_common INTERFACE -fsanitize=${MIXTRACE_SANITIZE})
 endif()
 
+# Parsing these is a third of the build. A compiler cache saves more, and cannot be used with them.
+if(CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
+endif()
+function(mixtrace_precompile name)
+  file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
+  add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
+  target_link_libraries(${name} PRIVATE mixtrace_common)
+  target_precompile_headers(${name} PRIVATE <algorithm> <atomic> <chrono> <functional> <map> <memory>
+                            <mutex> <optional> <span> <string> <unordered_map> <vector>
+                            <fmt/format.h> ${ARGN})
+endfunction()
+mixtrace_precompile(library_headers)
+
 if(MIXTRACE_TESTS)
   enable_testing()
   add_custom_target(unit_tests)
+  mixtrace_precompile(test_headers <gmock/gmock.h> <gtest/gtest.h>)
+  target_link_libraries(test_headers PRIVATE PkgConfig::gmock)
+  target_compile_options(test_headers PRIVATE -O0)
 endif()
 
 add_custom_target(fuzzers)
@@ -51,6 +68,7 @@ function(mixtrace_component name)
   if(sources)
     add_library(mixtrace_${name} STATIC ${sources})
     target_link_libraries(mixtrace_${name} PUBLIC mixtrace_common ${arg_LINKS})
+    target_precompile_headers(mixtrace_${name} REUSE_FROM library_headers)
   else()
     add_library(mixtrace_${name} INTERFACE)
     target_link_libraries(mixtrace_${name} INTERFACE mixtrace_common ${arg_LINKS})
@@ -62,6 +80,7 @@ function(mixtrace_component name)
     add_executable(${name}_test EXCLUDE_FROM_ALL ${tests})
     target_link_libraries(${name}_test PRIVATE mixtrace_${name} ${arg_TEST_LINKS} PkgConfig::gmock)
     target_compile_options(${name}_test PRIVATE -O0) # Tests take longer to optimise than to run.
+    target_precompile_headers(${name}_test REUSE_FROM test_headers)
     target_compile_definitions(${name}_test PRIVATE MIXTRACE_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
     set_target_properties(${name}_test PROPERTIES
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
