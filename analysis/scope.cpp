@@ -38,25 +38,6 @@ trace::Nanos min_duration_for(const Selection& selection, const trace::Metadata&
              : selection.min_duration;
 }
 
-std::optional<trace::Nanos> first_call_time(const trace::Reader& reader) {
-  std::optional<trace::Nanos> first;
-  trace::Chunk chunk;
-  for (std::uint32_t index = 0; index < reader.metadata().streams.size(); index++) {
-    const std::vector<trace::ChunkInfo>& chunks = reader.chunks(trace::StreamId{index});
-    if (chunks.empty() || chunks.front().first >= first.value_or(UINT64_MAX) ||
-        !reader.read_chunk(trace::StreamId{index}, 0, chunk)) {
-      continue;
-    }
-    for (const trace::Event& event : chunk.events) {
-      const bool is_call =
-          trace::is_entry(event.kind) &&
-          reader.metadata().functions[event.value].kind != trace::FunctionKind::kOffCpu;
-      if (is_call) first = std::min(first.value_or(UINT64_MAX), event.time);
-    }
-  }
-  return first;
-}
-
 std::vector<filter::ModuleRef> module_refs(const trace::Metadata& metadata) {
   std::set<std::string_view> executables;
   for (const trace::Session& session : metadata.sessions) executables.insert(session.executable);
@@ -131,11 +112,6 @@ void Scope::place_range(const Selection& selection) {
   }
   elapsed_origin_ = metadata_.elapsed_origin.value_or(elapsed_origin_);
   if (!selection.range) return;
-  // uftrace's scheduler records begin before its program does. A start counts from the first call.
-  const std::optional<TimeBound>& from = selection.range->from;
-  if (metadata_.elapsed_origin && from && from->is_elapsed && from->time > 0) {
-    elapsed_origin_ = first_call_time(reader_).value_or(elapsed_origin_);
-  }
   // As in uftrace, a range counts from the first call, not from the start of the process.
   trace::Nanos first_call = UINT64_MAX;
   for (std::uint32_t stream = 0; stream < metadata_.streams.size(); stream++) {

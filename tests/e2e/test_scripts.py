@@ -242,5 +242,5 @@ def test_a_python_script_and_a_traced_python_do_not_meet(box):
     program = box.path / "job.py"
     program.write_text("#!/usr/bin/python3\ndef step(): pass\nstep()\n")
     program.chmod(0o755)
-    trace = box.record(f"-F __main__ --no-libcall -S {write_echo(box, 'py')}", program)
+    trace = box.record(f"-F ^__main__ --no-libcall -S {write_echo(box, 'py')}", program)
     assert outline(trace.run.ok()) == "__main__.<module>{step{}}"
