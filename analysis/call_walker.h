@@ -398,7 +398,12 @@ class CallWalker {
 
   // The part within the time range. Calls that are open at its first event count from there.
   std::span<const trace::Event> clip(std::span<const trace::Event> events) {
-    for (; !events.empty() && events.front().time < scope_.range_begin(); position_++) {
+    const auto is_before = [&](const trace::Event& event) {
+      return event.time < scope_.range_begin() ||
+             (!reached_range_ && event.kind != trace::EventKind::kLost &&
+              scope_.filters()[event.value].is_absent);
+    };
+    for (; !events.empty() && is_before(events.front()); position_++) {
       const trace::Event& event = events.front();
       if (trace::is_entry(event.kind)) before_range_.push_back({.function = event.function()});
       if (trace::is_exit(event.kind) && !before_range_.empty()) before_range_.pop_back();

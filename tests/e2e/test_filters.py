@@ -296,6 +296,11 @@ def test_a_time_range_counts_from_the_first_call(sample):
     assert sample.tree("-r ~0ns") == "__monstartup"
 
 
+def test_a_hidden_event_is_not_the_first_record_of_a_range(sample):
+    first = sample.view("replay", "-f duration --no-event -r 1ms~").stdout.splitlines()[1]
+    assert first == "            |       } /* usleep */"
+
+
 def test_of_a_time_range_and_a_time_filter_the_later_wins(sample):
     assert sample.tree("-r ~1ns -t 1ms") == "main{work{nap{usleep}}}"
     assert rows(sample, "-t 1ms -r 0s~") == rows(sample)
