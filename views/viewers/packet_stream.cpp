@@ -3,7 +3,7 @@
 #include <libdeflate.h>
 
 #include <algorithm>
-#include <memory>
+#include <future>
 #include <new>
 #include <protozero/pbf_writer.hpp>
 #include <utility>
@@ -25,21 +25,48 @@ std::string framed(Field field, std::string_view bytes) {
   return result;
 }
 
-// libdeflate writes zlib's format several times faster than zlib does.
-std::string compressed_packet(const std::string& block) {
-  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> compressor(
-      libdeflate_alloc_compressor(kFastestLevel), libdeflate_free_compressor);
-  if (!compressor) throw std::bad_alloc();
-  std::string bytes(libdeflate_zlib_compress_bound(compressor.get(), block.size()), '\0');
-  bytes.resize(libdeflate_zlib_compress(compressor.get(), block.data(), block.size(), bytes.data(),
-                                        bytes.size()));
-  return framed(kPacket, framed(packet::kCompressedPackets, bytes));
-}
-
 }  // namespace
 
+// Works on one block at a time, and keeps its memory from each to the next.
+// libdeflate writes zlib's format several times faster than zlib does.
+class PacketStream::Compressor {
+ public:
+  Compressor() {
+    if (!state_) throw std::bad_alloc();
+  }
+
+  // Takes the block, and leaves another in its place.
+  void start(std::string& block, std::size_t used) {
+    block_.swap(block);
+    block.resize(kBlockSize);
+    // Without a policy, so that the work falls to this thread where no other can be started.
+    packet_ = std::async([this, used] { return compress(used); });
+  }
+
+  void finish(Output& out) {
+    if (packet_.valid()) out.write(packet_.get());
+  }
+
+ private:
+  std::string compress(std::size_t used) {
+    room_.resize(libdeflate_zlib_compress_bound(state_.get(), block_.size()));
+    const std::size_t size =
+        libdeflate_zlib_compress(state_.get(), block_.data(), used, room_.data(), room_.size());
+    return framed(kPacket, framed(packet::kCompressedPackets, {room_.data(), size}));
+  }
+
+  const std::unique_ptr<libdeflate_compressor, decltype(&libdeflate_free_compressor)> state_{
+      libdeflate_alloc_compressor(kFastestLevel), libdeflate_free_compressor};
+  std::string block_, room_;
+  std::future<std::string> packet_;  // Last, as its destructor waits for the thread.
+};
+
 PacketStream::PacketStream(Output& out)
-    : out_(out), most_pending_(std::min(usable_cpus(), kMostThreads)), block_(kBlockSize, '\0') {}
+    : out_(out), block_(kBlockSize, '\0'), compressors_(std::min(usable_cpus(), kMostThreads)) {
+  for (auto& compressor : compressors_) compressor = std::make_unique<Compressor>();
+}
+
+PacketStream::~PacketStream() = default;
 
 void PacketStream::write(std::string_view packet) {
   const std::string bytes = framed(kPacket, packet);
@@ -50,20 +77,16 @@ void PacketStream::write(std::string_view packet) {
 
 void PacketStream::finish() {
   submit();
-  wait_until(0);
+  for (std::size_t ahead = 0; ahead < compressors_.size(); ahead++) {
+    compressors_[(turn_ + ahead) % compressors_.size()]->finish(out_);
+  }
 }
 
 void PacketStream::submit() {
   if (used_ == 0) return;
-  block_.resize(std::exchange(used_, 0));
-  // Without a policy, so that the work falls to this thread where no other can be started.
-  pending_.push_back(
-      std::async(compressed_packet, std::exchange(block_, std::string(kBlockSize, '\0'))));
-  wait_until(most_pending_);
-}
-
-void PacketStream::wait_until(std::size_t pending) {
-  for (; pending_.size() > pending; pending_.pop_front()) out_.write(pending_.front().get());
+  Compressor& compressor = *compressors_[turn_++ % compressors_.size()];
+  compressor.finish(out_);
+  compressor.start(block_, std::exchange(used_, 0));
 }
 
 }  // namespace mixtrace::views::perfetto

@@ -3,10 +3,10 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
-#include <future>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "views/text/output.h"
 
@@ -17,6 +17,7 @@ class PacketStream {
   static constexpr std::size_t kRoom = 128;
 
   explicit PacketStream(Output& out);
+  ~PacketStream();
 
   // The fields of one packet.
   void write(std::string_view packet);
@@ -31,14 +32,15 @@ class PacketStream {
   void finish();
 
  private:
+  class Compressor;
+
   void submit();
-  void wait_until(std::size_t pending);
 
   Output& out_;
-  const std::size_t most_pending_;
   std::string block_;
   std::size_t used_ = 0;
-  std::deque<std::future<std::string>> pending_;
+  std::vector<std::unique_ptr<Compressor>> compressors_;  // They take turns.
+  std::size_t turn_ = 0;
 };
 
 }  // namespace mixtrace::views::perfetto
