@@ -243,6 +243,6 @@ def test_a_trace_that_is_large_in_every_way_is_folded(page, box):
     assert re.match(r"Folded: [\d,]+ of 135,974 call paths", page.text("#flame-folded"))
     (flame,) = data_of(page.file)["flames"]
     assert sum(row[2] if row[1] < 0 else row[3] for row in flame["rows"]) == flame["total"]
-    for said in "Folded into their callers", "838 calls deeper than 64", "512 of 601 threads":
+    for said in "Too short to draw", "838 calls below 64 levels", "512 of 601 threads":
         assert said in page.text("#timeline-folded")
     assert "Left out of this page" in page.text("#functions .folded")

@@ -265,12 +265,12 @@ std::string timeline_json(Draft& draft) {
   for (const Overview::Slice& slice : std::span(overview.slices).first(count)) {
     std::string remark(ending_remark(slice.ending));
     if (remark.empty() && slice.origin != analysis::Origin::kCalled) {
-      remark = "entry: " + std::string(origin_remark(slice.origin));
+      remark = fmt::format("entry: {}", origin_remark(slice.origin));
     }
-    slices[slice.lane].add(fmt::format("[{},{},{},{}{}]",
-                                       std::max(slice.entered, overview.begin) - overview.begin,
-                                       slice.duration, slice.depth, draft.name_of(slice.function),
-                                       remark.empty() ? "" : "," + json_string(remark)));
+    slices[slice.lane].add(
+        fmt::format("[{},{},{},{}{}]", std::max(slice.entered, overview.begin) - overview.begin,
+                    slice.duration, slice.depth, draft.name_of(slice.function),
+                    remark.empty() ? "" : fmt::format(",{}", json_string(remark))));
   }
   List lanes;
   for (std::size_t index = 0; index < overview.lanes.size(); index++) {

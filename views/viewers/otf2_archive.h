@@ -3,7 +3,9 @@
 
 #include <otf2/otf2.h>
 
+#include <cstdarg>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <unordered_map>

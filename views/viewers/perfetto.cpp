@@ -5,9 +5,11 @@
 #include <array>
 #include <cstring>
 #include <map>
+#include <optional>
 #include <protozero/pbf_writer.hpp>
 #include <protozero/varint.hpp>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "analysis/function_names.h"

@@ -3,6 +3,7 @@
 
 #include <string>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "analysis/function_names.h"
@@ -41,18 +42,18 @@ class SpeedscopeWriter {
   }
 
   void write_profile(const analysis::Task& task, TrackReader& reader) {
-    std::optional<Nanos> first;
-    Nanos last = 0;
+    bool begun = false;
+    Nanos first = 0, last = 0;
     const auto write_event = [&](char type, std::uint32_t frame, Nanos time) {
-      if (!first) begin_profile(task);
+      if (!begun) begin_profile(task);
       last = std::max(time, origin_) - origin_;
       char* to = out_.reserve(4 * kLongestNumber);
-      if (first) *to++ = ',';
+      if (begun) *to++ = ',';
       to = put_text(to, "\n{\"type\":\"");
       *to++ = type;
       to = put_decimal(put_text(to, "\",\"frame\":"), frame);
       out_.commit(put_text(put_decimal(put_text(to, ",\"at\":"), last), "}"));
-      if (!first) first = last;
+      if (!std::exchange(begun, true)) first = last;
     };
     reader.read(task, [&](const Step& step, Nanos time) {
       if (step.kind == Step::kEntry) {
@@ -65,7 +66,7 @@ class SpeedscopeWriter {
         for (const char type : {'O', 'C'}) write_event(type, find_frame(kLostName, {}), time);
       }
     });
-    if (first) out_.write(fmt::format(R"(],"startValue":{},"endValue":{}}})", *first, last));
+    if (begun) out_.write(fmt::format(R"(],"startValue":{},"endValue":{}}})", first, last));
   }
 
   void finish() { out_.write("],\n\"shared\":{\"frames\":[" + frames_ + "]}}\n"); }

@@ -12,12 +12,18 @@ function showRankBars() {
   }
   const totalOf = (lane) => sum(lane.kinds, ({time}) => time);
   const longest = most([...byRank.values()], totalOf);
+  const hasMpiCalls = names.some(({kind}) => kind === MPI);
   for (const [rank, lane] of byRank) {
     const parts = lane.kinds.map(({time}, kind) => tip.attach(
         element("span", {style: `width:${percent(time, longest)};background:${kindColour(kind)}`}),
         lane.label, `${KINDS[kind].label}: ${duration(time)}, ${percent(time, totalOf(lane))}`));
     byId("rank-bars").append(element("span", {}, `rank ${rank}`), element("div", {}, ...parts),
-        element("small", {}, `${percent(lane.kinds[MPI].time, totalOf(lane))} in MPI`));
+        element("small", {}, duration(totalOf(lane)) +
+            (hasMpiCalls ? `, ${percent(lane.kinds[MPI].time, totalOf(lane))} in MPI` : "")));
+  }
+  if (byRank.size < data.ranks) {
+    byId("rank-bars").after(element("p", {className: "folded"},
+        `The bars show ${number(byRank.size)} of ${countOf(data.ranks, "rank")}; the table covers all.`));
   }
 }
 

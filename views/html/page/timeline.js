@@ -91,8 +91,7 @@ function showTimeline() {
     pen.save();
     pen.rect(LEFT, 0, width, height);
     pen.clip();
-    pen.strokeStyle = pen.fillStyle = colour("--text");
-    pen.globalAlpha = 0.6;
+    pen.strokeStyle = pen.fillStyle = "#66758c"; // Shows on frames, and on a light or a dark page.
     const yOf = (lane) => lanes[lane].top + STRIP / 2 - view.scrollTop;
     for (const [sender, sent, receiver, received] of visible) {
       pen.beginPath();
@@ -125,9 +124,9 @@ function showTimeline() {
   function explain(arrowsInView) {
     const {tooShort, shortest, tooDeep, mostLevels, threads} = data.timeline;
     byId("timeline-folded").textContent = [
-      tooShort && `Folded into their callers: ${countOf(tooShort, "call")} of at most ${duration(shortest)}.`,
-      tooDeep && `Folded: ${countOf(tooDeep, "call")} deeper than ${mostLevels} levels.`,
-      (tooShort || tooDeep) && "The strip above each thread still counts them.",
+      tooShort && `Too short to draw: ${countOf(tooShort, "call")} of at most ${duration(shortest)}.`,
+      tooDeep && `Too deep to draw: ${countOf(tooDeep, "call")} below ${mostLevels} levels.`,
+      (tooShort || tooDeep) && "They are folded into their callers, and into the strip above each thread.",
       threads > lanes.length && `${number(lanes.length)} of ${countOf(threads, "thread")} are shown.`,
       arrows.count > arrows.rows.length &&
           `The page holds an even sample of ${number(arrows.rows.length)} of ${countOf(arrows.count, "message")}.`,
