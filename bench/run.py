@@ -147,7 +147,7 @@ class Bench:
             tracer.record(["-P."], [WORKLOADS / "calls", str(rounds)])
 
         def seconds(tracer: Tracer) -> float:
-            texts = [f"({2 * rounds}) leaf", "uftrace graph: "]
+            texts = [f"({2 * rounds})", "leaf", "uftrace graph: "]
             command: Command = [tracer.program, "tui", "-d", tracer.data]
             return seconds_until_shown(command, self.scratch, texts)
 

@@ -11,11 +11,16 @@ import time
 from pathlib import Path
 
 from bench.environment import private_environment
-from bench.measure import TIMEOUT_SECONDS, Command, RunFailed
+from bench.measure import Command, RunFailed
+
+LONGEST_SILENCE = 120  # Seconds.
 
 
 def seconds_until_shown(command: Command, scratch: Path, texts: list[str]) -> float:
-    """From its start until it has written all these texts to an 80x24 screen. Then presses q."""
+    """From its start until it has written all these texts to an 80x24 screen. Then presses q.
+
+    A text must be in one style throughout, or escape sequences would split it.
+    """
     screen, device = os.openpty()
     fcntl.ioctl(device, termios.TIOCSWINSZ, struct.pack("4H", 24, 80, 0, 0))
     environment = private_environment(scratch) | {"TERM": "xterm-256color"}
@@ -27,7 +32,7 @@ def seconds_until_shown(command: Command, scratch: Path, texts: list[str]) -> fl
     shown, seconds = b"", None
     try:
         with contextlib.suppress(OSError):  # EIO is the end of its output.
-            while select.select([screen], [], [], TIMEOUT_SECONDS)[0]:
+            while select.select([screen], [], [], LONGEST_SILENCE)[0]:
                 shown += os.read(screen, 65536)
                 if seconds is None and all(text.encode() in shown for text in texts):
                     seconds = time.perf_counter() - start

@@ -326,7 +326,7 @@ def test_long_names_are_shortened_and_can_be_seen_in_full(tui, large):
     terminal = tui(large)
     walk(terminal, ("/ apply Enter >", "(1) …AbsorbingLayer::apply"))
     terminal.press("Escape")
-    terminal.await_text("browsed.cpp [line:10]  …")
+    terminal.await_text("browsed.cpp [line:10]  simulation::electro", "…")
     terminal.press("i")
     terminal.await_text("std::pair<float,", "Symbol: _ZN10simulation", "Source: ")
     terminal.press("x")
@@ -473,7 +473,7 @@ def test_every_window_survives_any_size(tui):
     terminal = tui()
     for columns, rows in (1, 1), (7, 3), (30, 8):
         terminal.resize(columns, rows)
-        terminal.press(*"G End g B F End T End R I S W h x f f G i x f q".split())
+        terminal.type("GlgBFlTlRISWhxGixfq")
         terminal.type("/a\r")
     terminal.await_text("uftrace graph: search")
     terminal.press("h")
@@ -542,7 +542,9 @@ def test_it_can_be_suspended(tui):
 def test_reading_a_long_trace_is_announced(box):
     app = box.compile("void f(void) {} int main(void) { for (int i = 0; i < 5e6; i++) f(); }")
     command = [MIXTRACE, "tui", "-d", box.record("-P.", app).directory]
-    assert seconds_until_shown(command, box.path, ["reading the trace", "0%", "(5000000) f"]) > 0
+    assert (
+        seconds_until_shown(command, box.path, ["reading the trace", "0%", "uftrace graph: "]) > 0
+    )
 
 
 def test_it_says_what_keeps_it_from_starting(box, tmux):

@@ -38,8 +38,11 @@ constexpr const char* kKindNames[] = {"graph",  "graph", "callers", "flame", "re
                                       "report", "ranks", "waits",   "",      ""};
 
 constexpr std::size_t kWideScreen = 120;  // Has room for the columns across ranks.
+constexpr std::size_t kNoticeRows = 3;    // That the first screen may have.
 constexpr std::size_t kShortName = 24;    // A longer one may have been shortened in its row.
 constexpr std::uint64_t kManyEvents = 10'000'000;  // Take long enough to be announced.
+
+constexpr const char* kFirstHint = "h keys   F flame   B callers   T replay   L filters   q exit";
 
 struct Cancelled {};
 
@@ -92,10 +95,7 @@ class Browser {
          : recording().programs().size() > 1 ? kSessions
                                              : kGraph);
     check_caveats();
-    if (notice_.width() == 0) {
-      notice_ =
-          Line(" h keys   F flame   B callers   T timeline   L filters   q exit", Style::kDim);
-    }
+    notices_.push_back({kFirstHint, Style::kDim});
     while (!quits_) {
       draw();
       terminal_.show();
@@ -112,7 +112,7 @@ class Browser {
   std::size_t body_height() const { return std::max<std::size_t>(terminal_.size().height, 3) - 2; }
 
   void answer(const Key& key) {
-    notice_ = {};
+    notices_.clear();
     try {
       press(key);
     } catch (const Error& error) {
@@ -122,7 +122,7 @@ class Browser {
     }
   }
 
-  void complain(const std::string& text) { notice_ = Line(displayable(text), Style::kWarning); }
+  void complain(const std::string& text) { notices_ = {{displayable(text), Style::kWarning}}; }
 
   void press(Key key) {
     switch (key.code) {
@@ -195,7 +195,7 @@ class Browser {
     Recording& shown = *view.recording;
     switch (kind) {
       case kGraph:
-        return graph_window(shown, view.program, columns_.graph, body_height() - 1);
+        return graph_window(shown, view.program, columns_.graph, body_height() - kNoticeRows);
       case kFunction:
         return function_window(shown, view.program, columns_.function, focus_);
       case kCallers:
@@ -424,7 +424,9 @@ class Browser {
   void check_caveats() {
     const std::string before = std::exchange(caveats_, recording().caveats());
     std::string_view text = caveats_;
-    if (!text.empty() && text != before) complain(std::string(trace::take_until(text, '\n')));
+    if (text.empty() || text == before) return;
+    complain(std::string(trace::take_until(text, '\n')));
+    if (!caveats_.starts_with("WARN")) notices_.front().style = Style::kDim;
   }
 
   std::string context() const {
@@ -449,8 +451,11 @@ class Browser {
     std::string place = function.file.empty() ? window().summary() : at_line(function.file);
     if (!fits(place) && !function.file.empty()) place = at_line(file_name(function.file));
     if (!adds_name) return place;
-    if (!fits(place) && function.file.empty()) return shorten(name, room);
-    return place + "  " + shorten(name, room - std::min(room, width_of(place) + 2));
+    // Unlike the row, this keeps the start of the name.
+    const std::string text = !fits(place) && function.file.empty() ? name : place + "  " + name;
+    if (width_of(text) <= room) return text;
+    const std::string ellipsis(glyphs().ellipsis);
+    return std::string(start_of(text, room - std::min(room, width_of(ellipsis)))) + ellipsis;
   }
 
   std::string status(std::size_t room) {
@@ -481,8 +486,12 @@ class Browser {
 
   void draw() {
     const Size size = terminal_.size();
-    std::vector<std::string> notice;
-    if (notice_.width() > 0) notice = wrap(notice_.spans().front().text, size.width);
+    std::vector<Line> notice;
+    for (const Span& paragraph : notices_) {
+      for (std::string& text : wrap(paragraph.text, size.width)) {
+        notice.emplace_back(std::move(text), paragraph.style);
+      }
+    }
     notice.resize(std::min(notice.size(), body_height() / 3));
     rows_drawn_ = body_height() - notice.size();
 
@@ -492,9 +501,7 @@ class Browser {
       terminal_.put(row++, 0, std::move(line));
     }
     row = 1 + rows_drawn_;
-    for (std::string& text : notice) {
-      terminal_.put(row++, 0, Line(std::move(text), notice_.spans().front().style));
-    }
+    for (Line& line : notice) terminal_.put(row++, 0, std::move(line));
     draw_bar(0, window().header(), context());
 
     const auto [top, cursor, count] = window().position();
@@ -513,7 +520,7 @@ class Browser {
   Kind kind_ = kGraph;
   std::string focus_;  // Of the function graph.
   Search search_;
-  Line notice_;  // Above the status row, until the next key.
+  std::vector<Span> notices_;  // Above the status row, until the next key.
   std::string caveats_;
   std::size_t rows_drawn_ = 0;
   std::optional<Key> next_key_;
