@@ -103,7 +103,7 @@ TEST(UftraceSample, RandomDamageIsRefusedOrReadSoundly) {
         testing::read_checked(*open_trace(copy.path()));
         ++opened;
       } catch (const DirectoryError& error) {
-        EXPECT_THAT(error.what(), HasSubstr("cannot read"));
+        EXPECT_THAT(error.what(), ::testing::ContainsRegex("^cannot (read|open record data)"));
       }
       copy.write(file, original);
     }

@@ -46,7 +46,8 @@ struct Node {
 };
 
 // The first node stands for no task: its children are those without a traced parent.
-std::vector<Node> arrange(std::vector<TaskRow>& rows, trace::Nanos min_lifetime) {
+std::vector<Node> arrange(const trace::Reader& reader, std::vector<TaskRow>& rows,
+                          trace::Nanos min_lifetime) {
   std::stable_sort(rows.begin(), rows.end(), [](const TaskRow& a, const TaskRow& b) {
     return a.task->start < b.task->start;
   });
@@ -63,6 +64,17 @@ std::vector<Node> arrange(std::vector<TaskRow>& rows, trace::Nanos min_lifetime)
     if (!is_shown) continue;
     nodes[parent].children.push_back(nodes.size());
     nodes.push_back({.row = &row});
+  }
+  // Siblings go by their first record, which need not be the order in which they were created.
+  const auto first_record = [&](std::size_t node) {
+    const analysis::Task& task = *nodes[node].row->task;
+    const std::vector<trace::ChunkInfo>& chunks = reader.chunks(task.streams.front());
+    return chunks.empty() ? task.start : chunks.front().first;
+  };
+  for (Node& node : nodes) {
+    std::stable_sort(node.children.begin(), node.children.end(), [&](std::size_t a, std::size_t b) {
+      return first_record(a) < first_record(b);
+    });
   }
   return nodes;
 }
@@ -121,7 +133,7 @@ void task_graph(const trace::Reader& reader, const GraphConfig& config, Output& 
   // This view is about tasks, not calls: -t judges their lifetimes.
   const analysis::Scope scope(reader, {.tids = config.selection.tids});
   std::vector<TaskRow> rows = analysis::report_tasks(scope, usable_cpus());
-  const std::vector<Node> nodes = arrange(rows, config.selection.min_duration);
+  const std::vector<Node> nodes = arrange(reader, rows, config.selection.min_duration);
 
   out.write("========== TASK GRAPH ==========\n");
   for (const Field& field : fields) {
