@@ -81,6 +81,8 @@ T& member(Object* object, std::size_t offset) {
   return field<T>(object, interpreter.header_size + offset);
 }
 
+inline void* interpreter_of(void* thread_state) { return field<void*>(thread_state, 16); }
+
 inline Object* type_of(Object* object) {
   return field<Object*>(object, interpreter.header_size - sizeof(Object*));
 }

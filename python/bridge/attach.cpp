@@ -17,6 +17,7 @@ constexpr int kRawDomain = 0;
 enum class State { kWaiting, kAttached, kRefused };
 constinit State state = State::kWaiting;
 constinit int restarts = 0;
+constinit void* main_interpreter = nullptr;
 
 // CPython allocates a hook's node with the raw allocator of the moment, and frees it with the one
 // in force at the end. Under -X dev they differ, and it would crash. So the node lives here.
@@ -80,6 +81,7 @@ void attach() {
   if (!read_version()) return report_trouble(Trouble::kUnknownVersion);
   if (!learn_layout()) return report_trouble(Trouble::kUnknownLayout);
   if (!announce_start()) return;
+  main_interpreter = PyInterpreterState_Main();
   Py_AtExit(on_interpreter_end);
   if (interpreter.minor_version >= kFirstWithMonitoring) {
     start_monitoring(restarts);
@@ -102,7 +104,10 @@ int on_audit_event(const char* event, Object* arguments, void* /*data*/) {
   if (starts_with(event, "cpython.")) {
     if (equals(event, "cpython.run_file")) on_run(Topic::kRunFile, arguments);
     if (equals(event, "cpython.run_module")) on_run(Topic::kRunModule, arguments);
-    if (equals(event, "cpython.PyInterpreterState_New")) report_trouble(Trouble::kSubinterpreter);
+  } else if (equals(event, "import")) {
+    // Every interpreter imports as it starts. Not every version announces a new one.
+    if (interpreter_of(PyThreadState_Get()) != main_interpreter)
+      report_trouble(Trouble::kSubinterpreter);
   } else if (interpreter.minor_version < kFirstWithMonitoring && equals(event, "sys.setprofile")) {
     give_up_profile_hook();
   }

@@ -98,7 +98,7 @@ Object* evaluate(void* thread_state, void* frame, int throwing);
     return evaluate<11>(thread_state, frame, throwing);
   }
   report_trouble(Trouble::kDeepRecursion);
-  void* const state = field<void*>(thread_state, 16);
+  void* const state = interpreter_of(thread_state);
   const bool is_ours = _PyInterpreterState_GetEvalFrameFunc(state) == evaluate<11>;
   if (is_ours) _PyInterpreterState_SetEvalFrameFunc(state, next_evaluator);
   const ThreadState<11> thread{thread_state};

@@ -292,6 +292,8 @@ FILTERED = """
         ("-F outer -U inner -N time.sleep", "outer{leaf{math.sqrt} slow}"),
         ("-F outer -t 50ms", "outer{slow{time.sleep}}"),
         ("-F ^l@run.py", "leaf{math.sqrt} leaf{math.sqrt}"),
+        ("-C inner", MAIN + "{outer{inner}}"),
+        ("-L run.py -F slow", "slow"),
         ("--no-python --force --no-libcall", ""),
     ],
 )
@@ -426,3 +428,30 @@ def test_values_share_the_fate_of_their_call_under_a_time_filter(python):
     source = "import time\ndef nap(s): time.sleep(s); return s > 0\nnap(0); nap(0.06); nap(0)"
     trace = python.trace(source, "-a -t 50ms")
     assert values_of(trace) == ["nap(0.060000) {", "time.sleep();", "} = True; /* nap */"]
+
+
+@on("3.14")
+def test_a_subinterpreter_runs_untraced_with_a_warning(python):
+    source = """
+        from concurrent import interpreters
+        def after(): pass
+        other = interpreters.create()
+        other.exec("def inside(): print(1)\\ninside()")
+        other.close(); after()
+    """
+    trace = python.trace(source, "--no-libcall")
+    assert trace.tree() == MAIN + "{after}"
+    assert "subinterpreters are not traced" in trace.run.stderr
+
+
+@on("system", "3.14")
+def test_calls_are_counted_as_lost_while_no_descriptor_is_free(python):
+    source = """
+        from resource import RLIMIT_NOFILE, setrlimit
+        def f(): pass
+        setrlimit(RLIMIT_NOFILE, (3, 100)); f(); f()
+        setrlimit(RLIMIT_NOFILE, (100, 100)); f()
+    """
+    trace = python.trace(source, "--no-libcall")
+    assert trace.tree() == MAIN + "{f}"
+    assert "up to 2 Python calls went unrecorded" in trace.run.stderr

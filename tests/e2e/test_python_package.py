@@ -82,7 +82,8 @@ def test_frames_have_typed_columns():
     assert frame.total_ns.dtype == "int64"
     totals = trace.report().to_pandas().set_index("name").total_ns
     assert frame.groupby("name").total_ns.sum().to_dict() == totals.to_dict()
-    assert trace.select(time_filter="1s").tree().to_pandas().shape == (0, 9)
+    with pytest.warns(mixtrace.TraceWarning, match="shorter than 1 s"):
+        assert trace.select(time_filter="1s").tree().to_pandas().shape == (0, 9)
 
 
 def test_mistakes_are_explained(box, monkeypatch):
@@ -90,7 +91,7 @@ def test_mistakes_are_explained(box, monkeypatch):
         mixtrace.open(box.path / "nowhere")
     with pytest.raises(mixtrace.Error, match="soon"):
         mixtrace.open(TALLY).select(time_filter="soon").report()
-    with pytest.warns(mixtrace.TraceWarning, match="'typo' has no effect"):
+    with pytest.warns(mixtrace.TraceWarning, match="typo.*has no effect"):
         mixtrace.open(TALLY).select(filter="typo").report()
     monkeypatch.setenv("MIXTRACE", "/nowhere/mixtrace")
     with pytest.raises(mixtrace.Error, match="put mixtrace on PATH"):
