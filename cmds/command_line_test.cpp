@@ -4,6 +4,7 @@
 
 #include <fstream>
 #include <set>
+#include <sstream>
 
 #include "cmds/help.h"
 #include "cmds/option_file.h"
@@ -137,11 +138,10 @@ TEST(CommandLine, ErrorsNameTheMistakeAndTheNearestRemedy) {
 }
 
 TEST(CommandLine, WhatIsNotSupportedIsRefusedOnlyWhereItWouldApply) {
-  for (const char* line :
-       {"record -a app", "-H f app", "replay -C f", "--trace=off app", "record -k app"}) {
+  for (const char* line : {"record -k app", "-K 2 app", "replay --kernel-only"}) {
     EXPECT_THAT(error_of(line), HasSubstr("not supported yet")) << line;
   }
-  for (const char* line : {"replay -a -P.", "record -H f --diff d app", "record -a --help",
+  for (const char* line : {"replay -k -P.", "record --kernel-only --diff d app", "record -k --help",
                            "--no-event --no-sched --libmcount-single --trace=on app"}) {
     EXPECT_THAT(error_of(line), IsEmpty()) << line;
   }
@@ -186,8 +186,19 @@ TEST(OptionTable, NamesAreUniqueAndAllAreInTheHelp) {
       EXPECT_THAT(help, HasSubstr("--" + std::string(option.name)));
     }
   }
-  // uftrace's 98, and --colour, --max-size, --no-prune and --quiet.
-  EXPECT_EQ(names.size(), 102);
+  std::istringstream of_uftrace(
+      "Event agent argument auto-args avg-self avg-total buffer caller-filter chrome clock "
+      "color column-offset column-view data debug debug-domain demangle depth diff diff-policy "
+      "estimate-return event-full filter flame-graph flat force format graphviz help hide host "
+      "keep-pid kernel kernel-buffer kernel-depth kernel-full kernel-only kernel-skip-out "
+      "libmcount-path libmcount-single libname library-path list-event loc-filter "
+      "loc-filter-warning logfile match max-stack mermaid nest-libcall no-args no-callsite "
+      "no-comment no-event no-libcall no-merge no-pager no-pltbind no-randomize-addr no-sched "
+      "no-sched-preempt nop notrace num-thread opt-file output-fields patch pid port record "
+      "report retval rt-prio run-cmd sample-time script signal size-filter sort sort-column "
+      "srcline symbols system task task-newline tid time time-filter time-range trace trigger "
+      "unpatch usage verbose version watch with-syms ");
+  for (std::string name; of_uftrace >> name;) EXPECT_TRUE(names.contains(name)) << name;
 }
 
 TEST(Help, OfACommandListsItsOptionsOnly) {
