@@ -16,8 +16,8 @@ def ping_pong(scratch: Path, repeats: int) -> tuple[float, float, float]:
     """Microseconds a message: native, with the probes alone, and with library calls too."""
     program = scratch / "pingpong"
     measure(["mpicc.openmpi", "-O2", SOURCE / "bench/pingpong/pingpong.c", "-o", program], scratch)
-    record = [str(MIXTRACE), "record", "-d", "pingpong.data"]
-    tracers: list[Sequence[str]] = [[], [*record, "--no-libcall", "--force"], record]
+    record = [str(MIXTRACE), "record", "--force", "-d", "pingpong.data"]
+    tracers: list[Sequence[str]] = [[], [*record, "--no-libcall"], record]
     times: list[list[float]] = [[] for _ in tracers]
     for _ in range(repeats):
         for tracer, results in zip(tracers, times, strict=True):

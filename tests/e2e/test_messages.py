@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import pytest
 
 from bench.conda import Unavailable, conda_environment
-from bench.environment import MIXTRACE, WORKLOADS
+from bench.environment import MIXTRACE, SOURCE, WORKLOADS
 from support import PROGRAMS, Trace
 
 QUICK_PIC = [
@@ -123,7 +123,25 @@ def test_every_kind_of_message_is_counted_and_matched(box, traffic, library, opt
         "Comm_split": (9, 0),
         "File_write_all": (3, 96),
     }.items()
+    assert mpi != MPICH or ("6", "48", "Allreduce_init") in collectives
     assert {row["kind"] for row in rows(trace, "--waits")} >= {"collective", "critical_path"}
+
+
+def test_the_probes_agree_with_the_prototypes_of_mpi_4(box):
+    """A stand-in that passed on too few arguments would break the program."""
+    header = box.run("mpicc.mpich", "-E", "-xc", "-", stdin="#include <mpi.h>").ok().stdout
+    prototypes = dict(re.findall(r"\bint PMPI_(\w+)\(((?:[^()]|\([^()]*\))*)\)", header))
+    table = box.run(box.compile("mpi_table.cpp", f"-I{SOURCE}")).ok().stdout.splitlines()
+    assert len(table) > 200
+    counts = r"count|^\s*(int|MPI_Count)\s*$"  # Those on files have no names.
+    roles = ["MPI_(Comm|File)", "int (dest|source|root)", "int .*tag", counts, "MPI_Datatype"]
+    for name, *numbers in map(str.split, table):
+        form, large, count, *places = map(int, numbers)
+        full_name = [name, "I" + name.lower(), name + "_init"][form] + "_c" * large
+        parameters = [each for each in prototypes[full_name].split(",") if each != "void"]
+        assert len(parameters) == count, full_name
+        for role, place in zip(roles, places, strict=True):
+            assert place < 0 or re.search(role, parameters[place]), (full_name, role)
 
 
 @pytest.mark.parametrize("interface", ["-DF90", "-DF08"])

@@ -205,6 +205,12 @@ static void newer_calls(void) {
   MPI_Isendrecv(out, 18, MPI_INT, next, 61, in, 99, MPI_INT, previous, 61, WORLD, &request);
   sent(next, 18);
   MPI_Wait(&request, MPI_STATUS_IGNORE);
+  MPI_Allreduce_init(out, in, 2, MPI_INT, MPI_SUM, WORLD, MPI_INFO_NULL, &request);
+  for (int round = 0; round < 2; round++) {
+    MPI_Start(&request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+  }
+  MPI_Request_free(&request);
 #endif
 }
 
