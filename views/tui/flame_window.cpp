@@ -5,7 +5,6 @@
 #include <cmath>
 #include <utility>
 
-#include "utils/text.h"
 #include "views/text/format.h"
 #include "views/tui/windows.h"
 
@@ -25,9 +24,8 @@ class FlameWindow : public Window {
 
   std::string header() override {
     const analysis::Statistics& calls = tree_[cursor_].statistics;
-    return fmt::format("  FLAME GRAPH : {} {:5.1f}%  {} in {}", duration_text(calls.total, false),
-                       100 * share_of(calls.total, total(kRoot)), name(cursor_),
-                       count_of(calls.calls, "call"));
+    return fmt::format("  FLAME GRAPH : {} {:5.1f}%  ({}) {}", duration_text(calls.total, false),
+                       100 * share_of(calls.total, total(kRoot)), calls.calls, name(cursor_));
   }
 
   std::vector<Line> body(Size size, Search& search) override {

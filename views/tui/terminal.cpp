@@ -209,12 +209,10 @@ void Terminal::put(std::size_t row, std::size_t column, Line line) {
   line.fit(std::min(line.width(), screen.width - column));
   ::wmove(stdscr, static_cast<int>(row), static_cast<int>(column));
   for (const Span& span : line.spans()) {
-    // A selection is one even band, in which only a bar keeps its shape.
-    const bool is_reversed = span.selected && span.style != Style::kGauge;
-    const auto style = static_cast<short>(is_reversed ? Style::kPlain : span.style);
+    const auto style = static_cast<short>(span.selected ? Style::kPlain : span.style);
     const attr_t attributes = (colour_ ? A_NORMAL : kLooks[style].without_colour) |
                               (span.bold ? A_BOLD : A_NORMAL) |
-                              (is_reversed ? A_REVERSE : A_NORMAL);
+                              (span.selected ? A_REVERSE : A_NORMAL);
     ::wattr_set(stdscr, attributes, colour_ ? style : short{0}, nullptr);
     ::waddstr(stdscr, span.text.c_str());
   }

@@ -110,12 +110,10 @@ std::vector<Line> ListWindow::body(Size size, Search& search) {
           shorten(each.name.text, std::max(minus(left, each.suffix.width()), left * 2 / 3));
     }
     line.add(each.name).add(each.suffix).abridge(end);
-    if (each.share && gauge > 0) {
-      line.add({fmt::format("{:6.1f}% ", *each.share * 100)});
-      line.add({bar(*each.share, gauge - kPercentWidth), Style::kGauge});
-    }
-    line.fit(end + gauge);
-    if (&each == &current) line.select();
+    if (each.share && gauge > 0) line.add({fmt::format("{:6.1f}% ", *each.share * 100)});
+    line.fit(end + std::min(gauge, kPercentWidth));
+    if (&each == &current) line.select();  // Not the bar, which would turn inside out.
+    if (each.share) line.add({bar(*each.share, minus(gauge, kPercentWidth)), Style::kGauge});
   }
   return lines;
 }
