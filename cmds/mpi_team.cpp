@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <climits>
@@ -12,6 +13,7 @@
 
 #include "cmds/show.h"
 #include "recorder/job/rank_environment.h"
+#include "recorder/proc_files.h"
 #include "trace/text_fields.h"
 #include "utils/error.h"
 #include "utils/log.h"
@@ -38,6 +40,14 @@ void* load_library(RankEnvironment::Launcher launcher) {
     // srun speaks PMI-2 to MPICH, and PMIx to Open MPI.
     const bool goes_first = recorder::variable("PMIX_RANK").empty();
     names.insert(goes_first ? names.begin() : names.end(), {"libmpi.so.12", "libmpich.so.12"});
+  }
+  // The launcher's own installation comes first: the loader may know only the system's.
+  const std::string program = recorder::executable_of(::getppid());
+  const std::string prefix = program.substr(0, program.rfind('/') + 1) + "../";
+  for (const std::string& name : std::vector<std::string>(names.rbegin(), names.rend())) {
+    if (launcher == RankEnvironment::kSlurm || !program.starts_with('/')) break;
+    names.insert(names.begin(),
+                 {fmt::format("{}lib/{}", prefix, name), fmt::format("{}lib64/{}", prefix, name)});
   }
   if (const std::string named = recorder::variable(kLibraryVariable); !named.empty()) {
     names = {named};
@@ -204,12 +214,14 @@ void show_trace_as_team(Options options, const View& view) {
     show_share(*team, options, view);
   } catch (const Disbanded&) {
     // The launcher takes its status from the member that failed.
-  } catch (...) {
+  } catch (const std::exception& error) {
     const bool speaks = team->give_up() == team->member();
     Team::set_current(Team::alone());
     team->leave();
-    if (speaks) throw;
-    return;
+    if (!speaks) return;
+    if (team->member() == 0) throw;
+    // Only errors get past our silenced log.
+    throw Error(fmt::format("process {} of the analysis has failed", team->member()), error.what());
   }
   Team::set_current(Team::alone());
   team->leave();

@@ -30,10 +30,9 @@ void report_on_mpi(const Options& options) {
 
 void compare(const Options& options, const std::string& other_directory) {
   const std::string directory = directory_to_read(options);
-  const auto base = trace::open_job(directory, job_options(options));
-  const auto other = trace::open_job(other_directory, job_options(options));
-  show(options, [&](views::Output& out) {
-    views::report_diff({*base, directory}, {*other, other_directory}, report_config(options), out);
+  show_trace_as_team(options, [&](const trace::Reader& base, views::Output& out) {
+    const auto other = trace::open_job(other_directory, job_options(options));
+    views::report_diff({base, directory}, {*other, other_directory}, report_config(options), out);
   });
 }
 

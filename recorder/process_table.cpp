@@ -112,8 +112,9 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
   close(pid);
   const std::string executable = executable_of(pid);
   // A launcher's ranks have recorders of their own, so its other children are ssh and the like.
-  if (!parent && (is_mpi_launcher(file_name(executable)) ||
-                  is_mpi_launcher(file_name(executable_of(parent_of(pid)))))) {
+  if (!parent &&
+      (is_mpi_launcher(file_name(executable)) ||
+       (pid != program_pid_ && is_mpi_launcher(file_name(executable_of(parent_of(pid))))))) {
     return connection.send(protocol::Settings{}, control_.fd());
   }
 

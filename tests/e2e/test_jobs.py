@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.conda import Unavailable, conda_environment
 from bench.environment import MIXTRACE, WORKLOADS
 from support import PROGRAMS, Trace, await_condition
 
@@ -118,6 +119,27 @@ def test_only_some_ranks_are_traced(box, mpi):
     assert re.search(r"ranks not recorded +: 0\n", job(box).view("info").stdout)
 
 
+def test_a_rank_may_keep_its_pid(box, mpi):
+    box.run(*mpi.run(2), *RECORD, "--keep-pid", mpi.app).ok()
+    await_recorders(box, 2)
+    assert work_by_rank(job(box)) == {0: 1, 1: 2}
+
+
+def test_open_mpi_5_records_and_analyses_from_its_own_prefix(box):
+    try:
+        prefix = conda_environment("openmpi5", "openmpi=5")
+    except Unavailable as reason:
+        pytest.skip(str(reason))
+    app = box.compile("ranks.c", f"-I{prefix}/include -L{prefix}/lib -Wl,-rpath,{prefix}/lib -lmpi")
+    del box.env["OMPI_MCA_plm"]
+    box.env |= {"OMPI_MCA_btl": "self,sm", "PRTE_MCA_if_include": "lo"}
+    launcher = [prefix / "bin" / "mpirun", "--oversubscribe", "-n", "2"]
+    for side in "inside", "outside":
+        assert summaries(box.run(*command_of(side, launcher, app)).ok().stderr) == ["2 ranks"]
+        assert work_by_rank(job(box)) == {0: 1, 1: 2}
+    assert box.run(*launcher, MIXTRACE, "report").ok() == box.mixtrace("report")
+
+
 def test_a_script_may_launch_twice_and_wrap_its_ranks(box, mpi):
     wrapper = box.path / "wrapper"
     wrapper.write_text('#!/bin/sh\necho "$#:$LD_PRELOAD:$MIXTRACE_SOCKET" >>seen\nexec "$@"\n')
@@ -136,7 +158,9 @@ def test_a_script_may_launch_twice_and_wrap_its_ranks(box, mpi):
 def test_record_outside_reaches_ranks_on_other_hosts(box, plain):
     """The stand-in for ssh drops the environment as ssh does, and stays on this host."""
     shell = box.path / "remote"
-    shell.write_text('#!/bin/sh\ntouch used\nshift\nexec env -i PATH="$PATH" TMPDIR="$TMPDIR" sh -c "$*"\n')
+    shell.write_text(
+        '#!/bin/sh\ntouch used\nshift\nexec env -i PATH="$PATH" TMPDIR="$TMPDIR" sh -c "$*"\n'
+    )
     shell.chmod(0o755)
     launcher = ["mpirun.openmpi", "--mca", "plm_rsh_agent", shell, "--host", "127.0.0.2:2"]
     programs = ["-n", "1", plain, "1", ":", "-n", "1", plain, "2"]
@@ -180,7 +204,9 @@ def test_a_failed_job_leaves_every_rank_and_its_open_calls(box, mpi, side, how, 
 
 @pytest.mark.parametrize("kill", [os.kill, os.killpg])
 def test_sigkill_for_a_rank_ends_its_program_and_loses_nothing(box, kill):
-    source = '#include <unistd.h>\nvoid idle(void) { write(1, "x", 1); pause(); } int main() { idle(); }'
+    source = (
+        '#include <unistd.h>\nvoid idle(void) { write(1, "x", 1); pause(); } int main() { idle(); }'
+    )
     task = box.start(*RECORD, box.compile(source), env=slurm(0, 2))
     await_condition(task.output, "the program")
     kill(task.pid, signal.SIGKILL)
@@ -337,7 +363,14 @@ def test_analysis_under_a_launcher_fails_once_and_needs_no_library(box, mpi, syn
 
 @pytest.mark.parametrize(("side", "count"), [("inside", 2), ("outside", 4)])
 def test_pic_keeps_its_checksum(box, side, count):
-    quick = "cells=256 particles_per_cell=8 steps=8 probes=16 modes=4 stall_calls=5".split()
+    quick = [
+        "cells=256",
+        "particles_per_cell=8",
+        "steps=8",
+        "probes=16",
+        "modes=4",
+        "stall_calls=5",
+    ]
     launcher = ["mpirun.openmpi", "-n", str(count)]
     run = box.run(*command_of(side, launcher, WORKLOADS / "pic-O2", *quick)).ok()
     assert "e5fcf565354b884b" in run.stdout
