@@ -218,8 +218,11 @@ void print_data(const std::vector<Row>& rows, const std::vector<Field>& fields,
       const Pair& pair = row.pairs[i];
       values.push_back(value_of(column, pair.base));
       values.push_back(value_of(column, pair.other));
-      values.push_back(column.format == Column::kPercent ? RowTable::Value(pair.points())
-                                                         : RowTable::Value(pair.difference()));
+      if (column.format == Column::kPercent) {
+        values.emplace_back(pair.points());
+      } else {
+        values.emplace_back(pair.difference());
+      }
     }
     if (config.srcline) values.emplace_back(row.source);
     table.add(std::move(values));

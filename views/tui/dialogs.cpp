@@ -233,7 +233,7 @@ Dialogs::Place Dialogs::draw_box(const std::vector<Line>& lines, std::size_t wid
   for (Line line : lines) {
     terminal_.put(row++, left,
                   Line(fmt::format("{} ", glyph.vertical))
-                      .add(line.fit(width))
+                      .append(line.fit(width))
                       .add({fmt::format(" {}", glyph.vertical)}));
   }
   terminal_.put(row, left,

@@ -59,7 +59,7 @@ Line& Line::add(Span span) {
   return *this;
 }
 
-Line& Line::add(const Line& line) {
+Line& Line::append(const Line& line) {
   for (const Span& span : line.spans_) add(span);
   return *this;
 }

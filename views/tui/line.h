@@ -40,7 +40,7 @@ class Line {
   explicit Line(std::string text, Style style = Style::kPlain) { add({std::move(text), style}); }
 
   Line& add(Span span);
-  Line& add(const Line& line);
+  Line& append(const Line& line);
   // Cuts it, or fills it with blanks, to just this width.
   Line& fit(std::size_t width, Style filling = Style::kPlain);
   // Likewise, but an ellipsis shows that something was cut.

@@ -97,7 +97,8 @@ class TableWindow : public ListWindow {
   Row row(std::size_t index) override {
     Row row{.prefix = "  "};
     for (const std::size_t field : shown_fields()) {
-      row.fields.add(cell_line(columns_.fields[field].column, table_.cell(order_[index], field)));
+      row.fields.append(
+          cell_line(columns_.fields[field].column, table_.cell(order_[index], field)));
     }
     name_function(recording_, function_at(index), row);
     if (table_.is_estimated(order_[index])) row.suffix.add({" [estimated]", Style::kDim});

@@ -143,7 +143,7 @@ class ReplayWindow : public ListWindow {
     const Nanos elapsed = step.time - std::min(step.time, scope_.elapsed_origin());
     Row row{.indent = std::string(2 * step.depth, ' ')};
     row.fields.add({fmt::format("{:12.6f}", static_cast<double>(elapsed) / 1e9), Style::kDim})
-        .add(cell_line({}, Cell{step.duration}))
+        .append(cell_line({}, Cell{step.duration}))
         .add({" | "});
     if (step.kind == ReplayRow::kLost) {
       row.name = {fmt::format("/* LOST {} records!! */",
@@ -178,7 +178,7 @@ class ReplayWindow : public ListWindow {
       if (!has_parameters || !arguments.empty()) suffix.add({"(" + arguments + ")"});
       suffix.add({step.kind == ReplayRow::kLeaf ? result + ";" : " {"});
     }
-    row.suffix = suffix.add(row.suffix);
+    row.suffix = suffix.append(row.suffix);
     const std::string_view start = step.kind == ReplayRow::kLanding ? "returns again"
                                    : step.begins_call()             ? remark_on(step.origin)
                                                                     : "";

@@ -219,7 +219,7 @@ class TreeWindow : public ListWindow {
       if (blank) {
         line.fit(line.width() + field.column.width + 2);
       } else if (columns_.values[index]) {
-        line.add(cell_line(field.column, columns_.values[index](tree_[node])));
+        line.append(cell_line(field.column, columns_.values[index](tree_[node])));
       } else {
         const std::uint64_t address = analysis::process_address(
             recording_.session(program_), recording_.scope().function(tree_[node].function),

@@ -109,7 +109,7 @@ std::vector<Line> ListWindow::body(Size size, Search& search) {
       each.name.text =
           shorten(each.name.text, std::max(minus(left, each.suffix.width()), left * 2 / 3));
     }
-    line.add(each.name).add(each.suffix).abridge(end);
+    line.add(each.name).append(each.suffix).abridge(end);
     if (each.share && gauge > 0) line.add({fmt::format("{:6.1f}% ", *each.share * 100)});
     line.fit(end + std::min(gauge, kPercentWidth));
     if (&each == &current) line.select();  // Not the bar, which would turn inside out.
