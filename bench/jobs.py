@@ -39,7 +39,7 @@ class Scale:
 
 def _peak_megabytes(command: list[str]) -> float:
     with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        return os.wait4(process.pid, 0)[2].ru_maxrss / 1024
+        return float(os.wait4(process.pid, 0)[2].ru_maxrss) / 1024
 
 
 def report_at_scale(scratch: Path, repeats: int) -> Scale:

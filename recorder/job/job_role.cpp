@@ -28,7 +28,7 @@ constexpr auto kPollPeriod = 25ms;
 
 std::optional<RankEnvironment> rank_of(const Config& config, const Program& program) {
   if (program.is_launcher) return std::nullopt;
-  std::optional<RankEnvironment> rank = find_rank_environment();
+  std::optional<RankEnvironment> rank = find_rank_environment(config.kept_pid);
   if (config.outer) {
     if (!rank) rank.emplace();
     rank->identity.run = config.outer->run;

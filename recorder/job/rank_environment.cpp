@@ -38,8 +38,8 @@ std::string word_after(std::string_view words, std::string_view option) {
 }
 
 // Hydra names its job in no variable, but each of its proxies is told where mpiexec listens.
-trace::JobIdentity hydra_identity() {
-  for (int pid = ::getppid(); pid > 1; pid = parent_of(pid)) {
+trace::JobIdentity hydra_identity(int launched) {
+  for (int pid = launched != 0 ? parent_of(launched) : ::getppid(); pid > 1; pid = parent_of(pid)) {
     const std::string words = read_file(fmt::format("/proc/{}/cmdline", pid)).value_or("");
     if (const std::string port = word_after(words, "--control-port"); !port.empty()) {
       return {"hydra " + port, fmt::format("hydra {} {}", port, word_after(words, "--pgid"))};
@@ -75,8 +75,8 @@ RankEnvironment under_slurm(std::int32_t rank) {
       .is_unique = !step.empty()};
 }
 
-RankEnvironment under_pmi(std::int32_t rank) {
-  const trace::JobIdentity hydra = hydra_identity();
+RankEnvironment under_pmi(std::int32_t rank, int launched) {
+  const trace::JobIdentity hydra = hydra_identity(launched);
   if (hydra.run.empty() && !slurm_step().empty()) return under_slurm(rank);
   // Within a range of ports, each run takes the first that is free.
   bool has_port_range = false;
@@ -100,10 +100,10 @@ std::string variable(const char* name) {
 }
 
 // mpirun inside an allocation leaves Slurm's variables too, but they are those of its daemons.
-std::optional<RankEnvironment> find_rank_environment() {
+std::optional<RankEnvironment> find_rank_environment(int launched) {
   if (const auto rank = number_in(protocol::kOpenMpiRank)) return under_open_mpi(*rank);
-  if (const auto rank = number_in(protocol::kPmiRank)) return under_pmi(*rank);
-  if (const auto rank = number_in(protocol::kPmiPortRank)) return under_pmi(*rank);
+  if (const auto rank = number_in(protocol::kPmiRank)) return under_pmi(*rank, launched);
+  if (const auto rank = number_in(protocol::kPmiPortRank)) return under_pmi(*rank, launched);
   const auto rank = number_in(protocol::kSlurmRank);
   if (!rank || slurm_step().empty() || !variable("SLURM_PTY_PORT").empty()) return std::nullopt;
   return under_slurm(*rank);

@@ -21,7 +21,8 @@ struct RankEnvironment {
 };
 
 // Of this process. A batch script and an interactive shell under Slurm are no ranks.
-std::optional<RankEnvironment> find_rank_environment();
+// `launched` is the process that the launcher started, if we are no longer its descendant.
+std::optional<RankEnvironment> find_rank_environment(int launched = 0);
 
 // Whether a launcher started this very process, and no script that may do more.
 bool is_child_of_launcher();
