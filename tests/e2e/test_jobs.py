@@ -64,7 +64,7 @@ def rows(trace, options):
 
 def work_by_rank(trace):
     lines = trace.view("replay", "-f rank -F work").stdout.splitlines()
-    ranks = [int(line.split("|")[0]) for line in lines if line.endswith("work();")]
+    ranks = [int(line.split("|")[0]) for line in lines if " work()" in line]
     return {rank: ranks.count(rank) for rank in ranks}
 
 
