@@ -30,6 +30,7 @@ constinit Module modules[protocol::kMaxModules];
 constinit std::atomic<std::uint32_t> slots_used{0};
 constinit Module* load_order[protocol::kMaxModules];
 constinit char path_buffer[protocol::kMaxPath];
+constinit char send_buffer[2 * protocol::kMaxPath];
 
 std::uint64_t hash_of(const char* name) {
   std::uint64_t hash = 0;
@@ -86,30 +87,54 @@ void forget_unseen_modules() {
   }
 }
 
-void send_entry(Channel& channel, const link_map& map, const Module& module) {
-  const char* name = map.l_name != nullptr ? map.l_name : "";
-  std::size_t size = module.is_new ? string_length(name) : 0;
-  if (module.is_new && map.l_prev == nullptr) {
-    const long length =
-        system_call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path_buffer, sizeof path_buffer);
-    name = path_buffer;
-    size = length > 0 ? length : 0;
+// An MPI program loads a hundred plugins one by one, and each request lists all modules. So entries
+// are gathered, and sent with one system call.
+class EntrySender {
+ public:
+  explicit EntrySender(Channel& channel) : channel_(channel) {}
+  EntrySender(const EntrySender&) = delete;
+  ~EntrySender() { flush(); }
+
+  void send(const link_map& map, const Module& module) {
+    const char* name = map.l_name != nullptr ? map.l_name : "";
+    std::size_t size = module.is_new ? string_length(name) : 0;
+    if (module.is_new && map.l_prev == nullptr) {
+      const long length =
+          system_call(SYS_readlinkat, AT_FDCWD, "/proc/self/exe", path_buffer, sizeof path_buffer);
+      name = path_buffer;
+      size = length > 0 ? length : 0;
+    }
+    if (size > protocol::kMaxPath) size = 0;
+    const protocol::ModuleEntry entry{.bias = module.bias,
+                                      .dynamic_address = module.dynamic_address,
+                                      .is_new = module.is_new ? 1U : 0U,
+                                      .name_size = static_cast<std::uint32_t>(size)};
+    if (used_ + sizeof entry + size > sizeof send_buffer) flush();
+    __builtin_memcpy(send_buffer + used_, &entry, sizeof entry);
+    __builtin_memcpy(send_buffer + used_ + sizeof entry, name, size);
+    used_ += sizeof entry + size;
   }
-  if (size > protocol::kMaxPath) size = 0;
-  channel.send(protocol::ModuleEntry{.bias = module.bias,
-                                     .dynamic_address = module.dynamic_address,
-                                     .is_new = module.is_new ? 1U : 0U,
-                                     .name_size = static_cast<std::uint32_t>(size)});
-  channel.send(name, size);
-}
+
+ private:
+  void flush() {
+    channel_.send(send_buffer, used_);
+    used_ = 0;
+  }
+
+  Channel& channel_;
+  std::size_t used_ = 0;
+};
 
 void request_plans(std::uint32_t count) {
   Channel channel(protocol::RequestType::kModules, process.settings.process);
   channel.send(protocol::ModuleList{.count = count});
   const link_map* map = _r_debug.r_map;
-  for (std::uint32_t i = 0; i < count && map != nullptr; i++, map = map->l_next) {
-    send_entry(channel, *map, *load_order[i]);
-    load_order[i]->is_new = false;
+  {
+    EntrySender sender(channel);
+    for (std::uint32_t i = 0; i < count && map != nullptr; i++, map = map->l_next) {
+      sender.send(*map, *load_order[i]);
+      load_order[i]->is_new = false;
+    }
   }
   protocol::PlanHeader header;
   while (channel.receive(header)) {

@@ -48,9 +48,14 @@ void Connection::send_bytes(const void* bytes, std::size_t size, int descriptor)
 
 void Connection::receive_bytes(void* bytes, std::size_t size) const {
   for (char* next = static_cast<char*>(bytes); size > 0;) {
-    const ssize_t count = ::recv(fd_, next, size, MSG_WAITALL);
-    if (count < 0 && errno == EINTR) continue;
-    if (count <= 0) throw PeerGone();
+    if (unread_.empty()) {
+      const ssize_t received = ::recv(fd_, buffer_.data(), buffer_.size(), 0);
+      if (received < 0 && errno == EINTR) continue;
+      if (received <= 0) throw PeerGone();
+      unread_ = {buffer_.data(), static_cast<std::size_t>(received)};
+    }
+    const std::size_t count = unread_.copy(next, size);
+    unread_.remove_prefix(count);
     next += count;
     size -= count;
   }

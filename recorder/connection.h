@@ -5,7 +5,9 @@
 #include <functional>
 #include <list>
 
+#include <array>
 #include <string>
+#include <string_view>
 #include <thread>
 #include <vector>
 
@@ -20,6 +22,7 @@ struct PeerGone {};
 class Connection {
  public:
   Connection(int fd, int pid) : fd_(fd), pid_(pid) {}
+  Connection(const Connection&) = delete;
 
   // As we see it, which in another pid namespace is not as it sees itself.
   int pid() const { return pid_; }
@@ -46,6 +49,9 @@ class Connection {
  private:
   int fd_;
   int pid_;
+  // Received and not yet taken, so that many small fields cost one system call.
+  mutable std::array<char, 4096> buffer_;
+  mutable std::string_view unread_;
 };
 
 // An abstract Unix socket with a random name, for processes of the same user. Each request has a
