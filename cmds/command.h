@@ -33,7 +33,6 @@ struct Command {
   std::string_view name;
   std::string_view operands;
   std::string_view help;
-  bool supported = true;
 };
 
 std::span<const Command> all_commands();

@@ -201,10 +201,6 @@ void apply_saved_options(const std::string& path, Options& options) {
 }
 
 void check_support(const Sentence& sentence, const Options& options) {
-  if (options.command != nullptr && !options.command->supported) {
-    throw Error("cannot run " + std::string(options.command->name),
-                "this command is not supported yet", "see --usage for those that are");
-  }
   for (const Use& use : sentence.uses) {
     if (use.option->apply == nullptr && (use.option->commands & options.command_id()) != 0) {
       throw Error("cannot use " + use.spelling, "this option is not supported yet", "leave it out");

@@ -37,7 +37,7 @@ std::string option_row(const Option& option) {
   return fmt::format("{:{}}{}\n", left, kHelpColumn, option.help);
 }
 
-std::string overview(std::vector<std::string>& unsupported) {
+std::string overview() {
   std::string text =
       "mixtrace: a function-call tracer\n\n"
       "usage: mixtrace [COMMAND] [OPTION...] [PROGRAM [ARG...]]\n\n"
@@ -45,33 +45,25 @@ std::string overview(std::vector<std::string>& unsupported) {
       "  mixtrace report                     show where the time went\n\n"
       "Commands:\n";
   for (const Command& command : all_commands()) {
-    if (command.supported) {
-      text += fmt::format("  {:10}{}\n", command.name, command.help);
-    } else {
-      unsupported.emplace_back(command.name);
-    }
+    text += fmt::format("  {:10}{}\n", command.name, command.help);
   }
   return text;
 }
 
 std::string synopsis(const Command& command) {
-  return fmt::format("usage: mixtrace {} [OPTION...]{}{}\n\n{}.{}\n", command.name,
-                     command.operands.empty() ? "" : " ", command.operands, command.help,
-                     command.supported ? "" : " This command is not supported yet.");
+  return fmt::format("usage: mixtrace {} [OPTION...]{}{}\n\n{}.\n", command.name,
+                     command.operands.empty() ? "" : " ", command.operands, command.help);
 }
 
 }  // namespace
 
 std::string usage_text() {
-  std::vector<std::string> unsupported;
-  const std::string text = overview(unsupported);
-  return text + unsupported_list(unsupported) +
-         "\n`mixtrace COMMAND --help` lists the options of a command.\n";
+  return overview() + "\n`mixtrace COMMAND --help` lists the options of a command.\n";
 }
 
 std::string help_text(const Command* command) {
   std::vector<std::string> unsupported;
-  std::string text = command != nullptr ? synopsis(*command) : overview(unsupported);
+  std::string text = command != nullptr ? synopsis(*command) : overview();
   for (const OptionGroup& group : option_groups()) {
     std::string rows;
     for (const Option& option : group.options) {

@@ -107,7 +107,7 @@ template <typename Predicate>
 std::string command_names(std::string_view separator, const Predicate& is_wanted) {
   std::vector<std::string_view> names;
   for (const Command& command : all_commands()) {
-    if (command.supported && is_wanted(command)) names.push_back(command.name);
+    if (is_wanted(command)) names.push_back(command.name);
   }
   return fmt::format("{}", fmt::join(names, separator));
 }
@@ -170,7 +170,6 @@ std::string bash_completion() {
   std::set<std::string> values;
   std::string options;
   for (const Command& command : all_commands()) {
-    if (!command.supported) continue;
     std::vector<std::string> all;
     for (const Option* option : options_of(command)) {
       const std::vector<std::string> choices = choices_of(*option, command);
@@ -198,7 +197,6 @@ std::string zsh_completion() {
   std::string described;
   std::string cases;
   for (const Command& command : all_commands()) {
-    if (!command.supported) continue;
     described += fmt::format("      '{}:{}'\n", command.name, zsh_text(command.help, ""));
     cases += fmt::format("  ({}) specs=(\n", command.name);
     for (const Option* option : options_of(command)) cases += zsh_specs(*option, command);

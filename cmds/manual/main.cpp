@@ -22,7 +22,6 @@ int main(int argc, char** argv) try {
   if (argc != 2) throw std::invalid_argument("give one directory");
   const std::filesystem::path share = argv[1];
   for (const Command& command : all_commands()) {
-    if (!command.supported) continue;
     write(share / "man/man1" / ("mixtrace-" + std::string(command.name) + ".1"),
           manual_page(&command));
   }

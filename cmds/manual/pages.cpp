@@ -196,7 +196,6 @@ std::string overview_page() {
       "it.\n"
       "Options end at the first word that is neither an option nor the command.\n.SH COMMANDS\n";
   for (const Command& command : all_commands()) {
-    if (!command.supported) continue;
     text += fmt::format(".TP\n.BR mixtrace\\-{} (1)\n{}.\n", command.name, roff(command.help));
   }
   text += option_sections(all_commands().front(),
