@@ -13,6 +13,7 @@
 #include "trace/writer.h"
 #include "utils/files.h"
 #include "utils/unique_fd.h"
+#include "views/viewers/viewers.h"
 
 namespace mixtrace::views {
 namespace {
@@ -69,12 +70,17 @@ class Job {
     written_ = true;
   }
 
-  std::string print(decltype(report_waits)* report, const ReportConfig& config) {
+  template <typename View>
+  std::string show(const View& view) {
     if (!written_) write();
     const UniqueFd file(::memfd_create("report", 0));
     Output out(file.get(), {});
-    report(*trace::open_trace(directory.path()), config, {}, out);
+    view(*trace::open_trace(directory.path()), out);
     return read_file("/proc/self/fd/" + std::to_string(file.get())).value_or("");
+  }
+
+  std::string print(decltype(report_waits)* report, const ReportConfig& config) {
+    return show([&](const trace::Reader& reader, Output& out) { report(reader, config, {}, out); });
   }
 
   // Without the header.
@@ -90,6 +96,22 @@ class Job {
   std::deque<Rank> ranks_;
   bool written_ = false;
 };
+
+TEST(HtmlPage, TheMatrixOfManyRanksSumsNeighbours) {
+  constexpr int kRanks = 130;
+  Job job(kRanks);
+  for (int rank = 0; rank < kRanks; rank++) {
+    job[rank].work("solve", 1000, 1900);
+    job[rank].send(2000, 2000, (rank + 1) % kRanks);
+    job[rank].receive(2000, 2100, (rank + kRanks - 1) % kRanks);
+  }
+  const std::string page =
+      job.show([](const trace::Reader& reader, Output& out) { dump_html(reader, {}, out); });
+  EXPECT_THAT(page, HasSubstr(R"("blocks":[[0,2],[3,5],)"));
+  EXPECT_THAT(page, HasSubstr(R"([126,128],[129,129]],"cells":[[0,0,2,)"));
+  EXPECT_THAT(page, HasSubstr("[42,43,1,"));
+  EXPECT_THAT(page, HasSubstr("[43,0,1,"));
+}
 
 TEST(Waits, ALateSenderIsBlamedForWhatItDidMoreOf) {
   Job job(2);
