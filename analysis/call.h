@@ -16,9 +16,9 @@ using trace::StreamId;
 enum class Origin : std::uint8_t {
   kCalled,
   kResumed,
-  kForked,    // Entered by the parent process.
-  kEarlier,   // Entered in a part of the trace that is missing.
-  kBorrowed,  // Entered in a part that another worker has. Never finished by this one.
+  kForked,      // Entered by the parent process.
+  kEarlier,     // Entered in a part of the trace that is missing.
+  kBorrowed,    // Entered in a part that another worker has. Never finished by this one.
   kUnrecorded,  // Entered while the recording had tracing off.
   kOutOfView,   // Entered before the time range, or while this analysis has tracing off.
 };
@@ -66,6 +66,13 @@ struct Outcome {
   Ending ending = Ending::kReturned;
 };
 
+// As in uftrace, a report counts a call once more for each forked child that returns from it.
+constexpr bool counts_in_report(const Call& call, const Outcome& outcome) {
+  return is_new_call(call.origin) ||
+         (call.origin == Origin::kForked &&
+          (outcome.ending == Ending::kReturned || outcome.ending == Ending::kEstimated));
+}
+
 // What CallWalker tells an analysis. A visitor derives from this and hides the functions that it
 // needs; nothing is virtual, since each runs once per call.
 struct CallVisitor {
@@ -77,6 +84,8 @@ struct CallVisitor {
   void enter(Call& /*call*/, const Call& /*caller*/) {}
   // For a call that passes all filters, just before leave().
   void finish(const Call& /*call*/, const Outcome& /*outcome*/) {}
+  // In place of finish(), for a call that lasted long enough but is not shown.
+  void finish_hidden(const Call& /*call*/, const Outcome& /*outcome*/) {}
   // Pairs with enter().
   void leave(const Call& /*call*/) {}
   // A marker, a landing or a loss, which stands where a call at `depth` would.

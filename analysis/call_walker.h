@@ -259,7 +259,7 @@ class CallWalker {
                                     ? protocol::admit_call(scope_.settings(), rule, tracing, state)
                                     : Admission::kDropped;
     call.shown = admission >= Admission::kWhileOff;
-    call.is_absent = filter.is_absent || admission == Admission::kTooSmall;
+    call.is_absent = admission == Admission::kTooSmall;
     call.callee_shown = false;
     if (admission == Admission::kWhileOff && call.origin == Origin::kCalled) {
       call.origin = Origin::kOutOfView;
@@ -304,6 +304,8 @@ class CallWalker {
       if (!kMayHide || (call.shown && is_in_view(call, outcome))) {
         if (kMayHide) caller.callee_shown = true;
         visitor_.finish(call, outcome);
+      } else {
+        visitor_.finish_hidden(call, outcome);
       }
     }
     if (kMayHide) caller.callee_shown |= call.callee_shown;

@@ -34,14 +34,11 @@ class FunctionCounter : public CallVisitor {
   }
 
   [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
-    // As in uftrace, a successful exec has no row, since it has no duration, and fork counts
-    // in the child too.
+    // As in uftrace, a successful exec has no row, since it has no duration.
     if (outcome.ending == Ending::kReplaced && is_exec(scope_.function(call.function))) return;
     if (outcome.ending == Ending::kOutOfView) return;
-    const bool is_new = is_new_call(call.origin) ||
-                        (call.origin == Origin::kForked && is_fork(scope_.function(call.function)));
     Counts& counts = counts_[call.tag];
-    counts.statistics.add(call, outcome, is_new, detail_);
+    counts.statistics.add(call, outcome, counts_in_report(call, outcome), detail_);
     if (detail_ == Detail::kSpreads && !changes_.empty()) note_cpu(call.function, outcome.time);
     counts.recursive += counts.open > 1 ? outcome.duration : 0;
   }

@@ -39,9 +39,7 @@ class StreamCounter : public CallVisitor {
 
   [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
     const trace::Function& function = scope_.function(call.function);
-    if (is_new_call(call.origin) || (call.origin == Origin::kForked && is_fork(function))) {
-      current_->calls++;
-    }
+    if (counts_in_report(call, outcome)) current_->calls++;
     if (call.depth() == 0) current_->in_calls += outcome.duration;
     if (function.kind == trace::FunctionKind::kOffCpu) current_->off_cpu += outcome.duration;
     if (outcome.ending == Ending::kEstimated) current_->estimated++;
@@ -53,6 +51,14 @@ class StreamCounter : public CallVisitor {
     }
     if (outcome.ending == Ending::kReplaced && is_exec(function)) {
       current_->exec_time = outcome.time;
+    }
+  }
+
+  // A task sleeps inside a shown call whether or not the filters show the sleep.
+  void finish_hidden(const Call& call, const Outcome& outcome) {
+    if (call.callee_depth > 0 &&
+        scope_.function(call.function).kind == trace::FunctionKind::kOffCpu) {
+      current_->off_cpu += outcome.duration;
     }
   }
 

@@ -284,6 +284,17 @@ void end_jumped_over_calls(Thread& thread, std::uint64_t target) {
   }
 }
 
+void end_returned_calls_at_exit(Thread& thread, std::uint64_t stack_pointer) {
+  // A callee's return address may have survived by chance, so the outermost call decides.
+  const Frame* survivor = thread.top;
+  for (const Frame* frame = thread.top; frame->kind == FrameKind::kEntryOnly;
+       frame = frame->parent) {
+    if (has_returned_unseen(*frame, stack_pointer)) survivor = frame->parent;
+  }
+  const Ticks estimate = estimated_exit_time(thread, read_clock());
+  while (thread.top != survivor) pop(thread, RecordKind::kEstimatedExit, estimate);
+}
+
 void log_inherited_calls(Thread& thread, Ticks now) {
   for (const Frame* frame = &thread.root; frame != thread.top;) {
     frame = frame->next;

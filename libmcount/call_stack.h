@@ -32,6 +32,10 @@ void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result = 
 // A longjmp is about to restore this stack pointer.
 void end_jumped_over_calls(Thread& thread, std::uint64_t target);
 
+// The program exits, so no later event will reveal the unseen returns, such as main's. The stack
+// must be mapped from `stack_pointer` up to every open call that is near it.
+void end_returned_calls_at_exit(Thread& thread, std::uint64_t stack_pointer);
+
 void log_inherited_calls(Thread& thread, Ticks now);
 
 // Empties the stack of a thread that has ended, and logs nothing.

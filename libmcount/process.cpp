@@ -8,6 +8,7 @@
 
 #include <ctime>
 
+#include "libmcount/call_stack.h"
 #include "libmcount/channel.h"
 #include "libmcount/modules.h"
 #include "libmcount/probes/environment.h"
@@ -69,9 +70,12 @@ void wipe_fork_page() {
   __builtin_memset(static_cast<void*>(&mixtrace_fork_page), 0, sizeof(ForkPage));
 }
 
+constinit std::uint64_t first_stack_top = 0;
+
 // Runs before every other constructor, the C library's included, so getenv is not ready.
 [[gnu::constructor]] void start(int argc, char** argv, char** environment) {
   hand_over_if_rank(argc, argv, environment);
+  first_stack_top = reinterpret_cast<std::uint64_t>(argv);
   char** const variables = environment;
   bool named = false;
   for (; environment != nullptr && *environment != nullptr; environment++) {
@@ -96,6 +100,17 @@ void wipe_fork_page() {
   update_modules(0);
   hide_variables(variables);
   attach_thread();  // So that even a program that makes no hooked call has a signal stack.
+}
+
+// After a return from main this runs near the top of the first stack, all of which is mapped.
+[[gnu::destructor]] void stop() {
+  constexpr std::uint64_t kNear = std::uint64_t{64} * 1024;
+  const auto stack_pointer = reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa());
+  if (first_stack_top - stack_pointer > kNear) return;
+  const Frame* const top = mixtrace_thread->top;
+  if (top == nullptr || top->kind != FrameKind::kEntryOnly) return;
+  const ThreadAccess thread(stack_pointer);
+  if (thread) end_returned_calls_at_exit(*thread, stack_pointer);
 }
 
 }  // namespace

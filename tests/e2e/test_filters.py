@@ -186,6 +186,8 @@ def test_late_tracing_closes_up_when_recording_and_keeps_its_depth_when_reading(
     assert recorded.counts() == {"main": 1, "work": 1, "fact": 3}
     deep = ["    " + row for row in fact]
     assert rows(sample, options) == lines(*deep, "  } /* work */", "} /* main */")
+    live = box.mixtrace("live", "-fnone", "--no-event", *options.split(), tree).ok()
+    assert live.stdout == rows(sample, options)
 
 
 UP_TO_WORK = [
@@ -242,6 +244,16 @@ def test_recover_lets_a_function_see_its_real_caller(box):
     int main(void) { return from_here(); }"""
     trace = box.transparent("-P. -T from_here@recover", box.compile(source), status=1)
     assert trace.tree() == "main{from_here}"
+
+
+@pytest.mark.parametrize("options", ["-e", "-T main@recover"])
+def test_the_last_unseen_returns_are_closed_at_exit(box, tree, sample, options):
+    assert rows(box.record(options, tree)) == rows(sample)
+
+
+def test_a_call_of_exit_stays_open_under_estimated_returns(box):
+    app = box.compile("#include <stdlib.h>\nint main(void) { exit(0); }", "-pg")
+    assert rows(box.record("-e", app)).endswith(TRAILER + lines("task", "[1] exit", "[0] main", ""))
 
 
 SIGNALS = """
@@ -351,9 +363,15 @@ def test_only_calls_dropped_for_time_callees_or_size_become_self_time(sample):
     assert self_times(sample, "-C leaf")["load"] == self_times(sample, "-Z17")["load"] == load
 
 
-@pytest.mark.parametrize("options", ["--no-sched", "--no-event", "-C usleep", "-L nosuch"])
-def test_without_scheduler_events_sleep_is_self_time(sample, options):
+@pytest.mark.parametrize("options", ["--no-sched", "--no-event", "-L nosuch"])
+def test_hidden_sleep_is_no_self_time(sample, options):
     all_times, times = self_times(sample, ""), self_times(sample, options)
+    assert "linux:schedule" not in times
+    assert times["usleep"] == all_times["usleep"]
+
+
+def test_sleep_that_a_caller_filter_drops_is_self_time(sample):
+    all_times, times = self_times(sample, ""), self_times(sample, "-C usleep")
     assert "linux:schedule" not in times
     assert times["usleep"] == all_times["usleep"] + all_times["linux:schedule"]
 

@@ -39,6 +39,13 @@ std::string lost_count(const Step& step) {
   return step.lost > 0 ? std::to_string(step.lost) : "some";
 }
 
+// As in uftrace, `live` applies trace_on once more when it replays, which keeps the true depth.
+bool closes_up_over_unrecorded(const analysis::Selection& selection) {
+  return selection.phase != filter::Phase::kLiveReplay ||
+         !filter::RuleSet({.rules = selection.rules, .language = selection.language})
+              .uses(protocol::FunctionRule::kTraceOn);
+}
+
 // The indented layout.
 class NestedPrinter {
  public:
@@ -93,7 +100,7 @@ class NestedPrinter {
   void note_unrecorded(const Step& step) {
     if (has_row(step)) return;
     finish();
-    shifts_[step.stream] += step.kind == Step::kEntry ? -1 : 1;
+    if (closes_up_) shifts_[step.stream] += step.kind == Step::kEntry ? -1 : 1;
   }
 
   std::size_t levels_of(const Step& step) {
@@ -143,6 +150,7 @@ class NestedPrinter {
   }
 
   const ReplayConfig& config_;
+  const bool closes_up_ = closes_up_over_unrecorded(config_.selection);
   ReplayColumns columns_;
   ReplayLabels& labels_;
   Output& out_;

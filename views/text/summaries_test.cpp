@@ -124,6 +124,14 @@ TEST_F(Report, CallsMadeBeforeAForkCountOnce) {
 )");
 }
 
+TEST_F(Report, ACallCountsAgainInAChildThatReturnsFromIt) {
+  trace.library({"fork"}).enter("main", 0).enter("spawn", 10).call("fork", 20, 30).leave(40);
+  trace.leave(50).child(101).enter("main", 60, Kind::kInheritedEntry);
+  trace.enter("spawn", 60, Kind::kInheritedEntry).enter("fork", 60, Kind::kInheritedEntry);
+  trace.leave(60).leave(70).runs_until(80);
+  EXPECT_EQ(csv("total,call"), "\n#Total time,Calls,Function\n70,1,main\n40,2,spawn\n10,2,fork\n");
+}
+
 TEST_F(Report, AResumedCallAddsTimeButNoCall) {
   trace.enter("fiber", 0).leave(10, Kind::kAbandonedExit);
   trace.enter("fiber", 50, Kind::kResumedEntry).leave(80, Kind::kEstimatedExit);
@@ -146,6 +154,11 @@ TEST_F(Report, ByTask) {
             "  ==========  ==========  =======  ==========  ====================\n"
             "    0.500 us    0.500 us      101           1  worker          \n"
             "    1.000 us    0.400 us      100           2  app             \n");
+  for (const analysis::Selection& hides_sleep :
+       {analysis::Selection{.max_depth = 1}, analysis::Selection{.scheduler_events = false}}) {
+    EXPECT_THAT(report({.selection = hides_sleep, .by_task = true}),
+                HasSubstr("    1.000 us    0.400 us      100           1  app"));
+  }
 }
 
 TEST_F(Graph, DrawsLinesOnlyForAncestorsWithSeveralChildren) {
