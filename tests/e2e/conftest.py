@@ -1,5 +1,6 @@
 import resource
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
@@ -10,6 +11,11 @@ pytest.register_assert_rewrite("support")
 from pythons import MAIN_VERSIONS, find_python  # noqa: E402
 from support import Box  # noqa: E402
 from terminal import Tmux  # noqa: E402
+
+# A shell's background job ignores these, and so would every program that the tests interrupt.
+for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 resource.setrlimit(resource.RLIMIT_CORE, (0, resource.getrlimit(resource.RLIMIT_CORE)[1]))
 
