@@ -4,6 +4,8 @@
 #include <numeric>
 #include <tuple>
 
+#include "trace/exec_names.h"
+
 namespace mixtrace::analysis {
 
 std::vector<Task> list_tasks(const trace::Metadata& metadata) {
@@ -46,9 +48,7 @@ bool is_fork(const trace::Function& function) {
 }
 
 bool is_exec(const trace::Function& function) {
-  const std::string& name = function.symbol;
-  return function.kind == trace::FunctionKind::kLibraryCall &&
-         (name.starts_with("execl") || name.starts_with("execv") || name == "fexecve");
+  return function.kind == trace::FunctionKind::kLibraryCall && trace::is_exec_name(function.symbol);
 }
 
 }  // namespace mixtrace::analysis

@@ -75,6 +75,8 @@ def test_each_policy_has_the_layout_of_uftrace(diff, box, policy, fields):
     theirs = box.run("/usr/bin/uftrace", "report", "-d", "a", "--diff", "b", *options).ok().stdout
     assert diff(*options[:-1]).ok().stdout == re.sub(r"\033\[\d+m", "", theirs)
     assert diff(*options[:-1]).stdout == re.sub(r"\033\[\d+m", "", diff(*options).stdout)
+    painted = r"\033\[([1-9]\d*)m *([-+][\d.]+)"
+    assert re.findall(painted, diff(*options).stdout) == re.findall(painted, theirs)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import re
 import shutil
 import signal
+import struct
 
 import pytest
 
@@ -374,6 +375,20 @@ def test_sleep_that_a_caller_filter_drops_is_self_time(sample):
     all_times, times = self_times(sample, ""), self_times(sample, "-C usleep")
     assert "linux:schedule" not in times
     assert times["usleep"] == all_times["usleep"] + all_times["linux:schedule"]
+
+
+def test_a_switch_during_exec_is_in_no_call(box):
+    spawn = SAMPLE.parent / "spawn"
+    shutil.copytree(spawn / "trace", box.path / "spawn")
+    child, exec_time, switch, out = 11701, 399_307_104_956, 14, 1 << 13
+    records = [
+        struct.pack("<IHHiiQ", switch, flags, 24, child, child, exec_time + delay)
+        for flags, delay in [(out, 1000), (0, 9000)]
+    ]
+    (box.path / "spawn" / "perf-cpu1.dat").write_bytes(b"".join(records))
+    for view in "replay", "report", "graph":
+        assert box.mixtrace(view, "-d", "spawn").ok().stdout == (spawn / f"{view}.txt").read_text()
+    assert "linux:schedule" in box.mixtrace("report", "-d", "spawn", "--event-full").ok().stdout
 
 
 def test_no_sched_preempt_keeps_voluntary_switches(sample):

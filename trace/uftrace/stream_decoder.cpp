@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "trace/events.h"
+#include "trace/exec_names.h"
 #include "trace/limits.h"
 #include "trace/uftrace/payload_decoder.h"
 
@@ -55,7 +56,10 @@ void StreamDecoder::step(std::vector<ForkSite>* forks) {
     return;
   }
   const bool ended = bytes.empty() || record.time >= source_.until;
-  if (apply_perf_event(ended ? source_.until : record.time)) return;
+  // As in uftrace, what the scheduler does during an exec is outside the old program's calls.
+  const bool replaced = ended && !bytes.empty() && !position_.stack.empty() &&
+                        is_exec_name(catalog_.symbol(position_.stack.back().call.function));
+  if (!replaced && apply_perf_event(ended ? source_.until : record.time)) return;
   if (ended) {
     state_ = State::kEnded;
     return;

@@ -171,9 +171,16 @@ class TextPrinter {
             text.substr(end)};
   }
 
-  // Warm for more, cool for less; none for a change in time of under 3%.
-  static std::string_view colour_of(const Column& column, const Pair& pair) {
+  // Warm for more, cool for less; none for a change in time of under 3% or, as a duration, 5 us.
+  std::string_view colour_of(const Column& column, const Pair& pair) const {
     constexpr std::string_view kMuchLess = "\033[94m", kLess = "\033[36m", kMore = "\033[35m";
+    if (column.format == Column::kDuration && !policy_.percent) {
+      constexpr std::int64_t kNotable = 5'000, kLarge = 100'000;
+      const std::int64_t nanos = pair.difference();
+      if (nanos > kNotable) return nanos > kLarge ? kRed : kMore;
+      if (nanos < -kNotable) return nanos < -kLarge ? kMuchLess : kLess;
+      return {};
+    }
     double change = column.format == Column::kPercent ? pair.points() : pair.percentage();
     if (column.format == Column::kCount || (change == 0 && pair.difference() != 0)) {
       change = 100 * static_cast<double>(pair.difference());
