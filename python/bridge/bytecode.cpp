@@ -102,9 +102,18 @@ class Scan {
   bool names_builtin_ = false;
 };
 
+// If a call of sys.setprofile is watched, the new profiler hears of its return without having heard
+// of the call. The standard library's `profile` fails an assertion then.
+bool sets_profiler(Object* code) {
+  const Reference names = attribute(code, "co_names");
+  return names != nullptr &&
+         integer_of(Reference(PyObject_CallMethod(names, "count", "s", "setprofile"))) != 0;
+}
+
 }  // namespace
 
 std::uint32_t flags_for_calls_in(Activation activation) {
+  if (sets_profiler(activation.code)) return 0;
   const Reference bytes(PyCode_GetCode ? PyCode_GetCode(activation.code) : nullptr);
   if (bytes == nullptr) return Tag::kCallsBuiltins | Tag::kHasStarCall;
   return Scan(activation, bytes).flags();

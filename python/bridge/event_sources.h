@@ -2,11 +2,15 @@
 // interpreter.
 #pragma once
 
+#include "python/bridge/api.h"
+
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::python {
 
 // From 3.12 on: sys.monitoring.
 void start_monitoring(int restarts);
+// Asks for the built-ins that this code calls. Does nothing unless monitoring has started.
+void monitor_calls_in(Object* code);
 
 // Up to 3.11: the frame evaluator of PEP 523, and the profile hook for built-ins.
 void start_frame_hook();

@@ -6,6 +6,7 @@
 #include "libmcount/labels.h"
 #include "libmcount/process.h"
 #include "python/bridge/bytecode.h"
+#include "python/bridge/event_sources.h"
 
 namespace mixtrace::runtime::python {
 namespace {
@@ -184,6 +185,7 @@ Tag learn_code(Activation activation) {
     if (is_library) tag.flags |= Tag::kNamed;
   } else if (library_calls == LibraryCalls::kAll || !is_library) {
     tag.flags |= flags_for_calls_in(activation);
+    if (tag.has(Tag::kCallsBuiltins)) monitor_calls_in(activation.code);
   }
   store_tag(activation.code, tag);
   return tag;

@@ -13,6 +13,9 @@ constexpr int kToolIds[] = {4, 3};  // The others are by convention those of oth
 // Returning this switches the event off at that instruction, for all threads.
 constinit Object* disable = nullptr;
 
+constinit int own_tool = 0;
+constinit int builtin_events = 0;  // Switched on for one code object at a time.
+
 bool is_never_recorded(Tag tag) {
   return tag.has(Tag::kKnown) && tag.has(Tag::kNamed) && tag.function == 0;
 }
@@ -80,7 +83,7 @@ Object* unbound(Object* callable) {
 
 Object* on_call(Object* /*self*/, Object* const* arguments, long /*count*/) {
   const Tag caller = stored_tag(arguments[0]);
-  if (!caller.has(Tag::kCallsBuiltins)) return caller.has(Tag::kKnown) ? disable : interpreter.none;
+  if (!caller.has(Tag::kCallsBuiltins)) return interpreter.none;  // Its tag is not stored yet.
   // The return of a bound method is not reported if it was called with a star.
   enter_builtin(caller.has(Tag::kHasStarCall) ? arguments[2] : unbound(arguments[2]));
   return interpreter.none;
@@ -114,6 +117,14 @@ int register_callback(Object* monitoring, int tool, const MethodDefinition& call
 
 }  // namespace
 
+void monitor_calls_in(Object* code) {
+  if (builtin_events == 0) return;
+  Object* const monitoring = PySys_GetObject("monitoring");
+  if (monitoring == nullptr) return;  // The interpreter is shutting down.
+  const Reference done(
+      PyObject_CallMethod(monitoring, "set_local_events", "iOi", own_tool, code, builtin_events));
+}
+
 void start_monitoring(int restarts) {
   Object* const monitoring = PySys_GetObject("monitoring");
   disable = attribute(monitoring, "DISABLE");  // Immortal, like None.
@@ -125,10 +136,9 @@ void start_monitoring(int restarts) {
     int events = 0;
     for (const auto& callback : kFunctionCallbacks)
       events |= register_callback(monitoring, tool, callback);
-    if (interpreter.policy.library_calls != protocol::python::LibraryCalls::kNone) {
-      for (const auto& callback : kBuiltinCallbacks)
-        events |= register_callback(monitoring, tool, callback);
-    }
+    own_tool = tool;
+    for (const auto& callback : kBuiltinCallbacks)
+      builtin_events |= register_callback(monitoring, tool, callback);
     const Reference done(PyObject_CallMethod(monitoring, "set_events", "ii", tool, events));
     if (done == nullptr) report_trouble(protocol::python::Trouble::kUnknownLayout);
     // In 3.12 frozen code outlives its interpreter, and with it the version of the instrumentation

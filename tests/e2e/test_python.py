@@ -258,6 +258,21 @@ def test_cprofile_works_beside_it(python):
     assert (str(leaves[0]) == "leaf") == ("profiler" in trace.view("report").stderr)
 
 
+def test_a_profile_function_hears_what_it_would_untraced(python):
+    source = """
+        import profile, sys
+        def leaf(): return len("")
+        def listen():
+            events = []
+            sys.setprofile(lambda frame, event, argument: events.append(event))
+            leaf()
+            sys.setprofile(None)
+            return events
+        print(listen(), profile.Profile().runcall(leaf))
+    """
+    assert "['call', 'c_call', 'c_return', 'return', 'c_call'] 0" in python.trace(source).run.stdout
+
+
 @on("system")
 def test_coverage_works_beside_it(python, box):
     python.write("def used():\n    len('')\ndef unused():\n    pass\nused()")
