@@ -27,6 +27,7 @@ enum class MpiShape : std::uint8_t {
   kWaitAny,
   kWaitSome,
   kWaitAll,
+  kInspect,  // Tests a request, and leaves it for a wait or for MPI_Request_free.
   kCollective,
   kDuplicate,  // Collective, and makes a communicator with the members of its parent.
   kSplit,      // Collective, and makes a communicator.
@@ -244,6 +245,7 @@ inline constexpr MpiCall kMpiCalls[] = {
     file("File_write_at_all_begin", 5, 3),
     file("File_read_ordered_begin", 4, 2),
     file("File_write_ordered_begin", 4, 2),
+    wait("Request_get_status", kInspect, 3, true),
 };
 
 }  // namespace mpi_table

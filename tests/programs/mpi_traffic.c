@@ -57,7 +57,7 @@ static void blocking(void) {
 
 // The receives are wildcards, so they match only if their completion is seen.
 static void completions(void) {
-  for (int way = 0; way < 8; way++) {
+  for (int way = 0; way < 10; way++) {
     MPI_Request requests[2 * kMany + 1];
     MPI_Status statuses[2 * kMany + 1];
     const int pairs = way % 2 ? kMany : 2, count = 2 * pairs + 1;
@@ -91,6 +91,13 @@ static void completions(void) {
         break;
       case 6:
         while (!flag || done != MPI_UNDEFINED) MPI_Testany(count, requests, &done, &flag, statuses);
+        break;
+      case 8:
+      case 9:
+        for (int i = 1; i < count; i += flag)
+          MPI_Request_get_status(requests[i], &flag, MPI_STATUS_IGNORE);
+        for (int i = 1; way == 8 && i < count; i++) MPI_Request_free(&requests[i]);
+        MPI_Waitall(count, requests, MPI_STATUSES_IGNORE);
         break;
       default:
         while (done != MPI_UNDEFINED)

@@ -87,6 +87,7 @@ int probe_poll(const Invocation& call);
 int probe_start(const Invocation& call);
 int probe_cancel(const Invocation& call);
 int probe_wait(const Invocation& call);
+int probe_inspection(const Invocation& call);
 int probe_collective(const Invocation& call);
 int probe_constructor(const Invocation& call);
 int probe_init(const Invocation& call);

@@ -228,4 +228,24 @@ int probe_wait(const Invocation& call) {
   return result;
 }
 
+// A later wait logs the completion again, which is then that of a request that is not active.
+int probe_inspection(const Invocation& call) {
+  const Word request = as_handle(call[0]);
+  Status own{};
+  if (call.last() == library.ignored_status) call.last() = as_word(&own);
+  const Ticks begin = read_clock();
+  const int result = call.run();
+  if (result != kSuccess || *pointer<int>(call[1]) == 0 || request == library.null_request) {
+    note_failed_poll(begin);
+    return result;
+  }
+  const Ticks end = read_clock();
+  MpiRecord outcome = read_status(call.last());
+  outcome.request = request;
+  call.log(start_of_polling(begin), {}, MpiRecord::kEnters);
+  call.log(end, outcome);
+  call.log(end, {}, MpiRecord::kLeaves);
+  return result;
+}
+
 }  // namespace mixtrace::runtime::mpi

@@ -46,6 +46,8 @@ int dispatch(const Invocation& call) {
     case MpiShape::kWaitSome:
     case MpiShape::kWaitAll:
       return probe_wait(call);
+    case MpiShape::kInspect:
+      return probe_inspection(call);
     case MpiShape::kFinalize:
       return probe_finalize(call);
     default:
