@@ -177,6 +177,11 @@ def test_no_mpi(box, traffic):
     assert "--no-mpi" in trace.view("report", "--waits").stderr
 
 
+def test_causes_from_estimated_exits_are_marked(box, traffic):
+    trace = launch(box, MPICH, *[traced("-P. -e", traffic(MPICH), "volleys", "1", "3")] * 2)
+    assert "estimates (-e)" in trace.view("report", "--waits").stderr
+
+
 def test_an_untraced_rank_is_seen_from_the_other_end(box, traffic):
     command = [traffic(OPEN_MPI), "volleys", "2", "3"]
     trace = launch(box, OPEN_MPI, command, traced("-P.", *command))

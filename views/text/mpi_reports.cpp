@@ -315,6 +315,11 @@ void report_waits(const trace::Reader& reader, const ReportConfig& config, const
   if (out.closed()) return;
   warn_of_gaps(messages);
   if (const std::string gap = clock_gap(messages); !gap.empty()) log::warn(gap);
+  if (scope.metadata().start.estimated_returns) {
+    log::note(
+        "exit times are estimates (-e): the waits are measured, but up to half of a function's "
+        "time is blamed on its caller");
+  }
 }
 
 }  // namespace mixtrace::views
