@@ -15,7 +15,7 @@ constexpr Ticks kLongestPause = 8192;
 
 constinit thread_local const InsideLibrary* inside_library = nullptr;
 
-// A longer pause is forgiven while most of the time is still spent in tests: it may be a
+// A longer pause is forgiven while such pauses are less than half of the time: it may be a
 // preemption.
 bool continues_polling(Ticks begin) {
   const Ticks pause = begin - polling.until;
@@ -120,7 +120,8 @@ bool InsideLibrary::now() {
 
 void note_failed_poll(Ticks begin) {
   if (continues_polling(begin)) {
-    polling.paused += begin - polling.until;
+    // Short pauses are the loop itself and our hooks, which may well outweigh a quick test.
+    if (const Ticks pause = begin - polling.until; pause > kLongestPause) polling.paused += pause;
   } else {
     polling = {.since = begin};
   }
