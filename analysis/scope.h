@@ -19,7 +19,7 @@ struct FunctionFilter {
   protocol::FunctionRule rule;
   bool is_event = false;   // No function of the program.
   bool is_absent = false;  // An event that is not wanted.
-  bool focus = false;   // -D counts from here.
+  bool focus = false;      // -D counts from here.
 };
 
 // Does not change once made, so workers share it.

@@ -6,8 +6,8 @@
 
 #include "cmds/filter_options.h"
 #include "cmds/options.h"
-#include "utils/typed_values.h"
 #include "trace/text_fields.h"
+#include "utils/typed_values.h"
 #include "views/text/fields.h"
 
 namespace mixtrace::cmds {

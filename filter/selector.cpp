@@ -67,9 +67,10 @@ bool Selector::matches(const ModuleRef& module, const FunctionRef& function,
 
 std::optional<Unmatched> Selector::unmatched() const {
   if (has_matched()) return std::nullopt;
-  return Unmatched{.option = option_,
-                   .item = text_,
-                   .module_missing = !all_modules_ && !module_words_.empty() && !module_seen_.is_raised()};
+  return Unmatched{
+      .option = option_,
+      .item = text_,
+      .module_missing = !all_modules_ && !module_words_.empty() && !module_seen_.is_raised()};
 }
 
 }  // namespace mixtrace::filter

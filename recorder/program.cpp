@@ -127,7 +127,8 @@ Program examine_program(const Config& config, ModuleFiles& files) {
       program.file = &files.open(program.real_path);
       examine_elf(config, insists, program);
     } catch (const Error& error) {
-      program.hindrances.push_back({error.what(), ""});
+      program.hindrances.push_back(
+          {error.what(), "if it is a script, give it a #! line or name its interpreter"});
     }
   }
   return program;

@@ -22,7 +22,7 @@ constinit void* main_interpreter = nullptr;
 // CPython allocates a hook's node with the raw allocator of the moment, and frees it with the one
 // in force at the end. Under -X dev they differ, and it would crash. So the node lives here.
 alignas(16) constinit char hook_node[128];
-constinit Allocator real_allocator;
+constinit Allocator real_allocator{};
 
 void* lend_hook_node(void* context, std::size_t size) {
   return size <= sizeof hook_node ? hook_node : real_allocator.allocate(context, size);

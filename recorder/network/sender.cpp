@@ -2,6 +2,7 @@
 
 #include <poll.h>
 
+#include <fmt/format.h>
 #include <algorithm>
 #include <cerrno>
 #include <vector>
@@ -123,7 +124,7 @@ void Sender::send_native(const std::string& directory, const Placement& placemen
   std::stable_partition(names.begin(), names.end(),
                         [](const std::string& name) { return !name.starts_with("events-"); });
   for (const std::string& name : names) {
-    send_file(MessageType::kFile, name_prefix(name), directory + '/' + name);
+    send_file(MessageType::kFile, name_prefix(name), fmt::format("{}/{}", directory, name));
   }
 }
 

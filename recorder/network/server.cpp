@@ -175,6 +175,7 @@ class Server {
     if (config_.command.empty()) return;
     std::vector<std::string> words = config_.command;
     std::vector<char*> arguments;
+    arguments.reserve(words.size() + 1);
     for (std::string& word : words) arguments.push_back(word.data());
     arguments.push_back(nullptr);
     posix_spawnattr_t attributes;

@@ -6,6 +6,7 @@ import resource
 import signal
 
 import pytest
+
 from support import PROGRAMS, await_condition
 
 FILTERS = ["", "-t 1ms"]
@@ -92,11 +93,15 @@ def test_a_core_dump_shows_the_fault(box, dying):
     if not re.fullmatch(r"core[^/]*", pattern) or limit == 0:
         pytest.skip("core dumps do not go to the working directory here")
     box.record(
-        "-P.", dying, "segv",
+        "-P.",
+        dying,
+        "segv",
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CORE, (limit, limit)),
     )
     (core,) = box.path.glob("core*")
-    text = box.run("gdb", "-nx", "-batch", "-ex", "bt", "-ex", "p $_siginfo._sifields._sigfault", dying, core).stdout
+    text = box.run(
+        "gdb", "-nx", "-batch", "-ex", "bt", "-ex", "p $_siginfo._sifields._sigfault", dying, core
+    ).stdout
     assert re.search(r"#0 .*store.*segv.*main.*si_addr = 0x40", text, re.DOTALL)
 
 

@@ -17,14 +17,16 @@ def test_it_agrees_with_record_and_does_not_run_the_program(box):
     assert re.search(r"2 pruned, each because.*\n +tiny\n +tiny_caller\n", text)
     assert "libc.so.6" in text.partition("Not selected")[2]
 
-    noisy = '#include <stdio.h>\n__attribute__((constructor)) int main(void) { fopen("ran", "w"); }'
+    noisy = """#include <stdio.h>
+    __attribute__((constructor)) int main(void) { fopen("ran", "w"); }"""
     box.mixtrace("doctor", "-P.", box.compile(noisy)).ok()
     assert not (box.path / "ran").exists()
 
 
 def test_it_gives_the_reason_for_a_skipped_function(box):
     source = r"""
-    __asm__(".type again, @function; again: dec %edi; jg again; nop; nop; ret; .size again, . - again");
+    __asm__(".type again, @function; again: dec %edi; jg again; nop; nop; ret;"
+            ".size again, . - again");
     int main(void) {}"""
     text = box.mixtrace("doctor", "-P.", box.compile(source)).ok().stdout
     assert re.search(r"1 skipped, each because it loops back.*\n +again\n", text)
@@ -55,6 +57,12 @@ def test_permissions(box, call_tree):
         assert "setuid" in box.mixtrace("doctor", "-P.", call_tree).stdout
 
 
+def test_a_script_without_its_first_line(box):
+    (box.path / "script").write_text("echo hello\n")
+    (box.path / "script").chmod(0o755)
+    assert "#! line" in box.mixtrace("doctor", "-P.", "./script").stdout
+
+
 def test_a_missing_library_is_named(box):
     library = box.compile("void gone(void) {}", "-shared -fPIC", name="libgone.so")
     app = box.compile("void gone(void); int main(void) { gone(); }", "-L. -lgone")
@@ -67,7 +75,9 @@ def test_a_malformed_program_never_crashes_the_planner(box):
     damaged = box.path / "damaged"
     chance = random.Random(3)
     for _ in range(60):
-        content = bytearray(original[: chance.choice([len(original), chance.randrange(len(original))])])
+        content = bytearray(
+            original[: chance.choice([len(original), chance.randrange(len(original))])]
+        )
         for _ in range(chance.choice([4, 40, 400])):
             content[chance.randrange(len(content))] = chance.choice([0, 255, chance.randrange(256)])
         damaged.write_bytes(content)

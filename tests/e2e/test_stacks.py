@@ -1,6 +1,7 @@
 """Every way of leaving or switching a stack, and every register."""
 
 import pytest
+
 from support import C_COMPILERS
 
 OWN = "-P. --no-libcall"
@@ -44,11 +45,16 @@ def test_unwinding(box, build):
     for scenario, expected in UNWINDING.items():
         if scenario == "from_a_signal" and compiler == "clang++":
             continue  # It has no -fnon-call-exceptions.
-        if scenario in ("forced_unwinding", "through_call_once", "from_a_thread") and build == "static-runtime":
+        if (
+            scenario in ("forced_unwinding", "through_call_once", "from_a_thread")
+            and build == "static-runtime"
+        ):
             continue  # The C library unwinds with libgcc_s, which this program does not survive.
         trace = in_every_mode(box, expected, app, scenario)
         if scenario in ("through_c", "from_a_signal", "beyond_the_depth_limit"):
-            assert {call.parent.name for call in trace.calls() if call.name == "leaf"} == {"catching"}
+            assert {call.parent.name for call in trace.calls() if call.name == "leaf"} == {
+                "catching"
+            }
 
 
 @pytest.mark.parametrize("optimisation", ["-O0", "-O2"])

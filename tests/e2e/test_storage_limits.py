@@ -5,9 +5,9 @@ import resource
 import signal
 
 import pytest
-from support import Trace, await_condition
 
 from bench.measure import size_of
+from support import Trace, await_condition
 
 # Its calls do not compress away. With an argument it pauses between its two halves.
 BUSY = r"""
@@ -53,7 +53,9 @@ def test_max_size_keeps_the_newest_events(box, busy):
     assert size_of(trace.directory) <= 512 * 1024
     counts = trace.counts()
     assert counts["last"] == 1 and counts["first"] == 0 and counts["heads"] > 10000
-    assert [call.stack() for call in trace.calls("-D2") if call.name == "last"] == [["main", "last"]]
+    assert [call.stack() for call in trace.calls("-D2") if call.name == "last"] == [
+        ["main", "last"]
+    ]
     assert "--max-size" in trace.view("report").stderr
 
 

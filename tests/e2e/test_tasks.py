@@ -100,7 +100,13 @@ def test_a_plugin_without_start_files(box):
 
 @pytest.mark.parametrize(
     "compiler, sanitizer",
-    [("gcc", "thread"), ("gcc", "undefined"), ("gcc", "leak"), ("clang", "thread"), ("clang", "memory")],
+    [
+        ("gcc", "thread"),
+        ("gcc", "undefined"),
+        ("gcc", "leak"),
+        ("clang", "thread"),
+        ("clang", "memory"),
+    ],
 )
 def test_sanitizer_builds(box, compiler, sanitizer):
     app = box.compile("tasks.c", f"-O1 -pthread -fsanitize={sanitizer}", compiler=compiler)

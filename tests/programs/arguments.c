@@ -18,8 +18,12 @@
 #include <unistd.h>
 
 enum mode { OFF, READ = 1, WRITE = 2, APPEND = 8 };
-struct pair { long a, b; };
-struct huge { char bytes[1024]; };
+struct pair {
+  long a, b;
+};
+struct huge {
+  char bytes[1024];
+};
 
 enum mode default_mode;
 int table[4];
@@ -32,8 +36,12 @@ float single(float x) { return 2 * x; }
 long double extended(long double x, long double y) { return x + y; }
 long many(long a, long b, long c, long d, long e, long f, long g, long h) { return g + h; }
 double crowd(double a, double b, double c, double d, double e, double f, double g, double h,
-             double i, double j) { return i + j; }
-struct pair couple(struct pair p) { return p; }
+             double i, double j) {
+  return i + j;
+}
+struct pair couple(struct pair p) {
+  return p;
+}
 void large(int n, struct huge h) {}
 int slow(int n) { return n + usleep(n == 7 ? 60000 : 0) * 0; }
 int quick(int n) { return n; }
@@ -52,6 +60,7 @@ static void bad_pointers(void) {
   char* pages = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(pages + 4096, 4096, PROT_NONE);
   errno = 1234;
+  // NOLINTNEXTLINE(bugprone-not-null-terminated-result): the string must run off its page.
   text((char*)16), text((char*)-1), text(memcpy(pages + 4093, "end", 3)), text(pages + 4096);
   printf("%d\n", errno);
 }
@@ -62,7 +71,8 @@ static void refuse_process_vm_readv(void) {
                                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
                                BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
   struct sock_fprog program = {4, code};
-  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) || prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
+  if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) ||
+      prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program))
     abort();
 }
 
@@ -75,13 +85,14 @@ static void floats(void) {
 static void library(void) {
   char* copy = strdup("12");
   close(open("/dev/null", O_WRONLY | O_CLOEXEC));
+  // NOLINTNEXTLINE(bugprone-unused-return-value): only the tracer looks at it.
   access("/missing", R_OK | W_OK);
   chmod("/missing", 0644);
   lseek(-1, 3, SEEK_END);
   raise(0);
   table[0] = atoi(copy);
   table[1] = atof(copy);
-  table[2] = *strchr(copy, '2');
+  table[2] = (unsigned char)*strchr(copy, '2');
 }
 
 static void tasks(void) {
@@ -95,11 +106,13 @@ static void tasks(void) {
 
 int main(int argc, char** argv) {
   const char* scenario = argv[1];
-  if (!strcmp(scenario, "number")) for (int i = 2; i < argc; i++) number(strtoul(argv[i], 0, 0));
+  if (!strcmp(scenario, "number"))
+    for (int i = 2; i < argc; i++) number(strtoul(argv[i], 0, 0));
   if (!strcmp(scenario, "strings")) strings();
   if (!strcmp(scenario, "sandbox")) refuse_process_vm_readv(), bad_pointers();
   if (!strcmp(scenario, "bad")) bad_pointers();
-  if (!strcmp(scenario, "pointers")) pointer(0), pointer((void*)48), pointer(number), pointer(table + 2), pointer(stdout);
+  if (!strcmp(scenario, "pointers"))
+    pointer(0), pointer((void*)48), pointer(number), pointer(table + 2), pointer(stdout);
   if (!strcmp(scenario, "floats")) floats();
   if (!strcmp(scenario, "places")) many(1, 2, 3, 4, 5, 6, 7, 8), couple((struct pair){1, 2});
   if (!strcmp(scenario, "large")) large(1, (struct huge){{0}});

@@ -21,10 +21,23 @@ volatile char flag;
 long table[4];
 
 KEEP void tick(int n) { STAP_PROBE1(demo, tick, n); }
-KEEP void tock(void) { counter = counter; STAP_PROBE(demo, tock); }
-KEEP void guarded(void) { if (other_guarded_semaphore) STAP_PROBE(other, guarded); }
-KEEP void probes(void) { tick(1); tock(); guarded(); counter = counter; }
-KEEP void on_signal(int number) { tick(number); write(1, "handled\n", 8); }
+KEEP void tock(void) {
+  counter = counter;
+  STAP_PROBE(demo, tock);
+}
+KEEP void guarded(void) {
+  if (other_guarded_semaphore) STAP_PROBE(other, guarded);
+}
+KEEP void probes(void) {
+  tick(1);
+  tock();
+  guarded();
+  counter = counter;
+}
+KEEP void on_signal(int number) {
+  tick(number);
+  write(1, "handled\n", 8);
+}
 
 KEEP void signals(void) {
   struct sigaction action = {.sa_handler = on_signal};
@@ -40,7 +53,9 @@ KEEP void signals(void) {
   tick(0);
 }
 
-KEEP void touch(char* pages, int count) { for (int i = 0; i < count; i++) pages[4096 * i] = 1; }
+KEEP void touch(char* pages, int count) {
+  for (int i = 0; i < count; i++) pages[4096 * i] = 1;
+}
 KEEP void grow(void) {
   char* pages = mmap(0, 100 * 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   touch(pages, 100);
@@ -48,7 +63,12 @@ KEEP void grow(void) {
 KEEP void nap(void) { usleep(60000); }
 
 KEEP void set(int value) { counter = value; }
-KEEP void watched(void) { set(5); set(255); flag = 1; set(255); }
+KEEP void watched(void) {
+  set(5);
+  set(255);
+  flag = 1;
+  set(255);
+}
 
 KEEP void move_to(int cpu) {
   cpu_set_t cpus;

@@ -54,6 +54,7 @@ __attribute__((noinline)) int Shape::area(int n) const {
 }
 KEEP void structs(Empty, int a, Point p, Reals, Mixed, Big, int b, double x) { USE(p); }
 KEEP void odd(Bits, Packed, Box<float>, __int128, int a, _Complex double, double x) { USE(a); }
+// NOLINTNEXTLINE(performance-unnecessary-value-param): passing by value is the point.
 KEEP void owners(Owner, int a, Holder, int b) { USE(a); }
 KEEP Big returns_big(int a) {
   USE(a);
@@ -63,6 +64,7 @@ KEEP Reals returns_reals(int a) {
   USE(a);
   return {1, 2};
 }
+// NOLINTNEXTLINE(performance-unnecessary-value-param): passing by value is the point.
 KEEP std::string strings(std::string s, const char* t, char c, const std::string* none) {
   USE(t);
   return s + t;
@@ -98,6 +100,7 @@ int main() {
   owners(Owner(8), one, Holder{Owner(9)}, 2);
   Big big = returns_big(one);
   Reals two = returns_reals(one);
+  // NOLINTNEXTLINE(bugprone-unused-local-non-trivial-variable): only the tracer looks at it.
   std::string text = strings("hi", "!", 'x', nullptr);
   Level level = enums(Level::kHigh, kMinus, kYes);
   bool less = narrow(one, 200, -3, -4, 70000, -5, -6);

@@ -72,7 +72,8 @@ TRACED void consume(void) {
   BARRIER();
 }
 void assembly_fibers(void) {
-  void** top = (void**)((char*)calloc(1, STACK) + STACK) - 2;
+  char* stack = calloc(1, STACK);
+  void** top = (void**)(stack + STACK) - 2;
   *top = (void*)producer;
   fiber_stack = top - 6;
   for (int round = 0; round < ROUNDS; round++) consume();

@@ -107,7 +107,7 @@ class Claimant {
   // In the first launch that is ours and lacks this rank.
   std::optional<std::string> take_place(const std::string& top) const {
     for (std::int32_t launch = 1; launch == 1 || claim_.is_unique; launch++) {
-      const std::string job = launch_directory(top, launch);
+      std::string job = launch_directory(top, launch);
       if (launch > 1) {
         make_directory(job);
         if (!create_job_file(job, claim_.identity) && errno != EEXIST) fail(job);

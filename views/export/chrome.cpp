@@ -112,7 +112,7 @@ class ChromeWriter {
   }
 
   std::string ids_text(const trace::Stream& stream) const {
-    const std::string pid = fmt::format("\"pid\":{}", ids_.of(stream.rank, stream.pid));
+    std::string pid = fmt::format("\"pid\":{}", ids_.of(stream.rank, stream.pid));
     if (stream.tid == stream.pid) return pid;
     return fmt::format("{},\"tid\":{}", pid, ids_.of(stream.rank, stream.tid));
   }

@@ -129,6 +129,7 @@ class RawPrinter {
       header = trace::load<InfoHeader>(stored);
     } else {
       std::vector<std::int32_t> tids;
+      tids.reserve(tasks.size());
       for (const analysis::Task& task : tasks) tids.push_back(task.tid);
       header = make_uftrace_info(scope_.metadata(), tids, 0).header;
     }

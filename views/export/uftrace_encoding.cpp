@@ -236,6 +236,7 @@ UftraceInfo make_uftrace_info(const trace::Metadata& metadata,
 
 std::vector<TaskLine> task_lines(const trace::Metadata& metadata) {
   std::vector<TaskLine> lines;
+  lines.reserve(metadata.sessions.size() + metadata.streams.size());
   for (const trace::Session& session : metadata.sessions) {
     lines.push_back({TaskLine::kSession, session.start, session.pid, 0, &session});
   }

@@ -85,7 +85,9 @@ class RuntimeLibrary {
 };
 
 // Declares a member that points to the library's function or variable of the same name.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument is a declarator.
 #define MIXTRACE_IMPORT(name) \
   decltype(&::name) name = reinterpret_cast<decltype(&::name)>(library.symbol(#name))
+// NOLINTEND(bugprone-macro-parentheses)
 
 }  // namespace mixtrace::views

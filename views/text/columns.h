@@ -15,7 +15,7 @@
 namespace mixtrace::views {
 
 struct GraphColumn {
-  std::string_view header;                                 // As wide as the column.
+  std::string_view header;                                // As wide as the column.
   trace::Nanos (*duration)(const analysis::Statistics&);  // Null for the address.
   analysis::Detail detail;
   bool chosen;  // By -f.

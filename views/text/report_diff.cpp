@@ -198,6 +198,7 @@ void print_text(const std::vector<Row>& rows, const std::vector<Field>& fields,
                 const std::vector<std::size_t>& shown, const ReportConfig& config, Output& out) {
   TextPrinter printer(config.diff, out);
   std::vector<Column> columns;
+  columns.reserve(shown.size());
   for (const std::size_t i : shown) columns.push_back(fields[i].column);
   printer.print_header(columns, config.srcline);
   for (const Row& row : rows) {

@@ -232,6 +232,7 @@ class Browser {
   std::unique_ptr<Window> make_sessions(const View& view) {
     const Recording& shown = *view.recording;
     std::vector<MenuEntry> entries;
+    entries.reserve(shown.programs().size());
     for (std::size_t program = 0; program < shown.programs().size(); program++) {
       entries.push_back(
           {fmt::format(" {}  call Graph for session #{}: {}", program == view.program ? 'G' : ' ',
@@ -452,7 +453,7 @@ class Browser {
     if (!fits(place) && !function.file.empty()) place = at_line(file_name(function.file));
     if (!adds_name) return place;
     // Unlike the row, this keeps the start of the name.
-    const std::string text = !fits(place) && function.file.empty() ? name : place + "  " + name;
+    std::string text = !fits(place) && function.file.empty() ? name : place + "  " + name;
     if (width_of(text) <= room) return text;
     const std::string ellipsis(glyphs().ellipsis);
     return std::string(start_of(text, room - std::min(room, width_of(ellipsis)))) + ellipsis;

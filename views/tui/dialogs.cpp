@@ -190,6 +190,7 @@ bool Dialogs::choose_columns(const std::string& mode, Columns& columns) {
   Columns draft = columns;
   for (std::size_t cursor = 0;;) {
     std::vector<std::string> entries;
+    entries.reserve(draft.fields.size());
     for (const Columns::Field& field : draft.fields) {
       entries.push_back(entry(field.shown, field.header));
     }

@@ -77,7 +77,7 @@ class ReplayWindow : public ListWindow {
   }
 
   std::string header() override {
-    const std::string columns = " ELAPSED (s)    DURATION | FUNCTION";
+    std::string columns = " ELAPSED (s)    DURATION | FUNCTION";
     if (!rows_) return columns;
     const trace::Stream& stream = scope_.stream(streams_[thread_]);
     return fmt::format("{}   {}tid {} ({} of {})", columns,

@@ -69,9 +69,11 @@ inline void copy_dwarf_registers(const ucontext_t& context, std::uint64_t* regis
 }  // namespace mixtrace::machine
 
 // Defined in hooks.S.
+// NOLINTBEGIN(bugprone-dynamic-static-initializers)
 extern "C" {
 // In the order of protocol::Hook.
 [[gnu::visibility("hidden")]] extern const std::uint64_t mixtrace_hook_table[];
 // Hooked functions return to addresses between these two.
 [[gnu::visibility("hidden")]] extern const char mixtrace_hooks_begin[], mixtrace_hooks_end[];
 }
+// NOLINTEND(bugprone-dynamic-static-initializers)

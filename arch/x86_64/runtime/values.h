@@ -38,7 +38,7 @@ inline RegisterValue read_register(const EntryRegisters& registers, std::uint8_t
     asm volatile("movups %%xmm" #n ", %0" : "=m"(value)); \
     return value;
   switch (number) {
-    MIXTRACE_XMM(0)
+    MIXTRACE_XMM(0)  // NOLINT(bugprone-branch-clone): they differ in their assembly.
     MIXTRACE_XMM(1)
     MIXTRACE_XMM(2)
     MIXTRACE_XMM(3)

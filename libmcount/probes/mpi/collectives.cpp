@@ -49,7 +49,7 @@ Word subject_of(const Invocation& call) {
 }
 
 MpiRecord describe_collective(const Invocation& call) {
-  const int root = call.spec().peer;
+  const std::int8_t root = call.spec().peer;
   MpiRecord record{.communicator = subject_of(call),
                    .kind = MpiKind::kCollective,
                    .peer = root >= 0 ? as_peer(call[root]) : protocol::kMpiNoPeer};
