@@ -2,4 +2,3 @@
 mixtrace_component(recorder LINKS mixtrace_filter mixtrace_planner mixtrace_protocol mixtrace_symbols
                    mixtrace_trace mixtrace_utils PkgConfig::xxhash gcc_s PkgConfig::unwind
                    ${CMAKE_DL_LIBS})
-add_dependencies(mixtrace_recorder mcount)

@@ -5,4 +5,7 @@ target_include_directories(mixtrace_arch_runtime INTERFACE ${CMAKE_CURRENT_SOURC
 target_compile_options(mixtrace_arch_runtime INTERFACE
                        $<$<COMPILE_LANGUAGE:CXX>:-mgeneral-regs-only> -fcf-protection=none)
 
+# clang cannot parse the C++ library's headers without long double, which the runtime never uses.
+target_compile_options(mixtrace_arch_runtime INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,Clang>:-mx87>)
+
 add_subdirectory(planner)
