@@ -26,6 +26,14 @@ from bench.environment import MIXTRACE, SOURCE, private_environment
 PROGRAMS = SOURCE / "tests" / "programs"
 C_COMPILERS = ["gcc", "clang"]
 CXX_COMPILERS = ["g++", "clang++"]
+QUICK_PIC = [
+    "cells=256",
+    "particles_per_cell=8",
+    "steps=8",
+    "probes=16",
+    "modes=4",
+    "stall_calls=5",
+]
 TIMEOUT = 120  # Seconds. It only ends hangs: no test measures speed.
 
 _DURATION = r" *(\d+\.\d{3}) +(us|ms|s)"

@@ -15,7 +15,7 @@ import pytest
 
 from bench.conda import Unavailable, conda_environment
 from bench.environment import MIXTRACE, WORKLOADS
-from support import PROGRAMS, Trace, await_condition
+from support import PROGRAMS, QUICK_PIC, Trace, await_condition
 
 RECORD = [MIXTRACE, "record", "-P."]
 HOST = os.uname().nodename
@@ -363,15 +363,7 @@ def test_analysis_under_a_launcher_fails_once_and_needs_no_library(box, mpi, syn
 
 @pytest.mark.parametrize(("side", "count"), [("inside", 2), ("outside", 4)])
 def test_pic_keeps_its_checksum(box, side, count):
-    quick = [
-        "cells=256",
-        "particles_per_cell=8",
-        "steps=8",
-        "probes=16",
-        "modes=4",
-        "stall_calls=5",
-    ]
     launcher = ["mpirun.openmpi", "-n", str(count)]
-    run = box.run(*command_of(side, launcher, WORKLOADS / "pic-O2", *quick)).ok()
+    run = box.run(*command_of(side, launcher, WORKLOADS / "pic-O2", *QUICK_PIC)).ok()
     assert "e5fcf565354b884b" in run.stdout
     assert job(box).counts()["pic::solver::HybridSolver::advance_level"] == 8 * count

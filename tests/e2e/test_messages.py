@@ -11,16 +11,7 @@ import pytest
 
 from bench.conda import Unavailable, conda_environment
 from bench.environment import MIXTRACE, SOURCE, WORKLOADS
-from support import PROGRAMS, Trace
-
-QUICK_PIC = [
-    "cells=256",
-    "particles_per_cell=8",
-    "steps=8",
-    "probes=16",
-    "modes=4",
-    "stall_calls=5",
-]
+from support import PROGRAMS, QUICK_PIC, Trace
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@
 #include "analysis/value_text.h"
 #include "utils/text.h"
 #include "views/tui/windows.h"
+#include "views/viewers/tracks.h"
 
 namespace mixtrace::views::tui {
 namespace {
@@ -25,25 +26,6 @@ std::string_view remark_on(Origin origin) {
       return "entered by the parent";
     default:
       return "entered earlier";
-  }
-}
-
-std::string_view remark_on(Ending ending) {
-  switch (ending) {
-    case Ending::kReturned:
-      return {};
-    case Ending::kEstimated:
-      return "estimated";
-    case Ending::kAbandoned:
-      return "left without returning";
-    case Ending::kUnfinished:
-      return "unfinished";
-    case Ending::kReplaced:
-      return "ended by exec";
-    case Ending::kCutOff:
-      return "cut off";
-    default:
-      return "returned while tracing was off";
   }
 }
 
@@ -182,7 +164,7 @@ class ReplayWindow : public ListWindow {
     const std::string_view start = step.kind == ReplayRow::kLanding ? "returns again"
                                    : step.begins_call()             ? remark_on(step.origin)
                                                                     : "";
-    for (const std::string_view remark : {start, remark_on(step.ending)}) {
+    for (const std::string_view remark : {start, ending_remark(step.ending)}) {
       if (!remark.empty()) row.suffix.add({fmt::format(" [{}]", remark), Style::kWarning});
     }
   }
