@@ -9,7 +9,8 @@ if(MIXTRACE_SANITIZE)
 endif()
 
 # Parsing these is a third of the build. A compiler cache saves more, and cannot be used with them.
-if(CMAKE_CXX_COMPILER_LAUNCHER)
+# With them, GCC 12 gives false warnings from inside std::string.
+if(CMAKE_CXX_COMPILER_LAUNCHER OR CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
 endif()
 function(mixtrace_precompile name)
