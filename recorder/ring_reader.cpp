@@ -34,6 +34,7 @@ static_assert(same(RecordKind::kEntry, EventKind::kEntry) &&
 
 constexpr std::size_t kBatchSize = 512;
 constexpr int kSnapshotAttempts = 3;
+constexpr Nanos kTimeToDie = 10'000'000'000;  // For a process with much memory to free.
 
 }  // namespace
 
@@ -246,6 +247,10 @@ void RingReader::end_thread(Nanos end, std::span<const OpenCall> held) {
   thread_.reset();
 }
 
+bool RingReader::has_open_calls(std::span<const OpenCall> held) const {
+  return !held.empty() || (thread_->writer && !thread_->writer->open_calls().empty());
+}
+
 void RingReader::checkpoint() {
   const std::lock_guard lock(mutex_);
   if (closed_) return;
@@ -257,7 +262,14 @@ void RingReader::checkpoint() {
   const bool alive = refresh_name() || tid == thread_->stream.pid;
   const std::vector<OpenCall> held = drain_and_read_held_calls();
   if (thread_->stream.tid != tid) return;
-  if (!alive) return end_thread(thread_->last_seen, held);
+  if (!alive) {
+    // With calls open it has most likely died with its process, whose stacks are yet to be asked
+    // for.
+    thread_->is_gone = true;
+    if (!has_open_calls(held) || now > thread_->last_seen + kTimeToDie)
+      end_thread(thread_->last_seen, held);
+    return;
+  }
   thread_->last_seen = std::max(thread_->last_seen, now);
   if (thread_->writer || !held.empty()) stream_writer().checkpoint(thread_->last_seen, held);
 }
@@ -281,8 +293,7 @@ RingTotals RingReader::close(Nanos end) {
   const std::lock_guard lock(mutex_);
   const std::vector<OpenCall> held = drain_and_read_held_calls();
   if (thread_) {
-    const bool any_open =
-        !held.empty() || (thread_->writer && !thread_->writer->open_calls().empty());
+    const bool any_open = has_open_calls(held) && !thread_->is_gone;
     end_thread(any_open && !damaged_ ? std::max(end, thread_->last_seen) : thread_->last_seen,
                held);
   }

@@ -72,6 +72,7 @@ class RingReader {
     trace::Stream stream;
     std::unique_ptr<trace::StreamWriter> writer;  // Made for its first call.
     trace::Nanos last_seen = 0;
+    bool is_gone = false;
   };
 
   void drain();
@@ -84,6 +85,7 @@ class RingReader {
   trace::StreamWriter& stream_writer();
   std::vector<trace::OpenCall> drain_and_read_held_calls();
   void end_thread(trace::Nanos end, std::span<const trace::OpenCall> held);
+  bool has_open_calls(std::span<const trace::OpenCall> held) const;
   bool refresh_name();
   std::optional<trace::Nanos> to_nanos(protocol::Ticks ticks);
 
