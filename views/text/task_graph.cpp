@@ -65,15 +65,12 @@ std::vector<Node> arrange(const trace::Reader& reader, std::vector<TaskRow>& row
     nodes[parent].children.push_back(nodes.size());
     nodes.push_back({.row = &row});
   }
-  // Siblings go by their first record, which need not be the order in which they were created.
-  const auto first_record = [&](std::size_t node) {
-    const analysis::Task& task = *nodes[node].row->task;
-    const std::vector<trace::ChunkInfo>& chunks = reader.chunks(task.streams.front());
-    return chunks.empty() ? task.start : chunks.front().first;
-  };
+  // uftrace lists siblings as task.txt does, which need not be the order in which they were
+  // created.
+  if (!reader.metadata().elapsed_origin) return nodes;
   for (Node& node : nodes) {
     std::stable_sort(node.children.begin(), node.children.end(), [&](std::size_t a, std::size_t b) {
-      return first_record(a) < first_record(b);
+      return nodes[a].row->task->streams.front() < nodes[b].row->task->streams.front();
     });
   }
   return nodes;
