@@ -12,7 +12,6 @@
 namespace mixtrace::views::tui {
 namespace {
 
-using analysis::Ending;
 using analysis::Origin;
 using analysis::ReplayRow;
 
