@@ -76,29 +76,19 @@ constinit std::uint64_t first_stack_top = 0;
 [[gnu::constructor]] void start(int argc, char** argv, char** environment) {
   hand_over_if_rank(argc, argv, environment);
   first_stack_top = reinterpret_cast<std::uint64_t>(argv);
-  char** const variables = environment;
-  bool named = false;
-  for (; environment != nullptr && *environment != nullptr; environment++) {
-    const char* value = value_of(protocol::kSocketVariable, *environment);
-    if (value != nullptr) named = set_socket_name(value);
-  }
-  if (named) say_hello();
+  const char* socket = find_variable(protocol::kSocketVariable, environment);
+  if (socket != nullptr && set_socket_name(socket)) say_hello();
   begin_epoch();
   if (process.settings.process == 0) return;
 
-  // The auxiliary vector follows the environment. The loader may have removed some variables.
-  while (*environment == nullptr) environment++;
-  for (const auto* entry = reinterpret_cast<const Elf64_auxv_t*>(environment);
-       entry->a_type != AT_NULL; entry++) {
-    if (entry->a_type == AT_SYSINFO_EHDR) process.vdso = entry->a_un.a_val;
-  }
+  process.vdso = auxiliary_value(AT_SYSINFO_EHDR, environment);
   if (system_call(SYS_madvise, &mixtrace_fork_page, sizeof mixtrace_fork_page, MADV_WIPEONFORK) <
       0) {
     // Before Linux 4.14. Nothing is hooked yet, and the first handlers need no malloc.
     __register_atfork(nullptr, nullptr, wipe_fork_page, nullptr);
   }
   update_modules(0);
-  hide_variables(variables);
+  hide_variables(environment);
   attach_thread();  // So that even a program that makes no hooked call has a signal stack.
 }
 

@@ -10,15 +10,6 @@
 namespace mixtrace::runtime {
 namespace {
 
-constexpr const char* kPreload = "LD_PRELOAD";
-
-const char* find_variable(const char* name, char** environment) {
-  for (; *environment != nullptr; environment++) {
-    if (const char* value = value_of(name, *environment)) return value;
-  }
-  return nullptr;
-}
-
 const char* after_comma(const char* text) {
   while (*text != '\0' && *text++ != ',') {
   }
@@ -38,15 +29,10 @@ bool is_new_rank(const char* launch, char** environment) {
   return *step != '\0' || *launch != ',';
 }
 
-// As it was given to exec. The auxiliary vector follows the environment.
+// As it was given to exec.
 const char* program_path(char** environment) {
-  while (*environment != nullptr) environment++;
-  while (*environment == nullptr) environment++;
-  for (const auto* entry = reinterpret_cast<const Elf64_auxv_t*>(environment);
-       entry->a_type != AT_NULL; entry++) {
-    if (entry->a_type == AT_EXECFN) return reinterpret_cast<const char*>(entry->a_un.a_val);
-  }
-  return "";
+  const std::uint64_t path = auxiliary_value(AT_EXECFN, environment);
+  return path != 0 ? reinterpret_cast<const char*>(path) : "";
 }
 
 bool is_launcher(const char* path) {

@@ -15,7 +15,6 @@ namespace {
 using protocol::SystemBinding;
 using Environment = char* const*;
 
-constexpr char kPreload[] = "LD_PRELOAD";
 // The stack of a child of posix_spawn has little more room than this.
 constexpr std::size_t kMostStackBytes = 16 << 10;
 
@@ -123,6 +122,23 @@ MIXTRACE_STAND_IN(protocol::binding(SystemBinding::kFexecve), on_fexecve);
 const char* value_of(const char* name, const char* entry) {
   const char* rest = skip_prefix(name, entry);
   return rest != nullptr && *rest == '=' ? rest + 1 : nullptr;
+}
+
+const char* find_variable(const char* name, char** environment) {
+  for (; environment != nullptr && *environment != nullptr; environment++) {
+    if (const char* value = value_of(name, *environment)) return value;
+  }
+  return nullptr;
+}
+
+std::uint64_t auxiliary_value(std::uint64_t type, char** environment) {
+  while (*environment != nullptr) environment++;
+  while (*environment == nullptr) environment++;  // The loader may have removed some variables.
+  for (const auto* entry = reinterpret_cast<const Elf64_auxv_t*>(environment);
+       entry->a_type != AT_NULL; entry++) {
+    if (entry->a_type == type) return entry->a_un.a_val;
+  }
+  return 0;
 }
 
 void hide_variables(char** environment) {
