@@ -82,19 +82,6 @@ bool bind_function(LoadedModule& module, std::string_view name, protocol::Bindin
   return true;
 }
 
-bool bind_variable(LoadedModule& module, const ModuleList& all, std::string_view name,
-                   protocol::Binding binding) {
-  if (!module.file->elf().find_exported_variable(name)) return false;
-  for (const LoadedModule* definer : {all.front().get(), &module}) {
-    const auto address =
-        definer->file != nullptr ? definer->file->elf().find_exported_variable(name) : std::nullopt;
-    if (!address) continue;
-    module.bindings.push_back({definer->bias + *address, binding});
-    break;
-  }
-  return true;
-}
-
 void add_system_probe(LoadedModule& module, const SystemProbe& probe) {
   for (const ExportedFunction& version : module.file->elf().find_exports(probe.name)) {
     add_probe(module, version, probe);

@@ -21,8 +21,5 @@ bool add_stand_in(LoadedModule& module, std::string_view name, protocol::Binding
 // The address is that of the entry, so a call to it is traced and probed like any other.
 bool bind_function(LoadedModule& module, std::string_view name, protocol::Binding binding,
                    bool look_in_symtab = false);
-// An exported variable, or the executable's copy of it.
-bool bind_variable(LoadedModule& module, const ModuleList& all, std::string_view name,
-                   protocol::Binding binding);
 
 }  // namespace mixtrace::recorder
