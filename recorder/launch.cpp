@@ -12,6 +12,7 @@
 
 #include "protocol/messages.h"
 #include "recorder/kept_pid.h"
+#include "utils/argument_vector.h"
 #include "utils/error.h"
 
 namespace mixtrace::recorder {
@@ -65,14 +66,6 @@ Strings traced_environment(const Config& config, const Program& program, const s
   return environment;
 }
 
-std::vector<char*> pointers_to(Strings& strings) {
-  std::vector<char*> pointers;
-  pointers.reserve(strings.size() + 1);
-  for (std::string& text : strings) pointers.push_back(text.data());
-  pointers.push_back(nullptr);
-  return pointers;
-}
-
 }  // namespace
 
 SignalInbox::SignalInbox() {
@@ -118,8 +111,8 @@ int launch(const Config& config, const Program& program, Invocation invocation,
     release_kept_process(config, program.path, invocation.arguments, environment);
     return config.kept_pid;
   }
-  const std::vector<char*> argv = pointers_to(invocation.arguments),
-                           envp = pointers_to(environment);
+  const std::vector<char*> argv = argument_vector(invocation.arguments),
+                           envp = argument_vector(environment);
 
   // The pipe closes unwritten if exec succeeds.
   int ends[2] = {-1, -1};

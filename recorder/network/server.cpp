@@ -16,6 +16,7 @@
 #include "recorder/network/sockets.h"
 #include "recorder/network/transfer.h"
 #include "trace/directory_error.h"
+#include "utils/argument_vector.h"
 #include "utils/log.h"
 #include "utils/text.h"
 
@@ -174,10 +175,7 @@ class Server {
   void start_command() {
     if (config_.command.empty()) return;
     std::vector<std::string> words = config_.command;
-    std::vector<char*> arguments;
-    arguments.reserve(words.size() + 1);
-    for (std::string& word : words) arguments.push_back(word.data());
-    arguments.push_back(nullptr);
+    const std::vector<char*> arguments = argument_vector(words);
     posix_spawnattr_t attributes;
     ::posix_spawnattr_init(&attributes);
     ::posix_spawnattr_setsigmask(&attributes, &original_mask_);

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "utils/argument_vector.h"
 #include "utils/error.h"
 
 namespace mixtrace::views::tui {
@@ -37,15 +38,13 @@ void edit_source(Terminal& terminal, const trace::Function& function, const trac
   const char* variable = std::getenv("EDITOR");
   const std::string editor = variable != nullptr && *variable != '\0' ? variable : "vi";
   // The editor may have arguments, so a shell reads it. What comes from the trace it must not read.
-  std::string words[] = {"sh",
-                         "-c",
-                         editor + " \"$@\"",
-                         "sh",
-                         "+" + std::to_string(function.line),
-                         find_source(function.file, module.path)};
-  std::vector<char*> arguments;
-  for (std::string& word : words) arguments.push_back(word.data());
-  arguments.push_back(nullptr);
+  std::vector<std::string> words{"sh",
+                                 "-c",
+                                 editor + " \"$@\"",
+                                 "sh",
+                                 "+" + std::to_string(function.line),
+                                 find_source(function.file, module.path)};
+  const std::vector<char*> arguments = argument_vector(words);
 
   int failure = 0;
   int status = 0;
