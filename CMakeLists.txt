@@ -32,7 +32,7 @@ endif()
 
 include(cmake/Components.cmake)
 
-foreach(folder utils protocol symbols filter trace analysis views arch/${CMAKE_SYSTEM_PROCESSOR}
+foreach(folder utils protocol symbols filter libtraceevent trace analysis views arch/${CMAKE_SYSTEM_PROCESSOR}
                libmcount recorder cmds python/rows)
   add_subdirectory(${folder})
 endforeach()

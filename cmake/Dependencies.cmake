@@ -29,6 +29,7 @@ mixtrace_require(fmt fmt libfmt-dev)
 mixtrace_require(otf2 otf2 libopen-trace-format2-dev)
 mixtrace_require(luajit luajit libluajit-5.1-dev) # Its headers only, as for python3.
 mixtrace_require(python3 python3 libpython3-dev)
+mixtrace_require(traceevent libtraceevent libtraceevent-dev)
 mixtrace_require(unwind libunwind-generic libunwind-dev)
 mixtrace_require(xxhash libxxhash libxxhash-dev)
 mixtrace_require(zlib zlib zlib1g-dev)

@@ -15,6 +15,7 @@ namespace mixtrace::filter {
 struct ModuleRef {
   std::vector<std::string> names;  // File names, without directories, and the soname.
   bool is_executable = false;
+  bool is_kernel = false;  // Only @kernel searches it.
 };
 
 struct FunctionRef {

@@ -125,8 +125,7 @@ TEST(RuleSet, ItemsThatCannotBeUnderstoodAreErrors) {
       {"f@if:arg1/s==2", "compares integers"},
       {"f@time=1mss", "did you mean 'ms'"},
       {"f@color=gren", "did you mean 'green'"},
-      {"f@clear=time+dept", "did you mean 'depth'"},
-      {"f@kernel", "not supported yet"}};
+      {"f@clear=time+dept", "did you mean 'depth'"}};
   for (const auto& bad : cases) {
     EXPECT_THAT([&] { selected(bad.first); }, testing::ThrowsMessage<Error>(HasSubstr(bad.second)));
   }

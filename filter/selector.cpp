@@ -20,6 +20,10 @@ bool names_module(const std::string& word, const ModuleRef& module) {
 
 }  // namespace
 
+bool is_kernel_word(const std::string& word) {
+  return ::strcasecmp(word.c_str(), "kernel") == 0 || word == "k";
+}
+
 Selector::Selector(std::string option, const Item& item, DefaultScope scope, const Config& config)
     : option_(std::move(option)),
       text_(item.text),
@@ -32,9 +36,8 @@ Selector::Selector(std::string option, const Item& item, DefaultScope scope, con
       all_modules_ = true;
     } else if (::strcasecmp(word.c_str(), "plt") == 0) {
       executable_library_calls_ = true;
-    } else if (::strcasecmp(word.c_str(), "kernel") == 0 || word == "k") {
-      throw Error(what, "kernel functions are not supported yet",
-                  "for a module of that name, give more of its file name");
+    } else if (is_kernel_word(word)) {
+      kernel_ = true;
     } else if (file_name(word).empty()) {
       throw Error(what, "'" + word + "' is a directory", "give the start of a module's file name");
     } else {
@@ -44,6 +47,7 @@ Selector::Selector(std::string option, const Item& item, DefaultScope scope, con
 }
 
 bool Selector::searches(const ModuleRef& module, bool for_library_call) const {
+  if (module.is_kernel) return kernel_;
   if (all_modules_) return true;
   if (module.is_executable && (executable_ || (executable_library_calls_ && for_library_call)))
     return true;

@@ -23,6 +23,9 @@ class SharedFlag {
   std::atomic<bool> raised_{false};
 };
 
+// Whether a module word is @kernel or @k.
+bool is_kernel_word(const std::string& word);
+
 class Selector {
  public:
   // What an item without a module word searches.
@@ -44,6 +47,7 @@ class Selector {
   std::string option_, text_;
   Pattern pattern_;
   bool all_modules_ = false;
+  bool kernel_ = false;
   bool executable_ = false;
   bool executable_library_calls_ = false;  // @plt
   std::vector<std::string> module_words_;

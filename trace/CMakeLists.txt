@@ -1,1 +1,2 @@
-mixtrace_component(trace LINKS mixtrace_protocol mixtrace_utils PkgConfig::xxhash PkgConfig::zstd)
+mixtrace_component(trace LINKS mixtrace_kernel mixtrace_protocol mixtrace_utils
+                   PkgConfig::xxhash PkgConfig::zstd)

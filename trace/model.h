@@ -163,6 +163,7 @@ struct RecordingEnd {
   std::uint64_t voluntary_switches = 0, involuntary_switches = 0;
   std::uint64_t max_rss_kb = 0, major_faults = 0, minor_faults = 0;
   std::uint64_t blocks_read = 0, blocks_written = 0;
+  std::string why_no_switches;  // With the remedy. Empty if they are there, or were turned off.
 };
 
 }  // namespace mixtrace::trace

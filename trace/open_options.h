@@ -13,9 +13,8 @@ class SavedSymbols;
 struct OpenOptions {
   Demangler demangler = nullptr;
   std::shared_ptr<const SavedSymbols> symbols;  // --with-syms
-  // These change only how a recording of uftrace is read.
   bool events_outside_calls = false;
-  bool library_names = false;
+  bool library_names = false;  // Changes only how a recording of uftrace is read.
 };
 
 // Otherwise as in reader.h.

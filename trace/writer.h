@@ -50,6 +50,8 @@ class StreamWriter {
   // The last call. `pending` are appended as entries.
   virtual void close(Nanos end, std::span<const OpenCall> pending) = 0;
 
+  // In time order.
+  virtual void note_cpu(const CpuChange& change) = 0;
   virtual void rename(const std::string& name) = 0;
 
   // Those appended so far, outermost first.

@@ -46,6 +46,7 @@ class RankNotes {
 
 void add_end(const RecordingEnd& end, RecordingEnd& sum) {
   if (sum.wait_status.value_or(0) == 0) sum.wait_status = end.wait_status;
+  if (sum.why_no_switches.empty()) sum.why_no_switches = end.why_no_switches;
   sum.elapsed = std::max(sum.elapsed, end.elapsed);
   sum.max_rss_kb = std::max(sum.max_rss_kb, end.max_rss_kb);
   for (const auto field :
@@ -60,7 +61,7 @@ class JobReader final : public Reader {
  public:
   JobReader(const std::string& name, const std::vector<std::string>& jobs,
             const JobOptions& options)
-      : open_options_{options.demangler, options.symbols} {
+      : open_options_{options.demangler, options.symbols, options.events_outside_calls} {
     find_ranks(name, jobs);
     select_ranks(name, options.ranks);
     TableMerger merger(metadata_);

@@ -4,10 +4,18 @@
 
 #include "trace/input_file.h"
 #include "trace/native/chunk_decoder.h"
+#include "trace/native/cpu_changes.h"
 #include "trace/native/records.h"
 
 namespace mixtrace::trace::native {
 namespace {
+
+bool read_cpu_changes(std::string_view record, ChunkIndex& index) {
+  const auto header = parse_header(record);
+  const auto body = header ? checked_body(*header, record) : std::nullopt;
+  StreamId stream{};
+  return body && FieldReader(header->head)(stream) && decode_cpu_changes(*body, index.cpus[stream]);
+}
 
 void index_segment(const std::string& directory, std::uint32_t segment, ChunkIndex& index) {
   const InputFile file(directory + "/" + segment_name(segment));
@@ -15,6 +23,9 @@ void index_segment(const std::string& directory, std::uint32_t segment, ChunkInd
   bool sound = static_cast<bool>(file);
   while (const auto header = scanner.next()) {
     const bool is_chunk = header->type == RecordType::kChunk;
+    if (header->type == RecordType::kCpuChanges) {
+      sound &= read_cpu_changes(scanner.whole_record(), index);
+    }
     if (!is_chunk && header->type != RecordType::kSnapshot) continue;
     const auto head = decode_chunk_head(header->head);
     if (!head) {

@@ -58,6 +58,7 @@ class StreamIndex {
 
 struct ChunkIndex {
   std::map<StreamId, StreamIndex> streams;
+  std::map<StreamId, std::vector<CpuChange>> cpus;
   std::vector<std::uint32_t> segments;  // Ascending, as are the next two.
   std::vector<std::uint32_t> damaged_segments;
   std::vector<std::uint32_t> torn_segments;

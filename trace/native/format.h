@@ -37,6 +37,7 @@ enum class RecordType : std::uint16_t {
   // In segments.
   kChunk = 32,
   kSnapshot = 33,  // A chunk that counts only while it is the last word of its stream.
+  kCpuChanges = 34,
   kMpiChunk = 40,
   // In status.dat.
   kStatus = 64,

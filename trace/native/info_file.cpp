@@ -57,6 +57,7 @@ void visit_end(auto& end, const auto& field) {
   field("minor_faults", end.minor_faults);
   field("blocks_read", end.blocks_read);
   field("blocks_written", end.blocks_written);
+  field("why_no_switches", end.why_no_switches);
 }
 
 std::string to_text(const std::string& value) {

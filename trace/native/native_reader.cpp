@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "trace/input_file.h"
+#include "trace/kernel_events.h"
 #include "trace/limits.h"
 #include "trace/memory_budget.h"
 #include "trace/native/chunk_decoder.h"
@@ -53,6 +54,7 @@ class NativeReader final : public Reader {
     if (options.symbols) options.symbols->apply_to(metadata_);
     read_user_files(directory, metadata_);
     settle_stream_times(tables);
+    if (options.events_outside_calls) idle_stretches_.emplace(metadata_.functions);
 
     gaps_ = std::move(tables.recorded_gaps);
     note_early_end();
@@ -76,7 +78,10 @@ class NativeReader final : public Reader {
     const Decoded result = decode(place, chunk);
     chunk.continues = place.continues;
     if (result == Decoded::kWithUnknownFunctions) met_unknown_function_ = true;
-    if (result != Decoded::kDamaged) return true;
+    if (result != Decoded::kDamaged) {
+      if (idle_stretches_) idle_stretches_->expand(chunk);
+      return true;
+    }
     chunk.open_at_start.clear();
     chunk.events.clear();
     const std::lock_guard lock(mutex_);
@@ -142,6 +147,7 @@ class NativeReader final : public Reader {
     for (std::uint32_t id = 0; id < metadata_.streams.size(); ++id) {
       Stream& stream = metadata_.streams[id];
       const StreamIndex& found = index(StreamId{id});
+      if (auto cpus = index_.cpus.extract(StreamId{id})) stream.cpus = std::move(cpus.mapped());
       if (!tables.chunk_counts[id]) stream.end = status_.heartbeat;
       if (!found.chunks().empty()) {
         // Calls whose exits are lost must not seem to last for the rest of the run.
@@ -208,6 +214,7 @@ class NativeReader final : public Reader {
   const std::string directory_;
   Metadata metadata_;
   std::size_t stored_functions_ = 0;  // In tables.dat.
+  std::optional<IdleStretches> idle_stretches_;
   Status status_;
   ChunkIndex index_;
   std::vector<std::string> gaps_;

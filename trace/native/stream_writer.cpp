@@ -8,6 +8,7 @@
 
 #include "trace/limits.h"
 #include "trace/native/chunk_encoder.h"
+#include "trace/native/cpu_changes.h"
 #include "trace/native/fields.h"
 #include "trace/native/mpi_chunks.h"
 #include "trace/native/records.h"
@@ -91,6 +92,8 @@ class NativeStreamWriter final : public StreamWriter {
                                       encode_fields(end, encoder_.chunk_count())));
   }
 
+  void note_cpu(const CpuChange& change) override { cpus_.push_back(change); }
+
   void rename(const std::string& name) override {
     if (name == name_) return;
     name_ = name;
@@ -121,6 +124,11 @@ class NativeStreamWriter final : public StreamWriter {
       if (write_snapshot) bytes += snapshot;
       if (keep_snapshot) records.snapshot = std::move(snapshot);
     }
+    if (!cpus_.empty()) {
+      bytes += encode_cpu_changes(id_, cpus_);
+      // --max-size may delete this record, so the next one starts with its last CPU.
+      cpus_.erase(cpus_.begin(), cpus_.end() - (storage_.bounded() ? 1 : 0));
+    }
     records.bytes = bytes;
     storage_.append_events(std::move(records));
     note_overflow();
@@ -142,6 +150,7 @@ class NativeStreamWriter final : public StreamWriter {
   ChunkEncoder encoder_;
   std::unique_ptr<MpiChunkWriter> mpi_;
   std::vector<OpenCall> pending_;  // As last written, unless events have come since.
+  std::vector<CpuChange> cpus_;    // Not yet written.
   std::uint64_t chunks_at_checkpoint_ = 0;
   bool overflow_noted_ = false;
   bool closed_ = false;

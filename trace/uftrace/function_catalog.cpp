@@ -112,12 +112,15 @@ Nanos FunctionCatalog::next_change(SessionId session, Nanos time) const {
 
 FunctionId FunctionCatalog::event(std::uint64_t id) {
   const auto found = event_names_.find(id);
-  return event(id, found != event_names_.end() ? found->second : fmt::format("event:{}", id));
+  return pseudo_function(
+      kEventModule,
+      {.symbol = found != event_names_.end() ? found->second : fmt::format("event:{}", id),
+       .address = id});
 }
 
-FunctionId FunctionCatalog::event(std::uint64_t id, const std::string& name, FunctionKind kind) {
+FunctionId FunctionCatalog::pseudo_function(const char* module, const Function& function) {
   const std::lock_guard lock(mutex_);
-  return named(name, kEventModule, id, kind);
+  return named(function.symbol, module, function.address, function.kind);
 }
 
 const Layout* FunctionCatalog::layout(FunctionId id, bool result) {

@@ -36,8 +36,8 @@ class FunctionCatalog {
 
   // A pseudo-function for an event.
   FunctionId event(std::uint64_t id);
-  FunctionId event(std::uint64_t id, const std::string& name,
-                   FunctionKind kind = FunctionKind::kNative);
+  // One of the kernel's or the scheduler's.
+  FunctionId pseudo_function(const char* module, const Function& function);
 
   // Null if it is not known.
   const Layout* layout(FunctionId function, bool result);

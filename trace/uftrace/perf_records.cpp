@@ -1,105 +1,100 @@
 #include "trace/uftrace/perf_records.h"
 
-#include <linux/perf_event.h>
-
 #include <algorithm>
 
 #include "trace/events.h"
 #include "trace/input_file.h"
+#include "trace/kernel_events.h"
 #include "trace/text_fields.h"
+#include "trace/uftrace/kernel_records.h"
 #include "trace/uftrace/perf_file.h"
 
 namespace mixtrace::trace::uftrace {
 namespace {
 
-// uftrace's ids, which its views show in place of an address.
-constexpr std::uint64_t kSchedOut = 200002;
-constexpr std::uint64_t kTaskNew = 200004;
-constexpr std::uint64_t kTaskExit = 200005;
-constexpr std::uint64_t kPreempted = 200007;
+constexpr std::uint32_t kMostPayloads = (1 << 24) - 1;
 
-class PerfParser {
+class Gatherer {
  public:
-  PerfParser(const std::vector<std::int32_t>& tids, FunctionCatalog& catalog, PerfRecords& records)
-      : tids_(tids), catalog_(catalog), records_(records) {}
+  Gatherer(const std::vector<std::int32_t>& tids, FunctionCatalog& catalog)
+      : tids_(tids), catalog_(catalog) {}
 
-  void parse_file(const std::string& path, std::uint32_t cpu) {
-    cpu_ = cpu;
-    records_.damaged |= !read_perf_file(path, [&](const PerfRecord& record) { parse(record); });
+  void read_perf_files(const std::string& directory) {
+    const std::string prefix = directory + "/";
+    bool is_sound = true;
+    for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
+      std::string_view rest = name;
+      if (!take_prefix(rest, "perf-cpu") || !rest.ends_with(".dat")) continue;
+      const std::uint16_t cpu = parse_number<std::uint16_t>(take_until(rest, '.')).value_or(0);
+      is_sound &= read_perf_file(prefix + name, [&](const auto& record) { parse(record, cpu); });
+    }
+    if (!is_sound) records_.gaps.emplace_back("some scheduler records are damaged");
   }
 
- private:
-  void parse(const PerfRecord& record) {
-    const std::int32_t tid = record.tid;
-    if (!is_traced(tid)) return;
-    PerfTask& task = records_.tasks[tid];
-    task.first_time = std::min(task.first_time, record.time);
-    // The start of a task, and its renaming by exec, count as outside all calls.
-    const bool keeps_starts = catalog_.options().events_outside_calls;
-    if (record.type == PERF_RECORD_SWITCH) {
-      add(tid, switch_event(record.flags, record.time));
-      task.cpus.push_back({record.time, cpu_});
-    } else if (record.type == PERF_RECORD_FORK && keeps_starts) {
-      const FunctionId marker = catalog_.event(kTaskNew, "linux:task-new");
-      add(tid, {record.time, index_of(marker), EventKind::kMarker});
-    } else if (record.type == PERF_RECORD_EXIT) {
-      const FunctionId marker = catalog_.event(kTaskExit, "linux:task-exit");
-      add(tid, {record.time, index_of(marker), EventKind::kMarker});
-    } else if (record.type == PERF_RECORD_COMM) {
-      const std::string name(record.name);
-      task.names.push_back({record.time, name});
-      if ((record.flags & PERF_RECORD_MISC_COMM_EXEC) != 0 && !keeps_starts) return;
-      const FunctionId marker = catalog_.event(kTaskNameEvent, "linux:task-name");
-      std::string payload;
-      append_value(payload, {.format = ValueFormat::kString, .bytes = name});
-      add(tid, {record.time, index_of(marker), EventKind::kMarker, task.payloads.add(payload)});
+  void read_kernel_files(const std::string& directory) {
+    const auto visit = [this](auto... event) { add(event...); };
+    for (std::string& gap : read_kernel_records(directory, tids_, catalog_, visit)) {
+      records_.gaps.push_back(std::move(gap));
     }
   }
 
-  Event switch_event(std::uint16_t flags, Nanos time) {
-    if ((flags & PERF_RECORD_MISC_SWITCH_OUT) == 0) return {time, 0, EventKind::kExit};
-    const FunctionId function =
-        (flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0
-            ? catalog_.event(kPreempted, "linux:schedule (pre-empted)", FunctionKind::kOffCpu)
-            : catalog_.event(kSchedOut, "linux:schedule", FunctionKind::kOffCpu);
-    return {time, index_of(function), EventKind::kEntry};
+  PerfRecords finish() {
+    const auto by_time = [](const auto& a, const auto& b) { return a.time < b.time; };
+    for (auto& [tid, task] : records_.tasks) {
+      std::vector<KernelEvent> events = std::move(events_[tid]);
+      std::stable_sort(events.begin(), events.end(), by_time);
+      KernelNesting nesting({});
+      for (const KernelEvent& event : events) nesting.add(event, task.events);
+      std::stable_sort(task.cpus.begin(), task.cpus.end(), by_time);
+      std::stable_sort(task.names.begin(), task.names.end(), by_time);
+    }
+    return std::move(records_);
   }
 
-  bool is_traced(std::int32_t tid) const {
-    return std::binary_search(tids_.begin(), tids_.end(), tid);
+ private:
+  void parse(const PerfRecord& record, std::uint16_t cpu) {
+    const std::optional<KernelEvent::Kind> kind = kind_of(record);
+    if (!kind || !std::binary_search(tids_.begin(), tids_.end(), record.tid)) return;
+    KernelEvent event{.time = record.time, .kind = *kind};
+    PerfTask& task = records_.tasks[record.tid];
+    task.first_time = std::min(task.first_time, record.time);
+    if (event.is_switch()) task.cpus.push_back({record.time, cpu});
+    if (record.type == PERF_RECORD_COMM) task.names.push_back({record.time, std::string(record.name)});
+    // The start of a task, and its renaming by exec, count as outside all calls.
+    const bool is_start = *kind == KernelEvent::kTaskNew || *kind == KernelEvent::kExec;
+    if (is_start && !catalog_.options().events_outside_calls) return;
+    if (*kind == KernelEvent::kSwitchIn) {
+      task.first_switch_in = std::min(task.first_switch_in, record.time);
+    } else {
+      event.function = catalog_.pseudo_function(kEventModule, scheduler_function(*kind));
+    }
+    add(record.tid, event, record.name);
   }
 
-  void add(std::int32_t tid, const Event& event) {
-    records_.tasks[tid].events.push_back(event);
+  void add(std::int32_t tid, KernelEvent event, std::string_view text) {
+    if (!text.empty()) {
+      const std::uint32_t payload = add_text(records_.tasks[tid].payloads, text);
+      event.payload = payload <= kMostPayloads ? payload : 0;
+    }
+    records_.tasks.try_emplace(tid);
+    events_[tid].push_back(event);
     records_.last_time = std::max(records_.last_time, event.time);
   }
 
   const std::vector<std::int32_t>& tids_;
   FunctionCatalog& catalog_;
-  PerfRecords& records_;
-  std::uint32_t cpu_ = 0;
+  PerfRecords records_;
+  std::map<std::int32_t, std::vector<KernelEvent>> events_;
 };
 
 }  // namespace
 
-PerfRecords read_perf_records(const std::string& directory, const std::vector<std::int32_t>& tids,
+PerfRecords read_perf_records(const std::string& directory, const RecordingInfo& info,
                               FunctionCatalog& catalog) {
-  PerfRecords records;
-  PerfParser parser(tids, catalog, records);
-  const std::string prefix = directory + "/";
-  for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
-    std::string_view rest = name;
-    if (!take_prefix(rest, "perf-cpu") || !rest.ends_with(".dat")) continue;
-    parser.parse_file(prefix + name,
-                      parse_number<std::uint16_t>(take_until(rest, '.')).value_or(0));
-  }
-  const auto by_time = [](const auto& a, const auto& b) { return a.time < b.time; };
-  for (auto& [tid, task] : records.tasks) {
-    std::stable_sort(task.events.begin(), task.events.end(), by_time);
-    std::stable_sort(task.cpus.begin(), task.cpus.end(), by_time);
-    std::stable_sort(task.names.begin(), task.names.end(), by_time);
-  }
-  return records;
+  Gatherer gatherer(info.tids, catalog);
+  if (info.has_perf_records) gatherer.read_perf_files(directory);
+  if (info.has_kernel_records) gatherer.read_kernel_files(directory);
+  return gatherer.finish();
 }
 
 }  // namespace mixtrace::trace::uftrace

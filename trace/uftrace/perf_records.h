@@ -1,4 +1,4 @@
-// The scheduler's and the task events in perf-cpuN.dat.
+// What the kernel told of each task: the events in perf-cpuN.dat, with those of kernel_records.h.
 #pragma once
 
 #include <cstdint>
@@ -17,23 +17,23 @@ struct PerfTask {
     std::string text;
   };
 
-  // By time. A switch out is the kEntry of a kOffCpu function, a switch in is a kExit, and the
-  // others are markers.
+  // By time, and nested. A stretch off the CPU is a call of a kOffCpu function.
   std::vector<Event> events;
   Payloads payloads;
   std::vector<CpuChange> cpus;    // By time.
   std::vector<Name> names;        // By time.
   Nanos first_time = UINT64_MAX;  // Of any record.
+  Nanos first_switch_in = UINT64_MAX;
 };
 
 struct PerfRecords {
   std::map<std::int32_t, PerfTask> tasks;
   Nanos last_time = 0;  // Of any traced task's record.
-  bool damaged = false;
+  std::vector<std::string> gaps;
 };
 
-// `tids` are sorted; other tasks are left out.
-PerfRecords read_perf_records(const std::string& directory, const std::vector<std::int32_t>& tids,
+// Tasks that `info` does not list are left out.
+PerfRecords read_perf_records(const std::string& directory, const RecordingInfo& info,
                               FunctionCatalog& catalog);
 
 }  // namespace mixtrace::trace::uftrace

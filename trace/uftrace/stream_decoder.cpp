@@ -35,7 +35,7 @@ void StreamDecoder::inherit(const std::vector<Frame>& frames, std::vector<Event>
   // What the scheduler did before then happened outside any call of the child's.
   while (apply_perf_event(position_.time)) {
   }
-  resume_on_cpu();
+  leave_kernel();
   for (const Frame& frame : frames) {
     push(frame.call.function, frame.depth, EventKind::kInheritedEntry);
   }
@@ -65,7 +65,7 @@ void StreamDecoder::step(std::vector<ForkSite>* forks) {
     return;
   }
   position_.time = std::max(position_.time, record.time);
-  resume_on_cpu();
+  leave_kernel();
   apply_record(record, forks);
 }
 
@@ -77,11 +77,13 @@ bool StreamDecoder::apply_perf_event(Nanos before) {
   ++position_.perf_index;
   if (position_.stack.empty() && !catalog_.options().events_outside_calls) return true;
   position_.time = std::max(position_.time, event.time);
-  resume_on_cpu();
   if (event.kind == EventKind::kEntry) {
     push(event.function(), position_.stack.empty() ? 0 : position_.stack.back().depth,
          EventKind::kEntry);
-    position_.off_cpu = true;
+    position_.in_kernel++;
+  } else if (is_exit(event.kind) && position_.in_kernel > 0) {
+    pop(event.kind);
+    position_.in_kernel--;
   } else if (event.kind == EventKind::kMarker) {
     emit(event.value, EventKind::kMarker);
     if (payloads_ != nullptr) payload_ = source_.perf_payloads->of(event);
@@ -226,8 +228,8 @@ void StreamDecoder::abandon_from(std::int32_t depth) {
   }
 }
 
-void StreamDecoder::resume_on_cpu() {
-  if (std::exchange(position_.off_cpu, false)) pop(EventKind::kExit);
+void StreamDecoder::leave_kernel() {
+  for (; position_.in_kernel > 0; position_.in_kernel--) pop(EventKind::kExit);
 }
 
 void StreamDecoder::emit(std::uint32_t value, EventKind kind) {

@@ -37,7 +37,7 @@ struct Position {
   Nanos time = 0;
   std::vector<Frame> stack;
   std::uint64_t call_site = 0;  // Of the next entry.
-  bool off_cpu = false;         // The innermost frame is the scheduler's.
+  std::uint32_t in_kernel = 0;  // So many of the innermost frames are the kernel's.
 };
 
 // A call of fork or its like: the frames that the child inherits.
@@ -88,7 +88,7 @@ class StreamDecoder {
   void push(FunctionId function, std::int32_t depth, EventKind kind);
   void pop(EventKind kind);
   void abandon_from(std::int32_t depth);
-  void resume_on_cpu();
+  void leave_kernel();
   void emit(std::uint32_t value, EventKind kind);
 
   const StreamSource& source_;

@@ -44,7 +44,7 @@ class UftraceReader final : public Reader {
     for (std::uint32_t id = 0; id < metadata_.sessions.size(); ++id) {
       sessions_by_pid_[metadata_.sessions[id].pid].push_back(SessionId{id});
     }
-    if (info_.has_perf_records) perf_ = read_perf_records(directory, info_.tids, catalog_);
+    perf_ = read_perf_records(directory, info_, catalog_);
 
     // Parents come first, as their children inherit from them.
     std::vector<std::int32_t> tids = info_.tids;
@@ -222,17 +222,12 @@ class UftraceReader final : public Reader {
     for (const StreamData& stream : streams_) {
       if (!stream.chunks.empty()) first = std::min(first, stream.chunks.front().first);
     }
-    for (const auto& [tid, task] : perf_.tasks) {
-      for (const Event& event : task.events) {
-        if (event.kind == EventKind::kExit) first = std::min(first, event.time);
-      }
-    }
+    for (const auto& [tid, task] : perf_.tasks) first = std::min(first, task.first_switch_in);
     return first == kNever ? std::nullopt : std::optional(first);
   }
 
   void note_omissions() {
-    if (perf_.damaged) gaps_.emplace_back("some scheduler records are damaged");
-    if (info_.has_kernel_records) gaps_.emplace_back("the kernel's records are not read");
+    gaps_.insert(gaps_.end(), perf_.gaps.begin(), perf_.gaps.end());
     for (const std::string& module : catalog_.modules_without_symbols()) {
       gaps_.push_back(fmt::format("{}.sym is missing, so addresses stand for its names", module));
     }

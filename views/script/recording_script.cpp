@@ -196,6 +196,7 @@ class WatchedStream final : public trace::StreamWriter {
   void append_mpi(Nanos time, const protocol::MpiRecord& record) override {
     inner_->append_mpi(time, record);
   }
+  void note_cpu(const trace::CpuChange& change) override { inner_->note_cpu(change); }
   void rename(const std::string& name) override { inner_->rename(name); }
   std::span<const OpenCall> open_calls() const override { return open_; }
   std::uint64_t call_count() const override { return inner_->call_count(); }

@@ -1,0 +1,1 @@
+mixtrace_component(kernel LINKS mixtrace_utils PkgConfig::traceevent)
