@@ -29,8 +29,19 @@ struct Call {
   std::uint32_t size = 0;
   std::uint8_t through_slot = 0;
   std::uint8_t is_tail = 0;
-  std::uint16_t is_reached = 0;  // By ordinary control flow, not only by unwinding or a table.
+  std::uint8_t is_reached = 0;  // By ordinary control flow, not only by unwinding or a table.
+  std::uint8_t is_certain = 0;  // Its function cannot return without having made it.
+  std::uint32_t loops = 0;      // Bit N: every pass of its function's hazard N makes this call.
+  std::uint32_t tripwire = 0;   // As in Hazard.
 };
+
+// A loop, an indirect branch, a system call or the like.
+struct Hazard {
+  // From the function's entry to an instruction that control must pass on its way here, that some
+  // calls avoid, and that can take a tripwire. 0 if there is none.
+  std::uint32_t tripwire = 0;
+};
+inline constexpr std::size_t kMostHazards = 32;
 
 struct FunctionFacts {
   enum Flag : std::uint16_t {
@@ -39,9 +50,11 @@ struct FunctionFacts {
     // It reads its return address, takes the hook's register from its caller, or returns flags.
     kNeedsRealCaller = 1 << 1,
     kHasUnreachedCode = 1 << 2,  // Such as exception handlers.
+    kListsHazards = 1 << 3,      // Apart from them, it is bounded.
   };
   std::uint32_t instruction_count = 0;
   std::uint32_t first_call = 0, call_count = 0;
+  std::uint32_t first_hazard = 0, hazard_count = 0;
   std::uint16_t flags = 0;
   Obstacle obstacle = Obstacle::kNone;
   // If not 0, the entry has room for a short jump only, to padding at this distance from it.
@@ -53,7 +66,11 @@ struct FunctionFacts {
 struct ModuleFacts {
   std::vector<FunctionFacts> functions;  // In step with the functions that were analysed.
   std::vector<Call> calls;
+  std::vector<Hazard> hazards;
 
+  std::span<const Hazard> hazards_of(const FunctionFacts& function) const {
+    return std::span(hazards).subspan(function.first_hazard, function.hazard_count);
+  }
   std::span<const Call> calls_of(const FunctionFacts& function) const {
     return std::span(calls).subspan(function.first_call, function.call_count);
   }

@@ -47,6 +47,12 @@ class PlanWriter {
   // Returns the address in the process that runs the function unhooked.
   std::uint64_t hook_entry(std::uint64_t address, const FunctionFacts& facts, protocol::Hook hook,
                            protocol::SiteInfo info);
+  // Has Hook::kTripwire called before this instruction. It counts as a site.
+  void add_tripwire(std::uint64_t address);
+  // Whether redirect() can change this call of the function at `entry`.
+  static bool can_redirect(const Call& call, std::uint64_t entry);
+  // Sends a call to this address in the process instead.
+  void redirect(const Call& call, std::uint64_t target);
   // Where in the arena the body of the latest site is stored.
   std::uint32_t last_body_offset() const;
   // A site that only tells the hook of the site before it about another function.

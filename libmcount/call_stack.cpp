@@ -26,6 +26,7 @@ void push(Thread& thread, Frame& frame, RecordKind kind, Admission admission,
   frame.outer_filter = thread.filter;
   frame.restores_filter = true;
   if (admission == Admission::kWhileOff) kind = RecordKind::kUnrecordedEntry;
+  kind = protocol::with_merged(kind, frame.info.merged);
   if (frame.kept) log_entry(thread, kind, frame.info.function, read_clock());
   order_for_signals();
   thread.top = &frame;
@@ -99,6 +100,7 @@ void close_calls_inside(Thread& thread, const Frame& survivor, FrameStatus fate,
     departure.remove_top();
     if (kept) log_exit(thread, exit.kind, any_abandoned ? now : estimate, exit.required);
   }
+  thread.top->info.quietness = 0;  // Control has arrived by no path that the planner knows.
 }
 
 // The open call whose part of a stack holds `address`: the nearest above it, and of equals the
@@ -204,6 +206,7 @@ Frame* open_call(Thread& thread, const NewCall& call) {
 
   Frame* frame = spare_frame(thread);
   if (frame == nullptr) {
+    thread.top->info.quietness = 0;  // This call's time passes unseen.
     if (kept) thread.ring->too_deep.fetch_add(1, std::memory_order_relaxed);
     if (call.kind == FrameKind::kReported) thread.frameless_calls++;
     return nullptr;
@@ -259,6 +262,8 @@ void end_returning_call(Thread& thread, Frame& frame, const machine::EntryRegist
     }
   }
   pop_returned(thread, registers);
+  // The planner has not looked into exception handlers.
+  if (registers == nullptr) thread.top->info.quietness = 0;
 }
 
 void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result) {
@@ -298,7 +303,8 @@ void end_returned_calls_at_exit(Thread& thread, std::uint64_t stack_pointer) {
 void log_inherited_calls(Thread& thread, Ticks now) {
   for (const Frame* frame = &thread.root; frame != thread.top;) {
     frame = frame->next;
-    if (frame->kept) log_entry(thread, RecordKind::kInheritedEntry, frame->info.function, now);
+    const RecordKind kind = protocol::with_merged(RecordKind::kInheritedEntry, frame->info.merged);
+    if (frame->kept) log_entry(thread, kind, frame->info.function, now);
   }
 }
 

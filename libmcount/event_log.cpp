@@ -56,7 +56,9 @@ void log_held_calls(Thread& thread) {
     for (; staged != end && staged->place <= place_before(thread, call) + 1; staged++) {
       append(thread, staged->record);
     }
-    append(thread, *call);
+    const RecordKind kind =
+        protocol::with_merged(protocol::plain(call->kind), protocol::merged_in(call->kind));
+    append(thread, {call->time, call->value, kind});
     order_for_signals();
     call->time = kLogged;
   }
@@ -189,9 +191,17 @@ void release_entry(Thread& thread, RecordKind exit, Ticks time, Ticks required) 
   const Ticks entered = thread.held[-1].time;
   const bool keep = protocol::keep_finished_call(time > entered ? time - entered : 0, required,
                                                  entered == kLogged);
+  const std::uint32_t exits = keep ? 1 + protocol::merged_in(thread.held[-1].kind) : 0;
   if (keep) log_held_calls(thread);
   forget_held_call(thread);
-  if (keep) append(thread, {time, 0, exit});
+  for (std::uint32_t i = 0; i < exits; i++) append(thread, {time, 0, exit});
+}
+
+void disown_merged_calls(Thread& thread) {
+  if (thread.min_duration == 0) return;
+  Record& call = thread.held[-1];
+  const bool is_young = call.time == kNotStamped || read_clock() - call.time < thread.min_duration;
+  if (is_young) call.kind = protocol::plain(call.kind);
 }
 
 void log_attachment(Thread& thread, Bytes bytes) {
@@ -222,6 +232,8 @@ void cut_log_to_depth(Thread& thread, std::uint32_t depth) {
     thread.held->value = 0;
     while (thread.held > first + depth) forget_held_call(thread);
     while (logged > 0 && first[logged - 1].time != kLogged) logged--;
+    for (const Record* call = first + logged; call != first;)
+      logged += protocol::merged_in((--call)->kind);
   }
   append(thread, {read_clock(), logged, RecordKind::kDepth});
 }

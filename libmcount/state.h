@@ -75,6 +75,7 @@ struct alignas(64) Thread {
   Record* held = nullptr;  // The end of the held calls.
   Ticks last_time = 0;
   Ticks min_duration = 0;
+  std::int64_t credit = 0;  // While it lasts, last_time serves as the present; see kFullCredit.
 
   protocol::FilterState filter;
   int tid = 0;
@@ -126,6 +127,7 @@ static_assert(offsetof(Thread, ring) == MIXTRACE_THREAD_RING);
 static_assert(offsetof(Thread, held) == MIXTRACE_THREAD_HELD);
 static_assert(offsetof(Thread, last_time) == MIXTRACE_THREAD_LAST_TIME);
 static_assert(offsetof(Thread, min_duration) == MIXTRACE_THREAD_MIN_DURATION);
+static_assert(offsetof(Thread, credit) == MIXTRACE_THREAD_CREDIT);
 static_assert(offsetof(Frame, return_address) == MIXTRACE_FRAME_RETURN);
 static_assert(offsetof(Frame, anchor) == MIXTRACE_FRAME_ANCHOR);
 static_assert(offsetof(Frame, body) == MIXTRACE_FRAME_BODY);
@@ -133,6 +135,10 @@ static_assert(offsetof(Frame, guard) == MIXTRACE_FRAME_GUARD);
 static_assert(offsetof(Frame, parent) == MIXTRACE_FRAME_PARENT);
 static_assert(offsetof(Frame, next) == MIXTRACE_FRAME_NEXT);
 static_assert(offsetof(Frame, info) == MIXTRACE_FRAME_INFO);
+static_assert(offsetof(Frame, info) + offsetof(SiteInfo, quietness) == MIXTRACE_FRAME_QUIETNESS);
+static_assert(offsetof(SiteInfo, merged) == 6, "The hooks store a SiteInfo as a held entry.");
+static_assert(protocol::kFullCredit == MIXTRACE_FULL_CREDIT);
+static_assert(protocol::kLoudCost == MIXTRACE_LOUD_COST);
 static_assert(offsetof(protocol::Site, body) == MIXTRACE_SITE_BODY);
 static_assert(offsetof(protocol::Site, info) == MIXTRACE_SITE_INFO);
 static_assert(offsetof(protocol::RingHeader, head) == 0 && offsetof(ForkPage, epoch) == 0);

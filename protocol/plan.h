@@ -12,8 +12,11 @@ namespace mixtrace::protocol {
 // The routine of the runtime that a stub jumps to.
 enum class Hook : std::uint8_t {
   kKeepAll,     // No filter: log the entry and the exit.
-  kTimed,       // Only a time filter: read the clock twice, and log nothing if the call was short.
-  kWrapper,     // The same for a function whose time is all in timed callees: read no clock.
+  kTimed,       // Only a time filter: read the clock at the exit, and forget a short call.
+  kQuiet,       // The same where no time can hide between hooks, so a recent reading serves.
+  kWrapper,     // A quiet function without loops, which takes its times from its callees.
+  kSized,       // kTimed if the third argument is above kLargestUntimedSize; else no hook.
+  kTripwire,    // Is called, and keeps all registers. The innermost call is no longer quiet.
   kGeneral,     // Everything else.
   kUnrecorded,  // Go straight to the body, which is a stand-in.
   // These stand in for their function, and call it as they see fit.
@@ -22,6 +25,13 @@ enum class Hook : std::uint8_t {
   kUnwindBacktrace,  // The body of the next site is the same unwinder's _Unwind_GetIP.
   kCount,
 };
+
+inline constexpr std::uint32_t kLargestUntimedSize = 1024;
+
+// Under a time filter a clock reading grants this much credit. Each stretch of code between two
+// hooks spends kLoudCost less the quietness of the innermost call; in debt, the clock is read anew.
+inline constexpr int kFullCredit = 127;
+inline constexpr int kLoudCost = 255;
 
 // What the runtime must learn from a call, whether or not the call is recorded.
 enum class Probe : std::uint8_t {
@@ -45,9 +55,11 @@ struct SiteInfo {
     kTrap = 1 << 7,         // In a label: an SDT probe, and `function` is its marker.
   };
   std::uint32_t function = 0;  // In the trace; 0 if calls are not recorded.
-  std::uint16_t unused = 0;
   Probe probe = Probe::kNone;
   std::uint8_t flags = 0;
+  // How many calls, one inside the other, run unhooked because this one stands for them too.
+  std::uint8_t merged = 0;
+  std::uint8_t quietness = 0;  // See kFullCredit.
 };
 static_assert(sizeof(SiteInfo) == 8);
 

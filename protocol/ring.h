@@ -49,6 +49,18 @@ struct Record {
 };
 static_assert(sizeof(Record) == 16);
 
+// An entry has its SiteInfo::merged in the third byte of its kind, and each of those calls gets an
+// exit. The fourth byte of a held entry means nothing.
+constexpr RecordKind with_merged(RecordKind kind, std::uint32_t merged) {
+  return RecordKind{static_cast<std::uint32_t>(kind) | merged << 16};
+}
+constexpr std::uint32_t merged_in(RecordKind kind) {
+  return static_cast<std::uint32_t>(kind) >> 16 & 0xff;
+}
+constexpr RecordKind plain(RecordKind kind) {
+  return RecordKind{static_cast<std::uint32_t>(kind) & 0xffff};
+}
+
 inline constexpr std::uint32_t kBytesPerRecord = 12;  // In `time` and `value`.
 inline constexpr std::uint32_t kMostBytes = 65535;
 

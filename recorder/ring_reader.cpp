@@ -135,6 +135,29 @@ void RingReader::handle_thread_change(const Record& record, Nanos time) {
   if (owner_.is_program && thread_->stream.tid == thread_->stream.pid) stream_writer();
 }
 
+// Adds the call of an entry and those that it stands for. Returns false if it is no valid entry.
+bool RingReader::add_entered_calls(const Record& entry, std::vector<OpenCall>& calls) const {
+  const RecordKind kind = protocol::plain(entry.kind);
+  if (entry.value == 0 || entry.value >= catalog_.count() || kind >= RecordKind::kExit)
+    return false;
+  std::uint32_t function = entry.value;
+  for (std::uint32_t left = protocol::merged_in(entry.kind);; left--) {
+    calls.push_back({trace::FunctionId{function}, 0, static_cast<EventKind>(kind)});
+    if (left == 0) return true;
+    function = catalog_.merged_callee(function);
+  }
+}
+
+void RingReader::append_merged_entries(const Record& entry) {
+  std::vector<OpenCall> calls;
+  const std::optional<Nanos> time = to_nanos(entry.time);
+  damaged_ = !time || !add_entered_calls(entry, calls);
+  for (const OpenCall& call : calls) {
+    const Event event{time.value_or(0), trace::index_of(call.function), call.kind};
+    append({&event, 1});
+  }
+}
+
 void RingReader::read_records(std::span<const Record> records) {
   static thread_local std::array<Event, kBatchSize> batch;
   Event* const first = batch.data();
@@ -156,6 +179,8 @@ void RingReader::read_records(std::span<const Record> records) {
     next = first;
     if (record.kind == RecordKind::kBytes || record.kind == RecordKind::kAttachment) {
       handle_bytes(record);
+    } else if (protocol::merged_in(record.kind) != 0) {
+      append_merged_entries(record);
     } else if (const std::optional<Nanos> time = to_nanos(record.time);
                !time || record.kind > RecordKind::kMarker) {
       damaged_ = true;
@@ -211,11 +236,9 @@ std::vector<OpenCall> RingReader::drain_and_read_held_calls() {
     std::size_t unstamped = 0;
     for (std::uint32_t depth = 0; depth < shape_.max_stack; depth++) {
       const Record call{held[depth].time, held[depth].value, held[depth].kind};
-      if (call.value == 0 || call.value >= catalog_.count() || call.kind >= RecordKind::kExit)
-        break;
-      if (call.time == protocol::kLogged) continue;
+      if (call.value != 0 && call.time == protocol::kLogged) continue;
+      if (!add_entered_calls(call, calls)) break;
       const std::optional<Nanos> time = to_nanos(call.time);
-      calls.push_back({trace::FunctionId{call.value}, 0, static_cast<EventKind>(call.kind)});
       for (; time && unstamped < calls.size(); unstamped++) calls[unstamped].entered = *time;
     }
     // Wrappers with no timed callee yet have only just begun.

@@ -77,6 +77,8 @@ class RingReader {
 
   void drain();
   void read_records(std::span<const protocol::Record> records);
+  bool add_entered_calls(const protocol::Record& entry, std::vector<trace::OpenCall>& calls) const;
+  void append_merged_entries(const protocol::Record& entry);
   void append_mpi(const protocol::MpiRecord& record, protocol::Ticks ticks);
   void handle_bytes(const protocol::Record& record);
   void handle_thread_change(const protocol::Record& record, trace::Nanos time);

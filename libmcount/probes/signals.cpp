@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "libmcount/channel.h"
+#include "libmcount/event_log.h"
 #include "libmcount/filters.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
@@ -50,6 +51,8 @@ bool is_probe_signal(int number) { return probes_trap && number == SIGTRAP; }
 
 void report_crash(const siginfo_t& info, const ucontext_t& context) {
   if (is_borrower() || !ensure_process()) return;
+  if (Thread& thread = *mixtrace_thread; thread.gate == mixtrace_fork_page.epoch)
+    disown_merged_calls(thread);
   protocol::Crash crash{.tid = current_tid(), .signal = info.si_signo, .code = info.si_code};
   if (info.si_code > 0) {
     crash.address = reinterpret_cast<std::uint64_t>(info.si_addr);

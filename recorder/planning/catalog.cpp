@@ -83,6 +83,17 @@ void Catalog::name_functions(LoadedModule& module) {
     choice.info.function = ids.imports[branch.slot];
   }
   write_added();
+  const std::lock_guard lock(merged_mutex_);
+  for (const Choice& choice : module.functions) {
+    if (choice.merged_call != nullptr)
+      merged_callees_.emplace(choice.info.function, ids.functions[choice.merged_callee]);
+  }
+}
+
+std::uint32_t Catalog::merged_callee(std::uint32_t function) const {
+  const std::lock_guard lock(merged_mutex_);
+  const auto found = merged_callees_.find(function);
+  return found != merged_callees_.end() ? found->second : 0;
 }
 
 std::uint32_t Catalog::name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,

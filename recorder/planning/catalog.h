@@ -1,10 +1,12 @@
 // Gives modules and functions their ids, and writes their names to the trace before any event can
-// refer to them. A function keeps its id in all processes. Not thread-safe, but for count().
+// refer to them. A function keeps its id in all processes. Not thread-safe, but for count() and
+// merged_callee().
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <map>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <unordered_map>
@@ -37,6 +39,9 @@ class Catalog {
   // Every valid id is below this.
   std::uint32_t count() const { return count_.load(std::memory_order_acquire); }
 
+  // The function whose calls from this one have no hook of their own; else 0.
+  std::uint32_t merged_callee(std::uint32_t function) const;
+
   struct Place {
     ModuleFile* file = nullptr;
     std::uint64_t address = 0;  // Of the function, or of a library call's slot.
@@ -63,6 +68,8 @@ class Catalog {
   bool keeps_functions_ = false;
   std::vector<trace::Function> added_, kept_;
   std::atomic<std::uint32_t> count_{1};
+  mutable std::mutex merged_mutex_;
+  std::unordered_map<std::uint32_t, std::uint32_t> merged_callees_;
 };
 
 }  // namespace mixtrace::recorder

@@ -26,16 +26,17 @@ namespace {
 
 using planner::Call;
 using planner::FunctionFacts;
+using planner::Hazard;
 using planner::ModuleFacts;
 
 constexpr std::string_view kSuffix = ".facts";
 constexpr std::chrono::seconds kLockPatience{10};
 constexpr std::chrono::milliseconds kLockRetry{10};
 
-// Then the functions and the calls, as they are in memory.
+// Then the functions, the calls and the hazards, as they are in memory.
 struct EntryHeader {
   std::uint64_t checksum;
-  std::uint64_t call_count;
+  std::uint32_t call_count, hazard_count;
 };
 
 std::uint64_t hash_bytes(const void* bytes, std::size_t size, std::uint64_t seed = 0) {
@@ -76,33 +77,44 @@ void take_array(std::string_view& bytes, std::size_t count, std::vector<T>& into
   bytes.remove_prefix(count * sizeof(T));
 }
 
+template <typename T>
+void append_array(std::string& bytes, const std::vector<T>& array) {
+  bytes.append(reinterpret_cast<const char*>(array.data()), array.size() * sizeof(T));
+}
+
 std::optional<ModuleFacts> load(const std::string& path, std::size_t function_count) {
   const std::optional<std::string> content = read_file(path);
   EntryHeader header{};
   if (!content || content->size() < sizeof header) return std::nullopt;
   std::memcpy(&header, content->data(), sizeof header);
   std::string_view bytes = std::string_view(*content).substr(sizeof header);
-  if (header.call_count > bytes.size() ||
-      bytes.size() != function_count * sizeof(FunctionFacts) + header.call_count * sizeof(Call) ||
+  if (bytes.size() != function_count * sizeof(FunctionFacts) + header.call_count * sizeof(Call) +
+                          header.hazard_count * sizeof(Hazard) ||
       header.checksum != hash_bytes(bytes.data(), bytes.size())) {
     return std::nullopt;
   }
   ModuleFacts facts;
   take_array(bytes, function_count, facts.functions);
   take_array(bytes, header.call_count, facts.calls);
+  take_array(bytes, header.hazard_count, facts.hazards);
   for (const FunctionFacts& function : facts.functions) {
-    if (std::uint64_t{function.first_call} + function.call_count > facts.calls.size())
+    if (std::uint64_t{function.first_call} + function.call_count > facts.calls.size() ||
+        std::uint64_t{function.first_hazard} + function.hazard_count > facts.hazards.size()) {
       return std::nullopt;
+    }
   }
   ::utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // The least recently used go first.
   return facts;
 }
 
 void store(const std::string& path, const ModuleFacts& facts) {
-  std::string body(reinterpret_cast<const char*>(facts.functions.data()),
-                   facts.functions.size() * sizeof(FunctionFacts));
-  body.append(reinterpret_cast<const char*>(facts.calls.data()), facts.calls.size() * sizeof(Call));
-  const EntryHeader header{hash_bytes(body.data(), body.size()), facts.calls.size()};
+  std::string body;
+  append_array(body, facts.functions);
+  append_array(body, facts.calls);
+  append_array(body, facts.hazards);
+  const EntryHeader header{hash_bytes(body.data(), body.size()),
+                           static_cast<std::uint32_t>(facts.calls.size()),
+                           static_cast<std::uint32_t>(facts.hazards.size())};
 
   std::string temporary = path + ".XXXXXX";
   const UniqueFd fd(::mkostemp(temporary.data(), O_CLOEXEC));

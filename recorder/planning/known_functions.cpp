@@ -110,6 +110,11 @@ std::optional<std::uint32_t> bounded_library_cost(std::string_view name) {
   return std::nullopt;
 }
 
+bool has_size_as_third_argument(std::string_view name) {
+  return is_one_of(name, {"memcpy", "memmove", "mempcpy", "memset", "memcmp", "bcmp", "memchr",
+                          "strncmp", "strncpy", "__memcpy_chk", "__memmove_chk", "__memset_chk"});
+}
+
 std::span<const SystemProbe> system_probes() {
   static constexpr SystemProbe kProbes[] = {
       {"longjmp", Probe::kLongjmp},

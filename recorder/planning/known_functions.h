@@ -29,6 +29,9 @@ std::uint8_t caller_flags(std::string_view name);
 // filter applies to a call that is open at a crash.
 std::optional<std::uint32_t> bounded_library_cost(std::string_view name);
 
+// Of the C library: its work follows a count of bytes, and it calls nothing.
+bool has_size_as_third_argument(std::string_view name);
+
 struct SystemProbe {
   std::string_view name;
   protocol::Probe probe = protocol::Probe::kNone;

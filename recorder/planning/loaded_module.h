@@ -38,9 +38,11 @@ enum class SkipReason : std::uint8_t {
 struct Work {
   static constexpr std::uint32_t kUnbounded = ~std::uint32_t{0};
 
-  std::uint32_t instructions = kUnbounded;  // Outside any timed hook.
+  std::uint32_t instructions = kUnbounded;  // Outside any hook.
+  std::uint32_t in_wrappers = 0;            // Besides those, and outside all other hooks.
   bool has_hook = false;
-  bool has_handler = false;  // Untimed code that runs only when an exception passes.
+  bool always_hooks = false;
+  bool is_provisional = false;  // Its callees are still being visited.
 };
 
 struct Choice {
@@ -50,7 +52,12 @@ struct Choice {
   protocol::SiteInfo info;  // Its function is filled in last.
   protocol::FunctionRule rule;
   std::optional<protocol::Binding> stand_in;
-  std::optional<Work> work;  // Set by pruning.
+
+  // Set by pruning.
+  std::optional<Work> work;
+  bool is_recursive = false;
+  const planner::Call* merged_call = nullptr;  // It bypasses the hook of `merged_callee`.
+  std::uint32_t merged_callee = 0;             // In the same module.
 };
 
 struct LoadedModule;
@@ -94,6 +101,7 @@ struct LoadedModule {
   std::vector<Import> imports;    // In step with the file's slots; empty if not needed.
   std::vector<planner::SlotBranch> branches;
   std::vector<planner::Call> profiling_calls;
+  std::vector<std::uint64_t> tripwires;
   std::vector<ProbeSite> probes;
   std::vector<Trap> traps;
   std::vector<protocol::BoundAddress> bindings;  // Those without a stand-in.

@@ -17,7 +17,7 @@ std::size_t count_sites(const LoadedModule& module) {
     count += is_hooked(module.imports[branch.slot].choice) ? 1 : 0;
   }
   for (const ProbeSite& probe : module.probes) count += probe.helper != 0 ? 2 : 1;
-  return count;
+  return count + module.tripwires.size();
 }
 
 // Of each segment, the pages from its first patch to its last.
@@ -89,16 +89,23 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
     const Choice& choice = module.imports[branch.slot].choice;
     if (choice.fate == Fate::kHooked) writer.hook_branch(branch, choice.hook, choice.info);
   }
+  std::vector<std::uint64_t> bodies(module.functions.size());
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     const Choice& choice = module.functions[index];
     const std::uint64_t address = file.functions()[index].address;
     if (choice.fate == Fate::kHooked) {
-      bind(choice.stand_in,
-           writer.hook_entry(address, file.facts().functions[index], choice.hook, choice.info));
+      bodies[index] =
+          writer.hook_entry(address, file.facts().functions[index], choice.hook, choice.info);
+      bind(choice.stand_in, bodies[index]);
     } else if (choice.fate == Fate::kReported) {
       plan.labels.push_back({module.bias + address, {.function = choice.info.function}});
     }
   }
+  for (const Choice& choice : module.functions) {
+    if (choice.merged_call != nullptr)
+      writer.redirect(*choice.merged_call, bodies[choice.merged_callee]);
+  }
+  for (const std::uint64_t tripwire : module.tripwires) writer.add_tripwire(tripwire);
   for (const ProbeSite& probe : module.probes) {
     const std::uint64_t body =
         writer.hook_entry(probe.address, probe.facts, probe.hook, probe.info);

@@ -149,7 +149,10 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
   for (LoadedModule* module : fresh) choose_library_calls(*module, all);
   for (LoadedModule* module : fresh) events_.choose(*module, all);
   match_untraced_symbols(fresh);
-  if (prunes_below(1) && !config_.estimate_returns) prune(all, fresh, rules_->least_min_duration());
+  if (!prunes_below(1) || config_.estimate_returns) return;
+  // The runtime counts a merged call and those that it stands for as one level.
+  const bool may_merge = values_.empty() && config_.max_stack >= protocol::kDefaultMaxDepth;
+  prune(all, fresh, {.min_duration_ns = rules_->least_min_duration(), .may_merge = may_merge});
 }
 
 // The agent may lower the threshold, and code that is running cannot be patched safely.

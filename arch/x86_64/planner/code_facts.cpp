@@ -164,11 +164,14 @@ ModuleFacts analyse_code(const symbols::ElfFile& file, std::span<const FunctionS
     facts.functions.push_back({.instruction_count = scan.instruction_count,
                                .first_call = static_cast<std::uint32_t>(facts.calls.size()),
                                .call_count = static_cast<std::uint32_t>(scan.calls.size()),
+                               .first_hazard = static_cast<std::uint32_t>(facts.hazards.size()),
+                               .hazard_count = static_cast<std::uint32_t>(scan.hazards.size()),
                                .flags = scan.flags,
                                .obstacle = chooser.check_long_jump(index)});
     if (references.has(index, References::kFlagsRead))
       facts.functions.back().flags |= FunctionFacts::kNeedsRealCaller;
     facts.calls.insert(facts.calls.end(), scan.calls.begin(), scan.calls.end());
+    facts.hazards.insert(facts.hazards.end(), scan.hazards.begin(), scan.hazards.end());
   }
   for (std::size_t index = 0; index < functions.size(); index++) {
     FunctionFacts& function = facts.functions[index];

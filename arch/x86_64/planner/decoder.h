@@ -56,6 +56,9 @@ struct Instruction {
   bool is_direct_branch() const {
     return flow == Flow::kCall || flow == Flow::kJump || flow == Flow::kConditionalJump;
   }
+  bool is_indirect_branch() const {
+    return flow == Flow::kIndirectCall || flow == Flow::kIndirectJump;
+  }
   bool is_call() const { return flow == Flow::kCall || flow == Flow::kIndirectCall; }
   bool falls_through() const {
     return flow == Flow::kNext || flow == Flow::kConditionalJump || is_call();

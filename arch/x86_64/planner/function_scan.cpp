@@ -1,4 +1,5 @@
 #include "arch/x86_64/planner/function_scan.h"
+#include "arch/x86_64/planner/relocation.h"
 
 #include <algorithm>
 #include <cstring>
@@ -36,8 +37,10 @@ FunctionScan FunctionScanner::scan(const symbols::FunctionSymbol& function) {
 
   sweep();
   note_references();
-  if (!nodes_.empty()) walk({0, {}}, /*from_entry=*/true);
-  if (has_cycle()) result_.flags |= FunctionFacts::kUnbounded;
+  if (!nodes_.empty()) {
+    walk({0, {}}, /*from_entry=*/true);
+    analyse_flow();
+  }
   walk_table_cases();
   list_calls();
   return std::move(result_);
@@ -220,7 +223,6 @@ void FunctionScanner::walk(Path start, bool from_entry) {
     const Instruction instruction = nodes_[index].instruction;
     step(instruction, stack);
     result_.instruction_count++;
-    if (instruction.is_slow) result_.flags |= FunctionFacts::kUnbounded;
     if (instruction.flow == Flow::kIndirectJump && instruction.rip_offset == 0 &&
         (!at_indirect_jump_ || stack.rsp != 0)) {
       at_indirect_jump_ = stack;
@@ -261,26 +263,56 @@ void FunctionScanner::walk_table_cases() {
   }
 }
 
-// Removes nodes that nothing leads to, for as long as there are any.
-bool FunctionScanner::has_cycle() const {
-  std::vector<std::uint32_t> incoming(nodes_.size());
-  std::size_t remaining = 0;
+void FunctionScanner::analyse_flow() {
+  // Instructions that overlap, or belong to two functions, must stay where they are.
+  const std::optional<std::size_t> last =
+      references_.preceding(function_->address + function_->size - 1);
+  const bool is_plain = last && functions_[*last].address == function_->address &&
+                        std::none_of(other_nodes_.begin(), other_nodes_.end(),
+                                     [&](const auto& other) { return contains(other.first); });
+  graph_.clear();
   for (const Node& node : nodes_) {
-    remaining += node.reached ? 1 : 0;
-    for (const std::uint32_t successor : {node.next, node.branch}) {
-      if (successor != kNowhere) incoming[successor]++;
-    }
+    const Instruction& instruction = node.instruction;
+    const bool is_jump = instruction.is_direct_branch() && !instruction.is_call();
+    graph_.add({.next = node.next,
+                .branch = node.branch,
+                .leaves = instruction.flow == Flow::kReturn ||
+                          instruction.flow == Flow::kIndirectJump ||
+                          (is_jump && node.branch == kNowhere),
+                .takes_tripwire = is_plain && instruction.size >= kJumpSize &&
+                                  (instruction.flow == Flow::kNext || node.branch != kNowhere) &&
+                                  !instruction.is_padding && !instruction.is_unmovable &&
+                                  contains(node.address) &&
+                                  node.address >= function_->address + kJumpSize});
   }
-  std::vector<std::uint32_t> ready;
-  if (remaining > 0 && incoming[0] == 0) ready.push_back(0);
-  for (; !ready.empty(); remaining--) {
-    const Node& node = nodes_[ready.back()];
-    ready.pop_back();
-    for (const std::uint32_t successor : {node.next, node.branch}) {
-      if (successor != kNowhere && --incoming[successor] == 0) ready.push_back(successor);
-    }
+  graph_.analyse();
+
+  std::vector<Hazard>& hazards = result_.hazards;
+  for (const FlowGraph::BackEdge loop : graph_.back_edges()) {
+    if (hazards.size() > kMostHazards) break;
+    for (const std::uint32_t node : graph_.on_every_pass(loop))
+      nodes_[node].loops |= std::uint64_t{1} << hazards.size();
+    hazards.push_back({tripwire_before(loop.from)});
   }
-  return remaining > 0;
+  for (std::uint32_t index = 0; index < nodes_.size() && hazards.size() <= kMostHazards; index++) {
+    const Instruction& instruction = nodes_[index].instruction;
+    const bool is_unknown = instruction.is_indirect_branch() && instruction.rip_offset == 0;
+    if (nodes_[index].reached && (instruction.is_slow || is_unknown))
+      hazards.push_back({tripwire_before(index)});
+  }
+  const bool is_complete =
+      (result_.flags & FunctionFacts::kUnbounded) == 0 && hazards.size() <= kMostHazards;
+  if (!hazards.empty()) result_.flags |= FunctionFacts::kUnbounded;
+  if (is_complete) {
+    result_.flags |= FunctionFacts::kListsHazards;
+  } else {
+    hazards.clear();
+  }
+}
+
+std::uint32_t FunctionScanner::tripwire_before(std::uint32_t node) const {
+  const std::uint32_t tripwire = graph_.tripwire_before(node);
+  return tripwire == kNowhere ? 0 : nodes_[tripwire].address - function_->address;
 }
 
 std::optional<std::uint64_t> FunctionScanner::slot_behind(std::uint64_t address) {
@@ -292,8 +324,7 @@ std::optional<std::uint64_t> FunctionScanner::slot_behind(std::uint64_t address)
 void FunctionScanner::list_calls() {
   for (const Node& node : nodes_) {
     const Instruction& instruction = node.instruction;
-    const bool indirect =
-        instruction.flow == Flow::kIndirectCall || instruction.flow == Flow::kIndirectJump;
+    const bool indirect = instruction.is_indirect_branch();
     Call call{.address = node.address,
               .target = instruction.target(node.address),
               .size = instruction.size,
@@ -301,10 +332,7 @@ void FunctionScanner::list_calls() {
               .is_tail = !instruction.is_call(),
               .is_reached = node.reached};
     if (indirect) {
-      if (instruction.rip_offset == 0) {
-        if (node.reached) result_.flags |= FunctionFacts::kUnbounded;
-        continue;
-      }
+      if (instruction.rip_offset == 0) continue;
     } else if (!instruction.is_direct_branch() ||
                (call.is_tail && (node.branch != kNowhere || contains(call.target)))) {
       continue;
@@ -312,6 +340,14 @@ void FunctionScanner::list_calls() {
       if (const std::optional<std::uint64_t> slot = slot_behind(call.target)) {
         call.target = *slot;
         call.through_slot = 1;
+      }
+    }
+    if (node.reached) {
+      const auto index = static_cast<std::uint32_t>(&node - nodes_.data());
+      call.tripwire = tripwire_before(index);
+      if (instruction.flow != Flow::kConditionalJump) {
+        call.is_certain = graph_.is_certain(index) ? 1 : 0;
+        call.loops = node.loops;
       }
     }
     result_.calls.push_back(call);

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "arch/code_facts.h"
+#include "arch/flow_graph.h"
 #include "arch/x86_64/planner/decoder.h"
 #include "arch/x86_64/planner/references.h"
 
@@ -20,6 +21,7 @@ struct FunctionScan {
   bool acts_as_part = false;  // It jumps into another function, or finds data below the stack.
   bool ends_firmly = false;   // Control cannot run off its end.
   std::vector<Call> calls;
+  std::vector<Hazard> hazards;
 };
 
 // For the thread that made it.
@@ -31,14 +33,15 @@ class FunctionScanner {
   FunctionScan scan(const symbols::FunctionSymbol& function);
 
  private:
-  static constexpr std::uint32_t kNowhere = ~std::uint32_t{0};
+  static constexpr std::uint32_t kNowhere = FlowGraph::kNowhere;
 
   struct Node {
     std::uint64_t address = 0;
     Instruction instruction;
     std::uint32_t next = kNowhere, branch = kNowhere;
     bool visited = false;
-    bool reached = false;  // From the entry, by direct branches.
+    bool reached = false;     // From the entry, by direct branches.
+    std::uint32_t loops = 0;  // As in Call.
   };
 
   // Distances are from the stack pointer at the entry, where the return address is.
@@ -65,7 +68,8 @@ class FunctionScanner {
   void walk_table_cases();
   std::uint32_t node_at(std::uint64_t address);
   bool is_part_of_ours(std::uint64_t address) const;
-  bool has_cycle() const;
+  void analyse_flow();
+  std::uint32_t tripwire_before(std::uint32_t node) const;
   void list_calls();
   std::optional<std::uint64_t> slot_behind(std::uint64_t address);
   bool contains(std::uint64_t address) const {
@@ -82,6 +86,7 @@ class FunctionScanner {
   const symbols::FunctionSymbol* function_ = nullptr;
   FunctionScan result_;
   std::vector<Node> nodes_;
+  FlowGraph graph_;
   std::size_t own_node_count_ = 0;
   std::unordered_map<std::uint64_t, std::uint32_t> other_nodes_;
   std::optional<StackState> at_indirect_jump_;

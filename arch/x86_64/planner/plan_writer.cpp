@@ -6,6 +6,8 @@
 //   -fno-plt       call *slot(%rip)                     addr32 call STUB
 //   SDT probe      nop                                  int3
 //   -pg            call mcount                          nop
+//   merged call    call FUNCTION                        call its BODY
+//   tripwire       one instruction                      jmp to a stub that calls the hook first
 //
 //   STUB:  mov %r11, -8(%rsp)
 //          lea SITE(%rip), %r11
@@ -38,6 +40,7 @@ static_assert(static_cast<std::size_t>(Hook::kCount) * sizeof(void*) <= kSitesOf
 constexpr std::size_t kStubAlignment = 16;
 constexpr std::size_t kLargestStub = 96;
 constexpr std::size_t kMostOrigins = kJumpSize + 1;
+constexpr std::uint8_t kWayToHookSize = 18;
 constexpr std::size_t kSlotBranchSize = 6;
 constexpr std::uint8_t kNop = 0x90;
 
@@ -85,6 +88,32 @@ struct PlanWriter::Impl {
     return placement.arena + offset;
   }
 
+  Assembler start_stub(std::uint64_t address) {
+    code.arena.resize((code.arena.size() + kStubAlignment - 1) & ~(kStubAlignment - 1),
+                      kBreakpoint);
+    code.stubs.push_back({static_cast<std::uint32_t>(code.arena.size()), address});
+    return {code.arena, placement.arena};
+  }
+
+  std::uint64_t slot_of(Hook hook) const {
+    return placement.arena + static_cast<std::size_t>(hook) * sizeof(void*);
+  }
+
+  // Returns the address that runs them.
+  std::uint64_t move(std::span<const std::uint8_t> instructions, std::uint64_t address,
+                     Assembler& out) {
+    moved.clear();
+    const std::uint64_t from = placement.bias + address;
+    const std::uint64_t start = relocate(decoder, instructions, from, out, moved, traps);
+    traps.erase(traps.lower_bound(from), traps.lower_bound(from + instructions.size()));
+    for (const MovedInstruction& instruction : moved) {
+      code.origins.push_back(
+          {static_cast<std::uint32_t>(instruction.to - placement.arena),
+           static_cast<std::uint32_t>(instruction.from - placement.module_begin)});
+    }
+    return start;
+  }
+
   struct Stub {
     std::uint64_t address, body;
   };
@@ -92,16 +121,17 @@ struct PlanWriter::Impl {
   // `write_body` emits the body and returns its address.
   template <typename WriteBody>
   Stub add_stub(std::uint64_t address, Hook hook, SiteInfo info, WriteBody write_body) {
-    code.arena.resize((code.arena.size() + kStubAlignment - 1) & ~(kStubAlignment - 1),
-                      kBreakpoint);
-    code.stubs.push_back({static_cast<std::uint32_t>(code.arena.size()), address});
-    Assembler out(code.arena, placement.arena);
+    Assembler out = start_stub(address);
     const std::uint64_t stub = out.here();
+    if (hook == Hook::kSized) {
+      out.emit({0x48, 0x81, 0xfa});  // cmp $SIZE, %rdx; jbe past the way to the hook
+      out.emit_number(protocol::kLargestUntimedSize, 4);
+      out.emit({0x76, kWayToHookSize});
+    }
     out.emit({0x4c, 0x89, 0x5c, 0x24, 0xf8});
     out.emit_relative({0x4c, 0x8d, 0x1d},
                       placement.arena + kSitesOffset + sites_used * sizeof(Site));
-    out.emit_relative({0xff, 0x25},
-                      placement.arena + static_cast<std::size_t>(hook) * sizeof(void*));
+    out.emit_relative({0xff, 0x25}, slot_of(hook));
     const std::uint64_t body = write_body(out);
     add_site({.body = body, .info = info});
     return {stub, body};
@@ -112,18 +142,9 @@ struct PlanWriter::Impl {
     const Window window = read(address);
     const std::size_t size =
         displaced_size(decoder, window, relay != 0 ? kShortJumpSize : kJumpSize);
-    moved.clear();
     const Stub stub = add_stub(address, hook, info, [&](Assembler& out) {
-      return relocate(decoder, std::span(window).first(size), placement.bias + address, out, moved,
-                      traps);
+      return move(std::span(window).first(size), address, out);
     });
-    traps.erase(traps.lower_bound(placement.bias + address),
-                traps.lower_bound(placement.bias + address + size));
-    for (const MovedInstruction& instruction : moved) {
-      code.origins.push_back(
-          {static_cast<std::uint32_t>(instruction.to - placement.arena),
-           static_cast<std::uint32_t>(instruction.from - placement.module_begin)});
-    }
     const auto jump_to_stub = [&](Assembler& out) { out.emit_relative({0xe9}, stub.address); };
     if (relay == 0) {
       patch(address, size, jump_to_stub);
@@ -196,6 +217,33 @@ void PlanWriter::hook_branch(const SlotBranch& branch, Hook hook, SiteInfo info)
 std::uint64_t PlanWriter::hook_entry(std::uint64_t address, const FunctionFacts& facts, Hook hook,
                                      SiteInfo info) {
   return impl_->displace(address, facts.relay, hook, info);
+}
+
+// The code around it may have data in the red zone, and any register or flag in use.
+void PlanWriter::add_tripwire(std::uint64_t address) {
+  const Impl::Window window = impl_->read(address);
+  const std::size_t size = impl_->decoder.decode(window).size;
+  Assembler out = impl_->start_stub(address);
+  const std::uint64_t stub = out.here();
+  out.emit({0x48, 0x8d, 0x64, 0x24, 0x80});
+  out.emit_relative({0xff, 0x15}, impl_->slot_of(Hook::kTripwire));
+  out.emit({0x48, 0x8d, 0xa4, 0x24, 0x80, 0x00, 0x00, 0x00});
+  const std::uint64_t here = out.here();
+  if (const std::uint64_t rest = impl_->move(std::span(window).first(size), address, out);
+      rest != here) {
+    out.emit_relative({0xe9}, rest);
+  }
+  impl_->patch(address, size, [&](Assembler& jump) { jump.emit_relative({0xe9}, stub); });
+}
+
+bool PlanWriter::can_redirect(const Call& call, std::uint64_t entry) {
+  return call.through_slot == 0 && call.size == kJumpSize && call.address >= entry + kJumpSize;
+}
+
+void PlanWriter::redirect(const Call& call, std::uint64_t target) {
+  const std::uint8_t opcode = impl_->read(call.address)[0];
+  impl_->patch(call.address, call.size,
+               [&](Assembler& out) { out.emit_relative({opcode}, target); });
 }
 
 std::uint32_t PlanWriter::last_body_offset() const {

@@ -84,14 +84,32 @@
 	mov %r11, (%rax)
 .endm
 
-// Fills the next frame and points rbx at it. Leaves the function's id in r11.
-.macro TAKE_FRAME
-	mov THREAD(TOP), %rax
-	cmp FRAME(GUARD, %rax), %rsp
+// Pays for the code that has run in this frame since the last hook. Sets the sign flag in debt.
+.macro SPEND_CREDIT frame, scratch, scratch32
+	movzbl FRAME(QUIETNESS, \frame), \scratch32
+	sub $MIXTRACE_LOUD_COST, \scratch
+	add \scratch, THREAD(CREDIT)
+.endm
+
+// Leaves the time in rax, and changes rdx.
+.macro RENEW_TIME
+	READ_CLOCK
+	mov %rax, THREAD(LAST_TIME)
+	movq $MIXTRACE_FULL_CREDIT, THREAD(CREDIT)
+.endm
+
+// Fills the next frame and points rbx at it. Leaves the function's SiteInfo in r11, and with
+// `spend` the flags of SPEND_CREDIT.
+.macro TAKE_FRAME spend
+	mov THREAD(TOP), %rdx
+	cmp FRAME(GUARD, %rdx), %rsp
 	jae 8f
-1:	mov FRAME(NEXT, %rax), %rax
+1:	mov FRAME(NEXT, %rdx), %rax
 	test %rax, %rax
 	jz give_up_entry
+	.if \spend
+	SPEND_CREDIT %rdx, %rdx, %edx
+	.endif
 	mov (%rsp), %rdx
 	mov %rdx, FRAME(RETURN, %rax)
 	mov %rbx, FRAME(ANCHOR, %rax)
@@ -100,7 +118,6 @@
 	mov %rsp, FRAME(GUARD, %rax)
 	mov MIXTRACE_SITE_INFO(%r11), %r11
 	mov %r11, FRAME(INFO, %rax)
-	mov %r11d, %r11d
 	mov %rax, %rbx
 	CFI_RBX_IN_FRAME
 .endm
@@ -109,12 +126,12 @@
 // order only for a tail call from it, which still has its frame in rbx.
 .macro CHECK_TAIL_CALL
 8:	jne give_up_entry
-	cmp %rax, %rbx
+	cmp %rdx, %rbx
 	jne give_up_entry
-	lea mixtrace_hooks_begin(%rip), %rdx
-	neg %rdx
-	add (%rsp), %rdx
-	cmp $(mixtrace_hooks_end - mixtrace_hooks_begin), %rdx
+	lea mixtrace_hooks_begin(%rip), %rax
+	neg %rax
+	add (%rsp), %rax
+	cmp $(mixtrace_hooks_end - mixtrace_hooks_begin), %rax
 	jb 1b
 	jmp give_up_entry
 .endm
@@ -219,7 +236,7 @@ FUNCTION mixtrace_hook_keep_all
 	mov THREAD(CURSOR), %rax
 	cmp THREAD(LIMIT), %rax
 	jae give_up_entry
-	TAKE_FRAME
+	TAKE_FRAME spend=0
 	mov THREAD(CURSOR), %rax
 	mov %r11, 8(%rax)
 	mov %rax, %r11
@@ -239,41 +256,72 @@ FUNCTION mixtrace_hook_keep_all
 	CHECK_TAIL_CALL
 END mixtrace_hook_keep_all
 
-FUNCTION mixtrace_hook_timed
+// Holds the entry, with a time that is recent enough.
+.macro ENTER_STAMPED
 	SAVE_SCRATCH
 	CLOSE_GATE slow_entry
-	TAKE_FRAME
-	READ_CLOCK
-	mov THREAD(HELD), %rdx
+	TAKE_FRAME spend=1
+	mov THREAD(LAST_TIME), %rax
+	jns 2f
+	RENEW_TIME
+2:	mov THREAD(HELD), %rdx
 	mov %rax, (%rdx)
 	mov %r11, 8(%rdx)
 	lea 16(%rdx), %r11
 	mov %r11, THREAD(HELD)
 	cmpq $0, -16(%rdx)
-	jne 3f
-2:	mov %rax, -16(%rdx)  // Wrappers that have waited for a time take this one.
+	jne 4f
+3:	mov %rax, -16(%rdx)  // Wrappers that have waited for a time take this one.
 	sub $16, %rdx
 	cmpq $0, -16(%rdx)
-	je 2b
-3:	RUN_FUNCTION
-	READ_CLOCK
-	mov %rax, THREAD(LAST_TIME)
-	mov THREAD(HELD), %rdx
-	sub -16(%rdx), %rax  // A logged call looks ancient, so its exit is logged too.
+	je 3b
+4:
+.endm
+
+// Forgets the call if it was short. rax is the time, and rdx the end of the held calls. A time that
+// serves on credit may be old, so the slow path decides from half the threshold on. A logged call
+// looks ancient, so its exit is logged too.
+.macro LEAVE_IF_SHORT
+	sub -16(%rdx), %rax
+	add %rax, %rax
 	cmp THREAD(MIN_DURATION), %rax
 	jae give_up_exit
+.endm
+
+.macro FORGET_CALL
 	POP_FRAME
 	DROP_HELD_CALL
 	RETURN
+.endm
+
+FUNCTION mixtrace_hook_timed
+	ENTER_STAMPED
+	RUN_FUNCTION
+	RENEW_TIME
+	mov THREAD(HELD), %rdx
+	LEAVE_IF_SHORT
+	FORGET_CALL
 	CHECK_TAIL_CALL
 END mixtrace_hook_timed
 
-// A wrapper's own code is bounded, so it lasts from the first time that its callees read to the
-// last. If they read none, it was short.
+FUNCTION mixtrace_hook_quiet
+	ENTER_STAMPED
+	RUN_FUNCTION
+	SPEND_CREDIT %rbx, %rax, %eax
+	mov THREAD(LAST_TIME), %rax
+	jns 5f
+	RENEW_TIME
+5:	mov THREAD(HELD), %rdx
+	LEAVE_IF_SHORT
+	FORGET_CALL
+	CHECK_TAIL_CALL
+END mixtrace_hook_quiet
+
+// A wrapper begins at the first time that a callee takes. If none takes any, it was short.
 FUNCTION mixtrace_hook_wrapper
 	SAVE_SCRATCH
 	CLOSE_GATE slow_entry
-	TAKE_FRAME
+	TAKE_FRAME spend=1
 	mov THREAD(HELD), %rdx
 	movq $0, (%rdx)
 	mov %r11, 8(%rdx)
@@ -281,15 +329,16 @@ FUNCTION mixtrace_hook_wrapper
 	mov %rdx, THREAD(HELD)
 	RUN_FUNCTION
 	mov THREAD(HELD), %rdx
-	mov -16(%rdx), %rax
-	test %rax, %rax
-	jz 2f
-	add THREAD(MIN_DURATION), %rax
-	cmp THREAD(LAST_TIME), %rax
-	jbe give_up_exit
-2:	POP_FRAME
-	DROP_HELD_CALL
-	RETURN
+	SPEND_CREDIT %rbx, %rax, %eax
+	cmpq $0, -16(%rdx)
+	je 6f
+	mov THREAD(LAST_TIME), %rax
+	cmpq $0, THREAD(CREDIT)
+	jns 5f
+	RENEW_TIME
+	mov THREAD(HELD), %rdx
+5:	LEAVE_IF_SHORT
+6:	FORGET_CALL
 	CHECK_TAIL_CALL
 END mixtrace_hook_wrapper
 
@@ -338,6 +387,20 @@ slow_exit:
 END mixtrace_hook_general
 mixtrace_hooks_end:
 
+// Called from the middle of a function, so it keeps the flags too.
+FUNCTION mixtrace_hook_tripwire
+	push %rcx
+	.cfi_adjust_cfa_offset 8
+	mov mixtrace_thread@gottpoff(%rip), %rcx
+	mov %fs:(%rcx), %rcx
+	mov THREAD(TOP), %rcx
+	jrcxz 1f
+	movb $0, FRAME(QUIETNESS, %rcx)
+1:	pop %rcx
+	.cfi_adjust_cfa_offset -8
+	ret
+END mixtrace_hook_tripwire
+
 // Stand-ins replace exported functions, whose callers keep nothing in r11.
 FUNCTION mixtrace_hook_unrecorded
 	jmp *MIXTRACE_SITE_BODY(%r11)
@@ -368,7 +431,9 @@ END mcount
 	.section .data.rel.ro, "aw"
 	.p2align 3
 mixtrace_hook_table:
-	.quad mixtrace_hook_keep_all, mixtrace_hook_timed, mixtrace_hook_wrapper, mixtrace_hook_general
+	.quad mixtrace_hook_keep_all, mixtrace_hook_timed, mixtrace_hook_quiet, mixtrace_hook_wrapper
+	.quad mixtrace_hook_timed  // The stub of a sized call has looked at the size.
+	.quad mixtrace_hook_tripwire, mixtrace_hook_general
 	.quad mixtrace_hook_unrecorded
 	.quad mixtrace_hook_sigaction, mixtrace_hook_sigaltstack, mixtrace_hook_unwind_backtrace
 
