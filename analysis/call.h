@@ -42,6 +42,7 @@ enum class Ending : std::uint8_t {
 struct Call {
   Nanos entered = 0;
   Nanos callee_time = 0;
+  Nanos off_cpu = 0;           // In its callees. Only in a walk that counts CPU time.
   std::uint64_t position = 0;  // Orders the entries of a stream, also those of one instant.
   FunctionId function{};
   std::uint32_t tag = 0;           // For the visitor's own use.
@@ -64,6 +65,7 @@ struct Outcome {
   Nanos duration = 0;
   Nanos self = 0;
   Ending ending = Ending::kReturned;
+  Nanos off_cpu = 0;  // A part of `duration`. Only if the visitor needs_cpu_time().
 };
 
 // As in uftrace, a report counts a call once more for each forked child that returns from it.
@@ -76,6 +78,8 @@ constexpr bool counts_in_report(const Call& call, const Outcome& outcome) {
 // What CallWalker tells an analysis. A visitor derives from this and hides the functions that it
 // needs; nothing is virtual, since each runs once per call.
 struct CallVisitor {
+  // It slows the walk as a filter does.
+  bool needs_cpu_time() const { return false; }
   // The calls that follow are of this stream. `root` stands in as the caller of the outermost.
   void begin(StreamId /*stream*/, Call& /*root*/) {}
   // The event that the next of the calls below is about, unless the walk of a span has ended.

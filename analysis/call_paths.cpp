@@ -48,6 +48,8 @@ class PathCollector : public CallVisitor {
   PathCollector(const Scope& scope, Detail detail)
       : scope_(scope), detail_(detail), trees_(tree_sessions(scope.metadata())) {}
 
+  bool needs_cpu_time() const { return detail_ == Detail::kCpuTime; }
+
   void begin(StreamId stream, Call& root) {
     stream_ = stream;
     root.tag = find_or_add({.session = trees_[index_of(scope_.stream(stream).session)]});

@@ -78,6 +78,7 @@ void make_root_the_sum_of_its_children(std::vector<TreeNode>& nodes) {
   Nanos sum = 0;
   for (std::uint32_t child = root.first_child; child != kNone; child = nodes[child].next_sibling) {
     sum += nodes[child].statistics.total;
+    root.statistics.off_cpu += nodes[child].statistics.off_cpu;
   }
   root.statistics.add(Call{.entered = root.first.time}, Outcome{.duration = sum}, true,
                       Detail::kSpreads);

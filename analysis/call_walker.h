@@ -54,6 +54,7 @@ class CallWalker {
         stream_(stream),
         chunks_(scope.reader().chunks(stream)),
         visitor_(visitor),
+        may_hide_(scope.hides_calls() || visitor.needs_cpu_time()),
         stack_(kInitialCapacity, kRoot),
         top_(stack_.data()) {
     visitor_.begin(stream, *top_);
@@ -113,7 +114,7 @@ class CallWalker {
   void walk(std::span<const trace::Event> events) {
     if (scope_.has_range()) events = clip(events);
     if (events.empty()) return;
-    scope_.hides_calls() ? walk_events<true>(events) : walk_events<false>(events);
+    may_hide_ ? walk_events<true>(events) : walk_events<false>(events);
     last_time_ = events.back().time;
   }
 
@@ -183,6 +184,7 @@ class CallWalker {
 
   static void add_callees(Call& call, const Call& part) {
     call.callee_time += part.callee_time;
+    call.off_cpu += part.off_cpu;
     call.callee_kept |= part.callee_kept;
   }
 
@@ -250,6 +252,7 @@ class CallWalker {
     const protocol::FunctionRule& rule = filter.rule;
     protocol::FilterState& state = call.callee_state = caller.callee_state;
     if (filter.focus) state.refill_depth();
+    if (filter.needs_caller && &caller == stack_.data()) state.excluded = true;
     const bool holds = !rule.has(kCondition) || entry == nullptr || meets(rule.condition, *entry);
     call.selected =
         !filter.is_absent && protocol::select_call(scope_.settings(), rule, holds, state);
@@ -285,7 +288,10 @@ class CallWalker {
     call.origin = origin;
     call.shown = true;
     call.callee_kept = false;
-    if constexpr (kMayHide) judge(call, caller, entry);
+    if constexpr (kMayHide) {
+      call.off_cpu = 0;
+      judge(call, caller, entry);
+    }
     call.callee_depth = caller.callee_depth + (call.shown ? 1 : 0);
     visitor_.enter(call, caller);
   }
@@ -294,6 +300,11 @@ class CallWalker {
   template <bool kMayHide>
   [[gnu::always_inline]] void end_call(const Call& call, Call& caller, Outcome outcome,
                                        Nanos required) {
+    if constexpr (kMayHide) {
+      const bool is_off_cpu = scope_.filters()[index_of(call.function)].is_off_cpu;
+      outcome.off_cpu = is_off_cpu ? outcome.duration : std::min(call.off_cpu, outcome.duration);
+      if (!call.is_absent) caller.off_cpu += outcome.off_cpu;
+    }
     if (kMayHide && call.is_absent) {
       add_callees(caller, call);
     } else if (protocol::keep_finished_call(outcome.duration, required, call.callee_kept))
@@ -322,8 +333,13 @@ class CallWalker {
   template <bool kMayHide>
   [[gnu::always_inline]] Nanos required_of(const Call& call, Nanos min_duration) const {
     if (!kMayHide) return min_duration;
-    return protocol::required_duration(
-        scope_.settings(), scope_.filters()[index_of(call.function)].rule, call.callee_state);
+    const FunctionFilter& filter = scope_.filters()[index_of(call.function)];
+    const Nanos required =
+        std::max(protocol::required_duration(scope_.settings(), filter.rule, call.callee_state),
+                 filter.min_duration);
+    if (scope_.min_cpu_time() == 0 || filter.rule.has(protocol::FunctionRule::kTrace)) return required;
+    return filter.is_off_cpu ? protocol::kNeverLongEnough
+                             : std::max(required, scope_.min_cpu_time() + call.off_cpu);
   }
 
   // Ends the innermost call, of any origin.
@@ -346,7 +362,7 @@ class CallWalker {
                             ending != Ending::kCutOff;
     const Outcome outcome{.time = time, .duration = duration, .ending = ending};
     const Nanos unjudged = call->origin == Origin::kUnrecorded ? protocol::kNeverLongEnough : 0;
-    if (scope_.hides_calls()) {
+    if (may_hide_) {
       end_call<true>(*call, *top_, outcome, seen_whole ? required_of<true>(*call, 0) : unjudged);
     } else {
       end_call<false>(*call, *top_, outcome, seen_whole ? scope_.min_duration() : unjudged);
@@ -394,7 +410,7 @@ class CallWalker {
 
   [[gnu::noinline]] void open(FunctionId function, Nanos time, Origin origin,
                               std::uint64_t position) {
-    top_ = scope_.hides_calls() ? push<true>(top_, function, time, origin, position, nullptr)
+    top_ = may_hide_ ? push<true>(top_, function, time, origin, position, nullptr)
                                 : push<false>(top_, function, time, origin, position, nullptr);
   }
 
@@ -443,6 +459,7 @@ class CallWalker {
   const StreamId stream_;
   const std::vector<trace::ChunkInfo>& chunks_;
   Visitor& visitor_;
+  const bool may_hide_;  // Only such a walk counts time off the CPU.
 
   std::vector<Call> stack_;  // kRoot, the open calls up to top_, and spare room.
   Call* top_;

@@ -14,6 +14,7 @@ class FunctionCounter : public CallVisitor {
  public:
   struct Counts {
     std::uint32_t open = 0;  // Shown calls on the stack now.
+    std::uint32_t last_cpu = UINT32_MAX;
     Nanos recursive = 0;
     Statistics statistics;
   };
@@ -21,7 +22,12 @@ class FunctionCounter : public CallVisitor {
   FunctionCounter(const Scope& scope, Detail detail)
       : scope_(scope), detail_(detail), slots_(scope.metadata().functions.size()), counts_(1) {}
 
-  void begin(StreamId stream, Call& /*root*/) { changes_ = scope_.stream(stream).cpus; }
+  bool needs_cpu_time() const { return detail_ == Detail::kCpuTime; }
+
+  void begin(StreamId stream, Call& /*root*/) {
+    changes_ = scope_.stream(stream).cpus;
+    stay_ = {};
+  }
 
   [[gnu::always_inline]] void enter(Call& call, const Call& /*caller*/) {
     if (!call.shown) return;
@@ -39,7 +45,11 @@ class FunctionCounter : public CallVisitor {
     if (outcome.ending == Ending::kOutOfView) return;
     Counts& counts = counts_[call.tag];
     counts.statistics.add(call, outcome, counts_in_report(call, outcome), detail_);
-    if (detail_ == Detail::kSpreads && !changes_.empty()) note_cpu(call.function, outcome.time);
+    if (detail_ >= Detail::kSpreads) {
+      if (!changes_.empty()) note_cpu(counts, call.function, outcome.time);
+      // As with FunctionRow::total_time(), only the outermost call of a recursion counts.
+      if (needs_cpu_time() && counts.open > 1) counts.statistics.off_cpu -= outcome.off_cpu;
+    }
     counts.recursive += counts.open > 1 ? outcome.duration : 0;
   }
 
@@ -53,11 +63,16 @@ class FunctionCounter : public CallVisitor {
 
  private:
   // Before its first switch, a thread runs where that switch is.
-  [[gnu::noinline]] void note_cpu(FunctionId function, Nanos time) {
+  [[gnu::always_inline]] void note_cpu(Counts& counts, FunctionId function, Nanos time) {
+    if (time - stay_.begin >= stay_.length) find_stay(time);
+    if (std::exchange(counts.last_cpu, stay_.cpu) != stay_.cpu) cpus_.emplace(function, stay_.cpu);
+  }
+
+  [[gnu::noinline]] void find_stay(Nanos time) {
     const auto later =
         std::partition_point(changes_.begin() + 1, changes_.end(),
                              [&](const auto& change) { return change.time <= time; });
-    cpus_.emplace(function, later[-1].cpu);
+    stay_ = {time, (later != changes_.end() ? later->time : UINT64_MAX) - time, later[-1].cpu};
   }
 
   [[gnu::noinline]] std::uint32_t add_slot() {
@@ -70,6 +85,10 @@ class FunctionCounter : public CallVisitor {
   std::vector<std::uint32_t> slots_;  // By function. Slot 0 stays empty.
   std::vector<Counts> counts_;
   std::span<const trace::CpuChange> changes_;
+  struct Stay {
+    Nanos begin = 0, length = 0;
+    std::uint32_t cpu = 0;
+  } stay_;  // On one CPU, around the latest exit.
   std::set<std::pair<FunctionId, std::uint32_t>> cpus_;
 };
 

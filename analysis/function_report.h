@@ -16,9 +16,10 @@ struct FunctionRow {
   FunctionId function{};  // The first of that name that was called.
   Statistics statistics;
   Nanos recursive = 0;  // The part of statistics.total inside another call of the same function.
-  std::set<std::uint32_t> cpus;  // On which its calls ended. Only under Detail::kSpreads.
+  std::set<std::uint32_t> cpus;  // On which its calls ended. From Detail::kSpreads on.
 
   Nanos total_time() const { return statistics.total - recursive; }
+  Nanos cpu_time() const { return total_time() - statistics.off_cpu; }
   friend bool operator==(const FunctionRow&, const FunctionRow&) = default;
 };
 

@@ -7,6 +7,7 @@
 
 #include "analysis/switches.h"
 #include "trace/events.h"
+#include "trace/kernel_events.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 
@@ -24,7 +25,7 @@ symbols::DemangleStyle recorded_style(const trace::RecordingStart& start) {
 }
 
 // The recording's own -t has acted already, and would now hide what triggers have kept. Only the
-// scheduler events of uftrace have yet to meet it.
+// scheduler events have yet to meet it: for ours, see choose_kernel_side().
 trace::Nanos min_duration_for(const Selection& selection, const trace::Metadata& metadata) {
   const std::string& command = metadata.start.command_line;
   const bool is_uftrace = metadata.elapsed_origin.has_value();
@@ -45,7 +46,8 @@ std::vector<filter::ModuleRef> module_refs(const trace::Metadata& metadata) {
   refs.reserve(metadata.modules.size());
   for (const trace::Module& module : metadata.modules) {
     refs.push_back({.names = {std::string(file_name(module.path))},
-                    .is_executable = executables.contains(module.path)});
+                    .is_executable = executables.contains(module.path),
+                    .is_kernel = module.path == trace::kKernelModule});
   }
   return refs;
 }
@@ -74,6 +76,7 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
   has_backtraces_ = rules.uses(FunctionRule::kBacktrace);
   choose_events(selection);
   if (hides_calls_ || focus) match_functions(rules, selection, focus);
+  choose_kernel_side(selection);
   settings_ = rules.settings();
   unmatched_rules_ = rules.unmatched();
   select_tasks(selection.tids);
@@ -102,6 +105,31 @@ void Scope::choose_events(const Selection& selection) {
                        (is_off_cpu && !scheduler_events) ||
                        (is_preemption && !selection.preemptions);
     hides_calls_ |= is_off_cpu && filter.is_absent;
+  }
+}
+
+void Scope::choose_kernel_side(const Selection& selection) {
+  min_cpu_time_ = selection.min_cpu_time;
+  hides_calls_ |= min_cpu_time_ > 0 || selection.kernel_only;
+  events_outside_calls_ |= selection.kernel_only;
+  // `record -t` keeps even the shortest stretch off the CPU, for the sake of CPU times.
+  const bool is_native = !metadata_.elapsed_origin && selection.phase != filter::Phase::kRawDump;
+  const trace::Nanos recorded = is_native ? metadata_.start.time_filter : 0;
+  for (std::size_t index = 1; index < filters_.size(); index++) {
+    const trace::Function& function = metadata_.functions[index];
+    FunctionFilter& filter = filters_[index];
+    const bool is_kernel = metadata_.modules[index_of(function.module)].path == trace::kKernelModule;
+    filter.is_off_cpu = function.kind == trace::FunctionKind::kOffCpu;
+    has_switch_events_ |= filter.is_off_cpu;
+    if (is_kernel || filter.is_off_cpu) filter.min_duration = recorded;
+    filter.needs_caller = is_kernel && !selection.kernel_outside_calls && !selection.kernel_only;
+    hides_calls_ |= filter.needs_caller || filter.min_duration > 0;
+    if (!selection.kernel_only || is_kernel) continue;
+    if (filter.is_event) {
+      filter.is_absent |= !trace::is_tracepoint(function);
+    } else {
+      filter.rule.flags |= FunctionRule::kHide;
+    }
   }
 }
 

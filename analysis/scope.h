@@ -17,6 +17,9 @@ namespace mixtrace::analysis {
 
 struct FunctionFilter {
   protocol::FunctionRule rule;
+  trace::Nanos min_duration = 0;  // Whatever the options say.
+  bool is_off_cpu = false;
+  bool needs_caller = false;  // Hidden, with its callees, outside all calls.
   bool is_event = false;   // No function of the program.
   bool is_absent = false;  // An event that is not wanted.
   bool focus = false;      // -D counts from here.
@@ -41,6 +44,9 @@ class Scope {
   symbols::DemangleStyle demangle() const { return demangle_; }
   const protocol::FilterSettings& settings() const { return settings_; }
   trace::Nanos min_duration() const { return settings_.min_duration; }
+  trace::Nanos min_cpu_time() const { return min_cpu_time_; }
+  // Whether the trace tells when threads were off the CPU.
+  bool has_switch_events() const { return has_switch_events_; }
   // By anything but -t.
   bool hides_calls() const { return hides_calls_; }
   bool has_focus() const { return has_focus_; }
@@ -80,6 +86,7 @@ class Scope {
   void match_functions(const filter::RuleSet& rules, const Selection& selection,
                        const std::optional<std::string>& focus);
   void choose_events(const Selection& selection);
+  void choose_kernel_side(const Selection& selection);
   void place_range(const Selection& selection);
   void select_tasks(const std::vector<std::int32_t>& tids);
 
@@ -88,6 +95,8 @@ class Scope {
   symbols::DemangleStyle demangle_;
   protocol::FilterSettings settings_;
   bool hides_calls_;
+  trace::Nanos min_cpu_time_ = 0;
+  bool has_switch_events_ = false;
   bool has_conditions_ = false;
   bool has_backtraces_ = false;
   bool events_outside_calls_;

@@ -37,6 +37,9 @@ struct Selection {
   bool scheduler_events = true;                          // Not --no-sched.
   bool preemptions = true;                               // Not --no-sched-preempt.
   bool events_outside_calls = false;                     // --event-full
+  bool kernel_outside_calls = false;                     // --kernel-full
+  bool kernel_only = false;                              // --kernel-only
+  trace::Nanos min_cpu_time = 0;                         // --cpu-time-filter
   bool min_duration_is_saved = false;                    // It comes from the trace's default.opts.
   filter::Phase phase = filter::Phase::kAnalysis;
 };

@@ -24,6 +24,7 @@ void Statistics::merge(const Statistics& other) {
   estimated += other.estimated;
   total += other.total;
   self += other.self;
+  off_cpu += other.off_cpu;
   total_spread.merge(other.total_spread);
   self_spread.merge(other.self_spread);
 }

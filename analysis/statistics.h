@@ -8,8 +8,8 @@
 
 namespace mixtrace::analysis {
 
-// Spreads cost about as much again as sums.
-enum class Detail : bool { kSums, kSpreads };
+// Each includes those before it, and costs about as much again as sums.
+enum class Detail : std::uint8_t { kSums, kSpreads, kCpuTime };
 
 struct Spread {
   Nanos min = UINT64_MAX;
@@ -47,7 +47,8 @@ struct Statistics {
   std::uint64_t estimated = 0;      // Stretches whose end is a guess.
   Nanos total = 0;
   Nanos self = 0;
-  Spread total_spread;  // Only under Detail::kSpreads.
+  Nanos off_cpu = 0;    // A part of `total`. Only under Detail::kCpuTime.
+  Spread total_spread;  // Only from Detail::kSpreads on.
   Spread self_spread;
 
   [[gnu::always_inline]] void add(const Call& call, const Outcome& outcome, bool is_new_call,
@@ -56,7 +57,8 @@ struct Statistics {
     if (outcome.ending == Ending::kEstimated) estimated++;
     total += outcome.duration;
     self += outcome.self;
-    if (detail == Detail::kSpreads) {
+    if (detail >= Detail::kSpreads) {
+      if (detail == Detail::kCpuTime) off_cpu += outcome.off_cpu;
       total_spread.add(outcome.duration, call.entered);
       self_spread.add(outcome.self, call.entered);
     }

@@ -23,7 +23,8 @@ class StepWriter : public CallVisitor {
   StepWriter(std::vector<Step>& steps, const Scope& scope, bool lists_callers)
       : steps_(steps),
         scope_(scope),
-        filters_by_time_(scope.min_duration() > 0 || scope.settings().has_callers),
+        filters_by_time_(scope.min_duration() > 0 || scope.min_cpu_time() > 0 ||
+                         scope.settings().has_callers),
         lists_callers_(lists_callers) {}
 
   // The calls that have returned since the recording last had tracing on, innermost first.

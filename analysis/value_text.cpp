@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "trace/events.h"
+#include "trace/kernel_events.h"
 #include "utils/text.h"
 
 namespace mixtrace::analysis {
@@ -176,6 +177,7 @@ std::string event_text(const trace::Function& marker, std::string_view payload, 
     return counters_text(set, values, marker.address == set.diff_id && style == EventStyle::kFull);
   }
   const Value& first = values.front();
+  if (trace::is_tracepoint(marker)) return printable(first.bytes);
   switch (marker.address) {
     case trace::kWatchCpuEvent:
       return fmt::format("cpu={}", first.as_signed());

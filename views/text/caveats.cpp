@@ -44,6 +44,17 @@ std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown
                     duration_words(is_own ? scope.min_duration() : recorded),
                     is_own ? "left out" : "not recorded"));
   }
+  if (shown.sums && scope.min_cpu_time() > 0) {
+    notes.push_back(fmt::format(
+        "calls with less than {} on the CPU were left out (--cpu-time-filter): counts are partial, "
+        "and self times include those calls and all time off the CPU",
+        duration_words(scope.min_cpu_time())));
+  }
+  if ((shown.cpu_times || scope.min_cpu_time() > 0) && !scope.has_switch_events()) {
+    const auto& end = scope.metadata().end;
+    notes.push_back("the trace has no scheduler events, so all time counts as on the CPU" +
+                    (end && !end->why_no_switches.empty() ? ": " + end->why_no_switches : ""));
+  }
   return notes;
 }
 

@@ -15,6 +15,7 @@ namespace mixtrace::views {
 struct Shown {
   std::uint64_t estimated_exits = 0;
   bool sums = false;  // Counts or self times, which a time filter distorts.
+  bool cpu_times = false;
 };
 
 // What makes the figures inexact, a sentence each.

@@ -42,7 +42,9 @@ std::vector<bool> choose_field_names(const std::vector<FieldName>& known,
     if (field != known.end()) {
       chosen[field - known.begin()] = true;
     } else if (word == "all") {
-      chosen.assign(known.size(), true);
+      for (std::size_t index = 0; index < known.size(); index++) {
+        if (known[index].is_in_all) chosen[index] = true;
+      }
     } else if (word != "none") {
       std::string remedy = "use none, all, or some of";
       for (const FieldName& valid : known) (remedy += ' ') += valid.name;

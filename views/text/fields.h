@@ -12,6 +12,7 @@ namespace mixtrace::views {
 struct FieldName {
   std::string_view name;
   std::string_view alias = {};
+  bool is_in_all = true;  // "all" keeps to the columns that uftrace has.
 };
 
 // The words of a list such as "Total_Avg, call", in the spelling "total-avg" and "call".

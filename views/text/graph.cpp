@@ -42,6 +42,7 @@ constexpr Field kFields[] = {
     {{"self-avg"}, "  SELF AVG", [](auto& calls) { return calls.self_average(); }},
     {{"self-max"}, "  SELF MAX", [](auto& calls) { return calls.self_spread.max; }, Detail::kSpreads},
     {{"self-min"}, "  SELF MIN", [](auto& calls) { return calls.self_spread.min; }, Detail::kSpreads},
+    {{"on-cpu", "cpu-time", false}, "  CPU TIME", [](auto& calls) { return calls.total - calls.off_cpu; }, Detail::kCpuTime},
 };
 // clang-format on
 
@@ -216,7 +217,7 @@ void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) 
   const analysis::Scope scope(reader, config.selection, config.function);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
   const std::vector<CallTree> trees = build_call_trees(scope, names, detail, usable_cpus());
-  Shown shown{.sums = true};
+  Shown shown{.sums = true, .cpu_times = detail == Detail::kCpuTime};
   for (auto tree = trees.rbegin(); tree != trees.rend(); ++tree) {
     TreePrinter(scope, names, *tree, fields, config.srcline, out).print();
     for (const TreeNode& node : tree->nodes) shown.estimated_exits += node.statistics.estimated;

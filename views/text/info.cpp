@@ -91,6 +91,7 @@ void print_process(const trace::Reader& reader, Output& out) {
   if (start.estimated_returns) print_line("estimated returns", "true", out);
   print_line("exit status", exit_status(metadata.end), out);
   if (metadata.end) print_usage(*metadata.end, out);
+  if (metadata.end) print_line("no scheduler events", metadata.end->why_no_switches, out);
   for (const std::string& gap : reader.gaps()) print_line("gap", gap, out);
 }
 

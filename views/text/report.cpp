@@ -94,6 +94,8 @@ constexpr Field<FunctionRow> kFunctionFields[] = {
      [](auto& row) { return Cell{row.cpus.size()}; }, Detail::kSpreads},
     {{"cpu-mask"}, {"CPU MASK", Column::kCpuMask, 8}, cpu_mask, Detail::kSpreads},
     {{"cpu-list"}, {"CPU LIST", Column::kCpuList, 8}, cpu_list, Detail::kSpreads},
+    {{"on-cpu", "cpu-time", false}, {"CPU time"},
+     [](auto& row) { return Cell{row.cpu_time()}; }, Detail::kCpuTime},
 };
 
 constexpr Field<TaskRow> kTaskFields[] = {
@@ -234,6 +236,7 @@ std::vector<FunctionRow> function_rows(const analysis::Scope& scope, const Plan<
   for (const auto& field : plan.fields) detail = std::max(detail, field.detail);
   for (const auto& key : plan.sort_keys) detail = std::max(detail, key.detail);
   shown.sums = true;
+  shown.cpu_times = detail == Detail::kCpuTime;
   std::vector<FunctionRow> rows = report_rows(scope, names, detail);
   for (const FunctionRow& row : rows) shown.estimated_exits += row.statistics.estimated;
   return rows;
