@@ -137,10 +137,12 @@ TEST(CommandLine, ErrorsNameTheMistakeAndTheNearestRemedy) {
   EXPECT_THROW(record_config(parse("record")), Error);
 }
 
-TEST(CommandLine, WhatIsNotSupportedIsRefusedOnlyWhereItWouldApply) {
-  for (const char* line : {"record -k app", "-K 2 app", "replay --kernel-only"}) {
-    EXPECT_THAT(error_of(line), HasSubstr("not supported yet")) << line;
-  }
+TEST(CommandLine, KernelOptionsApplyOnlyToTheirCommands) {
+  EXPECT_EQ(record_config(parse("record -K 3 -k app")).kernel.depth, 3U);
+  EXPECT_THAT(error_of("record -K 51 app"), HasSubstr("from 1 to 50"));
+  const recorder::Config config = record_config(parse("record -k -N f;g@kernel app"));
+  EXPECT_EQ(config.filters.rules.at(0).value, "f");
+  EXPECT_EQ(config.kernel.rules.at(0).value, "g@kernel");
   for (const char* line : {"replay -k -P.", "record --kernel-only --diff d app", "record -k --help",
                            "--no-event --no-sched --libmcount-single --trace=on app"}) {
     EXPECT_THAT(error_of(line), IsEmpty()) << line;

@@ -220,6 +220,8 @@ constexpr Option kSelection[] = {
      [](Options& o, Value) { o.selection.scheduler_events = false; }},
     {"no-sched-preempt", 0, "", kAnalysis, "Hide pre-emptions",
      [](Options& o, Value) { o.selection.preemptions = false; }},
+    {"cpu-time-filter", 0, "TIME", kAnalysis, "Hide calls that spent less than TIME on a CPU",
+     [](Options& o, Value v) { o.selection.min_cpu_time = parse_time(v); }},
     {"event-full", 0, "", kAnalysis, "Show events outside functions too",
      [](Options& o, Value) { o.selection.events_outside_calls = true; }},
     {"with-syms", 0, "DIR", kFiltering, "Take symbols from DIR, such as an earlier trace",
@@ -275,7 +277,7 @@ constexpr Option kRecordingOptions[] = {
      [](Options& o, Value v) { o.record.values.results.push_back(non_empty(v)); }},
     {"auto-args", 'a', "", kRecording, "Record both, wherever the types are known",
      [](Options& o, Value) { o.record.values.automatic = true; }},
-    {"Event", 'E', "PROVIDER:NAME", kFiltering, "Record these SDT probes", add_events},
+    {"Event", 'E', "PROVIDER:NAME", kFiltering, "Record these SDT probes, or tracepoints with @kernel", add_events},
     {"list-event", 0, "", kLive, "List the program's events, and trace nothing",
      [](Options& o, Value) { o.list_events = true; }},
     {"watch", 'W', "cpu|var:NAME", kRecording, "Record changes of the CPU or of a global",
@@ -300,8 +302,12 @@ constexpr Option kRecordingOptions[] = {
      [](Options& o, Value) { o.record.agent = true; }},
     {"pid", 'p', "PID", kLive, "Send -F -N -C -T -D -t and --trace to the agent of PID",
      [](Options& o, Value v) { o.agent_pid = parse_number(v, 1, INT32_MAX); }},
-    {"kernel", 'k', "", kRecording, "Record kernel functions"},
-    {"kernel-depth", 'K', "N", kRecording, "The same, to depth N"},
+    {"kernel", 'k', "", kRecording, "Record the kernel's entrances: system calls, faults, interrupts",
+     [](Options& o, Value) { o.record.kernel.depth = std::max(o.record.kernel.depth, 1U); }},
+    {"kernel-depth", 'K', "N", kRecording, "Record kernel functions to depth N",
+     [](Options& o, Value v) { o.record.kernel.depth = parse_number(v, 1, 50); }},
+    {"kernel-buffer", 0, "SIZE", kRecording, "The size of the kernel's buffer for each CPU",
+     [](Options& o, Value v) { o.record.kernel.buffer_size = parse_size(v); }},
 };
 
 constexpr Option kDisplay[] = {
@@ -345,7 +351,12 @@ constexpr Option kDisplay[] = {
      [](Options& o, Value) { o.replay.task_newline = true; }},
     {"libname", 0, "", kReplaying, "Name the library of each library call",
      [](Options& o, Value) { o.replay.library_names = true; }},
-    {"kernel-only", 0, "", kAnalysis, "Show kernel functions only"},
+    {"kernel-only", 0, "", kAnalysis, "Show kernel functions and tracepoints only",
+     [](Options& o, Value) { o.selection.kernel_only = true; }},
+    {"kernel-full", 0, "", kAnalysis, "Show kernel functions outside user functions too",
+     [](Options& o, Value) { o.selection.kernel_outside_calls = true; }},
+    {"kernel-skip-out", 0, "", kAnalysis, "Hide those, as is the default",
+     [](Options& o, Value) { o.selection.kernel_outside_calls = false; }},
     {"diff", 0, "DIR", kReport, "Compare with the recording in DIR",
      [](Options& o, Value v) { o.diff_directory = non_empty(v); }},
     {"diff-policy", 0, "POLICY,...", kReport, "How to compare (abs, no-percent, compact)",
@@ -387,10 +398,6 @@ constexpr Option kDisplay[] = {
 };
 
 constexpr Option kWithoutEffect[] = {
-    {"kernel-full", 0, "", kAnalysis, "Show kernel functions outside user functions", accept},
-    {"kernel-skip-out", 0, "", kAnalysis, "Hide kernel functions outside user functions", accept},
-    {"kernel-buffer", 0, "SIZE", kRecording, "The size of the kernel's buffers",
-     [](Options&, Value v) { parse_size(v); }},
     {"libmcount-single", 0, "", kRecording, "Prefer a runtime without threads", accept},
 };
 // clang-format on

@@ -36,6 +36,9 @@ recorder::Config record_config(const Options& options) {
   config.filters.max_depth = selection.max_depth;  // Without -D, only --max-stack limits it.
   config.filters.min_duration_ns = selection.min_duration;
   config.filters.min_size = selection.min_size;
+  config.kernel.default_events = selection.events;
+  config.kernel.switches = selection.scheduler_events;
+  recorder::take_kernel_rules(config.filters.rules, config.kernel);
   config.starts_tracing = selection.starts_tracing;
   if (!selection.library_calls) config.library_calls = recorder::LibraryCalls::kNone;
   return config;

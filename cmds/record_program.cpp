@@ -123,6 +123,9 @@ Options without_recording_filters(Options options) {
                        .scheduler_events = given.scheduler_events,
                        .preemptions = given.preemptions,
                        .events_outside_calls = given.events_outside_calls,
+                       .kernel_outside_calls = given.kernel_outside_calls,
+                       .kernel_only = given.kernel_only,
+                       .min_cpu_time = given.min_cpu_time,
                        .phase = filter::Phase::kLiveReplay};
   return options;
 }

@@ -54,7 +54,9 @@ trace::JobOptions job_options(const Options& options) {
                 return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
               },
           .symbols = saved.empty() ? nullptr : std::make_shared<trace::SavedSymbols>(saved),
-          .events_outside_calls = options.selection.events_outside_calls,
+          .events_outside_calls = options.selection.events_outside_calls ||
+                                  options.selection.kernel_outside_calls ||
+                                  options.selection.kernel_only,
           .library_names = options.replay.library_names,
           .align_clocks = trace::mpi::align_clocks};
 }

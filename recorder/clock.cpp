@@ -37,9 +37,9 @@ Nanos read_clock(clockid_t clock) {
   return static_cast<Nanos>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
 }
 
-Clock::Clock(clockid_t clock)
+Clock::Clock(clockid_t clock, bool may_use_cycle_counter)
     : clock_(clock),
-      uses_cycle_counter_(can_use_cycle_counter(clock)),
+      uses_cycle_counter_(may_use_cycle_counter && can_use_cycle_counter(clock)),
       first_(sample()),
       latest_(first_) {}
 

@@ -32,7 +32,8 @@ class Clock {
     }
   };
 
-  explicit Clock(clockid_t clock);
+  // Unless `may_use_cycle_counter`, ticks are nanoseconds.
+  explicit Clock(clockid_t clock, bool may_use_cycle_counter = true);
 
   bool uses_cycle_counter() const { return uses_cycle_counter_; }
   trace::Nanos now() const { return read_clock(clock_); }

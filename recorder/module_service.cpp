@@ -306,6 +306,14 @@ void ModuleService::change_filters(const FilterChange& change) {
   if (change.tracing) page.tracing_order = (page.tracing_order | 1) + (*change.tracing ? 2 : 1);
 }
 
+trace::FunctionId ModuleService::add_pseudo_function(const char* module, trace::Function function) {
+  const std::lock_guard lock(mutex_);
+  const auto [entry, is_new] = pseudo_modules_.try_emplace(module);
+  if (is_new) entry->second = writer_.add_module({.path = module});
+  function.module = entry->second;
+  return trace::FunctionId{catalog_.add_without_code(std::move(function))};
+}
+
 Image ModuleService::copy_of(const Image& image) {
   const std::lock_guard lock(mutex_);
   return image;

@@ -47,6 +47,9 @@ class ModuleService {
   // For the agent. Throws Error, and then changes nothing.
   void change_filters(const FilterChange& change);
 
+  // One of the kernel's, or an event.
+  trace::FunctionId add_pseudo_function(const char* module, trace::Function function);
+
   Image copy_of(const Image& image);
   void forget_modules(Image& image);
 
@@ -93,6 +96,7 @@ class ModuleService {
   std::set<const ModuleFile*> reviewed_;
   filter::Config filters_;  // As the agent has left them.
   std::map<trace::ModuleId, filter::ModuleRef> module_refs_;
+  std::map<std::string, trace::ModuleId> pseudo_modules_;
   Tally tally_;
   std::vector<std::string> problems_;
   PythonService python_{config_, selector_, catalog_, writer_, control_, values_, tally_};

@@ -48,13 +48,15 @@ std::uint64_t vdso_clock_offset() {
 }  // namespace
 
 ProcessTable::ProcessTable(const Config& config, int program_pid, Clock& clock,
-                           const Control& control, trace::Writer& writer, ModuleService& modules)
+                           const Control& control, trace::Writer& writer, ModuleService& modules,
+                           KernelWatch& kernel)
     : config_(config),
       program_pid_(program_pid),
       clock_(clock),
       control_(control),
       writer_(writer),
       modules_(modules),
+      kernel_(kernel),
       settings_(make_settings()),
       notices_(::epoll_create1(EPOLL_CLOEXEC)),
       pool_(control, config.writer_threads, config.writer_priority) {}
@@ -141,7 +143,8 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
                     .parent_pid = known_pids_.contains(hello.parent_pid) ? hello.parent_pid : 0,
                     .name = std::string(hello.name, ::strnlen(hello.name, sizeof hello.name))},
         .visible_pid = pid == hello.pid ? pid : 0,
-        .is_program = pid == program_pid_};
+        .is_program = pid == program_pid_,
+        .kernel = kernel_.for_process(/*shares_thread_ids=*/pid == hello.pid)};
     process->owner.on_attachment = [&values = modules_.values()](const RingBytes& from,
                                                                  trace::Nanos time,
                                                                  std::string& payload) {

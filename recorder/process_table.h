@@ -22,7 +22,7 @@ namespace mixtrace::recorder {
 class ProcessTable {
  public:
   ProcessTable(const Config& config, int program_pid, Clock& clock, const Control& control,
-               trace::Writer& writer, ModuleService& modules);
+               trace::Writer& writer, ModuleService& modules, KernelWatch& kernel);
 
   void serve(const Connection& connection);
 
@@ -66,6 +66,7 @@ class ProcessTable {
   const Control& control_;
   trace::Writer& writer_;
   ModuleService& modules_;
+  KernelWatch& kernel_;
   const protocol::Settings settings_;
   UniqueFd notices_;
 

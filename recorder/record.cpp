@@ -7,6 +7,8 @@
 
 #include "recorder/agent.h"
 #include "recorder/job/job_role.h"
+#include "recorder/kernel/kernel_choice.h"
+#include "recorder/kernel/kernel_watch.h"
 #include "recorder/proc_files.h"
 #include "recorder/saved_files.h"
 #include "recorder/summary.h"
@@ -146,7 +148,7 @@ std::unique_ptr<Agent> start_agent(int pid, ModuleService& modules) {
 }  // namespace
 
 int record(const Config& config) {
-  Clock clock(config.clock);
+  Clock clock(config.clock, /*may_use_cycle_counter=*/!uses_tracefs(config));
   Selector selector(config, clock.uses_cycle_counter());
   ModuleFiles files(config.values.symbol_directory);
   const Program program = examine_program(config, files);
@@ -173,7 +175,9 @@ int record(const Config& config) {
   const int pid = launch(config, program, role.invocation(), runtime, listener.name(), signals);
   role.program_started(pid);
   raise_descriptor_limit();
-  ProcessTable processes(config, pid, clock, control, *writer, modules);
+  KernelWatch kernel(config, program.is_launcher ? 0 : pid, clock,
+                     std::bind_front(&ModuleService::add_pseudo_function, &modules));
+  ProcessTable processes(config, pid, clock, control, *writer, modules, kernel);
   std::unique_ptr<Agent> agent = config.agent ? start_agent(pid, modules) : nullptr;
   const Outcome outcome =
       Supervisor(pid, std::string(file_name(program.path)),
@@ -190,6 +194,7 @@ int record(const Config& config) {
                         .memory_sharers = control.page().memory_sharers,
                         .unplanned_loads = control.page().unplanned_loads};
   RankNote note = note_results(config, results, selector, modules, *writer);
+  kernel.finish(*writer, end, note.warnings);
   writer->finish(end);
   if (program.file != nullptr && !role.is_rank() && config.max_size == 0 &&
       writer->failure().empty()) {

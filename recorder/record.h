@@ -12,6 +12,7 @@
 
 #include "filter/config.h"
 #include "protocol/messages.h"
+#include "recorder/kernel/kernel_config.h"
 #include "recorder/values/value_config.h"
 #include "trace/writer.h"
 
@@ -38,6 +39,7 @@ struct Config {
   std::string directory = "uftrace.data";
   filter::Config filters;
   ValueConfig values;
+  KernelConfig kernel;
   LibraryCalls library_calls = LibraryCalls::kExecutable;
   bool starts_tracing = true;                            // --trace
   std::map<int, protocol::SignalAction> signal_actions;  // --signal

@@ -33,6 +33,7 @@ static_assert(same(RecordKind::kEntry, EventKind::kEntry) &&
               same(RecordKind::kLanding, EventKind::kLanding));
 
 constexpr std::size_t kBatchSize = 512;
+constexpr Nanos kKernelEventAge = 10'000'000;  // So that one look serves all rings of a checkpoint.
 constexpr int kSnapshotAttempts = 3;
 constexpr Nanos kTimeToDie = 10'000'000'000;  // For a process with much memory to free.
 
@@ -74,11 +75,18 @@ trace::StreamWriter& RingReader::stream_writer() {
 void RingReader::append(std::span<const Event> events) {
   if (events.empty() || !thread_) return;
   thread_->last_seen = std::max(thread_->last_seen, events.back().time);
-  if (const std::optional<std::uint16_t> type = std::exchange(attachment_type_, std::nullopt)) {
-    append_with_attachment(events.front(), *type);
-    events = events.subspan(1);
+  trace::StreamWriter& writer = stream_writer();
+  while (!events.empty()) {
+    std::size_t count =
+        thread_->weaver ? thread_->weaver->write_before(events, writer) : events.size();
+    if (const std::optional<std::uint16_t> type = std::exchange(attachment_type_, std::nullopt)) {
+      append_with_attachment(events.front(), *type);
+      count = 1;
+    } else {
+      writer.append(events.first(count));
+    }
+    events = events.subspan(count);
   }
-  if (!events.empty()) stream_writer().append(events);
 }
 
 void RingReader::append_with_attachment(const Event& event, std::uint16_t type) {
@@ -132,6 +140,9 @@ void RingReader::handle_thread_change(const Record& record, Nanos time) {
   thread_->stream.tid = static_cast<std::int32_t>(record.value);
   thread_->stream.forked = record.kind == RecordKind::kForkedThreadStart;
   thread_->stream.start = thread_->stream.end = time;
+  if (owner_.kernel != nullptr) {
+    thread_->weaver = std::make_unique<ThreadWeaver>(*owner_.kernel, thread_->stream);
+  }
   if (owner_.is_program && thread_->stream.tid == thread_->stream.pid) stream_writer();
 }
 
@@ -198,6 +209,14 @@ void RingReader::read_records(std::span<const Record> records) {
   append({first, next});
 }
 
+// Returns the time up to which the thread's are all there.
+Nanos RingReader::collect_kernel_events(Nanos age) {
+  if (owner_.kernel == nullptr) return 0;
+  const Nanos horizon = owner_.kernel->collect(age);
+  if (thread_) thread_->weaver->refill();
+  return horizon;
+}
+
 void RingReader::drain() {
   std::uint32_t waiting = protocol::readable(header_, shape_, tail_);
   if (waiting == protocol::kDamagedRing) {
@@ -205,6 +224,7 @@ void RingReader::drain() {
     damaged_ = true;
     waiting = shape_.stride();
   }
+  if (waiting > 0) collect_kernel_events(0);
   const Record* const records = memory_.at<Record>(shape_.records_offset());
   while (waiting > 0) {
     const std::uint32_t count = std::min({waiting, shape_.capacity - tail_, shape_.stride()});
@@ -264,8 +284,19 @@ bool RingReader::refresh_name() {
 
 void RingReader::end_thread(Nanos end, std::span<const OpenCall> held) {
   if (thread_->writer || !held.empty()) {
+    std::uint64_t kernel_calls = 0;
+    if (thread_->weaver) {
+      collect_kernel_events(0);
+      attachment_type_.reset();
+      for (const OpenCall& call : std::exchange(held, {})) {
+        const Event entry{call.entered, trace::index_of(call.function), call.kind};
+        append({&entry, 1});
+      }
+      end = thread_->weaver->finish(end, stream_writer());
+      kernel_calls = thread_->weaver->entry_count();
+    }
     stream_writer().close(end, held);
-    calls_ += thread_->writer->call_count();
+    calls_ += std::max(thread_->writer->call_count(), kernel_calls) - kernel_calls;
   }
   thread_.reset();
 }
@@ -281,6 +312,7 @@ void RingReader::checkpoint() {
   if (!thread_) return;
   const std::int32_t tid = thread_->stream.tid;
   const Nanos now = clock_.now();
+  const Nanos kernel_horizon = collect_kernel_events(kKernelEventAge);
   // The first thread lasts as long as its process, whose end we learn by other means.
   const bool alive = refresh_name() || tid == thread_->stream.pid;
   const std::vector<OpenCall> held = drain_and_read_held_calls();
@@ -294,6 +326,17 @@ void RingReader::checkpoint() {
     return;
   }
   thread_->last_seen = std::max(thread_->last_seen, now);
+  checkpoint_thread(kernel_horizon, held);
+}
+
+// Each call that began before `kernel_horizon` must be appended, held, or dropped for good.
+void RingReader::checkpoint_thread(Nanos kernel_horizon, std::vector<OpenCall> held) {
+  if (thread_->weaver) {
+    if (!held.empty()) kernel_horizon = std::min(kernel_horizon, held.front().entered);
+    thread_->weaver->write_until(kernel_horizon, thread_->writer.get());
+    const std::optional<OpenCall> off_cpu = thread_->weaver->off_cpu();
+    if (off_cpu && has_open_calls(held)) held.push_back(*off_cpu);
+  }
   if (thread_->writer || !held.empty()) stream_writer().checkpoint(thread_->last_seen, held);
 }
 

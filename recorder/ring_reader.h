@@ -13,6 +13,7 @@
 #include "protocol/mpi_ring.h"
 #include "protocol/ring.h"
 #include "recorder/clock.h"
+#include "recorder/kernel/weaver.h"
 #include "recorder/planning/catalog.h"
 #include "recorder/shared_memory.h"
 #include "trace/writer.h"
@@ -48,6 +49,7 @@ class RingReader {
     trace::Stream process;    // What its threads' streams have in common.
     int visible_pid = 0;      // In our /proc, where its thread ids hold too; else 0.
     bool is_program = false;  // The one that `record` started is a task even without a call.
+    KernelWatch* kernel = nullptr;
     // Writer threads call it, to add to the payload of an event at that time.
     std::function<void(const RingBytes&, trace::Nanos, std::string& payload)> on_attachment;
   };
@@ -73,6 +75,7 @@ class RingReader {
     std::unique_ptr<trace::StreamWriter> writer;  // Made for its first call.
     trace::Nanos last_seen = 0;
     bool is_gone = false;
+    std::unique_ptr<ThreadWeaver> weaver;  // Null if the kernel tells nothing.
   };
 
   void drain();
@@ -86,6 +89,8 @@ class RingReader {
   void append_with_attachment(const trace::Event& event, std::uint16_t type);
   trace::StreamWriter& stream_writer();
   std::vector<trace::OpenCall> drain_and_read_held_calls();
+  trace::Nanos collect_kernel_events(trace::Nanos age);
+  void checkpoint_thread(trace::Nanos kernel_horizon, std::vector<trace::OpenCall> held);
   void end_thread(trace::Nanos end, std::span<const trace::OpenCall> held);
   bool has_open_calls(std::span<const trace::OpenCall> held) const;
   bool refresh_name();

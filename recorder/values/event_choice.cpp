@@ -4,7 +4,9 @@
 
 #include <algorithm>
 
+#include "libtraceevent/tracefs.h"
 #include "protocol/capture.h"
+#include "recorder/kernel/kernel_choice.h"
 #include "recorder/planning/known_functions.h"
 #include "recorder/planning/probes.h"
 #include "recorder/record.h"
@@ -13,7 +15,6 @@
 #include "symbols/sdt_probes.h"
 #include "trace/text_fields.h"
 #include "utils/error.h"
-#include "utils/files.h"
 #include "utils/log.h"
 #include "utils/text.h"
 
@@ -63,10 +64,8 @@ EventChoice::EventChoice(const ValueConfig& config, const filter::Config& filter
 }
 
 void EventChoice::add_event(std::string_view item, const filter::Config& filters) {
-  if (item.empty()) return;
-  if (item.ends_with("@kernel") || item.ends_with("@k") || item.starts_with("linux:")) {
-    log::warn(fmt::format("-E {} is left out: the kernel's events are not supported yet", item));
-  } else if (const std::size_t colon = item.find(':'); colon == 0 || colon >= item.size() - 1) {
+  if (item.empty() || is_tracepoint_item(item) || is_scheduler_item(item, filters.language)) return;
+  if (const std::size_t colon = item.find(':'); colon == 0 || colon >= item.size() - 1) {
     log::warn(
         fmt::format("-E {} names no event; write PROVIDER:NAME, as --list-event shows", item));
   } else {
@@ -162,12 +161,12 @@ std::vector<std::string> EventChoice::unmatched() const {
 
 std::string list_events(const Config& config) {
   std::string text;
-  for (const char* root : {"/sys/kernel/tracing", "/sys/kernel/debug/tracing"}) {
-    const std::string events = read_file(std::string(root) + "/available_events").value_or("");
-    for (std::string_view lines = events; !lines.empty();) {
-      text += fmt::format("[kernel event] {}\n", take_until(lines, '\n'));
+  try {
+    for (const std::string& name : kernel::list_tracepoints()) {
+      text += fmt::format("[kernel event] {}\n", name);
     }
-    if (!events.empty()) break;
+  } catch (const Error& error) {
+    log::note(error.what());
   }
   if (config.command.empty()) return text;
   ModuleFiles files;

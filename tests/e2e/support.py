@@ -34,6 +34,7 @@ QUICK_PIC = [
     "modes=4",
     "stall_calls=5",
 ]
+SCHEDULER_EVENTS = {"MIXTRACE_SCHED": "1"}  # An `env` that restores the default of `record`.
 TIMEOUT = 120  # Seconds. It only ends hangs: no test measures speed.
 
 _DURATION = r" *(\d+\.\d{3}) +(us|ms|s)"
@@ -186,7 +187,8 @@ class Box:
     def __init__(self, scratch):
         self.path = scratch / "work"
         self.path.mkdir()
-        self.env = private_environment(scratch)
+        # Pre-emptions fall anywhere, and tests compare whole outputs. See SCHEDULER_EVENTS.
+        self.env = {"MIXTRACE_SCHED": "0"} | private_environment(scratch)
         self.tmp = Path(self.env["TMPDIR"])
         self._processes = []
 

@@ -42,7 +42,7 @@ def test_every_option_of_uftrace_is_known_by_its_name_and_letter(box):
         ("record -l --no-libcall", "contradict"),
         ("record --opt-file missing", "missing: No such file"),
         ("record --logfile no/such/log", "no/such/log"),
-        ("record -k", "cannot use -k: this option is not supported yet"),
+        ("record -K 0", "from 1 to 50"),
         ("recrod", "did you mean record?"),
         ("live -f bogus", "bogus"),
     ],

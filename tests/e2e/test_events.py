@@ -146,7 +146,7 @@ def test_the_cpu_is_shown_at_first_and_when_it_changes(box, app):
     [
         ("-E demo:nosuch", "WARN: -E demo:nosuch matched no SDT probe"),
         ("-E tick", "WARN: -E tick names no event"),
-        ("-E sched:sched_switch@kernel", "the kernel's events are not supported yet"),
+        ("-E linux:nosuch", "WARN: -E linux:nosuch matched no SDT probe"),
         ("-W var:nosuch", "the executable has no such global"),
         ("-W var:table", "it is larger than 8 bytes"),
         ("-T tick@read=faults", "Usage: ignoring -T 'tick@read=faults'"),

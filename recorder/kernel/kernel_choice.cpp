@@ -1,0 +1,128 @@
+#include "recorder/kernel/kernel_choice.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
+#include "filter/actions.h"
+#include "filter/item.h"
+#include "filter/pattern.h"
+#include "filter/selector.h"
+#include "recorder/program.h"
+#include "trace/text_fields.h"
+#include "utils/log.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+using symbols::DemangleStyle;
+
+// SYSTEM:NAME, of which each half is a pattern.
+class EventPattern {
+ public:
+  EventPattern(std::string_view item, filter::PatternLanguage language)
+      : system_(item.substr(0, item.find(':')), language, DemangleStyle::kNone),
+        name_(item.substr(item.find(':') + 1), language, DemangleStyle::kNone) {}
+
+  bool matches(std::string_view event) const {
+    filter::DisplayedName system(trace::take_until(event, ':'), DemangleStyle::kNone);
+    filter::DisplayedName name(event, DemangleStyle::kNone);
+    return system_.matches(system) && name_.matches(name);
+  }
+
+ private:
+  filter::Pattern system_, name_;
+};
+
+std::vector<std::string> event_items(const Config& config) {
+  std::vector<std::string> all;
+  for (std::string_view items : config.values.events) {
+    while (!items.empty()) all.emplace_back(trace::take_until(items, ';'));
+  }
+  return all;
+}
+
+std::string why_off_by_default(const Config& config) {
+  const char* choice = std::getenv("MIXTRACE_SCHED");
+  if (choice != nullptr && std::string_view(choice) == "0") return "MIXTRACE_SCHED is 0";
+  if (!config.values.events.empty()) return "-E replaces the default events";
+  if (config.filters.patches.empty() && is_python_script(config)) {
+    return "they are off for a Python program without -P";
+  }
+  return {};
+}
+
+}  // namespace
+
+void take_kernel_rules(std::vector<filter::RuleOption>& rules, KernelConfig& kernel) {
+  std::vector<filter::RuleOption> others;
+  for (const filter::RuleOption& rule : rules) {
+    for (const filter::Item& item : filter::parse_items(option_name(rule.kind), rule.value)) {
+      const bool is_kernel =
+          rule.kind != filter::RuleOption::kLocation && !item.modules.empty() &&
+          std::all_of(item.modules.begin(), item.modules.end(), filter::is_kernel_word);
+      (is_kernel ? kernel.rules : others).emplace_back(rule).value = item.text;
+    }
+  }
+  if (!kernel.rules.empty()) rules = std::move(others);
+}
+
+bool is_scheduler_item(std::string_view item, filter::PatternLanguage language) {
+  if (!item.starts_with("linux:") || is_tracepoint_item(item)) return false;
+  const EventPattern pattern(item, language);
+  const auto names = {"linux:schedule", "linux:sched-in",  "linux:sched-out",
+                      "linux:task-new", "linux:task-exit", "linux:task-name"};
+  return std::any_of(names.begin(), names.end(),
+                     [&](const char* name) { return pattern.matches(name); });
+}
+
+bool uses_tracefs(const Config& config) {
+  const std::vector<std::string> items = event_items(config);
+  return config.kernel.depth > 0 || std::any_of(items.begin(), items.end(), is_tracepoint_item);
+}
+
+KernelChoice choose_kernel_events(const Config& config) {
+  KernelChoice choice;
+  for (const std::string& item : event_items(config)) {
+    if (is_tracepoint_item(item)) choice.tracepoint_items.push_back(item);
+    choice.task_events |= is_scheduler_item(item, config.filters.language);
+  }
+  if (!choice.task_events && config.kernel.default_events) {
+    const std::string why = why_off_by_default(config);
+    choice.task_events = why.empty();
+    if (!why.empty()) choice.why_no_switches = why + "; add -E linux:schedule";
+  }
+  const bool is_implied = std::any_of(
+      config.filters.rules.begin(), config.filters.rules.end(), [](const filter::RuleOption& rule) {
+        return rule.kind == filter::RuleOption::kCaller || rule.kind == filter::RuleOption::kLocation;
+      });
+  if (is_implied) choice.why_no_switches = "-C and -L imply --no-sched";
+  if (!config.kernel.switches) choice.why_no_switches.clear();
+  choice.switches = choice.task_events && config.kernel.switches && !is_implied;
+  return choice;
+}
+
+std::vector<std::string> matching_tracepoints(const std::vector<std::string>& items,
+                                              const std::vector<std::string>& available,
+                                              filter::PatternLanguage language) {
+  std::set<std::string> chosen;
+  for (const std::string& item : items) {
+    const std::string_view text = std::string_view(item).substr(0, item.rfind('@'));
+    const EventPattern pattern(text, language);
+    bool is_matched = false;
+    for (const std::string& name : available) {
+      if (text.find(':') == text.npos || !pattern.matches(name)) continue;
+      is_matched = true;
+      chosen.insert(name);
+    }
+    if (is_matched) continue;
+    log::warn(fmt::format(
+        "-E {} matched no tracepoint; write SYSTEM:NAME@kernel, as `mixtrace --list-event` shows",
+        item));
+  }
+  return {chosen.begin(), chosen.end()};
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,82 @@
+// Puts the kernel's events of one thread between the thread's own, as those go to the trace. Readers
+// then have nothing to merge, and a chunk still stands alone.
+//
+// A thread's own event comes from user code, where no kernel function is open and the thread is on
+// a CPU. So the kernel's events form *episodes* that lie between two of them, and are written whole.
+#pragma once
+
+#include <deque>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "recorder/kernel/kernel_watch.h"
+#include "trace/payloads.h"
+#include "trace/writer.h"
+
+namespace mixtrace::recorder {
+
+// Knows nothing of where events come from.
+class Weaver {
+ public:
+  struct Settings {
+    protocol::FilterSettings limits;
+    trace::FunctionId sleep{}, preemption{}, switch_in{};
+    // Before the thread's first event, what is earlier than this is dropped, but for its birth.
+    trace::Nanos start = UINT64_MAX;
+  };
+  explicit Weaver(const Settings& settings) : settings_(settings), nesting_(settings.limits) {}
+
+  // In time order. Must hold all that precede the events given below.
+  std::deque<PendingEvent>& pending() { return pending_; }
+
+  // Writes what precedes the first of `events`. Returns how many of those may follow, at least 1.
+  std::size_t write_before(std::span<const trace::Event> events, trace::StreamWriter& writer);
+  // No event of the thread's own will be earlier than `time`. `writer` is null if it has none yet.
+  void write_until(trace::Nanos time, trace::StreamWriter* writer);
+  // Writes the rest. Returns when the thread ended, which may be before `end`.
+  trace::Nanos finish(trace::Nanos end, trace::StreamWriter& writer);
+
+  // The stretch off the CPU that the thread is in, as far as is known.
+  std::optional<trace::OpenCall> off_cpu() const;
+  // Those written as kEntry, which are no calls of the program's.
+  std::uint64_t entry_count() const { return entry_count_; }
+
+ private:
+  enum class Verdict { kTake, kPostpone, kDrop };
+
+  Verdict judge_switch_out(trace::Nanos own_event) const;
+  void take_next(trace::StreamWriter* writer);
+  void write_episode(trace::StreamWriter* writer);
+
+  const Settings settings_;
+  std::deque<PendingEvent> pending_;
+  trace::KernelNesting nesting_;
+  std::vector<trace::Event> episode_;
+  trace::Payloads payloads_;  // Of the episode.
+  std::optional<trace::Event> birth_;
+  std::optional<trace::CpuChange> cpu_;
+  std::optional<trace::Nanos> exited_;
+  std::uint64_t entry_count_ = 0;
+  bool has_own_events_ = false;
+  bool is_cpu_written_ = true;
+  bool is_replaced_ = false;  // By exec.
+};
+
+// A Weaver that a KernelWatch feeds.
+class ThreadWeaver : public Weaver {
+ public:
+  ThreadWeaver(KernelWatch& watch, const trace::Stream& stream);
+  ThreadWeaver(const ThreadWeaver&) = delete;
+  ThreadWeaver& operator=(const ThreadWeaver&) = delete;
+  ~ThreadWeaver() { watch_.release(tid_); }
+
+  // Takes what the watch has collected.
+  void refill() { watch_.take(tid_, pending()); }
+
+ private:
+  KernelWatch& watch_;
+  const std::int32_t tid_;
+};
+
+}  // namespace mixtrace::recorder
