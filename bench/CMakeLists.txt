@@ -21,6 +21,13 @@ workload(dense-O2 dense/dense.cpp -O2)
 add_dependencies(workloads calls grid-O0)
 add_dependencies(bench_workloads calls grid-O0 dense-O0 dense-O2)
 
+workload(empty empty/empty.c -O2)
+workload(many many/many.cpp -O0)
+workload(threads threads/threads.c -O2 -pthread)
+workload(bare-clock clock/bare_clock.cpp -O2)
+target_link_libraries(bare-clock PRIVATE mixtrace_planner)
+add_dependencies(bench_workloads empty many threads bare-clock)
+
 workload(synthetic-job job/synthetic_job.cpp -O2)
 target_link_libraries(synthetic-job PRIVATE mixtrace_trace)
 add_dependencies(workloads synthetic-job)

@@ -1,15 +1,13 @@
 """What an MPI job costs to record, and how reading one grows with its ranks."""
 
-import os
 import re
 import shutil
-import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
 from bench.environment import MIXTRACE, WORKLOADS
-from bench.measure import RunFailed, measure
+from bench.measure import RunFailed, measure, peak_megabytes
 
 FEW_RANKS, MANY_RANKS = 410, 4096
 STEPS_OF_A_RANK = 200  # As bench/job/synthetic_job.cpp writes them.
@@ -37,11 +35,6 @@ class Scale:
     many_megabytes: float
 
 
-def _peak_megabytes(command: list[str]) -> float:
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        return float(os.wait4(process.pid, 0)[2].ru_maxrss) / 1024
-
-
 def report_at_scale(scratch: Path, repeats: int) -> Scale:
     commands: dict[int, list[str]] = {}
     for ranks in FEW_RANKS, MANY_RANKS:
@@ -53,4 +46,4 @@ def report_at_scale(scratch: Path, repeats: int) -> Scale:
             raise RunFailed(f"report lost calls of {ranks} ranks\n{table}")
     rounds = [[measure(words, scratch).wall for words in commands.values()] for _ in range(repeats)]
     few, many = (median(times) for times in zip(*rounds, strict=True))
-    return Scale(few, many, _peak_megabytes(commands[MANY_RANKS]))
+    return Scale(few, many, peak_megabytes(commands[MANY_RANKS], scratch))

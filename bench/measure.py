@@ -60,6 +60,13 @@ def measure(command: Command, scratch: Path, directory: Path | None = None) -> R
     return Run(stdout, _cpu_of_children() - cpu, time.perf_counter() - wall)
 
 
+def peak_megabytes(command: Command, scratch: Path) -> float:
+    """Of its largest process. A child of ours would start with our own peak, so `time` runs it."""
+    file = scratch / "peak"
+    measure(["/usr/bin/time", "--format=%M", "--output", file, *command], scratch)
+    return int(file.read_text()) / 1024
+
+
 def size_of(directory: Path) -> int:
     return sum(file.stat().st_size for file in directory.rglob("*") if file.is_file())
 

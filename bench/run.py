@@ -13,10 +13,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import jobs, messages, python_calls, values, viewers
+from bench import jobs, limits, messages, python_calls, values, viewers
 from bench.conda import Unavailable
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
+from bench.rows import Row, Tracer, expect_same
 from bench.screen import seconds_until_shown
 
 ROUNDS_OF_CALLS = 4_000_000  # Each is one call of inner and two of leaf.
@@ -27,61 +28,17 @@ class Filtered:
     """A workload under -P. -t 1ms."""
 
     name: str
-    limit: float | None = None
+    limit: float
     peer_arguments: tuple[str, ...] = ()
 
 
 FILTERED = [
-    Filtered("pic-O0", 1.4, ("dt=0.1",)),  # uftrace aborts on the exception that this avoids.
-    Filtered("pic-O2", 1.3),
-    Filtered("grid-O0", 5),
-    Filtered("dense-O0"),
-    Filtered("dense-O2"),
+    Filtered("pic-O0", 1.1, ("dt=0.1",)),  # uftrace aborts on the exception that this avoids.
+    Filtered("pic-O2", 1.1),
+    Filtered("grid-O0", 2),
+    Filtered("dense-O0", 2),
+    Filtered("dense-O2", 2),
 ]
-
-
-@dataclass(frozen=True)
-class Row:
-    measure: str
-    value: float | None  # None if it needs the peer, which was left out.
-    peer: str
-    detail: str
-    at_most: float | None = None
-    at_least: float | None = None
-
-    def missed(self) -> bool:
-        if self.value is None:
-            return False
-        too_high = self.at_most is not None and self.value > self.at_most
-        return too_high or (self.at_least is not None and self.value < self.at_least)
-
-    def cells(self) -> list[str]:
-        required = f"<= {self.at_most}" if self.at_most else ""
-        required += f">= {self.at_least}" if self.at_least else ""
-        if self.value is None:
-            return [self.measure, "-", required, "", self.peer, self.detail]
-        verdict = "MISSED" if self.missed() else "ok" if required else ""
-        return [self.measure, f"{self.value:.2f}", required, verdict, self.peer, self.detail]
-
-
-@dataclass(frozen=True)
-class Tracer:
-    program: Path
-    data: Path
-
-    def record(self, options: list[str], command: Command) -> Run:
-        shutil.rmtree(self.data, ignore_errors=True)  # Rotating an old trace is not the measure.
-        return measure(
-            [self.program, "record", "-d", self.data, *options, *command], self.data.parent
-        )
-
-    def report(self) -> Run:
-        return measure([self.program, "report", "-d", self.data], self.data.parent)
-
-
-def expect_same(native: Run, traced: Run, what: str) -> None:
-    if traced.stdout != native.stdout:
-        raise RunFailed(f"{what} printed\n{traced.stdout}instead of\n{native.stdout}")
 
 
 @dataclass(frozen=True)
@@ -184,7 +141,7 @@ class Bench:
                 record[0] / record[1] if self.peer else None,
                 "1" if self.peer else "-",
                 per_call(record),
-                at_most=0.25,
+                at_most=0.2,
             ),
             Row(
                 "its trace: bytes a call",
@@ -255,6 +212,7 @@ def perfetto_row(scratch: Path, peer: Tracer | None, repeats: int) -> Row:
 def parse_arguments() -> argparse.Namespace:
     names = [workload.name for workload in FILTERED] + [
         "calls",
+        *limits.PARTS,
         "tui",
         "values",
         "python",
@@ -295,6 +253,10 @@ def main() -> int:
         if "calls".startswith(starts):
             progress("measuring calls")
             rows += bench.calls()
+        for part, rows_of in limits.PARTS.items():
+            if part.startswith(starts):
+                progress(f"measuring {part}")
+                rows += rows_of(bench.ours, peer, arguments.repeats)
         if "tui".startswith(starts):
             progress("measuring tui")
             rows.append(bench.first_screen())
