@@ -114,7 +114,10 @@ def _call_count(tracer: Tracer) -> int:
 
 def analysis_rows(ours: Tracer, peer: Tracer | None, repeats: int) -> list[Row]:
     """On the same calls, so without the Python ones, which the peer does not see."""
-    pic = [WORKLOADS / "pic-O2"]
+    pic: Command = [
+        WORKLOADS / "pic-O2",
+        "dt=0.1",
+    ]  # uftrace can hang on the exception that this avoids.
     ours.record(["-P.", "--no-python"], pic)
     count = _call_count(ours)
     size = size_of(ours.data) / count
