@@ -29,7 +29,7 @@ bool is_filter(const Option& option) {
 }
 
 // So that split_option_file() gives the word back.
-std::string quoted(const std::string& word) {
+std::string as_word(const std::string& word) {
   if (!word.empty() && word.find_first_of(" \t\n\v\f\r'\"#") == word.npos) return word;
   std::string text = "'";
   for (const char letter : word) text += letter == '\'' ? "'\"'\"'" : std::string(1, letter);
@@ -41,7 +41,7 @@ std::string filters_among(const std::vector<std::string>& words) {
   for (const Use& use : scan_options(words)) {
     if (!is_filter(*use.option)) continue;
     text += (text.empty() ? "" : " ") + use.spelling;
-    if (!use.option->value.empty()) text += " " + quoted(use.value);
+    if (!use.option->value.empty()) text += " " + as_word(use.value);
   }
   return text;
 }
@@ -63,7 +63,7 @@ analysis::Selection parse_filters(const std::string& directory, const std::strin
   Options options = with_saved_options(parse_command_line(words));
   if (!options.operands.empty()) {
     throw Error(kCannotFilter, "'" + options.operands.front() + "' is not an option",
-                "to keep only that function, write -F " + quoted(options.operands.front()));
+                "to keep only that function, write -F " + as_word(options.operands.front()));
   }
   return std::move(options.selection);
 }
