@@ -22,8 +22,8 @@ struct Packer {
     static_assert(std::is_trivially_copyable_v<Item>);
     bytes.append(reinterpret_cast<const char*>(&item), sizeof item);
   }
-  template <typename Item>
-  void operator()(const std::vector<Item>& items) {
+  template <typename Item, typename Allocator>
+  void operator()(const std::vector<Item, Allocator>& items) {
     (*this)(items.size());
     for (const Item& item : items) (*this)(item);
   }
@@ -37,8 +37,8 @@ struct Unpacker {
     std::memcpy(&item, bytes.data(), sizeof item);
     bytes.remove_prefix(sizeof item);
   }
-  template <typename Item>
-  void operator()(std::vector<Item>& items) {
+  template <typename Item, typename Allocator>
+  void operator()(std::vector<Item, Allocator>& items) {
     std::size_t count = 0;
     (*this)(count);
     items.resize(count);

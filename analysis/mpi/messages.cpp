@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "analysis/mpi/gather.h"
+#include "utils/scratch.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -75,9 +76,9 @@ MessageLog read_messages(const trace::Reader& reader) {
   return messages;
 }
 
-std::vector<Transfer> list_transfers(const MessageLog& messages) {
+ScratchVector<Transfer> list_transfers(const MessageLog& messages) {
   const std::vector<RankLog>& logs = messages.logs;
-  std::vector<Transfer> transfers;
+  ScratchVector<Transfer> transfers;
   for (const auto& [send, receive] : messages.matching.messages) {
     const Operation& sent = operation_at(logs, send);
     const trace::mpi::Call* arrival = completing_call(logs, receive);
@@ -130,7 +131,7 @@ std::vector<Traffic> sum_traffic(const MessageLog& messages) {
 }
 
 std::uint64_t count_early_arrivals(const MessageLog& messages) {
-  const std::vector<trace::mpi::Message>& all = messages.matching.messages;
+  const ScratchVector<trace::mpi::Message>& all = messages.matching.messages;
   return std::count_if(all.begin(), all.end(), [&](const trace::mpi::Message& message) {
     const trace::mpi::Call* arrival = completing_call(messages.logs, message.receive);
     return arrival != nullptr &&

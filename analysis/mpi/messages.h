@@ -1,6 +1,6 @@
 // The MPI traffic of a trace: what each rank did, on the common clock, and what belongs together.
 //
-// Unlike calls, messages are held in memory: about 250 bytes each.
+// Unlike calls, messages are all held at once, in scratch space: about 250 bytes each.
 #pragma once
 
 #include <cstdint>
@@ -8,6 +8,7 @@
 
 #include "trace/mpi/matching.h"
 #include "trace/reader.h"
+#include "utils/scratch.h"
 
 namespace mixtrace::analysis {
 
@@ -39,7 +40,7 @@ struct Transfer {
 };
 
 // The program's own, by the time of sending.
-std::vector<Transfer> list_transfers(const MessageLog& messages);
+ScratchVector<Transfer> list_transfers(const MessageLog& messages);
 
 // What one rank sent to another. Either may be protocol::kMpiAnySource or kMpiOutside.
 struct Traffic {

@@ -1,4 +1,5 @@
 #include "analysis/mpi/wait_states.h"
+#include "utils/scratch.h"
 
 #include <algorithm>
 
@@ -59,7 +60,7 @@ class Finder {
   }
 
   void consider(const Collective& collective) {
-    const std::vector<OperationRef>& parts = collective.parts;
+    const ScratchVector<OperationRef>& parts = collective.parts;
     const OperationRef last = *std::max_element(parts.begin(), parts.end(), [&](auto a, auto b) {
       return posting_call(logs_, a).begin < posting_call(logs_, b).begin;
     });

@@ -240,6 +240,42 @@ def test_otf2_that_cannot_be_written_leaves_nothing(box, pic):
     assert not (box.path / "out").exists()
 
 
+CHATTER = """
+#include <mpi.h>
+int main(int argc, char** argv) {
+  int rank;
+  MPI_Init(&argc, &argv);
+  MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+  for (int i = 0; i < 150000; i++) {
+    char sent = 0, got;
+    MPI_Sendrecv(&sent, 1, MPI_CHAR, rank, i, &got, 1, MPI_CHAR, rank, i, MPI_COMM_WORLD,
+                 MPI_STATUS_IGNORE);
+    MPI_Barrier(MPI_COMM_WORLD);
+  }
+  MPI_Finalize();
+}
+"""
+
+
+def test_messages_beyond_memory_go_to_scratch_space(box):
+    """These need over 150 MB if all are in memory."""
+
+    def limit_memory():
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])  # Each CPU would get a thread.
+        resource.setrlimit(resource.RLIMIT_DATA, (80 << 20, 80 << 20))
+
+    job = record_job(box, 2, "-P main --no-libcall", box.compile(CHATTER, compiler="mpicc.openmpi"))
+    dump = ["dump", "-d", job.directory]
+    box.mixtrace(*dump, "--perfetto", "-o", "p", preexec_fn=limit_memory).ok()
+    box.mixtrace(*dump, "--otf2", "out", preexec_fn=limit_memory).ok()
+    received = box.run("sh", "-c", "otf2-print out/traces.otf2 | grep -c '^MPI_RECV '").ok()
+    assert int(received.stdout) == 300_000
+    assert not list(box.tmp.glob("mixtrace-*"))
+
+    run = box.mixtrace(*dump, "--perfetto", "-o", "q", env={"TMPDIR": "missing"})
+    assert run.status == 1 and "cannot keep working data in missing: " in run.stderr
+
+
 def speedscope_calls(file):
     """Checks what speedscope insists on: events in order, that nest and end."""
     document = json.loads(file.read_text())

@@ -1,4 +1,5 @@
 #include "trace/mpi/clock_fit.h"
+#include "utils/scratch.h"
 
 #include <algorithm>
 #include <cmath>
@@ -160,7 +161,8 @@ Knot extend(const Knot& near, const Knot& far, Nanos local) {
 
 }  // namespace
 
-std::optional<ClockCorrection> fit_clock(std::vector<OffsetLimit> limits, Nanos begin, Nanos end) {
+std::optional<ClockCorrection> fit_clock(ScratchVector<OffsetLimit> limits, Nanos begin,
+                                         Nanos end) {
   std::stable_sort(limits.begin(), limits.end(),
                    [](const OffsetLimit& a, const OffsetLimit& b) { return a.local < b.local; });
   const Piece whole = fit_line(limits);

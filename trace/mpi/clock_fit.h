@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "trace/rank.h"
+#include "utils/scratch.h"
 
 namespace mixtrace::trace::mpi {
 
@@ -23,7 +24,7 @@ struct OffsetLimit {
 
 // The error bound holds from `begin` to `end`, where the limits do not reach too. Nothing without
 // limits of both kinds.
-std::optional<ClockCorrection> fit_clock(std::vector<OffsetLimit> limits, Nanos begin, Nanos end);
+std::optional<ClockCorrection> fit_clock(ScratchVector<OffsetLimit> limits, Nanos begin, Nanos end);
 
 // Raises offsets until corrected time never runs backwards. Returns the largest change.
 Nanos keep_monotonic(ClockCorrection& clock);

@@ -10,6 +10,7 @@
 #include "trace/mpi/clock_fit.h"
 #include "trace/mpi/matching.h"
 #include "utils/parallel.h"
+#include "utils/scratch.h"
 
 namespace mixtrace::trace::mpi {
 namespace {
@@ -25,7 +26,8 @@ struct Passage {
 struct Domain {
   const Rank* lowest = nullptr;
   Nanos begin = UINT64_MAX, end = 0;  // While its ranks were between MPI_Init and MPI_Finalize.
-  std::map<std::uint32_t, std::vector<Passage>> links;  // By the other domain, in both directions.
+  std::map<std::uint32_t, ScratchVector<Passage>>
+      links;  // By the other domain, in both directions.
   std::optional<ClockCorrection> clock;
   bool settled = false;
 };
@@ -132,7 +134,7 @@ class Synchroniser {
 
   std::optional<ClockCorrection> fit_to(std::uint32_t domain, std::uint32_t neighbour) const {
     const ClockCorrection& known = *domains_[neighbour].clock;
-    std::vector<OffsetLimit> limits;
+    ScratchVector<OffsetLimit> limits;
     for (const Passage& passage : domains_[domain].links.at(neighbour)) {
       const bool is_ours = passage.from == domain;
       const Nanos local = is_ours ? passage.sent : passage.arrived;
@@ -206,7 +208,7 @@ class Synchroniser {
     std::vector<std::optional<ClockCorrection>> fitted;
     fitted.reserve(domains_.size());
     for (const Domain& domain : domains_) fitted.push_back(domain.clock);
-    std::vector<Passage> troubled;
+    ScratchVector<Passage> troubled;
     for (int round = 0; round < kRounds && add_early_passages(troubled); round++) {
       bool moved = true;
       for (int sweep = 0; sweep < kSweeps && std::exchange(moved, false); sweep++) {
@@ -227,12 +229,12 @@ class Synchroniser {
   }
 
   // A sample from each link. Returns whether there is any.
-  bool add_early_passages(std::vector<Passage>& troubled) const {
+  bool add_early_passages(ScratchVector<Passage>& troubled) const {
     constexpr std::size_t kPerLink = 256;
     const std::size_t before = troubled.size();
     for (std::uint32_t index = 0; index < domains_.size(); index++) {
       for (const auto& [other, passages] : domains_[index].links) {
-        std::vector<Passage> early;
+        ScratchVector<Passage> early;
         for (const Passage& passage : passages) {
           if (passage.from == index && earliness(passage) > 0) early.push_back(passage);
         }

@@ -1,4 +1,5 @@
 #include "trace/mpi/matching.h"
+#include "utils/scratch.h"
 
 #include <algorithm>
 #include <map>
@@ -18,15 +19,15 @@ struct Channel {
     std::uint32_t operation;
     std::size_t receives_before;
   };
-  std::vector<std::uint32_t> sends, receives;
-  std::vector<Probe> probes;
+  ScratchVector<std::uint32_t> sends, receives;
+  ScratchVector<Probe> probes;
 };
 
 // The collectives of one communicator, which all members call in the same order.
 struct Series {
   struct Member {
     std::uint32_t log;
-    std::vector<std::uint32_t> operations;
+    ScratchVector<std::uint32_t> operations;
   };
   std::vector<Member> members;
   bool has_two_groups = false;
@@ -115,7 +116,7 @@ class Matcher {
       if (index >= count) continue;
       result_.probes.push_back({{from, channel.sends[first_send + index]}, {to, probe.operation}});
     }
-    const auto note_rest = [&](std::uint32_t log, const std::vector<std::uint32_t>& operations) {
+    const auto note_rest = [&](std::uint32_t log, const ScratchVector<std::uint32_t>& operations) {
       const std::size_t first = from_end ? 0 : count;
       for (std::size_t index = 0; index < operations.size() - count; index++) {
         result_.unmatched.push_back(
@@ -159,7 +160,7 @@ class Matcher {
   }
 
   std::span<const RankLog> logs_;
-  std::map<ChannelKey, Channel> channels_;
+  ScratchMap<ChannelKey, Channel> channels_;
   std::map<CommunicatorId, Series> series_;
   Matching result_;
 };

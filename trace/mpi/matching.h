@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "trace/mpi/rank_log.h"
+#include "utils/scratch.h"
 
 namespace mixtrace::trace::mpi {
 
@@ -20,7 +21,7 @@ struct Message {
 };
 
 struct Collective {
-  std::vector<OperationRef> parts;  // Of the traced members, in the order of their logs.
+  ScratchVector<OperationRef> parts;  // Of the traced members, in the order of their logs.
   // What is certain in this instance: kLoose where it carries no data, or joins two groups.
   protocol::MpiPattern pattern{};
 };
@@ -38,10 +39,10 @@ struct Unmatched {
 };
 
 struct Matching {
-  std::vector<Message> messages;
-  std::vector<Message> probes;  // `receive` is the MPI_Probe that saw the message.
-  std::vector<Collective> collectives;
-  std::vector<Unmatched> unmatched;  // Sends and receives.
+  ScratchVector<Message> messages;
+  ScratchVector<Message> probes;  // `receive` is the MPI_Probe that saw the message.
+  ScratchVector<Collective> collectives;
+  ScratchVector<Unmatched> unmatched;  // Sends and receives.
 };
 
 // `logs` have distinct ranks, in ascending order.

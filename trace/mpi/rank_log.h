@@ -11,6 +11,7 @@
 
 #include "protocol/mpi_record.h"
 #include "trace/reader.h"
+#include "utils/scratch.h"
 
 namespace mixtrace::trace::mpi {
 
@@ -62,8 +63,8 @@ struct RankLog {
     Nanos lost_until = 0;        // Operations posted up to then may be missing.
     std::uint64_t unplaced = 0;  // Operations on communicators of unknown origin.
   } summary;
-  std::vector<Call> calls;            // By their beginning.
-  std::vector<Operation> operations;  // As posted, but for those that failed or have no peer.
+  ScratchVector<Call> calls;            // By their beginning.
+  ScratchVector<Operation> operations;  // As posted, but for those that failed or have no peer.
   std::vector<Communicator> communicators;
 };
 

@@ -165,7 +165,7 @@ std::string arrows_json(const Draft& draft) {
     return lane_of(end) != Overview::kNoLane && end.time >= overview.begin &&
            is_in_view(findings.scope, end.time);
   };
-  std::vector<analysis::Transfer> transfers = analysis::list_transfers(findings.messages);
+  ScratchVector<analysis::Transfer> transfers = analysis::list_transfers(findings.messages);
   std::erase_if(transfers,
                 [&](const auto& one) { return !is_shown(one.from) || !is_shown(one.to); });
   List rows;

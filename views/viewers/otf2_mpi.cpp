@@ -4,6 +4,7 @@
 #include <string_view>
 #include <utility>
 
+#include "utils/scratch.h"
 #include "views/viewers/tracks.h"
 
 namespace mixtrace::views::otf2 {
@@ -106,7 +107,7 @@ MpiRecords::MpiRecords(const analysis::Scope& scope, const analysis::MessageLog&
 void MpiRecords::add_rank(std::uint32_t log,
                           const std::vector<OTF2_LocationRef>& location_of_stream) {
   const analysis::RankLog& rank = logs_[log];
-  std::vector<Call> calls(rank.calls.size());
+  ScratchVector<Call> calls(rank.calls.size());
   for (std::size_t index = 0; index < calls.size(); index++) {
     const trace::mpi::Call& call = rank.calls[index];
     if (location_of_stream[index_of(call.stream)] != OTF2_UNDEFINED_LOCATION &&

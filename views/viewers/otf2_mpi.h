@@ -8,6 +8,7 @@
 
 #include "analysis/mpi/messages.h"
 #include "analysis/scope.h"
+#include "utils/scratch.h"
 #include "views/viewers/otf2_archive.h"
 
 namespace mixtrace::views::otf2 {
@@ -21,13 +22,13 @@ class MpiRecords {
   struct Call {
     const trace::mpi::Call* call = nullptr;
     std::uint32_t log = 0;
-    std::vector<std::uint32_t> posted, completed;  // Operations of that log.
+    ScratchVector<std::uint32_t> posted, completed;  // Operations of that log.
   };
 
   MpiRecords(const analysis::Scope& scope, const analysis::MessageLog& messages);
 
   // By their beginning.
-  const std::vector<Call>& calls_of(OTF2_LocationRef location) const { return calls_[location]; }
+  const ScratchVector<Call>& calls_of(OTF2_LocationRef location) const { return calls_[location]; }
   std::uint64_t left_out() const { return left_out_; }
 
   // What happens as the call begins, and as it ends.
@@ -53,7 +54,7 @@ class MpiRecords {
 
   const analysis::Scope& scope_;
   const std::vector<analysis::RankLog>& logs_;
-  std::vector<std::vector<Call>> calls_;  // By location.
+  std::vector<ScratchVector<Call>> calls_;  // By location.
   Communicator present_;
   std::vector<OTF2_LocationRef> rank_locations_;  // For each of present_.
   std::map<trace::mpi::CommunicatorId, Communicator> communicators_;
