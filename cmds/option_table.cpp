@@ -331,6 +331,8 @@ constexpr Option kDisplay[] = {
      [](Options& o, Value) { o.messages = true; }},
     {"waits", 0, "", kReport, "Show where MPI ranks waited, and for what",
      [](Options& o, Value) { o.waits = true; }},
+    {"by", 0, "TABLE", kReport, "One table of such a report in full, such as rank or path",
+     [](Options& o, Value v) { o.report.table = non_empty(v); }},
     {"report", 0, "", kLive | kTui, "live: print the report before the replay",
      [](Options& o, Value) { o.with_report = true; }},
     {"flat", 0, "", kReplaying, "Print one unindented line per record",

@@ -1,8 +1,12 @@
+#include <string>
+
 #include "cmds/mpi_team.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
+#include "utils/team.h"
 #include "views/text/mpi_reports.h"
 #include "views/text/report_diff.h"
+#include "views/topics/topic_text.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -28,6 +32,42 @@ void report_on_mpi(const Options& options) {
   });
 }
 
+// Null if none is asked for.
+const views::Topic* chosen_topic(const Options& options) {
+  const views::Topic* chosen = nullptr;
+  const auto refuse = [&](std::string_view other, const char* cause) {
+    if (!options.given.contains(other)) return;
+    throw Error("cannot use --" + std::string(chosen->name) + " with --" + std::string(other),
+                cause, "give one of them");
+  };
+  constexpr const char* kTwoReports = "each asks for a report of its own";
+  for (const views::Topic* topic : views::all_topics()) {
+    if (chosen != nullptr) refuse(topic->name, kTwoReports);
+    if (options.given.contains(topic->name)) chosen = topic;
+  }
+  if (chosen == nullptr) return nullptr;
+  for (const char* other : {"messages", "waits", "task", "diff"}) refuse(other, kTwoReports);
+  for (const char* other : {"avg-total", "avg-self"}) refuse(other, "the latter is for functions");
+  return chosen;
+}
+
+void report_on_topic(const Options& options, const views::Topic& topic) {
+  show_trace_as_team(options, [&](const trace::Reader& reader, views::Output& out) {
+    // A topic's records are few beside the calls, so the work is not shared.
+    const bool prints = Team::current().member() == 0;
+    Team::set_current(Team::alone());
+    if (prints) views::report_topic(topic, reader, report_config(options), out);
+  });
+}
+
+[[noreturn]] void refuse_lone_table() {
+  std::string names;
+  for (const views::Topic* topic : views::all_topics()) {
+    (names += names.empty() ? "--" : ", --") += topic->name;
+  }
+  throw Error("cannot use --by", "this report has only one table", "add one of " + names);
+}
+
 void compare(const Options& options, const std::string& other_directory) {
   const std::string directory = directory_to_read(options);
   show_trace_as_team(options, [&](const trace::Reader& base, views::Output& out) {
@@ -39,6 +79,11 @@ void compare(const Options& options, const std::string& other_directory) {
 }  // namespace
 
 int run_report(const Options& options) {
+  if (const views::Topic* topic = chosen_topic(options)) {
+    report_on_topic(options, *topic);
+    return 0;
+  }
+  if (options.report.table) refuse_lone_table();
   if (options.messages || options.waits) {
     report_on_mpi(options);
     return 0;

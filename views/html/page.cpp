@@ -140,6 +140,8 @@ std::string data_json(Draft draft, const DumpConfig& config) {
   add("imbalance", imbalance_json(draft));
   add("matrix", matrix_json(draft));
   add("waiting", waits_json(draft));
+  add("topics", topics_json(draft));
+  add("tracks", tracks_json(draft));
   add("names", draft.names());
   return json + '}';
 }
@@ -174,6 +176,7 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
   if (findings.messages.logs.size() > 1) {
     findings.waits = analysis::report_waits(scope, findings.messages);
   }
+  findings.topics = html::find_topics(scope, names, findings.overview);
   findings.caveats = html::list_caveats(findings, config);
 
   constexpr std::size_t kLongestTitle = 255;

@@ -280,9 +280,9 @@ std::string timeline_json(Draft& draft) {
                           strips_json(overview, overview.lanes[index]), slices[index].json()));
   }
   const std::uint64_t too_short = overview.calls - overview.too_deep - count;
-  return fmt::format(R"({{"duration":{},"columnWidth":{},"threads":{},"tooShort":{},"shortest":{},)"
-                     R"("tooDeep":{},"mostLevels":{},"lanes":{},"arrows":{}}})",
-                     overview.end - overview.begin, overview.column_width,
+  return fmt::format(R"({{"begin":{},"duration":{},"columnWidth":{},"threads":{},"tooShort":{},)"
+                     R"("shortest":{},"tooDeep":{},"mostLevels":{},"lanes":{},"arrows":{}}})",
+                     overview.begin, overview.end - overview.begin, overview.column_width,
                      draft.findings().scope.tasks().size(), too_short,
                      count > 0 ? overview.slices[count - 1].duration : 0, overview.too_deep,
                      Overview::kMostLevels, lanes.json(), arrows_json(draft));

@@ -16,6 +16,7 @@
 #include "analysis/mpi/waits.h"
 #include "analysis/overview.h"
 #include "analysis/rank_report.h"
+#include "views/html/page_topics.h"
 
 namespace mixtrace::views::html {
 
@@ -33,6 +34,7 @@ struct Findings {
   std::vector<analysis::RankRow> imbalance;  // Of self times. Empty with fewer than two ranks.
   analysis::MessageLog messages;
   analysis::WaitReport waits;
+  TopicFindings topics;
   std::vector<std::string> caveats;
 };
 

@@ -55,8 +55,9 @@ struct ReportConfig {
   bool avg_total = false;
   bool avg_self = false;
   bool srcline = false;
-  bool by_task = false;  // --task
-  bool by_rank = false;  // --ranks
+  bool by_task = false;              // --task
+  bool by_rank = false;              // --ranks
+  std::optional<std::string> table;  // --by
   TableFormat format = TableFormat::kText;
   DiffPolicy diff;
 };

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cassert>
 #include <cmath>
+#include <numeric>
 #include <type_traits>
 
 #include "utils/text.h"
@@ -16,30 +17,80 @@ namespace {
 
 using Value = RowTable::Value;
 
-// Empty for what is no number.
-std::string number_text(const Value& value) {
+// One column for each character, which is right for most scripts.
+std::size_t width_of(std::string_view text) {
+  return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
+}
+
+// Blanks come first, then numbers, then text.
+bool is_less(const Value& a, const Value& b) {
+  if (a.index() == b.index()) return a < b;
+  const auto group = [](const Value& value) {
+    return std::holds_alternative<std::string>(value) ? 2 : value.index() == 0 ? 0 : 1;
+  };
+  return group(a) != group(b) ? group(a) < group(b) : magnitude(a) < magnitude(b);
+}
+
+// Of a duration, a size or a rate.
+std::string with_unit(RowTable::Kind kind, std::uint64_t number, bool colour) {
+  if (kind == RowTable::kDuration) return number > 0 ? duration_text(number, colour) : "0 us";
+  return byte_size(number) + (kind == RowTable::kRate ? "/s" : "");
+}
+
+}  // namespace
+
+double magnitude(const Value& value) {
   return std::visit(
-      []<typename Type>(const Type& number) -> std::string {
+      []<typename Type>(const Type& number) -> double {
+        if constexpr (std::is_arithmetic_v<Type>) return static_cast<double>(number);
+        return 0;
+      },
+      value);
+}
+
+std::string number_text(const Value& value, RowTable::Kind kind) {
+  return std::visit(
+      [kind]<typename Type>(const Type& number) -> std::string {
         if constexpr (std::is_integral_v<Type>) return std::to_string(number);
         if constexpr (std::is_floating_point_v<Type>) {
-          if (std::isfinite(number)) return fmt::format("{:.2f}", number);
+          if (!std::isfinite(number)) return {};
+          return kind == RowTable::kReal ? fmt::format("{}", number)
+                                         : fmt::format("{:.2f}", number);
         }
         return {};
       },
       value);
 }
 
-std::string text_cell(RowTable::Kind kind, const Value& value, bool colour) {
+std::string cell_text(RowTable::Kind kind, const Value& value, bool colour) {
   if (const auto* text = std::get_if<std::string>(&value)) return printable(*text);
-  if (const auto* number = std::get_if<std::uint64_t>(&value)) {
-    if (kind == RowTable::kDuration) return *number > 0 ? duration_text(*number, colour) : "0 us";
-    if (kind == RowTable::kBytes) return byte_size(*number);
+  const auto* exact = std::get_if<std::uint64_t>(&value);
+  const auto* real = std::get_if<double>(&value);
+  if (kind == RowTable::kTimestamp && exact != nullptr) {
+    const std::string time = timestamp_text(*exact);
+    return time.substr(time.find_first_not_of(' '));
   }
-  const std::string number = number_text(value);
-  return kind == RowTable::kPercent && !number.empty() ? number + '%' : number;
+  if (kind == RowTable::kReal && real != nullptr) return fmt::format("{:.10g}", *real);
+  std::string number = number_text(value, kind);
+  if (number.empty()) return number;
+  if (kind == RowTable::kDuration || kind == RowTable::kBytes || kind == RowTable::kRate) {
+    constexpr double kLargest = 1e19;
+    const auto size = static_cast<std::uint64_t>(std::min(std::abs(magnitude(value)), kLargest));
+    std::string text = with_unit(kind, exact != nullptr ? *exact : size, colour);
+    if (magnitude(value) < 0) text.replace(0, text.find_first_not_of(' '), "-");
+    return text;
+  }
+  return kind == RowTable::kPercent ? number + '%' : number;
 }
 
-}  // namespace
+std::string shorten_path(std::string_view path, std::size_t longest) {
+  constexpr std::string_view kGap = "...";
+  if (path.size() <= longest) return std::string(path);
+  const std::size_t room = longest - std::min(longest, kGap.size());
+  std::size_t cut = path.find(RowTable::kPathSeparator, path.size() - room);
+  if (cut == path.npos) cut = path.rfind(RowTable::kPathSeparator);
+  return cut == path.npos ? std::string(path) : std::string(kGap).append(path.substr(cut));
+}
 
 // RFC 4180. Quotes do not stop a spreadsheet from running a formula; an apostrophe does.
 std::string csv_text(std::string_view text) {
@@ -59,6 +110,68 @@ void RowTable::add(std::vector<Value> row) {
   rows_.push_back(std::move(row));
 }
 
+std::optional<std::size_t> RowTable::find_column(std::string_view key) const {
+  for (std::size_t index = 0; index < columns_.size() && !key.empty(); index++) {
+    if (columns_[index].key == key) return index;
+  }
+  return std::nullopt;
+}
+
+std::vector<std::size_t> RowTable::columns_for_people() const {
+  std::vector<std::size_t> shown;
+  for (std::size_t index = 0; index < columns_.size(); index++) {
+    const auto has_value = [&](const std::vector<Value>& row) {
+      const auto* text = std::get_if<std::string>(&row[index]);
+      return text != nullptr ? !text->empty() : row[index].index() != 0;
+    };
+    if (columns_[index].header.empty()) continue;
+    if (rows_.empty() || std::any_of(rows_.begin(), rows_.end(), has_value)) shown.push_back(index);
+  }
+  return shown;
+}
+
+void RowTable::hide_blank_columns() {
+  const std::vector<std::size_t> shown = columns_for_people();
+  for (std::size_t index = 0; index < columns_.size(); index++) {
+    if (!std::binary_search(shown.begin(), shown.end(), index)) columns_[index].header.clear();
+  }
+}
+
+std::vector<std::size_t> RowTable::order_by(std::optional<std::size_t> column,
+                                            bool descending) const {
+  std::vector<std::size_t> order(rows_.size());
+  std::iota(order.begin(), order.end(), 0);
+  if (!column) return order;
+  std::stable_sort(order.begin(), order.end(), [&](std::size_t a, std::size_t b) {
+    return is_less(rows_[descending ? b : a][*column], rows_[descending ? a : b][*column]);
+  });
+  return order;
+}
+
+void RowTable::sort_by(std::size_t column, bool descending) {
+  std::vector<std::vector<Value>> sorted;
+  sorted.reserve(rows_.size());
+  for (const std::size_t row : order_by(column, descending))
+    sorted.push_back(std::move(rows_[row]));
+  rows_ = std::move(sorted);
+}
+
+void RowTable::keep_first(std::size_t rows) { rows_.resize(std::min(rows, rows_.size())); }
+
+void RowTable::keep_columns(const std::vector<std::size_t>& chosen) {
+  const auto keep = [&]<typename Item>(std::vector<Item>& items) {
+    std::vector<Item> kept;
+    kept.reserve(chosen.size());
+    for (const std::size_t index : chosen) kept.push_back(std::move(items[index]));
+    items = std::move(kept);
+  };
+  keep(columns_);
+  for (std::vector<Value>& row : rows_) keep(row);
+  for (Column& column : columns_) {
+    if (column.header.empty()) column.header = column.key;
+  }
+}
+
 void RowTable::print(TableFormat format, Output& out) const {
   switch (format) {
     case TableFormat::kText:
@@ -76,7 +189,7 @@ void RowTable::print_text(Output& out) const {
     const Column& column = columns_[index];
     widths[index] = std::max<std::size_t>(column.header.size(), column.kind == kDuration ? 10 : 0);
     for (const std::vector<Value>& row : rows_) {
-      widths[index] = std::max(widths[index], text_cell(column.kind, row[index], false).size());
+      widths[index] = std::max(widths[index], width_of(cell_text(column.kind, row[index])));
     }
   }
   // `cell` gives the text of a column, with or without colour.
@@ -84,8 +197,8 @@ void RowTable::print_text(Output& out) const {
     std::string line;
     for (std::size_t index = 0; index < columns_.size(); index++) {
       if (columns_[index].header.empty()) continue;
-      const std::size_t padding = widths[index] - cell(index, false).size();
-      const bool flush_left = columns_[index].kind == kText;
+      const std::size_t padding = widths[index] - width_of(cell(index, false));
+      const bool flush_left = columns_[index].is_text();
       line.append(2 + (flush_left ? 0 : padding), ' ').append(cell(index, out.colour()));
       line.append(flush_left ? padding : 0, ' ');
     }
@@ -95,12 +208,16 @@ void RowTable::print_text(Output& out) const {
   print_line([&](std::size_t index, bool) { return columns_[index].header; });
   print_line([&](std::size_t index, bool) {
     constexpr std::size_t kLongestLastRule = 20;
-    const bool is_last = index + 1 == columns_.size();
-    return std::string(is_last ? std::min(widths[index], kLongestLastRule) : widths[index], '=');
+    const bool is_last = std::all_of(columns_.begin() + index + 1, columns_.end(),
+                                     [](const Column& later) { return later.header.empty(); });
+    return std::string(is_last && columns_[index].is_text()
+                           ? std::min(widths[index], kLongestLastRule)
+                           : widths[index],
+                       '=');
   });
   for (const std::vector<Value>& row : rows_) {
     print_line([&](std::size_t index, bool colour) {
-      return text_cell(columns_[index].kind, row[index], colour);
+      return cell_text(columns_[index].kind, row[index], colour);
     });
   }
 }
@@ -110,10 +227,11 @@ void RowTable::print_csv(Output& out) const {
     out.write(column.key + (&column == &columns_.back() ? '\n' : ','));
   }
   for (const std::vector<Value>& row : rows_) {
-    for (const Value& value : row) {
-      const auto* text = std::get_if<std::string>(&value);
-      out.write(text != nullptr ? csv_text(printable(*text)) : number_text(value));
-      out.write(&value == &row.back() ? "\n" : ",");
+    for (std::size_t index = 0; index < row.size(); index++) {
+      const auto* text = std::get_if<std::string>(&row[index]);
+      out.write(text != nullptr ? csv_text(printable(*text))
+                                : number_text(row[index], columns_[index].kind));
+      out.write(index + 1 == row.size() ? "\n" : ",");
     }
   }
 }
@@ -124,8 +242,8 @@ void RowTable::print_json(Output& out) const {
     out.write(&row == &rows_.front() ? "\n{" : ",\n{");
     for (std::size_t index = 0; index < row.size(); index++) {
       const auto* text = std::get_if<std::string>(&row[index]);
-      const std::string value =
-          text != nullptr ? '"' + json_text(*text) + '"' : number_text(row[index]);
+      const std::string value = text != nullptr ? '"' + json_text(*text) + '"'
+                                                : number_text(row[index], columns_[index].kind);
       out.write(fmt::format("{}\"{}\": {}", index == 0 ? "" : ", ", json_text(columns_[index].key),
                             value.empty() ? "null" : value));
     }

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <clocale>
+#include <functional>
 #include <utility>
 
 #include "trace/text_fields.h"
@@ -29,13 +30,14 @@ enum Kind {
   kReport,
   kRanks,
   kWaits,
+  kTopic,
   kInfo,
   kSessions
 };
 
-// By Kind. The status row starts with these, but for the last two.
-constexpr const char* kKindNames[] = {"graph",  "graph", "callers", "flame", "replay",
-                                      "report", "ranks", "waits",   "",      ""};
+// By Kind. The status row starts with these, but for the last three.
+constexpr const char* kKindNames[] = {"graph", "graph", "callers", "flame", "replay", "report",
+                                      "ranks", "waits", "",        "",      ""};
 
 constexpr std::size_t kWideScreen = 120;  // Has room for the columns across ranks.
 constexpr std::size_t kNoticeRows = 3;    // That the first screen may have.
@@ -96,6 +98,11 @@ class Browser {
                                              : kGraph);
     check_caveats();
     notices_.push_back({kFirstHint, Style::kDim});
+    std::string topics;
+    for (const Topic* topic : topics_in(*recording().reader())) {
+      topics += fmt::format("{}{} {}", topics.empty() ? "" : "   ", topic->key, topic->title);
+    }
+    if (!topics.empty()) notices_.push_back({topics, Style::kDim});
     while (!quits_) {
       draw();
       terminal_.show();
@@ -185,6 +192,9 @@ class Browser {
         if (key.row-- <= rows_drawn_) window().press(key);
         return;
       default:
+        for (const Topic* topic : all_topics()) {
+          if (key.code == topic->key) return show_topic(*topic);
+        }
         return window().press(key);
     }
   }
@@ -210,6 +220,8 @@ class Browser {
         return ranks_window(shown, columns_.ranks);
       case kWaits:
         return make_waits(view);
+      case kTopic:
+        return make_topic(shown, *topic_);
       case kInfo:
         return text_window(
             "uftrace info", "uftrace version: " + config_.version,
@@ -229,6 +241,21 @@ class Browser {
     return text_window("  WAITS", "who waited in MPI, and for whom", text);
   }
 
+  std::unique_ptr<Window> make_topic(Recording& shown, const Topic& topic) {
+    return topic_window(shown, topic, std::bind_front(&Dialogs::tell, &dialogs_));
+  }
+
+  // Its key again goes on to its next table.
+  void show_topic(const Topic& topic) {
+    if (!topic.is_in(*recording().reader())) {
+      throw Error(fmt::format("cannot show {}", topic.title), "the trace holds none",
+                  std::string(topic.how_to_record));
+    }
+    if (&topic == topic_) return kind_ == kTopic ? window().press({'\t'}) : show(kTopic);
+    replace(kTopic, make_topic(recording(), topic));
+    topic_ = &topic;
+  }
+
   std::unique_ptr<Window> make_sessions(const View& view) {
     const Recording& shown = *view.recording;
     std::vector<MenuEntry> entries;
@@ -240,6 +267,11 @@ class Browser {
            fmt::format("{}:  exe image: {}", shown.describe(program),
                        displayable(shown.session(program).executable)),
            [this, program] { show_program(program, kGraph); }});
+    }
+    for (const Topic* topic : topics_in(*shown.reader())) {
+      entries.push_back({fmt::format(" {}  {}", topic->key, topic->title),
+                         std::string(topic->about),
+                         [this, topic] { next_key_ = Key{topic->key}; }});
     }
     for (const char* text :
          {"R  Report functions", "I  uftrace Info", "h  Help message", "q  quit"}) {
@@ -507,7 +539,7 @@ class Browser {
 
     const auto [top, cursor, count] = window().position();
     const std::string percent = fmt::format(" {:3}% ", count < 2 ? 0 : cursor * 100 / (count - 1));
-    const std::string start = kind_ >= kInfo ? "" : fmt::format("uftrace {}: ", kKindNames[kind_]);
+    const std::string start = kind_ >= kTopic ? "" : fmt::format("uftrace {}: ", kKindNames[kind_]);
     const std::size_t room = size.width - std::min(size.width, start.size() + percent.size());
     draw_bar(row, start + status(room), percent);
   }
@@ -519,7 +551,8 @@ class Browser {
   Dialogs dialogs_;
 
   Kind kind_ = kGraph;
-  std::string focus_;  // Of the function graph.
+  std::string focus_;             // Of the function graph.
+  const Topic* topic_ = nullptr;  // Of the window of that kind.
   Search search_;
   std::vector<Span> notices_;  // Above the status row, until the next key.
   std::string caveats_;

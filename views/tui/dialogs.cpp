@@ -24,6 +24,7 @@ constexpr std::string_view kHelp[][2] = {
     {"T t   Replay; at the slowest call", "[ ]   Replay: previous, next thread"},
     {"I S   Info and warnings; sessions", "/     Search; Esc cancels"},
     {"M W   Job: min, mean, max; waits", "> <   Next, previous match; also N P"},
+    {"1-4   Regions, memory, I/O, async", "Tab w In those: next table; warnings"},
     {"", ""},
     {"CHOOSING", "FOLDING"},
     {"L     Change the filters", "Enter Fold, unfold, zoom or select"},

@@ -10,6 +10,7 @@
 
 #include "analysis/rank_report.h"
 #include "views/text/commands.h"
+#include "views/topics/topic.h"
 #include "views/tui/recording.h"
 #include "views/tui/window.h"
 
@@ -41,6 +42,10 @@ std::unique_ptr<Window> ranks_window(Recording& recording, ColumnsOf<analysis::R
 // Starts at the program's first thread, or else at the slowest call of a function.
 std::unique_ptr<Window> replay_window(Recording& recording, std::size_t program,
                                       std::optional<FunctionId> slowest_of);
+
+// Shows a dialog, with a title and paragraphs.
+using Tell = std::function<void(const std::string&, const std::vector<std::string>&)>;
+std::unique_ptr<Window> topic_window(Recording& recording, const Topic& topic, Tell tell);
 
 std::unique_ptr<Window> text_window(std::string header, std::string summary,
                                     const Captured& content);

@@ -21,6 +21,7 @@
 #include "views/export/unique_ids.h"
 #include "views/viewers/packet_stream.h"
 #include "views/viewers/perfetto_fields.h"
+#include "views/viewers/perfetto_topics.h"
 #include "views/viewers/tracks.h"
 #include "views/viewers/viewers.h"
 
@@ -160,6 +161,14 @@ class Writer {
     }
   }
 
+  // Comes last, as it numbers its tracks itself.
+  void write_topic_tracks() {
+    const auto process_uuid = [this](const analysis::Task& task) {
+      return track_of_process_.at(ids_.of(task.rank, task.pid));
+    };
+    crowded_out_ = write_topics(scope_, names_, {kCommonSequence, tracks_, process_uuid}, packets_);
+  }
+
   void finish() { packets_.finish(); }
 
   void explain() const {
@@ -168,6 +177,10 @@ class Writer {
           fmt::format("left out: {} deeper than {} levels, which Perfetto cannot show; "
                       "-F FUNCTION starts further down",
                       count_of(too_deep_, "call"), kMostLevels));
+    }
+    if (crowded_out_ > 0) {
+      log::warn(fmt::format("left out: {} beside too many others; the reports count them",
+                            count_of(crowded_out_, "interval")));
     }
     if (backward_ > 0) {
       log::warn(
@@ -223,7 +236,7 @@ class Writer {
       }
     }
     for (const auto& entry : processes) {
-      describe_track([&](Message& track) {
+      track_of_process_[entry.first] = describe_track([&](Message& track) {
         Message process(track, track::kProcess);
         process.add_int32(track::kPid, entry.first);
         process.add_string(track::kProcessName, entry.second);
@@ -419,8 +432,9 @@ class Writer {
   const UniqueIds ids_;
   std::vector<Label> labels_;                   // By function.
   std::vector<std::uint64_t> track_of_stream_;  // 0 if it is not selected.
+  std::map<std::int32_t, std::uint64_t> track_of_process_;
   std::string scratch_;
-  std::uint64_t tracks_ = 0, too_deep_ = 0, backward_ = 0;
+  std::uint64_t tracks_ = 0, too_deep_ = 0, backward_ = 0, crowded_out_ = 0;
 
   // Of the thread being written.
   std::uint32_t sequence_ = kCommonSequence;
@@ -439,6 +453,7 @@ void dump_perfetto(const trace::Reader& reader, const DumpConfig& config, Output
   for (const analysis::Task& task : scope.tasks()) writer.write_thread(task, tracks);
   if (!out.closed()) writer.write_messages(analysis::read_messages(reader));
   writer.write_external_events();
+  if (!out.closed()) writer.write_topic_tracks();
   writer.finish();
   finish_view(scope, tracks.finish(), out);
   if (!out.closed()) writer.explain();

@@ -28,8 +28,11 @@ inline constexpr std::uint32_t kOfSequence = 64;
 }  // namespace clock
 
 namespace track {
-inline constexpr Field kUuid = 1, kName = 2, kProcess = 3, kThread = 4;
-inline constexpr Field kPid = 1, kTid = 2, kThreadName = 5, kProcessName = 6;  // In the last two.
+inline constexpr Field kUuid = 1, kName = 2, kProcess = 3, kThread = 4, kParent = 5, kCounter = 8;
+inline constexpr Field kPid = 1, kTid = 2, kThreadName = 5,
+                       kProcessName = 6;  // In a process or thread.
+inline constexpr Field kUnit = 3;         // In a counter.
+inline constexpr std::uint32_t kNoUnit = 0, kBytes = 3;
 }  // namespace track
 
 namespace interned {
@@ -40,8 +43,8 @@ inline constexpr Field kId = 1, kText = 2, kFile = 2, kLine = 4;  // In an entry
 namespace event {
 inline constexpr Field kCategoryId = 3, kAnnotation = 4, kType = 9, kNameId = 10, kTrack = 11,
                        kCategory = 22, kName = 23, kSourceLocationId = 34, kFlow = 47,
-                       kFlowEnd = 48;
-inline constexpr std::uint32_t kBegin = 1, kEnd = 2, kInstant = 3;
+                       kFlowEnd = 48, kCounterValue = 44;
+inline constexpr std::uint32_t kBegin = 1, kEnd = 2, kInstant = 3, kCounter = 4;
 }  // namespace event
 
 namespace annotation {

@@ -67,6 +67,7 @@ showSummary();
 showImbalance();
 showWaits();
 showMatrix();
+showTopics();
 showFunctions();
 showFrame();
 showFlames();

@@ -14,8 +14,9 @@ const MPI = 3;
 const MUTED = "#dde1e7", MATCH = "#f58cf0";
 const kindColour = (kind) => `hsl(${KINDS[kind].hue} ${KINDS[kind].saturation}% 60%)`;
 
+const hashOf = (text) => [...text].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 0);
 const names = data.names.map(([text, kind, source]) => {
-  const hash = [...text].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 0);
+  const hash = hashOf(text);
   return {
     text, kind, source,
     short: text.replace(/^(\w+::)+(?=\w+::)/, ""),
@@ -90,7 +91,8 @@ const column = {
   }),
 };
 
-// It shows the rows that match the search. `count` includes those that are not in the page.
+// It shows the rows that match the search, without `sortedBy` at first in their own order. `count`
+// includes those that are not in the page.
 function table(columns, rows, {sortedBy, count = rows.length, shown = 10}) {
   const body = element("tbody", {});
   const more = element("button", {onclick() { shown *= 5; draw(); }});
@@ -112,8 +114,9 @@ function table(columns, rows, {sortedBy, count = rows.length, shown = 10}) {
   }
 
   function draw() {
-    const {key} = order, sign = descending ? -1 : 1;
-    const found = rows.filter((row) => columns.some((each) => each.isText && search.matches(row[each.key])));
+    const key = order?.key, sign = descending ? -1 : 1;
+    const texts = columns.filter(({isText}) => isText);
+    const found = rows.filter((row) => !texts.length || texts.some((each) => search.matches(`${row[each.key] ?? ""}`)));
     found.sort((a, b) => (a[key] < b[key] ? -sign : a[key] > b[key] ? sign : 0));
     heads.forEach((head, at) => {
       head.ariaSort = columns[at] !== order ? null : descending ? "descending" : "ascending";

@@ -1,7 +1,8 @@
 // The timeline. It may hold 100,000 calls, too many for SVG, so it is a canvas that draws what is
-// in view. Each lane has a strip for all its time and, if it is open, its longest calls below.
+// in view. Each lane has a strip for all its time and, if it is open, its longest calls below,
+// and then the tracks of topics.js.
 function showTimeline() {
-  const LEFT = 190, AXIS = 20, STRIP = 18, ROW = 15, GAP = 7;
+  const LEFT = 190, AXIS = 20, STRIP = 18, ROW = 15, GAP = 7, INDENT = 12;
   const MOST_ARROWS = 150, MOST_OPEN_LANES = 4, SHARE_STEPS = 26;
   const {duration: length, columnWidth, arrows} = data.timeline;
   const view = byId("timeline-view"), canvas = view.querySelector("canvas");
@@ -10,6 +11,7 @@ function showTimeline() {
     ...lane,
     open: at === 0 || data.timeline.lanes.length <= MOST_OPEN_LANES,
     levels: 0,
+    tracks: tracksOfLane(at),
     slices: lane.slices.map(([start, time, depth, name, remark]) =>
       ({start, time, depth, name: names[name], remark})),
   }));
@@ -33,7 +35,12 @@ function showTimeline() {
         lane.levels = Math.max(lane.levels, levels);
       }
       lane.top = top;
-      top = lane.bottom = top + STRIP + GAP + (lane.open ? lane.levels * ROW + 2 : 0);
+      top += STRIP + (lane.open ? lane.levels * ROW + 4 : 0);
+      for (const track of lane.open ? lane.tracks : []) {
+        track.top = top;
+        top += track.height;
+      }
+      top = lane.bottom = top + GAP;
     }
     canvas.parentNode.style.height = `${top}px`;
     height = view.clientHeight;
@@ -84,6 +91,19 @@ function showTimeline() {
     }
   }
 
+  function drawTracks(lane) {
+    const frame = {pen, xOf, inView, write, left: LEFT, width, accent: colour("--accent")};
+    for (const track of lane.tracks) {
+      const top = track.top - view.scrollTop;
+      pen.fillStyle = colour("--line");
+      pen.fillRect(INDENT, top - 2, width, 1);
+      pen.fillStyle = colour("--faint");
+      [track.label, track.sublabel].filter(Boolean).forEach((text, line) =>
+        write(text, INDENT, top + (line + 0.5) * ROW, LEFT - INDENT - 8));
+      track.draw(frame, top);
+    }
+  }
+
   // Returns how many are in view, since too many would hide all else.
   function drawArrows() {
     const visible = arrows.rows.filter(([, sent, , received]) => received >= from && sent <= from + span);
@@ -128,6 +148,9 @@ function showTimeline() {
       tooDeep && `Too deep to draw: ${countOf(tooDeep, "call")} below ${mostLevels} levels.`,
       (tooShort || tooDeep) && "They are folded into their callers, and into the strip above each thread.",
       threads > lanes.length && `${number(lanes.length)} of ${countOf(threads, "thread")} are shown.`,
+      data.tracks.undrawn && `Not drawn, but counted in the tables: ${number(data.tracks.undrawn)} of the intervals and marks.`,
+      data.tracks.count > data.tracks.rows.length &&
+          `${number(data.tracks.rows.length)} of ${countOf(data.tracks.count, "track")} are shown.`,
       arrows.count > arrows.rows.length &&
           `The page holds an even sample of ${number(arrows.rows.length)} of ${countOf(arrows.count, "message")}.`,
       arrowsInView > MOST_ARROWS ? "Zoom in to see the messages." :
@@ -144,7 +167,9 @@ function showTimeline() {
       pen.fillStyle = colour("--text");
       write(`${lane.open ? "▾" : "▸"} ${lane.label}`, 0, top + STRIP / 2, LEFT - 8);
       drawStrip(lane, top);
-      if (lane.open) drawSlices(lane, top + STRIP + 2);
+      if (!lane.open) continue;
+      drawSlices(lane, top + STRIP + 2);
+      drawTracks(lane);
     }
     explain(drawArrows());
     drawAxis();
@@ -167,6 +192,8 @@ function showTimeline() {
     const y = offsetY + view.scrollTop, time = timeOf(offsetX);
     const lane = offsetY > AXIS && lanes.find(({top, bottom}) => y >= top && y < bottom);
     if (!lane || offsetX < LEFT) return {lane};
+    const track = lane.open && lane.tracks.findLast(({top}) => y >= top);
+    if (track) return track.find(time, y - track.top, pixel()) ?? {};
     const depth = Math.floor((y - lane.top - STRIP - 2) / ROW);
     if (depth < 0) return {lane, at: Math.floor(time / columnWidth)};
     const within = (slack) => lane.slices.find((slice) =>
@@ -174,8 +201,10 @@ function showTimeline() {
     return {slice: lane.open && (within(0) ?? within(pixel()))};
   }
 
-  function describe({lane, at, slice}) {
-    if (slice) {
+  function describe({lane, at, slice, lines}) {
+    if (lines) {
+      tip.show(...lines);
+    } else if (slice) {
       tip.show(slice.name.text, slice.name.source, `${duration(slice.time)}, at ${duration(slice.start)}`,
           slice.remark);
     } else if (lane) {
@@ -197,7 +226,7 @@ function showTimeline() {
     if (drag.moved) moveTo(drag.from - (event.clientX - drag.x) * pixel(), span);
   };
   canvas.onpointerup = (event) => {
-    const {lane, slice} = drag && !drag.moved ? find(event) : {};
+    const {lane, interval, slice = interval} = drag && !drag.moved ? find(event) : {};
     drag = null;
     if (slice) moveTo(slice.start - 0.05 * slice.time, 1.1 * slice.time);
     if (lane) lane.open = !lane.open;

@@ -1,0 +1,14 @@
+// A topic is listed here, and has an option of its name in cmds/option_table.cpp.
+#include <span>
+#include <vector>
+
+#include "views/topics/topic.h"
+
+namespace mixtrace::views {
+
+std::span<const Topic* const> all_topics() {
+  static const std::vector<const Topic*> topics{};
+  return topics;
+}
+
+}  // namespace mixtrace::views
