@@ -5,18 +5,9 @@
 #include <memory>
 #include <span>
 
-namespace mixtrace::planner {
+#include "arch/flow.h"
 
-enum class Flow : std::uint8_t {
-  kNext,
-  kCall,
-  kIndirectCall,
-  kJump,
-  kConditionalJump,
-  kIndirectJump,
-  kReturn,
-  kStop,  // A trap.
-};
+namespace mixtrace::planner {
 
 enum class StackEffect : std::uint8_t {
   kNone,
@@ -29,7 +20,7 @@ enum class StackEffect : std::uint8_t {
 enum class StackBase : std::uint8_t { kNone, kRsp, kRbp };
 
 // Holds no address of its own, so equal bytes give equal values.
-struct Instruction {
+struct Instruction : FlowQuestions<Instruction> {
   std::uint8_t size = 0;  // 0 if the bytes are no instruction that we know.
   Flow flow = Flow::kNext;
   StackEffect stack_effect = StackEffect::kNone;
@@ -53,16 +44,9 @@ struct Instruction {
   std::uint32_t immediate = 0;  // Of a move or a push, which may be an address.
 
   std::uint64_t target(std::uint64_t address) const { return address + size + distance; }
-  bool is_direct_branch() const {
-    return flow == Flow::kCall || flow == Flow::kJump || flow == Flow::kConditionalJump;
-  }
-  bool is_indirect_branch() const {
-    return flow == Flow::kIndirectCall || flow == Flow::kIndirectJump;
-  }
-  bool is_call() const { return flow == Flow::kCall || flow == Flow::kIndirectCall; }
-  bool falls_through() const {
-    return flow == Flow::kNext || flow == Flow::kConditionalJump || is_call();
-  }
+  // Of an indirect branch: whether target() is the word that it goes through.
+  bool has_slot() const { return rip_offset != 0; }
+  bool moves_stack() const { return stack_effect != StackEffect::kNone; }
 };
 
 class Decoder {

@@ -1,4 +1,5 @@
-// Disassembles one function at a time and follows its control flow.
+// Disassembles one function at a time and follows its control flow. What an instruction means is
+// left to arch/*/planner/scan_rules.cpp.
 #pragma once
 
 #include <cstdint>
@@ -8,8 +9,9 @@
 
 #include "arch/code_facts.h"
 #include "arch/flow_graph.h"
-#include "arch/x86_64/planner/decoder.h"
-#include "arch/x86_64/planner/references.h"
+#include "arch/references.h"
+#include "planner/decoder.h"
+#include "planner/stack_state.h"
 
 namespace mixtrace::planner {
 
@@ -24,6 +26,15 @@ struct FunctionScan {
   std::vector<Hazard> hazards;
 };
 
+struct ScannedInstruction {
+  std::uint64_t address = 0;
+  Instruction instruction;
+  std::uint32_t next = FlowGraph::kNowhere, branch = FlowGraph::kNowhere;
+  bool visited = false;
+  bool reached = false;     // From the entry, by direct branches.
+  std::uint32_t loops = 0;  // As in Call.
+};
+
 // For the thread that made it.
 class FunctionScanner {
  public:
@@ -33,38 +44,24 @@ class FunctionScanner {
   FunctionScan scan(const symbols::FunctionSymbol& function);
 
  private:
+  using Node = ScannedInstruction;
   static constexpr std::uint32_t kNowhere = FlowGraph::kNowhere;
-
-  struct Node {
-    std::uint64_t address = 0;
-    Instruction instruction;
-    std::uint32_t next = kNowhere, branch = kNowhere;
-    bool visited = false;
-    bool reached = false;     // From the entry, by direct branches.
-    std::uint32_t loops = 0;  // As in Call.
-  };
-
-  // Distances are from the stack pointer at the entry, where the return address is.
-  struct StackState {
-    std::optional<std::int64_t> rsp = 0;
-    std::optional<std::int64_t> rbp;
-    bool rbx_saved = false;
-    bool just_saved_rbp = false;
-  };
 
   struct Path {
     std::uint32_t node;
     StackState stack;
   };
 
-  void sweep();
+  // Each architecture defines these.
   void scan_undecoded_bytes(std::uint64_t from);
-  bool reads_flags_after(const Node& call) const;
   void note_references();
-  void note_jump_table(std::uint64_t table);
+  void step(const Node& node, StackState& stack);
+  bool has_room_for_tripwire(const Node& node) const;
+
+  void sweep();
+  void note_direct_branch(const Node& node);
   void note_jump(std::uint64_t target, References::Kind kind);
   void walk(Path start, bool from_entry);
-  void step(const Instruction& instruction, StackState& stack);
   void walk_table_cases();
   std::uint32_t node_at(std::uint64_t address);
   bool is_part_of_ours(std::uint64_t address) const;

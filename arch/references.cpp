@@ -1,4 +1,4 @@
-#include "arch/x86_64/planner/references.h"
+#include "arch/references.h"
 
 #include <algorithm>
 

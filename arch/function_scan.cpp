@@ -1,26 +1,18 @@
-#include "arch/x86_64/planner/function_scan.h"
-#include "arch/x86_64/planner/relocation.h"
+#include "arch/function_scan.h"
 
 #include <algorithm>
-#include <cstring>
 
 namespace mixtrace::planner {
 namespace {
 
-constexpr std::size_t kLongestJumpTable = 65536;
 constexpr std::size_t kMostOtherNodes = 16384;
-
-std::int32_t load_int32(const std::uint8_t* bytes) {
-  std::int32_t value = 0;
-  std::memcpy(&value, bytes, sizeof value);
-  return value;
-}
 
 }  // namespace
 
 bool is_cold_part(std::string_view symbol) {
   return symbol.ends_with(".cold") || symbol.find(".cold.") != std::string_view::npos ||
-         symbol.find(".__part.") != std::string_view::npos;
+         symbol.find(".__part.") != std::string_view::npos ||
+         symbol.starts_with("OUTLINED_FUNCTION_");
 }
 
 FunctionScanner::FunctionScanner(const symbols::ElfFile& file,
@@ -64,78 +56,19 @@ void FunctionScanner::sweep() {
   own_node_count_ = nodes_.size();
 }
 
-// Whatever looks like a jump is taken for one, so that none is missed.
-void FunctionScanner::scan_undecoded_bytes(std::uint64_t from) {
-  result_.flags |= FunctionFacts::kUnbounded;
-  const std::span<const std::uint8_t> code = file_.bytes_from(from);
-  for (std::uint64_t at = 0; contains(from + at) && at + 1 < code.size(); at++) {
-    const std::uint8_t byte = code[at];
-    if ((byte & 0xf0) == 0x70 || (byte >= 0xe0 && byte <= 0xe3) || byte == 0xeb) {
-      note_jump(from + at + 2 + static_cast<std::int8_t>(code[at + 1]), References::kBranchedTo);
-    }
-    const bool long_conditional = at > 0 && code[at - 1] == 0x0f && (byte & 0xf0) == 0x80;
-    if ((byte == 0xe9 || long_conditional) && at + 5 <= code.size()) {
-      note_jump(from + at + 5 + load_int32(&code[at + 1]), References::kBranchedTo);
-    }
-  }
-}
-
 void FunctionScanner::note_jump(std::uint64_t target, References::Kind kind) {
   if (target == function_->address) result_.loops_to_entry = true;
   if (!contains(target) || target - function_->address < 32) references_.add(target, kind);
 }
 
-// What follows a call that never returns gets its flags from a branch instead.
-bool FunctionScanner::reads_flags_after(const Node& call) const {
-  const Node* const end = nodes_.data() + nodes_.size();
-  const Node* reader =
-      std::find_if(&call + 1, end, [](const Node& node) { return !node.instruction.only_moves; });
-  return reader != end && reader->instruction.reads_flags &&
-         std::none_of(nodes_.begin(), nodes_.end(), [&](const Node& node) {
-           const std::uint64_t target = node.instruction.target(node.address);
-           return node.instruction.is_direct_branch() && target > call.address &&
-                  target <= reader->address;
-         });
-}
-
-void FunctionScanner::note_references() {
-  const bool may_use_tables = std::any_of(nodes_.begin(), nodes_.end(), [](const Node& node) {
-    return node.instruction.flow == Flow::kIndirectJump && node.instruction.rip_offset == 0;
-  });
-  for (const Node& node : nodes_) {
-    const Instruction& instruction = node.instruction;
-    const std::uint64_t target = instruction.target(node.address);
-    if (instruction.flow == Flow::kCall) {
-      references_.add(target, References::kCalled);
-      if (reads_flags_after(node)) references_.add(target, References::kFlagsRead);
-      result_.calls_itself_midway |= contains(target) && target != function_->address;
-    } else if (instruction.is_direct_branch()) {
-      note_jump(target,
-                instruction.flow == Flow::kJump ? References::kJumpedTo : References::kBranchedTo);
-    } else if (instruction.is_lea && instruction.rip_offset != 0) {
-      references_.add(target, References::kAddressTaken);
-      if (may_use_tables) note_jump_table(target);
-    } else if (instruction.immediate != 0 && !file_.is_position_independent()) {
-      references_.add(instruction.immediate, References::kAddressTaken);
-    }
-    // A callee returns to the next instruction, in the original code.
-    const std::uint64_t end = node.address + instruction.size;
-    if (instruction.is_call() && contains(end) && end - function_->address < 5) {
-      references_.add(end, References::kBranchedTo);
-    }
-  }
-}
-
-// Position-independent tables hold distances from their own start. Others are found with the data.
-void FunctionScanner::note_jump_table(std::uint64_t table) {
-  const std::span<const std::uint8_t> bytes = file_.bytes_from(table);
-  for (std::size_t at = 0; at + 4 <= bytes.size() && at < kLongestJumpTable * 4; at += 4) {
-    const std::uint64_t target = table + load_int32(&bytes[at]);
-    if (contains(target)) {
-      if (target != function_->address) note_jump(target, References::kBranchedTo);
-    } else if (!is_part_of_ours(target)) {
-      return;
-    }
+void FunctionScanner::note_direct_branch(const Node& node) {
+  const Flow flow = node.instruction.flow;
+  const std::uint64_t target = node.instruction.target(node.address);
+  if (flow == Flow::kCall) {
+    references_.add(target, References::kCalled);
+    result_.calls_itself_midway |= contains(target) && target != function_->address;
+  } else {
+    note_jump(target, flow == Flow::kJump ? References::kJumpedTo : References::kBranchedTo);
   }
 }
 
@@ -171,43 +104,6 @@ std::uint32_t FunctionScanner::node_at(std::uint64_t address) {
   return other_nodes_[address] = nodes_.size() - 1;
 }
 
-void FunctionScanner::step(const Instruction& instruction, StackState& stack) {
-  const std::optional<std::int64_t>& base =
-      instruction.access_base == StackBase::kRsp ? stack.rsp : stack.rbp;
-  if (instruction.access_base != StackBase::kNone && !instruction.is_lea && base) {
-    const std::int64_t place = *base + instruction.access_offset;
-    if (place >= 0 && place < 8) result_.flags |= FunctionFacts::kNeedsRealCaller;
-    result_.acts_as_part |= stack.rsp == 0 && place < 0;
-  }
-  if ((instruction.is_pop && stack.rsp == 0) || (instruction.uses_rbx && !stack.rbx_saved)) {
-    result_.flags |= FunctionFacts::kNeedsRealCaller;
-  }
-  stack.rbx_saved |= instruction.saves_rbx;
-
-  const auto moved = [&](std::optional<std::int64_t> from) {
-    return from ? std::optional(*from + instruction.stack_delta) : std::nullopt;
-  };
-  switch (instruction.stack_effect) {
-    case StackEffect::kNone:
-      break;
-    case StackEffect::kAdjust:
-      stack.rsp = moved(stack.rsp);
-      stack.just_saved_rbp = instruction.saves_rbp;
-      break;
-    case StackEffect::kSetFrame:
-      // A function that realigns its stack puts a copy of its return address above the frame.
-      stack.rbp = !stack.rsp && stack.just_saved_rbp ? std::optional<std::int64_t>(-8) : stack.rsp;
-      break;
-    case StackEffect::kFromFrame:
-      stack.rsp = moved(stack.rbp);
-      break;
-    case StackEffect::kLoseStack:
-      stack.rsp.reset();
-      break;
-  }
-  if (instruction.changes_rbp) stack.rbp.reset();
-}
-
 // The first path to an instruction gives its state. A call may never return, and what follows it
 // then belongs to another path, so the paths that pass a call come last.
 void FunctionScanner::walk(Path start, bool from_entry) {
@@ -221,10 +117,10 @@ void FunctionScanner::walk(Path start, bool from_entry) {
     nodes_[index].reached = from_entry;
     const std::uint64_t address = nodes_[index].address;
     const Instruction instruction = nodes_[index].instruction;
-    step(instruction, stack);
+    step(nodes_[index], stack);
     result_.instruction_count++;
-    if (instruction.flow == Flow::kIndirectJump && instruction.rip_offset == 0 &&
-        (!at_indirect_jump_ || stack.rsp != 0)) {
+    if (instruction.flow == Flow::kIndirectJump && !instruction.has_slot() &&
+        (!at_indirect_jump_ || stack.has_frame())) {
       at_indirect_jump_ = stack;
     }
     if (instruction.is_direct_branch() && !instruction.is_call()) {
@@ -251,14 +147,14 @@ void FunctionScanner::walk(Path start, bool from_entry) {
 // jump was not a tail call.
 void FunctionScanner::walk_table_cases() {
   const bool frameless = std::none_of(nodes_.begin(), nodes_.end(), [](const Node& node) {
-    return node.instruction.stack_effect != StackEffect::kNone;
+    return node.instruction.moves_stack();
   });
   for (std::uint32_t index = 0; index < own_node_count_; index++) {
     if (nodes_[index].visited || nodes_[index].instruction.is_padding) continue;
     result_.flags |= FunctionFacts::kHasUnreachedCode;
-    if (!at_indirect_jump_ || (at_indirect_jump_->rsp == 0 && !frameless)) return;
+    if (!at_indirect_jump_ || (!at_indirect_jump_->has_frame() && !frameless)) return;
     StackState stack = *at_indirect_jump_;
-    stack.rbx_saved = true;
+    stack.assume_registers_saved();
     walk({index, stack}, /*from_entry=*/false);
   }
 }
@@ -279,11 +175,10 @@ void FunctionScanner::analyse_flow() {
                 .leaves = instruction.flow == Flow::kReturn ||
                           instruction.flow == Flow::kIndirectJump ||
                           (is_jump && node.branch == kNowhere),
-                .takes_tripwire = is_plain && instruction.size >= kJumpSize &&
+                .takes_tripwire = is_plain && has_room_for_tripwire(node) &&
                                   (instruction.flow == Flow::kNext || node.branch != kNowhere) &&
                                   !instruction.is_padding && !instruction.is_unmovable &&
-                                  contains(node.address) &&
-                                  node.address >= function_->address + kJumpSize});
+                                  contains(node.address)});
   }
   graph_.analyse();
 
@@ -296,7 +191,7 @@ void FunctionScanner::analyse_flow() {
   }
   for (std::uint32_t index = 0; index < nodes_.size() && hazards.size() <= kMostHazards; index++) {
     const Instruction& instruction = nodes_[index].instruction;
-    const bool is_unknown = instruction.is_indirect_branch() && instruction.rip_offset == 0;
+    const bool is_unknown = instruction.is_indirect_branch() && !instruction.has_slot();
     if (nodes_[index].reached && (instruction.is_slow || is_unknown))
       hazards.push_back({tripwire_before(index)});
   }
@@ -332,7 +227,7 @@ void FunctionScanner::list_calls() {
               .is_tail = !instruction.is_call(),
               .is_reached = node.reached};
     if (indirect) {
-      if (instruction.rip_offset == 0) continue;
+      if (!instruction.has_slot()) continue;
     } else if (!instruction.is_direct_branch() ||
                (call.is_tail && (node.branch != kNowhere || contains(call.target)))) {
       continue;
