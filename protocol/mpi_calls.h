@@ -79,6 +79,11 @@ struct MpiCall {
   MpiPattern pattern = MpiPattern::kLoose;
   bool has_status = false;  // As the last argument.
   bool polls = false;       // It may return with nothing done.
+
+  // MPI_Comm_idup and its kin, whose request follows the result.
+  constexpr bool duplicates_later() const {
+    return shape == MpiShape::kDuplicate && result + 1 < arguments;
+  }
 };
 
 namespace mpi_table {

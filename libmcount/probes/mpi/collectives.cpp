@@ -169,9 +169,8 @@ int probe_collective(const Invocation& call) {
 // A communicator that the library makes for itself is noted too, as its handle may be an old one.
 int probe_constructor(const Invocation& call) {
   const protocol::MpiCall& spec = call.spec();
-  const bool is_immediate = spec.shape == MpiShape::kDuplicate && spec.result + 1 < spec.arguments;
   int result = kSuccess;
-  if (spec.shape == MpiShape::kGroup || is_immediate || InsideLibrary::now()) {
+  if (spec.shape == MpiShape::kGroup || spec.duplicates_later() || InsideLibrary::now()) {
     result = call.run();
   } else if (spec.shape == MpiShape::kDuplicate) {
     // Its attribute callbacks are the program's code.

@@ -1,52 +1,9 @@
 // Point-to-point calls, and the waits and tests that complete requests.
-#include <atomic>
-
 #include "libmcount/probes/mpi/invocation.h"
+#include "libmcount/probes/mpi/request_array.h"
 
 namespace mixtrace::runtime::mpi {
 namespace {
-
-// Room for the handles and statuses of one call. Large blocks go back to a pool, as a program that
-// polls many requests cannot afford a system call each time.
-class Scratch {
- public:
-  explicit Scratch(std::size_t size) {
-    if (size <= sizeof local_) return;
-    for (std::atomic<Block*>& slot : pool) {
-      if ((block_ = slot.exchange(nullptr)) != nullptr) break;
-    }
-    if (block_ != nullptr && block_->size < sizeof(Block) + size) {
-      unmap(block_, block_->size);
-      block_ = nullptr;
-    }
-    if (block_ == nullptr && (block_ = static_cast<Block*>(map_private(2 * size))) != nullptr) {
-      block_->size = 2 * size;
-    }
-    words_ = block_ != nullptr ? reinterpret_cast<Word*>(block_ + 1) : nullptr;
-  }
-  Scratch(const Scratch&) = delete;
-
-  ~Scratch() {
-    for (std::atomic<Block*>& slot : pool) {
-      if (block_ == nullptr) return;
-      block_ = slot.exchange(block_);
-    }
-    if (block_ != nullptr) unmap(block_, block_->size);
-  }
-
-  // Null if there is no memory.
-  Word* words() const { return words_; }
-
- private:
-  struct Block {
-    std::size_t size;
-  };
-  static inline constinit std::atomic<Block*> pool[16] = {};
-
-  Word local_[64];
-  Word* words_ = local_;
-  Block* block_ = nullptr;
-};
 
 MpiRecord describe_receive(const Invocation& call, int source) {
   return {.communicator = as_handle(call[call.spec().communicator]),
@@ -54,36 +11,6 @@ MpiRecord describe_receive(const Invocation& call, int source) {
           .peer = as_peer(call[source]),
           .tag = static_cast<int>(call[source + 1])};
 }
-
-// The requests that a call is given, as they were before it.
-class Requests {
- public:
-  Requests(const Invocation& call, bool is_single, bool needs_statuses)
-      : count_(is_single ? 1 : static_cast<int>(call[0])),
-        array_(call[is_single ? 0 : 1]),
-        scratch_(count_ <= 0 ? 0
-                             : count_ * (sizeof(Word) + (needs_statuses ? sizeof(Status) : 0))) {
-    if (!usable()) return;
-    for (int index = 0; index < count_; index++) scratch_.words()[index] = after(index);
-  }
-
-  bool usable() const { return count_ > 0 && array_ != 0 && scratch_.words() != nullptr; }
-  int count() const { return count_; }
-  Word before(int index) const { return scratch_.words()[index]; }
-  Word after(int index) const { return handle_at(array_, index); }
-  Word statuses() const { return as_word(scratch_.words() + count_); }
-
- private:
-  int count_;
-  Word array_;
-  Scratch scratch_;
-};
-
-// Which requests a wait or test says that it has completed. The Nth has the Nth status.
-struct Completed {
-  int count = 0;
-  const int* indices = nullptr;  // Null for 0, 1, 2...
-};
 
 Completed completed_by(const Invocation& call, const Requests& requests, int result) {
   const MpiShape shape = call.spec().shape;
@@ -98,9 +25,7 @@ Completed completed_by(const Invocation& call, const Requests& requests, int res
              *pointer<int>(call[call.spec().arguments - 2]) == 0) {
     return {};
   }
-  if (shape == MpiShape::kWaitAny) return {1, pointer<int>(call[2])};
-  if (shape == MpiShape::kWaitSome) return {*pointer<int>(call[2]), pointer<int>(call[3])};
-  return {requests.count()};
+  return reported_by(call, requests);
 }
 
 }  // namespace
