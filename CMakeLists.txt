@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.20)
-project(mixtrace VERSION 0.1.0 LANGUAGES C CXX ASM)
+include(cmake/Version.cmake)
+project(mixtrace VERSION ${MIXTRACE_RELEASE} LANGUAGES C CXX ASM)
 
 if(CMAKE_SOURCE_DIR STREQUAL CMAKE_BINARY_DIR)
   message(FATAL_ERROR "Build outside the source tree: run ./configure, then make.")
@@ -13,9 +14,12 @@ if(NOT CMAKE_BUILD_TYPE)
 endif()
 set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
+# Libraries from a module, Spack or conda are found after installation too.
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
 
 option(MIXTRACE_TESTS "Build the unit tests" ON)
-option(MIXTRACE_WERROR "Treat warnings as errors" ON)
+option(MIXTRACE_WERROR "Treat warnings as errors" OFF) # A newer compiler must not stop a user.
+option(MIXTRACE_ALLOW_MISSING "Go without the features whose libraries are missing" OFF)
 option(MIXTRACE_FUZZ "Build for libFuzzer, with clang" OFF)
 set(MIXTRACE_SANITIZE "" CACHE STRING "Sanitizers for all code but the injected runtime")
 
@@ -33,6 +37,6 @@ endif()
 include(cmake/Components.cmake)
 
 foreach(folder utils protocol symbols filter libtraceevent trace analysis views arch/${CMAKE_SYSTEM_PROCESSOR}
-               libmcount recorder cmds python/rows)
+               libmcount recorder cmds python/rows packaging)
   add_subdirectory(${folder})
 endforeach()

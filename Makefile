@@ -8,8 +8,19 @@
 #   make fuzz   each fuzzer, for FUZZ_SECONDS
 #   make lint   formatting and static checks
 #   make clean
+#
+#   make install, make uninstall   take PREFIX and DESTDIR; ALIAS=yes or no decides on `uftrace`
+#   make deb                       a Debian package, in build/
+#   make dist                      a source archive of the last commit, in build/
+#   make distcheck                 builds, installs and runs that    ARGS go to configure
+#   make fresh-root                the README's commands in a new Debian root; needs root
 
-BUILD ?= $(CURDIR)/build
+# Where the user typed make.
+ORIGIN = $(CURDIR)
+BUILD ?= $(ORIGIN)/build
+# Not from the environment, where other programs use these names. Empty means configure's choice.
+PREFIX = $(prefix)
+ALIAS = auto
 JOBS ?= $(shell nproc)
 PEER ?= /usr/bin/uftrace
 FUZZ_SECONDS ?= 60
@@ -23,6 +34,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 build = MAKEFLAGS=--no-print-directory cmake --build "$(1)" --parallel $(JOBS) --target
 
 .PHONY: all demo check bench soak fuzz lint clean configured
+.PHONY: install uninstall deb dist distcheck fresh-root
 .NOTPARALLEL:
 
 all: configured
@@ -57,6 +69,24 @@ fuzz:
 
 lint: configured
 	@.ci/lint "$(BUILD)" $(JOBS)
+
+install: all
+uninstall: configured
+install uninstall:
+	@cd "$(ORIGIN)" && DESTDIR="$(DESTDIR)" MIXTRACE_ALIAS="$(ALIAS)" \
+	  "$(CURDIR)/packaging/install" $@ "$(BUILD)" "$(PREFIX)"
+
+deb: all
+	@packaging/deb "$(BUILD)"
+
+dist:
+	@packaging/dist "$(BUILD)"
+
+distcheck: dist
+	@packaging/distcheck "$(BUILD)" $(ARGS)
+
+fresh-root:
+	@packaging/fresh-root "$(BUILD)/fresh-root" $(ARGS)
 
 clean: configured
 	@$(call build,$(BUILD)) clean

@@ -1,1 +1,3 @@
 mixtrace_component(utils LINKS PkgConfig::fmt Threads::Threads)
+set_source_files_properties(version.cpp PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                            COMPILE_DEFINITIONS MIXTRACE_VERSION="${MIXTRACE_VERSION}")

@@ -7,6 +7,7 @@
 #include "cmds/options.h"
 #include "trace/text_fields.h"
 #include "utils/typed_values.h"
+#include "utils/version.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -158,10 +159,10 @@ std::string option_sections(const Command& command, const Predicate& is_wanted) 
 
 std::string page_start(const std::string& name, std::string_view summary,
                        const std::string& synopsis) {
-  return fmt::format(".TH {} 1 \"\" \"mixtrace " MIXTRACE_VERSION
-                     "\" \"mixtrace manual\"\n.nh\n.ad l\n"
-                     ".SH NAME\n{} \\- {}\n.SH SYNOPSIS\n{}\n.SH DESCRIPTION\n",
-                     heading(name), roff(name), roff(summary), synopsis);
+  return fmt::format(
+      ".TH {} 1 \"\" \"mixtrace {}\" \"mixtrace manual\"\n.nh\n.ad l\n"
+      ".SH NAME\n{} \\- {}\n.SH SYNOPSIS\n{}\n.SH DESCRIPTION\n",
+      heading(name), version(), roff(name), roff(summary), synopsis);
 }
 
 std::string examples_section(std::string_view examples) {

@@ -28,8 +28,10 @@ class TraceWarning(UserWarning):
 
 def _find_reader() -> Path:
     named = os.environ.get("MIXTRACE")
-    in_source_tree = Path(__file__).resolve().parents[2] / "build" / "bin" / "mixtrace"
-    for program in [named] if named else [str(in_source_tree), "mixtrace"]:
+    package = Path(__file__).resolve().parent
+    installed = package / "../../../../bin/mixtrace"  # From PREFIX/lib/python3.X/site-packages.
+    in_source_tree = package / "../../build/bin/mixtrace"
+    for program in [named] if named else [str(in_source_tree), str(installed), "mixtrace"]:
         found = shutil.which(program)
         reader = Path(found).resolve().parents[1] / _READER if found else None
         if reader and reader.is_file():

@@ -20,6 +20,7 @@
 #include "utils/files.h"
 #include "utils/log.h"
 #include "utils/unique_fd.h"
+#include "utils/version.h"
 
 namespace mixtrace::recorder {
 namespace {
@@ -53,7 +54,7 @@ std::uint64_t own_identity() {
   try {
     return identity_of(*symbols::ElfFile::open("/proc/self/exe"));
   } catch (const Error&) {
-    return hash_bytes(MIXTRACE_VERSION, sizeof MIXTRACE_VERSION);
+    return hash_bytes(version(), std::strlen(version()));
   }
 }
 

@@ -20,7 +20,7 @@ def test_without_arguments_it_lists_the_commands(box):
 
 def test_the_version_is_one_line_under_either_name(box):
     version = box.mixtrace("--version").ok().stdout
-    assert re.fullmatch(r"mixtrace v[\d.]+ \( (\w+ )+\)\n", version)
+    assert re.fullmatch(r"mixtrace v\d[\w.+]* \( (\w+ )+\)\n", version)
     assert box.run(MIXTRACE.with_name("uftrace"), "-V").ok().stdout == version
 
 

@@ -9,6 +9,7 @@
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
+#include "utils/version.h"
 #include "views/export/escape.h"
 #include "views/html/page_data.h"
 #include "views/html/page_text.h"
@@ -125,7 +126,7 @@ std::string data_json(Draft draft, const DumpConfig& config) {
   List caveats;
   for (const std::string& caveat : findings.caveats)
     caveats.add(json_string(caveat, kLongestCaveat));
-  std::string json = fmt::format(R"({{"version":"{}","program":{},"ranks":{})", MIXTRACE_VERSION,
+  std::string json = fmt::format(R"({{"version":"{}","program":{},"ranks":{})", version(),
                                  json_string(file_name(metadata.start.executable)),
                                  selected_ranks(metadata).size());
   const auto add = [&](std::string_view key, const std::string& value) {

@@ -6,6 +6,7 @@
 
 #include "utils/error.h"
 #include "utils/text.h"
+#include "utils/version.h"
 
 namespace mixtrace::views::otf2 {
 namespace {
@@ -42,7 +43,7 @@ Archive::Archive(std::string directory, std::size_t largest_group)
                                 definition_chunk, OTF2_SUBSTRATE_POSIX, OTF2_COMPRESSION_NONE));
     check(OTF2_Archive_SetFlushCallbacks(archive_, &kFlushing, nullptr));
     check(OTF2_Archive_SetSerialCollectiveCallbacks(archive_));
-    check(OTF2_Archive_SetCreator(archive_, "mixtrace " MIXTRACE_VERSION));
+    check(OTF2_Archive_SetCreator(archive_, ("mixtrace " + std::string(version())).c_str()));
     check(OTF2_Archive_OpenEvtFiles(archive_));
   } catch (...) {
     discard();

@@ -10,6 +10,7 @@
 #include "utils/files.h"
 #include "utils/log.h"
 #include "utils/text.h"
+#include "utils/version.h"
 #include "views/export/escape.h"
 #include "views/text/format.h"
 #include "views/viewers/tracks.h"
@@ -37,8 +38,7 @@ class SpeedscopeWriter {
     }
     out_.write(fmt::format(R"({{"$schema":"https://www.speedscope.app/file-format-schema.json",)"
                            R"("exporter":"mixtrace@{}","name":"{}","profiles":[)",
-                           MIXTRACE_VERSION,
-                           json_text(file_name(scope.metadata().start.executable))));
+                           version(), json_text(file_name(scope.metadata().start.executable))));
   }
 
   void write_profile(const analysis::Task& task, TrackReader& reader) {
