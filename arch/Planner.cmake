@@ -1,5 +1,10 @@
 # For each architecture's planner/ folder: its sources, and those here that all share.
 mixtrace_component(planner LINKS mixtrace_protocol mixtrace_symbols mixtrace_utils PkgConfig::capstone)
 file(GLOB shared CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp)
+file(GLOB shared_tests CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*_test.cpp)
+list(REMOVE_ITEM shared ${shared_tests})
 target_sources(mixtrace_planner PRIVATE ${shared})
+if(TARGET planner_test)
+  target_sources(planner_test PRIVATE ${shared_tests})
+endif()
 target_include_directories(mixtrace_planner PRIVATE ${CMAKE_CURRENT_SOURCE_DIR}/..)

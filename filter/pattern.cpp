@@ -39,6 +39,21 @@ bool is_operator_name(std::string_view text) {
 
 }  // namespace
 
+std::string pattern_for(std::string_view name, PatternLanguage language) {
+  const bool is_regex = language == PatternLanguage::kRegex;
+  if (language == PatternLanguage::kSimple || !has_pattern_characters(name) ||
+      (is_regex && is_operator_name(name))) {
+    return std::string(name);
+  }
+  const std::string_view special = is_regex ? ".?*+^$|()[{\\" : "?*[\\";
+  std::string pattern;
+  for (const char letter : name) {
+    if (special.find(letter) != std::string_view::npos) pattern += '\\';
+    pattern += letter;
+  }
+  return is_regex ? "^" + pattern + "$" : pattern;
+}
+
 // glibc locks a compiled expression while it matches, so threads get copies of their own.
 class Pattern::Regex {
  public:

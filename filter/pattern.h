@@ -29,6 +29,9 @@ class DisplayedName {
 
 bool has_pattern_characters(std::string_view text);
 
+// One that matches this displayed name and no other.
+std::string pattern_for(std::string_view name, PatternLanguage language);
+
 class Pattern {
  public:
   // Warns of a regular expression that does not compile, and takes it as a plain name.

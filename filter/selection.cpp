@@ -50,6 +50,7 @@ PatchChoice PatchSet::match(const ModuleRef& module, const FunctionRef& function
   DisplayedName name(function.symbol, impl_->style);
   PatchChoice choice = PatchChoice::kUnmentioned;
   for (auto entry = impl_->entries.rbegin(); entry != impl_->entries.rend(); ++entry) {
+    if (function.is_library_call && !entry->selector.names_library_calls()) continue;
     const bool decided = choice != PatchChoice::kUnmentioned;
     // An overruled item is tried until it has matched once, so as not to be reported as a typo.
     if (decided && entry->selector.has_matched()) continue;

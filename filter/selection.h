@@ -81,6 +81,7 @@ class PatchSet {
 
   // Whether a -P item applies to the module. Call it for every module that is loaded.
   bool covers(const ModuleRef& module) const;
+  // Only items that say @plt apply to a library call.
   PatchChoice match(const ModuleRef& module, const FunctionRef& function) const;
   std::vector<Unmatched> unmatched() const;
 

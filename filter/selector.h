@@ -33,6 +33,7 @@ class Selector {
 
   Selector(std::string option, const Item& item, DefaultScope scope, const Config& config);
 
+  bool names_library_calls() const { return executable_library_calls_; }
   bool covers(const ModuleRef& module) const;
   bool matches(const ModuleRef& module, const FunctionRef& function, DisplayedName& name) const;
 

@@ -1,5 +1,6 @@
 #include "libmcount/call_stack.h"
 
+#include "libmcount/cost_sampling.h"
 #include "libmcount/event_log.h"
 #include "libmcount/filters.h"
 #include "libmcount/frame_chain.h"
@@ -246,6 +247,7 @@ Frame* open_call(Thread& thread, const NewCall& call) {
 }  // namespace
 
 Frame* begin_call(Thread& thread, const NewCall& call) {
+  const CostSample sample(thread, call.info);
   close_finished_calls(thread, call);
   Frame* const frame = open_call(thread, call);
   finish_if_triggered(thread);

@@ -26,7 +26,7 @@ bool set_socket_name(const char* name) {
   return true;
 }
 
-Channel::Channel(protocol::RequestType type, std::uint32_t process)
+Channel::Channel(protocol::RequestType type, std::uint32_t sender)
     : fd_(static_cast<int>(system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0))) {
   if (fd_ < 0) return;
   long result = 0;
@@ -40,7 +40,7 @@ Channel::Channel(protocol::RequestType type, std::uint32_t process)
       (peer.uid != 0 && peer.uid != system_call(SYS_geteuid))) {
     fail();
   }
-  send(protocol::Request{.type = type, .process = process});
+  send(protocol::Request{.type = type, .process = sender});
 }
 
 Channel::~Channel() { fail(); }

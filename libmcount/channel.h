@@ -2,6 +2,7 @@
 
 #include <cstddef>
 
+#include "libmcount/cost_sampling.h"
 #include "libmcount/system.h"
 #include "protocol/messages.h"
 
@@ -14,7 +15,7 @@ bool set_socket_name(const char* name);
 // One request to the recorder. After any failure every later step fails too.
 class Channel {
  public:
-  Channel(protocol::RequestType type, std::uint32_t process);
+  Channel(protocol::RequestType type, std::uint32_t sender);
   Channel(const Channel&) = delete;
   ~Channel();
 
@@ -38,6 +39,7 @@ class Channel {
   bool fail();
 
   BlockedSignals blocked_;
+  Stopwatch stopwatch_{&protocol::ControlPage::nanos_in_requests};
   int fd_ = -1;
 };
 

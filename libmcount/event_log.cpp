@@ -5,6 +5,7 @@
 
 #include <ctime>
 
+#include "libmcount/cost_sampling.h"
 #include "libmcount/process.h"
 
 namespace mixtrace::runtime {
@@ -166,6 +167,7 @@ bool make_room(Thread& thread) {
       return true;
     }
     const timespec patience{.tv_sec = 0, .tv_nsec = 100'000'000};
+    const Stopwatch stopwatch(&protocol::ControlPage::nanos_at_full_rings);
     ring.waiting = 1;
     system_call(SYS_futex, &ring.tail, FUTEX_WAIT, tail, &patience);
     ring.waiting = 0;

@@ -76,6 +76,9 @@ struct alignas(64) Thread {
   Ticks last_time = 0;
   Ticks min_duration = 0;
   std::int64_t credit = 0;  // While it lasts, last_time serves as the present; see kFullCredit.
+  // Each fast hook counts an entry off, and gives up the one that makes this negative.
+  std::int32_t until_sample = protocol::kCallsPerSample / 2;
+  std::uint32_t sample_seed = 0;
 
   protocol::FilterState filter;
   int tid = 0;
@@ -128,6 +131,7 @@ static_assert(offsetof(Thread, held) == MIXTRACE_THREAD_HELD);
 static_assert(offsetof(Thread, last_time) == MIXTRACE_THREAD_LAST_TIME);
 static_assert(offsetof(Thread, min_duration) == MIXTRACE_THREAD_MIN_DURATION);
 static_assert(offsetof(Thread, credit) == MIXTRACE_THREAD_CREDIT);
+static_assert(offsetof(Thread, until_sample) == MIXTRACE_THREAD_UNTIL_SAMPLE);
 static_assert(offsetof(Frame, return_address) == MIXTRACE_FRAME_RETURN);
 static_assert(offsetof(Frame, anchor) == MIXTRACE_FRAME_ANCHOR);
 static_assert(offsetof(Frame, body) == MIXTRACE_FRAME_BODY);

@@ -11,6 +11,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "protocol/cost_samples.h"
 #include "protocol/filter_machine.h"
 
 namespace mixtrace::protocol {
@@ -82,6 +83,7 @@ struct RingHeader {
   std::atomic<std::uint64_t> too_deep;     // Calls beyond --max-stack.
   std::atomic<std::uint64_t> interrupted;  // Calls by signal handlers that arrived inside a hook.
   std::atomic<std::uint32_t> waiting;      // The thread sleeps on `tail`.
+  CostSamples costs;
   // Written by the recorder.
   alignas(64) std::atomic<std::uint32_t> tail;
 };
@@ -166,8 +168,10 @@ struct ControlPage {
   std::atomic<std::uint32_t> memory_sharers;        // Children of clone that stay unrecorded.
   std::atomic<std::uint32_t> unplanned_loads;       // Requests for plans that failed.
   std::atomic<std::uint32_t> unnamed_python_calls;  // The request for a name failed.
-  alignas(64) std::atomic<std::uint32_t> stopped;   // The recorder wants no more events.
-  std::atomic<std::uint32_t> finished;              // By a trigger: tracing is off for good.
+  std::atomic<std::uint64_t> nanos_in_requests;     // Summed over threads, as is the next.
+  std::atomic<std::uint64_t> nanos_at_full_rings;
+  alignas(64) std::atomic<std::uint32_t> stopped;  // The recorder wants no more events.
+  std::atomic<std::uint32_t> finished;             // By a trigger: tracing is off for good.
   // Twice the number of orders to switch tracing, the first included, plus 1 if the last said on.
   std::atomic<std::uint32_t> tracing_order;
   SharedFilterSettings filters;

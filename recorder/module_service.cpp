@@ -168,6 +168,7 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
     catalog_.name_functions(*module);
     publish_properties(*module);
     values_.prepare(*module, image.session, module->loaded_late ? now : 0);
+    if (module->ref.is_executable) executables_.insert(module->file);
     if (config_.agent) module_refs_[catalog_.module_id(*module->file)] = module->ref;
     mappings.push_back({.module = catalog_.module_id(*module->file),
                         .bias = module->bias,
@@ -328,10 +329,11 @@ CodePlace ModuleService::describe(ModuleFile& file, std::string_view symbol,
                                   const std::optional<symbols::SourceLine>& source) const {
   return {.function = symbols::demangle(symbol, config_.filters.demangle),
           .source = source ? fmt::format("{}:{}", source->file, source->line) : "",
-          .module = std::string(file_name(file.elf().path()))};
+          .module = std::string(file_name(file.elf().path())),
+          .is_in_executable = executables_.contains(&file)};
 }
 
-CodePlace ModuleService::describe_function(trace::FunctionId function) {
+CodePlace ModuleService::describe_function(trace::FunctionId function, bool with_source) {
   const std::lock_guard lock(mutex_);
   if (const auto found = python_.functions().find(trace::index_of(function));
       found != python_.functions().end()) {
@@ -344,12 +346,13 @@ CodePlace ModuleService::describe_function(trace::FunctionId function) {
   if (place.file == nullptr) return {.function = "<unknown>"};
   ModuleFile& file = *place.file;
   if (const auto slot = place.is_library_call ? file.slot_at(place.address) : std::nullopt) {
-    return {.function = symbols::demangle(file.slots()[*slot].name, config_.filters.demangle)};
+    return {.function = symbols::demangle(file.slots()[*slot].name, config_.filters.demangle),
+            .is_library_call = true};
   }
   const symbols::FunctionSymbol* symbol = file.table().containing(place.address);
   return describe(file,
                   symbol != nullptr ? file.name_of(*symbol) : file.name_of_address(place.address),
-                  file.lines().of_function(place.address));
+                  with_source ? file.lines().of_function(place.address) : std::nullopt);
 }
 
 CodePlace ModuleService::describe_address(const Image& image, std::uint64_t address) {

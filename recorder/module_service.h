@@ -32,7 +32,7 @@ struct CodePlace {
   std::string function;  // Demangled.
   std::string source;    // FILE:LINE, if known.
   std::string module;
-  bool is_python = false;
+  bool is_python = false, is_library_call = false, is_in_executable = false;
 };
 
 class ModuleService {
@@ -53,7 +53,8 @@ class ModuleService {
   Image copy_of(const Image& image);
   void forget_modules(Image& image);
 
-  CodePlace describe_function(trace::FunctionId function);
+  // A native function's source takes DWARF to be read.
+  CodePlace describe_function(trace::FunctionId function, bool with_source = true);
   // For a return address, pass the one before it.
   CodePlace describe_address(const Image& image, std::uint64_t address);
   // Where an address in an arena would be, were the function not hooked. Nothing for other
@@ -93,7 +94,7 @@ class ModuleService {
   ModuleFiles& files_;
   Catalog catalog_;
   ValueService values_;
-  std::set<const ModuleFile*> reviewed_;
+  std::set<const ModuleFile*> reviewed_, executables_;
   filter::Config filters_;  // As the agent has left them.
   std::map<trace::ModuleId, filter::ModuleRef> module_refs_;
   std::map<std::string, trace::ModuleId> pseudo_modules_;

@@ -9,6 +9,7 @@
 #include "recorder/job/job_role.h"
 #include "recorder/kernel/kernel_choice.h"
 #include "recorder/kernel/kernel_watch.h"
+#include "recorder/overhead.h"
 #include "recorder/proc_files.h"
 #include "recorder/saved_files.h"
 #include "recorder/summary.h"
@@ -193,6 +194,7 @@ int record(const Config& config) {
                         .unrecorded_threads = control.page().unrecorded_threads,
                         .memory_sharers = control.page().memory_sharers,
                         .unplanned_loads = control.page().unplanned_loads};
+  end.overhead = estimate_overhead(config, results.rings, clock, control.page(), modules);
   RankNote note = note_results(config, results, selector, modules, *writer);
   kernel.finish(*writer, end, note.warnings);
   writer->finish(end);

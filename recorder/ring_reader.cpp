@@ -45,6 +45,7 @@ RingTotals& RingTotals::operator+=(const RingTotals& other) {
   too_deep += other.too_deep;
   interrupted += other.interrupted;
   damaged_rings += other.damaged_rings;
+  for (const auto& [function, samples] : other.costs) costs[function].add(samples);
   return *this;
 }
 
@@ -364,11 +365,17 @@ RingTotals RingReader::close(Nanos end) {
                held);
   }
   closed_ = true;
-  return {.calls = calls_,
-          .mpi_records = mpi_records_,
-          .too_deep = header_.too_deep,
-          .interrupted = header_.interrupted,
-          .damaged_rings = damaged_ ? 1U : 0U};
+  RingTotals totals{.calls = calls_,
+                    .mpi_records = mpi_records_,
+                    .too_deep = header_.too_deep,
+                    .interrupted = header_.interrupted,
+                    .damaged_rings = damaged_ ? 1U : 0U};
+  if (damaged_) return totals;
+  totals.costs[0] = header_.costs.others;
+  for (const protocol::FunctionSamples samples : header_.costs.slots) {
+    if (samples.function < catalog_.count()) totals.costs[samples.function].add(samples);
+  }
+  return totals;
 }
 
 }  // namespace mixtrace::recorder

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -32,6 +33,7 @@ struct RingTotals {
   std::uint64_t too_deep = 0;
   std::uint64_t interrupted = 0;
   std::uint64_t damaged_rings = 0;
+  std::map<std::uint32_t, protocol::FunctionSamples> costs;  // By function; 0 for all others.
 
   RingTotals& operator+=(const RingTotals& other);
 };

@@ -5,19 +5,6 @@
 #include "utils/text.h"
 
 namespace mixtrace::recorder {
-namespace {
-
-std::string shell_word(const std::string& text) {
-  constexpr std::string_view kPlain =
-      "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789%+,-./:=@_";
-  if (text.find_first_not_of(kPlain) == std::string::npos) return text;
-  std::string quoted = "'";
-  for (const char letter : text)
-    quoted += letter == '\'' ? std::string("'\\''") : std::string(1, letter);
-  return quoted + "'";
-}
-
-}  // namespace
 
 std::vector<std::string> list_losses(const Config& config, const Results& results) {
   std::vector<std::string> losses;

@@ -155,6 +155,23 @@ struct RecordingStart {
   std::int32_t rank_count = 0;  // Traced or not; 0 if unknown.
 };
 
+// Functions that are displayed alike share one.
+struct CostlyFunction {
+  std::string name;
+  std::string unpatch;  // The value of the -U that removes its hook; empty if none does.
+  std::uint64_t calls = 0;
+  Nanos time = 0;
+};
+
+// What recording cost. Times are summed over threads.
+struct Overhead {
+  std::uint64_t hooked_calls = 0;            // Estimated, kept or not.
+  Nanos in_hooks = 0;                        // Estimated.
+  Nanos recorder_time = 0;                   // On the CPU. 0 if nothing here is known.
+  Nanos in_requests = 0, at_full_rings = 0;  // The program waited.
+  std::vector<CostlyFunction> costliest;
+};
+
 // Known once it has ended. A trace whose recorder was killed has none.
 struct RecordingEnd {
   std::optional<int> wait_status;
@@ -164,6 +181,7 @@ struct RecordingEnd {
   std::uint64_t max_rss_kb = 0, major_faults = 0, minor_faults = 0;
   std::uint64_t blocks_read = 0, blocks_written = 0;
   std::string why_no_switches;  // With the remedy. Empty if they are there, or were turned off.
+  Overhead overhead;
 };
 
 }  // namespace mixtrace::trace

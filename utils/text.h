@@ -19,4 +19,7 @@ std::string count_of(std::uint64_t number, std::string_view noun);
 // "512 B", "1.5 MB", in powers of 1024.
 std::string byte_size(std::uint64_t bytes);
 
+// Quoted if a shell would not take it as one word.
+std::string shell_word(const std::string& text);
+
 }  // namespace mixtrace

@@ -50,8 +50,10 @@ void open_filtered_call(Thread& thread, Tag tag, const void* key, std::uint64_t 
   Thread& thread = *access;
   const Frame& caller = *thread.top;
   Frame* const frame = caller.next;
-  if (!tag.has(Tag::kIsPlain) || frame == nullptr || stack_pointer >= caller.guard)
+  if (!tag.has(Tag::kIsPlain) || frame == nullptr || stack_pointer >= caller.guard ||
+      --thread.until_sample < 0) {
     return open_filtered_call(thread, tag, key, stack_pointer);
+  }
   // As the fast hooks do it.
   frame->return_address = 0;
   frame->anchor = anchor_of_interpreted_call(caller);

@@ -265,13 +265,17 @@ void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all)
     const std::string_view name = file.slots()[branch.slot].name;
     Choice& choice = module.imports[branch.slot].choice;
     if (choice.fate == Fate::kUnselected) {
-      if (is_hidden_library_call(name)) continue;
+      const filter::FunctionRef call{.symbol = name, .is_library_call = true};
+      if (is_hidden_library_call(name) ||
+          patches_.match(module.ref, call) == filter::PatchChoice::kUnpatch) {
+        continue;
+      }
       const Choice* target = any_analysed ? bound_function(module, branch.slot, all) : nullptr;
       // A call is counted once: a function with a hook of its own needs none on the way to it.
       if (target != nullptr && target->fate != Fate::kUnselected && target->fate != Fate::kSkipped)
         continue;
       if (target != nullptr) choice.info.flags = target->info.flags;
-      choice.rule = rules_->match(module.ref, {.symbol = name, .is_library_call = true});
+      choice.rule = rules_->match(module.ref, call);
       if (is_always_too_small(choice.rule)) continue;
       if (choice.rule.has(FunctionRule::kRecover)) choice.info.flags |= SiteInfo::kEntryOnly;
       choice.fate = Fate::kHooked;

@@ -44,9 +44,18 @@ class RankNotes {
   std::vector<std::pair<std::string, RankSet>> notes_;
 };
 
+void add_overhead(const Overhead& part, Overhead& sum) {
+  for (const auto field : {&Overhead::hooked_calls, &Overhead::in_hooks, &Overhead::recorder_time,
+                           &Overhead::in_requests, &Overhead::at_full_rings}) {
+    sum.*field += part.*field;
+  }
+  sum.costliest.insert(sum.costliest.end(), part.costliest.begin(), part.costliest.end());
+}
+
 void add_end(const RecordingEnd& end, RecordingEnd& sum) {
   if (sum.wait_status.value_or(0) == 0) sum.wait_status = end.wait_status;
   if (sum.why_no_switches.empty()) sum.why_no_switches = end.why_no_switches;
+  add_overhead(end.overhead, sum.overhead);
   sum.elapsed = std::max(sum.elapsed, end.elapsed);
   sum.max_rss_kb = std::max(sum.max_rss_kb, end.max_rss_kb);
   for (const auto field :

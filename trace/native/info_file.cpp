@@ -58,6 +58,12 @@ void visit_end(auto& end, const auto& field) {
   field("blocks_read", end.blocks_read);
   field("blocks_written", end.blocks_written);
   field("why_no_switches", end.why_no_switches);
+  field("hooked_calls", end.overhead.hooked_calls);
+  field("in_hooks", end.overhead.in_hooks);
+  field("recorder_time", end.overhead.recorder_time);
+  field("in_requests", end.overhead.in_requests);
+  field("at_full_rings", end.overhead.at_full_rings);
+  field("costliest", end.overhead.costliest);
 }
 
 std::string to_text(const std::string& value) {
@@ -70,6 +76,12 @@ std::string to_text(const std::string& value) {
 }
 std::string to_text(std::optional<int> value) { return value ? std::to_string(*value) : ""; }
 std::string to_text(std::integral auto value) { return std::to_string(value); }
+std::string to_text(const std::vector<CostlyFunction>& functions) {
+  std::string lines;
+  for (const auto& [name, unpatch, calls, time] : functions)
+    lines += fmt::format("{}\t{}\t{}\t{}\n", time, calls, name, unpatch);
+  return to_text(lines);
+}
 
 void from_text(std::string_view text, std::string& value) {
   value.clear();
@@ -86,6 +98,18 @@ void from_text(std::string_view text, bool& value) { value = text == "1"; }
 template <std::integral Number>
 void from_text(std::string_view text, Number& value) {
   value = parse_number<Number>(text).value_or(0);
+}
+void from_text(std::string_view text, std::vector<CostlyFunction>& functions) {
+  std::string lines;
+  from_text(text, lines);
+  for (std::string_view rest = lines; rest.find('\n') != std::string_view::npos;) {
+    std::string_view line = take_until(rest, '\n');
+    CostlyFunction& function = functions.emplace_back();
+    from_text(take_until(line, '\t'), function.time);
+    from_text(take_until(line, '\t'), function.calls);
+    function.name = take_until(line, '\t');
+    function.unpatch = line;
+  }
 }
 
 std::string check_line(std::string_view section) {

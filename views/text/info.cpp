@@ -10,6 +10,7 @@
 #include "views/text/commands.h"
 #include "views/text/format.h"
 #include "views/text/job_views.h"
+#include "views/text/overhead.h"
 
 namespace mixtrace::views {
 namespace {
@@ -108,6 +109,8 @@ void print_recording(const trace::Reader& reader, Output& out) {
   print_system(metadata.start, out);
   out.write("#\n");
   print_process(reader, out);
+  if (const std::string text = metadata.end ? describe_overhead(*metadata.end) : ""; !text.empty())
+    print_section("estimated overhead", text, out);
   if (!metadata.ranks.empty()) print_job(reader, out);
   for (const std::string& text : metadata.crash_reports) print_section("crash report", text, out);
   if (!metadata.user_note.empty()) print_section("extra note information", metadata.user_note, out);

@@ -101,6 +101,8 @@
 // Fills the next frame and points rbx at it. Leaves the function's SiteInfo in r11, and with
 // `spend` the flags of SPEND_CREDIT.
 .macro TAKE_FRAME spend
+	subl $1, THREAD(UNTIL_SAMPLE)
+	js give_up_entry
 	mov THREAD(TOP), %rdx
 	cmp FRAME(GUARD, %rdx), %rsp
 	jae 8f
