@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstdlib>
 #include <string_view>
@@ -10,9 +11,12 @@
 #include "cmds/pager.h"
 #include "symbols/demangle.h"
 #include "trace/directory_error.h"
+#include "trace/events.h"
 #include "trace/job/layout.h"
+#include "trace/kernel_events.h"
 #include "trace/mpi/clock_sync.h"
 #include "trace/saved_symbols.h"
+#include "utils/log.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -32,6 +36,14 @@ bool has_records(const trace::Reader& reader) {
   }
   return !metadata.ranks.empty() ||
          metadata.start.command_line.find(" --no-event ") == std::string::npos;
+}
+
+bool has_kernel_records(const trace::Metadata& metadata) {
+  return std::any_of(metadata.functions.begin(), metadata.functions.end(), [&](const auto& each) {
+    const std::string& module = metadata.modules[trace::index_of(each.module)].path;
+    return module == trace::kKernelModule ||
+           (module == trace::kEventModule && trace::is_tracepoint(each));
+  });
 }
 
 }  // namespace
@@ -88,6 +100,9 @@ void show_trace(const Options& options,
                                 "No data available", "record with wider filters");
   }
   show(options, [&](views::Output& out) { view(*reader, out); });
+  if (options.selection.kernel_only && !has_kernel_records(reader->metadata())) {
+    log::warn("--kernel-only leaves nothing; record with -k, or with -E SYSTEM:NAME@kernel");
+  }
 }
 
 }  // namespace mixtrace::cmds

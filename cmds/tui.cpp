@@ -76,10 +76,11 @@ int run_tui(const Options& options) {
   views::tui::browse({.directory = directory,
                       .version = version_text(),
                       .open =
-                          [&](const trace::RankSet& ranks) {
-                            trace::JobOptions job = job_options(options);
-                            job.ranks = ranks;
-                            return trace::open_job(directory, job);
+                          [&](const trace::RankSet& ranks, const analysis::Selection& selection) {
+                            Options changed = options;
+                            changed.ranks = ranks;
+                            changed.selection = selection;
+                            return trace::open_job(directory, job_options(changed));
                           },
                       .ranks = options.ranks,
                       .selection = options.selection,

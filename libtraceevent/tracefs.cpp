@@ -8,7 +8,9 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
 #include <filesystem>
+#include <optional>
 #include <sstream>
 
 #include "utils/error.h"
@@ -25,15 +27,11 @@ constexpr ino_t kFirstPidNamespace = 0xeffffffc;  // PROC_PID_INIT_INO
 constexpr const char* kEntrances[] = {"__*_sys_*", "handle_mm_fault", "__sysvec_*",
                                       "__common_interrupt", "generic_handle_domain_irq"};
 // What lies around the entrances, and would take up the first levels of depth.
-constexpr const char* kDispatchers[] = {"x64_sys_call",
-                                        "invoke_syscall*",
-                                        "do_el0_svc",
-                                        "el0_svc_common*",
-                                        "do_syscall_64",
-                                        "syscall_*_work",
-                                        "syscall_trace_*",
-                                        "exit_to_user_mode_*",
-                                        "fpregs_assert_state_consistent"};
+constexpr const char* kDispatchers[] = {"x64_sys_call",        "invoke_syscall*",
+                                        "do_el0_svc",          "el0_svc_common*",
+                                        "do_syscall_64",       "syscall_*_work",
+                                        "syscall_trace_*",     "syscall_exit_to_user_mode*",
+                                        "exit_to_user_mode_*", "fpregs_assert_state_consistent"};
 
 Error refusal(const std::string& path, int error) {
   const char* remedy = "";
@@ -123,7 +121,8 @@ TraceInstance::TraceInstance(int pid, clockid_t clock, std::uint64_t buffer_size
   set("tracing_on", "0");
   // If we are killed, closing this file ends the tracing and frees the buffers.
   set("options/disable_on_free", "1");
-  free_on_close_ = UniqueFd(::open((directory_.path + "/free_buffer").c_str(), O_WRONLY | O_CLOEXEC));
+  free_on_close_ =
+      UniqueFd(::open((directory_.path + "/free_buffer").c_str(), O_WRONLY | O_CLOEXEC));
   set("trace_clock", clock_name(clock));
   if (buffer_size != 0) set("buffer_size_kb", std::to_string((buffer_size + 1023) / 1024));
   try_to_set("buffer_percent", "20", 0);
@@ -141,7 +140,8 @@ void TraceInstance::set(const std::string& file, std::string_view value) const {
 }
 
 void TraceInstance::add_format(const std::string& system, const std::string& name) {
-  const std::string path = fmt::format("{}/../../events/{}/{}/format", directory_.path, system, name);
+  const std::string path =
+      fmt::format("{}/../../events/{}/{}/format", directory_.path, system, name);
   const std::optional<std::string> format = read_file(path);
   if (!format) throw refusal(path, errno);
   decoder_.add_format(system, *format);
@@ -178,7 +178,11 @@ void TraceInstance::enable_functions(bool nested) {
   } else {
     for (const char* name : kEntrances) try_to_set("set_ftrace_filter", name, O_APPEND);
   }
-  set("current_tracer", "function_graph");
+  if (try_to_set("current_tracer", "function_graph", 0)) return;
+  if (errno != ENOSPC) throw refusal(directory_.path + "/current_tracer", errno);
+  throw Error("cannot trace kernel functions",
+              "the kernel runs function_graph for 16 tracers at most",
+              "give -k to fewer ranks on each node");
 }
 
 void TraceInstance::start() {

@@ -111,8 +111,9 @@ void KernelNesting::add_on_cpu(const KernelEvent& event, std::vector<Event>& out
   const protocol::FunctionRule& rule = event.rule != nullptr ? *event.rule : kNoRule;
   Frame frame{.function = event.function, .depth = event.depth};
   if (!frames_.empty()) frame.state = frames_.back().state;
-  frame.is_kept = protocol::select_call(limits_, rule, true, frame.state) &&
-                  protocol::admit_call(limits_, rule, true, frame.state) == protocol::Admission::kKept;
+  frame.is_kept =
+      protocol::select_call(limits_, rule, true, frame.state) &&
+      protocol::admit_call(limits_, rule, true, frame.state) == protocol::Admission::kKept;
   frame.required = protocol::required_duration(limits_, rule, frame.state);
   if (frame.is_kept) emit(event.time, event.function, EventKind::kEntry, out);
   frames_.push_back(frame);

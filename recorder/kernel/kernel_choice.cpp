@@ -94,10 +94,11 @@ KernelChoice choose_kernel_events(const Config& config) {
     choice.task_events = why.empty();
     if (!why.empty()) choice.why_no_switches = why + "; add -E linux:schedule";
   }
-  const bool is_implied = std::any_of(
-      config.filters.rules.begin(), config.filters.rules.end(), [](const filter::RuleOption& rule) {
-        return rule.kind == filter::RuleOption::kCaller || rule.kind == filter::RuleOption::kLocation;
-      });
+  const bool is_implied = std::any_of(config.filters.rules.begin(), config.filters.rules.end(),
+                                      [](const filter::RuleOption& rule) {
+                                        return rule.kind == filter::RuleOption::kCaller ||
+                                               rule.kind == filter::RuleOption::kLocation;
+                                      });
   if (is_implied) choice.why_no_switches = "-C and -L imply --no-sched";
   if (!config.kernel.switches) choice.why_no_switches.clear();
   choice.switches = choice.task_events && config.kernel.switches && !is_implied;

@@ -48,6 +48,9 @@ class KernelWatch::Impl {
   void start(int pid) {
     const KernelChoice choice = choose_kernel_events(config_);
     why_no_switches_ = choice.why_no_switches;
+    if (config_.kernel.depth == 0 && !config_.kernel.rules.empty()) {
+      log::warn(config_.kernel.rules.front().value + " has no effect without -k or -K");
+    }
     if (choice.task_events) start_perf(pid, choice.switches);
     if (uses_tracefs(config_)) start_tracefs(pid, choice.tracepoint_items);
     if (!perf_ && !instance_) return;
@@ -68,6 +71,10 @@ class KernelWatch::Impl {
   std::string why_no_switches() const {
     if (!why_no_switches_.empty() || !perf_ || !met_other_namespace_) return why_no_switches_;
     return "some processes were in another PID namespace; run mixtrace inside it";
+  }
+
+  std::vector<filter::Unmatched> unmatched_rules() const {
+    return rules_ && refusals_.empty() ? rules_->unmatched() : std::vector<filter::Unmatched>();
   }
 
   std::vector<std::string> stop_and_list_losses() {
@@ -113,19 +120,20 @@ class KernelWatch::Impl {
       return;
     }
     // Readers take the functions for switches as the sign that those were recorded.
-    for (unsigned kind = with_switches ? 0 : KernelEvent::kTaskNew; kind < KernelEvent::kExec; kind++) {
+    for (unsigned kind = with_switches ? 0 : KernelEvent::kTaskNew; kind < KernelEvent::kExec;
+         kind++) {
       functions_[kind] = namer_(trace::kEventModule,
                                 trace::scheduler_function(static_cast<KernelEvent::Kind>(kind)));
     }
   }
 
   void start_tracefs(int pid, const std::vector<std::string>& items) {
-    const auto attempt = [](const auto& step) {
+    const auto attempt = [this](const auto& step) {
       try {
         step();
         return true;
       } catch (const Error& error) {
-        log::warn(error.what());
+        log::warn(refusals_.emplace_back(error.what()));
         return false;
       }
     };
@@ -134,7 +142,8 @@ class KernelWatch::Impl {
     const auto prepare = [&] {
       instance_.emplace(pid, config_.clock, buffer_size_for(config_.kernel), is_running);
       if (items.empty()) return;
-      tracepoints = matching_tracepoints(items, kernel::list_tracepoints(), config_.filters.language);
+      tracepoints =
+          matching_tracepoints(items, kernel::list_tracepoints(), config_.filters.language);
     };
     if (!attempt(prepare)) return instance_.reset();
     for (const std::string& name : tracepoints) {
@@ -177,7 +186,8 @@ class KernelWatch::Impl {
     if (!is_tracepoint && is_too_deep && config_.kernel.rules.empty()) return;
     const Named& named = name(record);
     PendingEvent event{trace::event_of(record, named.id)};
-    if (is_tracepoint) event.text = std::make_unique<std::string>(instance_->decoder().fields_text());
+    if (is_tracepoint)
+      event.text = std::make_unique<std::string>(instance_->decoder().fields_text());
     event.rule = &named.rule;
     push(record.tid, std::move(event));
   }
@@ -197,8 +207,9 @@ class KernelWatch::Impl {
   // A thread may switch often and call nothing, so the writers' visits are not enough.
   void pump() {
     std::vector<pollfd> sources{{.fd = stop_.get(), .events = POLLIN}};
-    for (const std::vector<int>& some : {perf_ ? perf_->descriptors() : std::vector<int>(),
-                                         instance_ ? instance_->descriptors() : std::vector<int>()}) {
+    for (const std::vector<int>& some :
+         {perf_ ? perf_->descriptors() : std::vector<int>(),
+          instance_ ? instance_->descriptors() : std::vector<int>()}) {
       for (const int fd : some) sources.push_back({.fd = fd, .events = POLLIN});
     }
     for (Nanos swept = clock_.now();;) {
@@ -234,6 +245,7 @@ class KernelWatch::Impl {
   const Clock& clock_;
   const Namer namer_;
   std::string why_no_switches_;
+  std::vector<std::string> refusals_;  // By tracefs.
   std::array<trace::FunctionId, KernelEvent::kExec + 1> functions_{};
   std::optional<filter::RuleSet> rules_;
   protocol::FilterSettings limits_;
@@ -308,6 +320,12 @@ void KernelWatch::finish(trace::Writer& writer, trace::RecordingEnd& end,
   for (std::string& loss : impl_->stop_and_list_losses()) {
     writer.add_gap(loss);
     warnings.push_back(std::move(loss));
+  }
+  for (const std::string& refusal : impl_->refusals_) writer.add_gap(refusal);
+  for (const filter::Unmatched& rule : impl_->unmatched_rules()) {
+    warnings.push_back(
+        fmt::format("{} {} matched no kernel function that ran; check the name in /proc/kallsyms",
+                    rule.option, rule.item));
   }
   end.why_no_switches = impl_->why_no_switches();
   impl_->instance_.reset();

@@ -76,7 +76,8 @@ std::size_t Weaver::write_before(std::span<const Event> events, trace::StreamWri
   if (!episode_.empty() && time <= episode_.front().time) return 1;
   // A guessed time says nothing of where the thread was, so the episode stays in the call.
   const bool is_guess = events.front().kind == EventKind::kEstimatedExit;
-  while (!pending_.empty() && (pending_.front().time < time || (is_guess && !nesting_.is_empty()))) {
+  while (!pending_.empty() &&
+         (pending_.front().time < time || (is_guess && !nesting_.is_empty()))) {
     const Verdict verdict =
         pending_.front().is_switch_out() && !is_guess ? judge_switch_out(time) : Verdict::kTake;
     if (verdict == Verdict::kPostpone) break;

@@ -1,8 +1,9 @@
-// Puts the kernel's events of one thread between the thread's own, as those go to the trace. Readers
-// then have nothing to merge, and a chunk still stands alone.
+// Puts the kernel's events of one thread between the thread's own, as those go to the trace.
+// Readers then have nothing to merge, and a chunk still stands alone.
 //
 // A thread's own event comes from user code, where no kernel function is open and the thread is on
-// a CPU. So the kernel's events form *episodes* that lie between two of them, and are written whole.
+// a CPU. So the kernel's events form *episodes* that lie between two of them, and are written
+// whole.
 #pragma once
 
 #include <deque>

@@ -77,9 +77,9 @@ std::vector<std::string> read_kernel_records(const std::string& directory,
     const bool is_tracepoint = record.kind == TraceRecord::kTracepoint;
     const auto [entry, is_new] = functions.try_emplace(record.value);
     if (is_new) {
-      entry->second = catalog.pseudo_function(
-          is_tracepoint ? kEventModule : kKernelModule,
-          {.symbol = decoder.name_of(record), .address = record.value});
+      entry->second =
+          catalog.pseudo_function(is_tracepoint ? kEventModule : kKernelModule,
+                                  {.symbol = decoder.name_of(record), .address = record.value});
     }
     visit(record.tid, event_of(record, entry->second), is_tracepoint ? decoder.fields_text() : "");
   };

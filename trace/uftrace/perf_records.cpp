@@ -59,7 +59,8 @@ class Gatherer {
     PerfTask& task = records_.tasks[record.tid];
     task.first_time = std::min(task.first_time, record.time);
     if (event.is_switch()) task.cpus.push_back({record.time, cpu});
-    if (record.type == PERF_RECORD_COMM) task.names.push_back({record.time, std::string(record.name)});
+    if (record.type == PERF_RECORD_COMM)
+      task.names.push_back({record.time, std::string(record.name)});
     // The start of a task, and its renaming by exec, count as outside all calls.
     const bool is_start = *kind == KernelEvent::kTaskNew || *kind == KernelEvent::kExec;
     if (is_start && !catalog_.options().events_outside_calls) return;

@@ -11,6 +11,7 @@
 
 #include "trace/directory_error.h"
 #include "trace/events.h"
+#include "trace/kernel_events.h"
 #include "trace/text_fields.h"
 #include "trace/uftrace/perf_file.h"
 #include "trace/writer.h"
@@ -35,7 +36,6 @@ using trace::uftrace::Record;
 
 constexpr std::size_t kBufferedBytes = std::size_t{16} << 20;  // For all files together.
 constexpr std::size_t kLargestPayload = 1020;
-constexpr const char* kPerfFile = "perf-cpu0.dat";
 
 bool is_same_file(const std::string& a, const std::string& b) {
   struct stat first {};
@@ -46,6 +46,14 @@ bool is_same_file(const std::string& a, const std::string& b) {
 
 void pad(std::string& bytes, std::size_t start) {
   bytes.resize(start + (bytes.size() - start + 7) / 8 * 8);
+}
+
+// Before its first switch, a thread runs where that switch is.
+std::uint32_t cpu_at(const std::vector<trace::CpuChange>& changes, trace::Nanos time) {
+  if (changes.empty()) return 0;
+  return std::partition_point(changes.begin() + 1, changes.end(),
+                              [&](const auto& change) { return change.time <= time; })[-1]
+      .cpu;
 }
 
 class UftraceWriter {
@@ -74,7 +82,8 @@ class UftraceWriter {
   void write(const Step& step) {
     Task& task = *task_of_stream_[index_of(step.stream)];
     const trace::Function& function = scope_.function(step.function);
-    const std::size_t before = task.bytes.size() + perf_bytes_.size();
+    const std::size_t before = task.bytes.size();
+    task.cpu = cpu_at(scope_.stream(step.stream).cpus, step.time);
     if (step.kind == Step::kLost) {
       task.bytes += bytes_of(Record::make(step.time, Record::kLost, false, 0, step.lost));
     } else if (step.kind == Step::kMarker) {
@@ -84,7 +93,7 @@ class UftraceWriter {
     } else if (has_record(task, step, function)) {
       add_call(task, step);
     }
-    buffered_ += task.bytes.size() + perf_bytes_.size() - before;
+    buffered_ += task.bytes.size() - before;
     if (buffered_ >= kBufferedBytes) flush();
   }
 
@@ -116,6 +125,11 @@ class UftraceWriter {
           "and at most 1020 bytes",
           count_of(dropped_values_, "record")));
     }
+    if (dropped_fields_ > 0) {
+      log::warn(fmt::format(
+          "the fields of {} are left out: uftrace reads those only from the kernel's own pages",
+          count_of(dropped_fields_, "tracepoint event")));
+    }
     if (dropped_events_ > 0) {
       log::warn(fmt::format("left out {} of -W var: or of callsite, which uftrace 0.13 refuses",
                             count_of(dropped_events_, "event")));
@@ -125,6 +139,7 @@ class UftraceWriter {
  private:
   struct Task {
     std::int32_t tid = 0, pid = 0;
+    std::uint32_t cpu = 0;
     std::string bytes;  // Not yet in its file.
     bool has_set_jump = false;
     bool is_leaving = false;  // Its frames end without records, by longjmp or exec.
@@ -143,7 +158,9 @@ class UftraceWriter {
       if (!task.bytes.empty()) append_to_file(fmt::format("{}.dat", tid), task.bytes);
       task.bytes = std::string();
     }
-    if (!perf_bytes_.empty()) append_to_file(kPerfFile, std::exchange(perf_bytes_, {}));
+    for (const auto& [cpu, bytes] : std::exchange(perf_bytes_, {})) {
+      append_to_file(fmt::format("perf-cpu{}.dat", cpu), bytes);
+    }
     buffered_ = 0;
   }
 
@@ -221,6 +238,7 @@ class UftraceWriter {
           .append(data, 0, UINT16_MAX);
       pad(task.bytes, start);
     } else {
+      if (is_event && trace::is_tracepoint(marker) && !data.empty()) dropped_fields_++;
       task.bytes += bytes_of(Record::make(step.time, Record::kEvent, false, 0, probe_id(marker)));
     }
   }
@@ -259,7 +277,8 @@ class UftraceWriter {
     const trace::uftrace::PerfTrailer trailer{task.pid, task.tid, time};
     const perf_event_header header{
         type, flags, static_cast<std::uint16_t>(sizeof header + body.size() + sizeof trailer)};
-    perf_bytes_.append(bytes_of(header)).append(body).append(bytes_of(trailer));
+    perf_bytes_[task.cpu].append(bytes_of(header)).append(body).append(bytes_of(trailer));
+    buffered_ += header.size;
     features_ |= mask_of(FeatureBit::kPerfEvents);
   }
 
@@ -290,6 +309,10 @@ class UftraceWriter {
     if (const trace::Nanos least = std::max(metadata_.start.time_filter, scope_.min_duration())) {
       text += fmt::format("calls shorter than {} are left out\n", duration_words(least));
     }
+    if (scope_.min_cpu_time() > 0) {
+      text += fmt::format("calls with less than {} on the CPU are left out\n",
+                          duration_words(scope_.min_cpu_time()));
+    }
     for (const std::string& gap : scope_.reader().gaps()) text += printable(gap) + '\n';
     for (const std::string& report : metadata_.crash_reports)
       text += printable(report, true) + '\n';
@@ -303,13 +326,13 @@ class UftraceWriter {
   UftraceModules modules_;
   std::map<std::int32_t, Task> tasks_;  // By thread id.
   std::vector<Task*> task_of_stream_;
-  std::string perf_bytes_;
+  std::map<std::uint32_t, std::string> perf_bytes_;  // By CPU.
   std::size_t buffered_ = 0;
   std::map<std::string, std::uint64_t> probe_ids_;
   std::string event_lines_, external_lines_;
   std::uint64_t features_ = 0;
   std::uint32_t deepest_ = 0;
-  std::uint64_t dropped_values_ = 0, dropped_events_ = 0;
+  std::uint64_t dropped_values_ = 0, dropped_events_ = 0, dropped_fields_ = 0;
 };
 
 }  // namespace

@@ -50,10 +50,15 @@ std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown
         "and self times include those calls and all time off the CPU",
         duration_words(scope.min_cpu_time())));
   }
-  if ((shown.cpu_times || scope.min_cpu_time() > 0) && !scope.has_switch_events()) {
+  if (shown.cpu_times || scope.min_cpu_time() > 0) {
     const auto& end = scope.metadata().end;
-    notes.push_back("the trace has no scheduler events, so all time counts as on the CPU" +
-                    (end && !end->why_no_switches.empty() ? ": " + end->why_no_switches : ""));
+    const std::string why = end && !end->why_no_switches.empty() ? ": " + end->why_no_switches : "";
+    if (!scope.has_switch_events()) {
+      notes.push_back("the trace has no scheduler events, so all time counts as on the CPU" + why);
+    } else if (!why.empty()) {
+      notes.push_back(
+          "some processes have no scheduler events, so all their time counts as on the CPU" + why);
+    }
   }
   return notes;
 }

@@ -48,6 +48,17 @@ constexpr const char* kFirstHint = "h keys   F flame   B callers   T replay   L 
 
 struct Cancelled {};
 
+std::shared_ptr<Recording> open_recording(const Config& config, const trace::RankSet& ranks,
+                                          const analysis::Selection& selection) {
+  return std::make_shared<Recording>(config.open(ranks, selection), selection);
+}
+
+// A reader gives what lies outside all calls only if it was opened for that.
+auto outside_calls(const analysis::Selection& selection) {
+  return std::array{selection.events_outside_calls, selection.kernel_outside_calls,
+                    selection.kernel_only};
+}
+
 // The columns of each kind of window.
 struct AllColumns {
   explicit AllColumns(const Config& config)
@@ -234,7 +245,8 @@ class Browser {
   std::unique_ptr<Window> make_waits(const View& view) {
     // A wait has its cause in another rank.
     const std::shared_ptr<const trace::Reader> all =
-        view.ranks.empty() ? view.recording->reader() : config_.open({});
+        view.ranks.empty() ? view.recording->reader()
+                           : config_.open({}, view.recording->selection());
     const Captured text = capture([&](Output& out) {
       report_waits(*all, {.selection = view.recording->selection()}, view.ranks, out);
     });
@@ -368,8 +380,7 @@ class Browser {
     if (!choice) return;
     trace::RankSet chosen;
     if (*choice > 0) chosen.add(ranks[*choice - 1].number);
-    change_view({std::make_shared<Recording>(config_.open(chosen), recording().selection()), chosen,
-                 view_.filters});
+    change_view({open_recording(config_, chosen, recording().selection()), chosen, view_.filters});
   }
 
   void choose_filters() {
@@ -381,9 +392,11 @@ class Browser {
       if (!typed) return;
       text = *typed;
       try {
-        return change_view(
-            {std::make_shared<Recording>(recording().reader(), config_.parse_filters(text)),
-             view_.ranks, text});
+        const analysis::Selection selection = config_.parse_filters(text);
+        const bool reopens = outside_calls(selection) != outside_calls(recording().selection());
+        return change_view({reopens ? open_recording(config_, view_.ranks, selection)
+                                    : std::make_shared<Recording>(recording().reader(), selection),
+                            view_.ranks, text});
       } catch (const Error& error) {
         complaint = error.what();
       }
@@ -573,8 +586,7 @@ struct HeldMessages {
 void browse(const Config& config) {
   std::setlocale(LC_CTYPE, "");
   AllColumns columns(config);
-  View view{std::make_shared<Recording>(config.open(config.ranks), config.selection), config.ranks,
-            config.filters};
+  View view{open_recording(config, config.ranks, config.selection), config.ranks, config.filters};
   const HeldMessages held;
   Browser browser(config, std::move(columns), std::move(view));
   try {

@@ -250,9 +250,11 @@ std::unique_ptr<Window> report_window(Recording& recording, ColumnsOf<ReportRow>
   Table table = table_of(rows, columns);
   table.share = [rows, &columns, whole = recording.time_in_calls()](std::size_t row) {
     const std::size_t key = columns.sort_keys.front();
-    const bool by_self =
-        key < columns.fields.size() && columns.fields[key].header.starts_with("SELF");
-    return share_of(by_self ? (*rows)[row].statistics.self : (*rows)[row].total_time(), whole);
+    const std::string_view header =
+        key < columns.fields.size() ? std::string_view(columns.fields[key].header) : "";
+    const ReportRow& shown = (*rows)[row];
+    if (header == "CPU TIME") return share_of(shown.cpu_time(), whole);
+    return share_of(header.starts_with("SELF") ? shown.statistics.self : shown.total_time(), whole);
   };
   table.is_estimated = [rows](std::size_t row) { return (*rows)[row].statistics.estimated > 0; };
   table.summary = fmt::format("{} ({} sessions, {} functions)", displayable(directory),

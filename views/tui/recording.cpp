@@ -108,7 +108,9 @@ analysis::SlowestCall Recording::slowest_call(FunctionId function) {
 }
 
 std::string Recording::caveats() const {
-  const Shown shown{.estimated_exits = estimated_exits_, .sums = true};
+  const Shown shown{.estimated_exits = estimated_exits_,
+                    .sums = true,
+                    .cpu_times = std::max(tree_detail_, function_detail_) == Detail::kCpuTime};
   return capture([&](Output& out) { finish_view(scope_, shown, out); }).messages;
 }
 

@@ -16,8 +16,9 @@ namespace mixtrace::views::tui {
 struct Config {
   std::string directory;  // Only to be shown.
   std::string version;
-  // Opens the trace with these ranks, or all for an empty set.
-  std::function<std::unique_ptr<trace::Reader>(const trace::RankSet&)> open;
+  // Opens the trace with these ranks, or all for an empty set, and with what the selection needs.
+  std::function<std::unique_ptr<trace::Reader>(const trace::RankSet&, const analysis::Selection&)>
+      open;
   trace::RankSet ranks;
 
   analysis::Selection selection;
