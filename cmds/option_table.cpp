@@ -57,6 +57,20 @@ void add_patch(Options& options, Value value) {
   options.record.filters.patches.push_back({kKind, non_empty(value)});
 }
 
+void add_tracks(Options& options, Value value) {
+  using protocol::Track;
+  for (std::size_t end = 0; end != Value::npos;
+       value.remove_prefix(std::min(end + 1, value.size()))) {
+    end = value.find(',');
+    Value name = value.substr(0, end);
+    name.remove_prefix(std::min(name.find_first_not_of(' '), name.size()));
+    name = name.substr(0, name.find_last_not_of(' ') + 1);
+    if (name == "memory") name = "mem";
+    options.record.tracks.add(parse_choice<Track>(
+        name, {{"mem", Track::kMemory}, {"io", Track::kIo}, {"async", Track::kAsync}}));
+  }
+}
+
 void set_language(Options& options, Value value) {
   using enum filter::PatternLanguage;
   options.selection.language = parse_choice<filter::PatternLanguage>(
@@ -251,6 +265,7 @@ constexpr Option kRecordingOptions[] = {
      [](Options& o, Value) { o.record.mpi = false; }},
     {"clock-sync", 0, "", kRecording, "Measure the ranks' clocks; every rank must be given this",
      [](Options& o, Value) { o.record.clock_sync = true; }},
+    {"track", 0, "LIST", kRecording, "Also record these: mem, io, async", add_tracks},
     {"no-python", 0, "", kRecording, "Trace native code only, even where Python runs",
      [](Options& o, Value) { o.record.python = false; }},
     {"quiet", 'q', "", kRecording, "Print no closing summary",

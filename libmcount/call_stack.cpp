@@ -203,7 +203,11 @@ Frame* open_call(Thread& thread, const NewCall& call) {
   const Admission admission = judge_call(call.info.function, call.registers, state);
   const bool kept = is_logged(admission);
   // A reported exit always needs its own frame, or it would close an outer call of that function.
-  if (!kept && state == thread.filter && call.kind != FrameKind::kReported) return nullptr;
+  // The call paths of --track are those of the program, whatever the filters.
+  if (!kept && state == thread.filter && call.kind != FrameKind::kReported &&
+      !process.settings.tracks.any()) {
+    return nullptr;
+  }
 
   Frame* frame = spare_frame(thread);
   if (frame == nullptr) {

@@ -227,6 +227,22 @@ void log_marker_with_call(Thread& thread, std::uint32_t function, Ticks time, By
   stage(thread, {time, function, RecordKind::kMarker}, place);
 }
 
+void log_track_record(Thread& thread, const protocol::TrackRecordHead& head, Ticks time,
+                      Bytes data) {
+  static_assert(sizeof head == protocol::kBytesPerRecord);
+  Record first{0, 0, RecordKind::kBytes};
+  __builtin_memcpy(static_cast<void*>(&first), &head, sizeof head);
+  append(thread, first);
+  encode(data, RecordKind::kTrack, time, [&](Record record) {
+    if (record.kind == RecordKind::kTrack) {
+      record.value = __builtin_bit_cast(
+          std::uint32_t,
+          protocol::BytesTag{0, static_cast<std::uint16_t>(sizeof head + data.size)});
+    }
+    append(thread, record);
+  });
+}
+
 void cut_log_to_depth(Thread& thread, std::uint32_t depth) {
   std::uint32_t logged = depth;
   if (thread.min_duration != 0) {

@@ -61,6 +61,10 @@ void log_marker(Thread& thread, std::uint32_t function, Ticks time, Bytes data);
 // One that shares the fate of the innermost call, whose exit must come through log_exit().
 void log_marker_with_call(Thread& thread, std::uint32_t function, Ticks time, Bytes data);
 
+// It bypasses every filter, and keeps no call.
+void log_track_record(Thread& thread, const protocol::TrackRecordHead& head, Ticks time,
+                      Bytes data);
+
 // At a crash. A call that has not been slow may be anywhere in the calls that it stands for, so the
 // trace must not say that they are all open.
 void disown_merged_calls(Thread& thread);

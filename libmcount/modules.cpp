@@ -9,6 +9,7 @@
 #include "libmcount/patcher.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
+#include "libmcount/tracking/code_map.h"
 #include "python/bridge/attach.h"
 
 // Weak, so that the loader itself does not become a library that we need.
@@ -76,6 +77,7 @@ void forget_unseen_modules() {
     Module& module = modules[slot];
     if (module.loaded && !module.seen) {
       const AppliedPlan plan = module.plan;
+      forget_code(module.dynamic_address);
       module = {};
       forget_labels(plan.begin, plan.end);
       forget_bindings(plan.begin, plan.end);

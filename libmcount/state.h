@@ -20,6 +20,7 @@ using protocol::RecordKind;
 using protocol::SiteInfo;
 using protocol::Ticks;
 
+struct PathCache;
 struct Samples;
 struct ValueState;
 
@@ -91,6 +92,7 @@ struct alignas(64) Thread {
   std::uint32_t staged_count = 0;
   void* signal_stack = nullptr;
   ValueState* values = nullptr;
+  PathCache* paths = nullptr;
   Thread* next = nullptr;  // All threads of a process form a circle.
   Frame root;
 };
@@ -103,6 +105,9 @@ struct ForkPage {
   Lock label_lock;
   Lock memory_lock;
   Lock python_lock;
+  Lock ledger_lock;
+  Lock mapping_lock;
+  std::atomic<protocol::LedgerHeader*> ledger;
 };
 
 struct Process {

@@ -156,11 +156,14 @@ Thread* ThreadAccess::acquire_slowly(std::uint64_t resumes_at, std::uint64_t mar
   return thread;
 }
 
-void count_refused_entry() {
+bool has_interrupted_hook() {
   const Thread& thread = *mixtrace_thread;
-  if (is_at_work(thread.gate) && thread.idle == mixtrace_fork_page.epoch && !is_borrower()) {
-    thread.ring->interrupted.fetch_add(1, std::memory_order_relaxed);
-  }
+  return is_at_work(thread.gate) && thread.idle == mixtrace_fork_page.epoch && !is_borrower();
+}
+
+void count_refused_entry() {
+  if (has_interrupted_hook())
+    mixtrace_thread->ring->interrupted.fetch_add(1, std::memory_order_relaxed);
 }
 
 }  // namespace mixtrace::runtime

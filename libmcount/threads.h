@@ -72,6 +72,7 @@ class ThreadAccess {
 
 // Counts an entry that got no access, if a hook at work was the cause.
 void count_refused_entry();
+bool has_interrupted_hook();
 
 }  // namespace mixtrace::runtime
 #pragma GCC visibility pop

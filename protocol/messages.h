@@ -9,11 +9,14 @@
 //   kNameAddress  an address -> SiteInfo
 //   kCrash        Crash -> one byte, once the recorder has read the stack
 //   kPython       see python.h
+//   kNewLedger    -> LedgerShape, with the ledger's descriptor
+//   kCode         any number of times: CodeQuestion -> CodeInfo, or the source's place
 #pragma once
 
 #include <cstdint>
 
 #include "protocol/ring.h"
+#include "protocol/tracks.h"
 
 namespace mixtrace::protocol {
 
@@ -30,7 +33,9 @@ enum class RequestType : std::uint32_t {
   kModules,
   kNameAddress,
   kCrash,
-  kPython
+  kPython,
+  kNewLedger,
+  kCode,
 };
 
 struct Request {
@@ -60,6 +65,7 @@ struct Settings {
   std::uint32_t use_cycle_counter = 0;
   std::uint64_t vdso_clock_offset = 0;  // Of clock_gettime in the vDSO; 0 if unknown.
   SignalAction signal_actions[kSignalCount] = {};
+  TrackSet tracks;
 };
 
 struct ModuleList {

@@ -101,7 +101,16 @@ struct Label {
 // Numbers an address that the runtime needs. Each family of probes names its own.
 enum class Binding : std::uint32_t {};
 inline constexpr std::uint32_t kBindingsPerFamily = 512;
-enum class BindingFamily : std::uint32_t { kSystem, kMpi, kPython, kWatch, kCount };
+enum class BindingFamily : std::uint32_t {
+  kSystem,
+  kMpi,
+  kPython,
+  kWatch,
+  kMemory,
+  kIo,
+  kAsync,
+  kCount
+};
 inline constexpr std::uint32_t kBindingCount =
     static_cast<std::uint32_t>(BindingFamily::kCount) * kBindingsPerFamily;
 

@@ -36,6 +36,7 @@ enum class RecordKind : std::uint32_t {
   // that was cut short mislead nobody. `value` is then a BytesTag.
   kBytes,
   kAttachment,  // They go with the next entry, exit or marker.
+  kTrack,       // They are a track record; see protocol/tracks.h.
   // An MpiRecord, to which no filter applies: see protocol/mpi_ring.h.
   kMpiPeer,
   kMpiSize,
@@ -168,6 +169,7 @@ struct ControlPage {
   std::atomic<std::uint32_t> memory_sharers;        // Children of clone that stay unrecorded.
   std::atomic<std::uint32_t> unplanned_loads;       // Requests for plans that failed.
   std::atomic<std::uint32_t> unnamed_python_calls;  // The request for a name failed.
+  std::atomic<std::uint32_t> untracked_processes;   // They could get no ledger.
   std::atomic<std::uint64_t> nanos_in_requests;     // Summed over threads, as is the next.
   std::atomic<std::uint64_t> nanos_at_full_rings;
   alignas(64) std::atomic<std::uint32_t> stopped;  // The recorder wants no more events.

@@ -25,13 +25,6 @@ bool is_loader(const LoadedModule& module) {
          !module.file->elf().find_exports("__tls_get_addr").empty();
 }
 
-const LoadedModule* module_holding(const Image& image, std::uint64_t address) {
-  for (const std::shared_ptr<LoadedModule>& module : image.modules) {
-    if (module->contains(address)) return module.get();
-  }
-  return nullptr;
-}
-
 }  // namespace
 
 ModuleService::ModuleService(const Config& config, Selector& selector, ModuleFiles& files,
@@ -237,7 +230,7 @@ void ModuleService::serve_name(const Connection& connection, const Image& image)
   const auto address = connection.receive<std::uint64_t>();
   protocol::SiteInfo info;
   std::unique_lock lock(mutex_);
-  if (const LoadedModule* module = module_holding(image, address)) {
+  if (const LoadedModule* module = image.module_holding(address)) {
     ModuleFile& file = *module->file;
     const std::uint64_t place = address - module->bias;
     const symbols::FunctionSymbol* function = file.table().containing(place);
@@ -357,7 +350,7 @@ CodePlace ModuleService::describe_function(trace::FunctionId function, bool with
 
 CodePlace ModuleService::describe_address(const Image& image, std::uint64_t address) {
   const std::lock_guard lock(mutex_);
-  const LoadedModule* module = module_holding(image, address);
+  const LoadedModule* module = image.module_holding(address);
   if (module == nullptr) return {.function = fmt::format("<{:#x}>", address)};
   ModuleFile& file = *module->file;
   const std::uint64_t place = address - module->bias;

@@ -15,6 +15,7 @@
 #include "recorder/planning/tally.h"
 #include "recorder/python/python_service.h"
 #include "recorder/shared_memory.h"
+#include "recorder/tracking/code_describer.h"
 #include "recorder/values/value_service.h"
 #include "trace/writer.h"
 
@@ -25,6 +26,14 @@ struct Image {
   trace::SessionId session{};
   std::uint64_t runtime_begin = 0, runtime_end = 0;
   ModuleList modules;  // Guarded by the ModuleService.
+
+  // Null if there is none.
+  const LoadedModule* module_holding(std::uint64_t address) const {
+    for (const std::shared_ptr<LoadedModule>& module : modules) {
+      if (module->contains(address)) return module.get();
+    }
+    return nullptr;
+  }
 };
 
 // Where an address lies, for people.
@@ -43,6 +52,8 @@ class ModuleService {
   void serve_modules(const Connection& connection, Image& image, trace::Nanos now);
   void serve_name(const Connection& connection, const Image& image);
   void serve_python(const Connection& connection, const Image& image);
+  // In tracking/code_service.cpp.
+  void serve_code(const Connection& connection, const Image& image);
 
   // For the agent. Throws Error, and then changes nothing.
   void change_filters(const FilterChange& change);
@@ -78,6 +89,8 @@ class ModuleService {
                                         int pid, trace::Nanos now);
   std::shared_ptr<LoadedModule> load(const Announced& announced, bool is_executable,
                                      const Image& image, int pid);
+  protocol::CodeInfo describe_code(const protocol::CodeQuestion& question, const Image& image,
+                                   int pid);
   void publish_properties(const LoadedModule& module) const;
   void review(LoadedModule& module);
   void send_plan(const Connection& connection, LoadedModule& module, std::uint32_t position);
@@ -93,6 +106,7 @@ class ModuleService {
   std::mutex mutex_;
   ModuleFiles& files_;
   Catalog catalog_;
+  CodeDescriber describer_{catalog_, config_.filters.demangle};
   ValueService values_;
   std::set<const ModuleFile*> reviewed_, executables_;
   filter::Config filters_;  // As the agent has left them.

@@ -72,6 +72,7 @@ protocol::Settings ProcessTable::make_settings() const {
       .clock = config_.clock,
       .use_cycle_counter = clock_.uses_cycle_counter() ? 1U : 0U,
       .vdso_clock_offset = clock_.uses_cycle_counter() ? 0 : vdso_clock_offset()};
+  settings.tracks = config_.tracks;
   for (const auto& [number, action] : config_.signal_actions) {
     settings.signal_actions[number] = action;
   }
@@ -100,6 +101,11 @@ void ProcessTable::serve(const Connection& connection) {
       return modules_.serve_name(connection, process->image);
     case protocol::RequestType::kPython:
       return modules_.serve_python(connection, process->image);
+    case protocol::RequestType::kNewLedger:
+      pool_.add(process->owner.ledger);
+      return process->owner.ledger->serve(connection);
+    case protocol::RequestType::kCode:
+      return modules_.serve_code(connection, process->image);
     case protocol::RequestType::kCrash:
       return serve_crash(connection, *process);
     default:
@@ -153,6 +159,12 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
         values.add_to_payload(from.bytes, from.thread.session, time, payload);
       }
     };
+    process->owner.ledger = std::make_shared<LedgerReader>(
+        trace::TrackOwner{.number = static_cast<std::uint32_t>(processes_.size()),
+                          .pid = hello.pid,
+                          .tracks = config_.tracks,
+                          .start = clock_.now()},
+        writer_, clock_, modules_.catalog());
     known_pids_.insert(hello.pid);
     crashed_pids_.erase(pid);
     processes_.push_back(process);
@@ -220,6 +232,8 @@ void ProcessTable::close(const ProcessPtr& process) {
   RingTotals totals;
   for (const std::shared_ptr<RingReader>& ring : rings) totals += ring->close(now);
   pool_.remove(rings);
+  process->owner.ledger->close();
+  pool_.remove(process->owner.ledger);
   const std::lock_guard lock(mutex_);
   totals_ += totals;
 }

@@ -106,8 +106,8 @@ Program examine_program(const Config& config, ModuleFiles& files) {
                 "name one, as in `mixtrace record -P. ./app`");
   Program program{.path = find_program(config.program_path.value_or(config.command[0]))};
   program.real_path = real_path(program.path);
-  const bool insists =
-      config.force || config.library_calls == LibraryCalls::kNested || asks_for_patches(config);
+  const bool insists = config.force || config.library_calls == LibraryCalls::kNested ||
+                       asks_for_patches(config) || config.tracks.any();
   if (!is_runnable(program.path)) {
     program.hindrances.push_back(
         {"you have no permission to execute it", "run `chmod +x " + program.path + "`"});

@@ -193,7 +193,8 @@ int record(const Config& config) {
                         .process_count = processes.count(),
                         .unrecorded_threads = control.page().unrecorded_threads,
                         .memory_sharers = control.page().memory_sharers,
-                        .unplanned_loads = control.page().unplanned_loads};
+                        .unplanned_loads = control.page().unplanned_loads,
+                        .untracked_processes = control.page().untracked_processes};
   end.overhead = estimate_overhead(config, results.rings, clock, control.page(), modules);
   RankNote note = note_results(config, results, selector, modules, *writer);
   kernel.finish(*writer, end, note.warnings);

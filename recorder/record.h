@@ -53,6 +53,7 @@ struct Config {
   bool prune = true;
   bool mpi = true;  // Not --no-mpi.
   bool clock_sync = false;
+  protocol::TrackSet tracks;
   bool estimate_returns = false;
   bool source_lines = false;
   bool quiet = false;  // No closing summary. Warnings stay.

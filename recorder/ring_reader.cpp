@@ -108,7 +108,16 @@ void RingReader::handle_bytes(const Record& record) {
   const auto tag = std::bit_cast<protocol::BytesTag>(record.value);
   const std::size_t padded = (tag.size + kBytesPerRecord - 1) / kBytesPerRecord * kBytesPerRecord;
   damaged_ = padded > bytes_.size();
-  if (!damaged_ && thread_) {
+  if (!damaged_ && thread_ && record.kind == RecordKind::kTrack) {
+    const std::optional<Nanos> time = to_nanos(record.time);
+    damaged_ = !time;
+    if (time && owner_.ledger) {
+      stream_writer();  // A thread that has something to report is a task, even without a call.
+      thread_->last_seen = std::max(thread_->last_seen, *time);
+      owner_.ledger->add_record(thread_->stream.tid, *time,
+                                std::string_view(bytes_).substr(bytes_.size() - padded, tag.size));
+    }
+  } else if (!damaged_ && thread_) {
     attachment_type_ = tag.type;
     attachment_ = std::string_view(bytes_).substr(bytes_.size() - padded, tag.size);
   }
@@ -189,7 +198,7 @@ void RingReader::read_records(std::span<const Record> records) {
     }
     append({first, next});
     next = first;
-    if (record.kind == RecordKind::kBytes || record.kind == RecordKind::kAttachment) {
+    if (record.kind >= RecordKind::kBytes && record.kind <= RecordKind::kTrack) {
       handle_bytes(record);
     } else if (protocol::merged_in(record.kind) != 0) {
       append_merged_entries(record);

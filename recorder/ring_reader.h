@@ -17,6 +17,7 @@
 #include "recorder/kernel/weaver.h"
 #include "recorder/planning/catalog.h"
 #include "recorder/shared_memory.h"
+#include "recorder/tracking/ledger_reader.h"
 #include "trace/writer.h"
 
 namespace mixtrace::recorder {
@@ -54,6 +55,7 @@ class RingReader {
     KernelWatch* kernel = nullptr;
     // Writer threads call it, to add to the payload of an event at that time.
     std::function<void(const RingBytes&, trace::Nanos, std::string& payload)> on_attachment;
+    std::shared_ptr<LedgerReader> ledger;
   };
 
   // Throws Error.

@@ -28,11 +28,15 @@ std::vector<std::string> list_losses(const Config& config, const Results& result
   add(results.unplanned_loads, "load",
       "of libraries went untraced, as the program had no way to reach the recorder; raise `ulimit "
       "-n`");
+  add(results.untracked_processes, "program",
+      "reported nothing for --track, having no way to reach the recorder; raise `ulimit -n` and "
+      "`ulimit -v`");
   return losses;
 }
 
 std::string explain_emptiness(const Config& config, const Results& results) {
   if (results.rings.calls > 0 || results.rings.mpi_records > 0) return {};
+  if (config.tracks.any() && results.process_count > 0) return {};
   if (results.process_count == 0) {
     return "nothing was traced: no process loaded the tracer's runtime; `mixtrace doctor` with the "
            "same arguments says why";

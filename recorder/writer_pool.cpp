@@ -50,7 +50,26 @@ void WriterPool::remove(const Rings& rings) {
   rings_version_++;
 }
 
+void WriterPool::add(std::shared_ptr<LedgerReader> ledger) {
+  const std::lock_guard lock(mutex_);
+  ledgers_.push_back(std::move(ledger));
+}
+
+void WriterPool::remove(const std::shared_ptr<LedgerReader>& ledger) {
+  const std::lock_guard lock(mutex_);
+  std::erase(ledgers_, ledger);
+}
+
+void WriterPool::checkpoint_ledgers() {
+  std::unique_lock lock(mutex_);
+  const std::vector<std::shared_ptr<LedgerReader>> ledgers = ledgers_;
+  lock.unlock();
+  const bool urgent = is_urgent_.exchange(false);
+  for (const std::shared_ptr<LedgerReader>& ledger : ledgers) ledger->checkpoint(urgent);
+}
+
 void WriterPool::checkpoint_now() {
+  is_urgent_ = true;
   next_checkpoint_ = steady_clock::now();
   control_.ring_doorbell();
 }
@@ -74,6 +93,7 @@ void WriterPool::run() {
       if (!worked) control_.wait_for_doorbell(doorbell, due - now);
     } else if (next_checkpoint_.compare_exchange_strong(due, now + kCheckpointPeriod)) {
       for (const std::shared_ptr<RingReader>& ring : rings) ring->checkpoint();
+      checkpoint_ledgers();
     }
   }
 }

@@ -24,6 +24,8 @@ class WriterPool {
 
   void add(std::shared_ptr<RingReader> ring);
   void remove(const std::vector<std::shared_ptr<RingReader>>& rings);
+  void add(std::shared_ptr<LedgerReader> ledger);
+  void remove(const std::shared_ptr<LedgerReader>& ledger);
   void checkpoint_now();
 
  private:
@@ -31,15 +33,18 @@ class WriterPool {
   using TimePoint = std::chrono::steady_clock::time_point;
 
   void run();
+  void checkpoint_ledgers();
   void start_thread();
 
   const Control& control_;
   const unsigned most_threads_;
   const int priority_;
   std::atomic<bool> stopping_{false};
+  std::atomic<bool> is_urgent_{false};  // The next checkpoint may be the last.
   std::atomic<TimePoint> next_checkpoint_;
   std::mutex mutex_;
   Rings rings_;
+  std::vector<std::shared_ptr<LedgerReader>> ledgers_;
   std::uint64_t rings_version_ = 0;
   std::vector<std::thread> threads_;
 };

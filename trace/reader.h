@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstddef>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -17,7 +18,8 @@
 
 namespace mixtrace::protocol {
 struct MpiRecord;
-}
+enum class Track : std::uint8_t;
+}  // namespace mixtrace::protocol
 
 namespace mixtrace::trace {
 
@@ -78,6 +80,9 @@ class MpiSink {
   virtual void lost(Nanos until) = 0;
 };
 
+struct TrackedProcess;  // In trace/tracks.h.
+using TrackVisitor = std::function<void(TrackedProcess&)>;
+
 class Reader {
  public:
   virtual ~Reader() = default;
@@ -97,6 +102,12 @@ class Reader {
 
   // Decodes no call. A job has none of its own: they are with each Rank::reader. Thread-safe.
   virtual void read_mpi_records(MpiSink& /*sink*/) const {}
+
+  // Whether any process was recorded with this track. Quick.
+  virtual bool has_track(protocol::Track /*track*/) const { return false; }
+  // Visits those processes one by one, rank after rank, in this reader's ids and time. Decodes no
+  // call. Thread-safe.
+  virtual void read_track(protocol::Track /*track*/, const TrackVisitor& /*visit*/) const {}
 
   // Bytes on disk.
   virtual std::uint64_t stored_size(StreamId stream) const = 0;

@@ -15,6 +15,8 @@ struct MpiRecord;
 
 namespace mixtrace::trace {
 
+struct TrackUpdate;  // In trace/tracks.h.
+
 // Leaves an empty directory at `path`. An earlier trace there moves to `path`.old. Throws Error,
 // having changed nothing, if either holds anything but a trace.
 void prepare_directory(const std::string& path);
@@ -76,6 +78,7 @@ class Writer {
   virtual std::unique_ptr<StreamWriter> add_stream(const Stream& stream) = 0;
 
   virtual void add_enum_definition(const std::string& definition) = 0;
+  virtual void add_track_update(const TrackUpdate& update) = 0;
 
   // A sentence on something that the trace lacks.
   virtual void add_gap(const std::string& text) = 0;

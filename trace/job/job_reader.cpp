@@ -13,6 +13,7 @@
 #include "trace/limits.h"
 #include "trace/native/format.h"
 #include "trace/native/info_file.h"
+#include "trace/tracks.h"
 #include "utils/parallel.h"
 #include "utils/progress.h"
 #include "utils/text.h"
@@ -128,6 +129,29 @@ class JobReader final : public Reader {
     }
     notes.append_to(gaps);
     return gaps;
+  }
+
+  bool has_track(Track track) const override {
+    return std::ranges::any_of(parts_,
+                               [&](const Part& part) { return part.reader->has_track(track); });
+  }
+
+  void read_track(Track track, const TrackVisitor& visit) const override {
+    for (const Part& part : parts_) {
+      part.reader->read_track(track, [&](TrackedProcess& process) {
+        process.rank = part.rank != nullptr ? part.rank->number : kNoRank;
+        if (part.functions) {
+          for (TrackPath& path : process.paths)
+            path.function = (*part.functions)[index_of(path.function)];
+        }
+        if (part.clock != nullptr) {
+          process.start = part.clock->apply(process.start);
+          process.end = part.clock->apply(process.end);
+          for (TrackRecord& record : process.records) record.time = part.clock->apply(record.time);
+        }
+        visit(process);
+      });
+    }
   }
 
   std::uint64_t stored_size(StreamId stream) const override {

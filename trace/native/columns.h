@@ -20,6 +20,11 @@ enum class ColumnTag : std::uint32_t {
   kPayloads = 7,
   kMpiFields = 20,
   kMpiTimes = 21,
+  kTrackPaths = 30,
+  kTrackTexts = 31,
+  kTrackTallies = 32,
+  kTrackRecords = 33,
+  kTrackTimes = 34,
 };
 
 // What there is to gain from a column. Readers need not know.

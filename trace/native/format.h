@@ -34,11 +34,13 @@ enum class RecordType : std::uint16_t {
   kCrashReport = 9,
   kEnum = 10,
   kMpiDefinitions = 20,
+  kTrackTables = 24,
   // In segments.
   kChunk = 32,
   kSnapshot = 33,  // A chunk that counts only while it is the last word of its stream.
   kCpuChanges = 34,
   kMpiChunk = 40,
+  kTrackChunk = 44,
   // In status.dat.
   kStatus = 64,
 };

@@ -19,6 +19,7 @@
 #include "trace/native/records.h"
 #include "trace/native/status_file.h"
 #include "trace/native/table_reader.h"
+#include "trace/native/track_chunks.h"
 #include "trace/saved_symbols.h"
 #include "trace/text_fields.h"
 #include "trace/user_files.h"
@@ -113,6 +114,12 @@ class NativeReader final : public Reader {
 
   void read_mpi_records(MpiSink& sink) const override {
     read_mpi_chunks(directory_, metadata_.streams.size(), status_.dropped_until, sink);
+  }
+
+  bool has_track(Track track) const override { return has_track_chunks(directory_, track); }
+
+  void read_track(Track track, const TrackVisitor& visit) const override {
+    read_track_chunks(directory_, stored_functions_, status_.dropped_events > 0, track, visit);
   }
 
   std::uint64_t stored_size(StreamId stream) const override { return index(stream).stored_size(); }

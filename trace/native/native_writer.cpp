@@ -11,6 +11,7 @@
 #include "trace/native/storage.h"
 #include "trace/native/stream_writer.h"
 #include "trace/native/table_format.h"
+#include "trace/native/track_chunks.h"
 #include "trace/text_fields.h"
 #include "trace/writer.h"
 #include "utils/text.h"
@@ -110,6 +111,10 @@ class NativeWriter final : public Writer {
 
   void add_enum_definition(const std::string& definition) override {
     storage_.append_table(make_record(RecordType::kEnum, {}, encode_fields(definition)));
+  }
+
+  void add_track_update(const TrackUpdate& update) override {
+    write_track_update(storage_, update);
   }
 
   void add_gap(const std::string& text) override {

@@ -368,6 +368,9 @@ class WatchedWriter final : public trace::Writer {
   }
 
   void add_enum_definition(const std::string& text) override { inner_->add_enum_definition(text); }
+  void add_track_update(const trace::TrackUpdate& update) override {
+    inner_->add_track_update(update);
+  }
   void add_gap(const std::string& text) override { inner_->add_gap(text); }
   void add_crash_report(const std::string& text) override { inner_->add_crash_report(text); }
   std::string failure() const override { return inner_->failure(); }

@@ -1,0 +1,50 @@
+#include "analysis/tracks.h"
+
+#include <utility>
+#include <vector>
+
+namespace mixtrace::analysis {
+
+using trace::StreamId;
+
+std::optional<StreamId> TrackedThreads::stream_of(std::int32_t tid) const {
+  if (const auto found = streams.find(tid); found != streams.end()) return found->second;
+  if (!selected.empty()) return selected.begin()->second;
+  return streams.empty() ? std::nullopt : std::optional(streams.begin()->second);
+}
+
+void read_track(const Scope& scope, trace::Track track,
+                const std::function<void(trace::TrackedProcess&, const TrackedThreads&)>& visit) {
+  const std::vector<trace::Stream>& streams = scope.metadata().streams;
+  std::map<std::pair<std::int32_t, std::int32_t>, std::vector<StreamId>> by_process;
+  for (std::uint32_t id = 0; id < streams.size(); id++)
+    by_process[{streams[id].rank, streams[id].pid}].push_back(StreamId{id});
+  std::vector<bool> is_selected(streams.size());
+  for (const StreamId id : scope.streams()) is_selected[trace::index_of(id)] = true;
+
+  scope.reader().read_track(track, [&](trace::TrackedProcess& process) {
+    TrackedThreads threads{.selects_all = scope.streams().size() == streams.size()};
+    for (const StreamId id : by_process[{process.rank, process.pid}]) {
+      const trace::Stream& stream = scope.stream(id);
+      // A pid outlasts exec. The recorder's two clocks may differ a little, hence the stream's end.
+      if (stream.end < process.start || stream.start > process.end) continue;
+      const auto known = threads.streams.find(stream.tid);
+      const auto distance = [&](StreamId other) {
+        const trace::Nanos start = scope.stream(other).start;
+        return start > process.start ? start - process.start : process.start - start;
+      };
+      if (known == threads.streams.end() || distance(id) < distance(known->second))
+        threads.streams[stream.tid] = id;
+    }
+    for (const auto& [tid, id] : threads.streams) {
+      if (is_selected[trace::index_of(id)]) threads.selected.emplace(tid, id);
+    }
+    if (!threads.selects(0)) return;
+    const auto is_excluded = [&](const auto& entry) { return !threads.selects(entry.tid); };
+    std::erase_if(process.tallies, is_excluded);
+    std::erase_if(process.records, is_excluded);
+    visit(process, threads);
+  });
+}
+
+}  // namespace mixtrace::analysis

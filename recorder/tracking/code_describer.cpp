@@ -1,0 +1,135 @@
+#include "recorder/tracking/code_describer.h"
+
+#include <algorithm>
+#include <functional>
+#include <optional>
+
+#include "recorder/planning/known_functions.h"
+#include "recorder/python/interpreter.h"
+#include "recorder/tracking/plumbing.h"
+#include "utils/files.h"
+
+namespace mixtrace::recorder {
+namespace {
+
+using protocol::CodeInfo;
+
+const Choice* choice_at(const LoadedModule& module, std::uint64_t address) {
+  const std::optional<std::size_t> index =
+      module.functions.empty() ? std::nullopt : module.file->function_at(address);
+  return index ? &module.functions[*index] : nullptr;
+}
+
+bool has_stand_in(const LoadedModule& module, std::uint64_t address) {
+  const Choice* const choice = choice_at(module, address);
+  return (choice != nullptr && choice->stand_in) ||
+         std::ranges::any_of(module.probes, [&](const ProbeSite& probe) {
+           return probe.address == address && probe.stand_in;
+         });
+}
+
+// A program may have the interpreter linked in beside code of its own.
+bool is_interpreter(const LoadedModule& module, std::string_view symbol) {
+  return module.is_python && (!module.ref.is_executable || symbol.starts_with("Py") ||
+                              symbol.starts_with("_Py") || is_python_command(module.file->elf()));
+}
+
+std::uint16_t flags_of(const LoadedModule& module, std::uint64_t address, std::string_view symbol) {
+  const std::string_view soname = module.file->elf().soname();
+  std::uint16_t flags = has_stand_in(module, address) ? CodeInfo::kProbed : 0;
+  if (is_allocator_library(soname)) flags |= CodeInfo::kAllocator;
+  if (is_plumbing_library(soname)) flags |= CodeInfo::kPlumbing;
+  if (is_interpreter(module, symbol)) flags |= CodeInfo::kInterpreter | CodeInfo::kPlumbing;
+  return flags;
+}
+
+}  // namespace
+
+void CodeDescriber::describe_name(std::string_view symbol, CodeInfo& info) const {
+  info.name_hash = std::hash<std::string>()(symbols::demangle(symbol, style_));
+  if (is_plumbing_function(symbols::demangle(symbol, symbols::DemangleStyle::kSimple)))
+    info.flags |= CodeInfo::kPlumbing;
+}
+
+void CodeDescriber::describe_frame(ModuleFile& file, std::uint64_t address, CodeInfo& info) {
+  const std::optional<symbols::FrameRule> rule =
+      rules_.try_emplace(&file, file.shared_elf()).first->second.at(address);
+  if (!rule) return;
+  info.flags |= CodeInfo::kCanUnwind |
+                (rule->from_frame_pointer ? CodeInfo::kFromFramePointer : 0) |
+                (rule->frame_pointer_offset ? CodeInfo::kSavesFramePointer : 0);
+  info.frame_offset = rule->frame_offset;
+  info.return_offset = rule->return_offset;
+  info.frame_pointer_offset = rule->frame_pointer_offset.value_or(0);
+}
+
+CodeInfo CodeDescriber::describe_function(const ModuleList& all, std::uint32_t function) {
+  if (function >= catalog_.count()) return {};
+  CodeInfo info{.name_hash = function,
+                .function = function,
+                .merged_callee = catalog_.merged_callee(function)};
+  const Catalog::Place place = catalog_.place_of(function);
+  if (place.file == nullptr) return info;
+  std::string symbol;
+  if (!place.is_library_call) {
+    const symbols::FunctionSymbol* const known = place.file->table().containing(place.address);
+    symbol =
+        known != nullptr ? place.file->name_of(*known) : place.file->name_of_address(place.address);
+  } else if (const std::optional<std::size_t> slot = place.file->slot_at(place.address)) {
+    symbol = place.file->slots()[*slot].name;
+    info.flags = CodeInfo::kLibraryCall;
+  }
+  describe_name(symbol, info);
+  for (const std::shared_ptr<LoadedModule>& module : all) {
+    if (module->file == nullptr) continue;
+    if (place.is_library_call) {
+      const auto exports = module->file->elf().find_exports(symbol);
+      if (exports.empty()) continue;
+      info.flags |= flags_of(*module, exports[0].address, symbol);
+      break;
+    }
+    if (module->file == place.file) info.flags |= flags_of(*module, place.address, symbol);
+  }
+  return info;
+}
+
+CodeInfo CodeDescriber::describe_return(const LoadedModule& module, std::uint64_t address) {
+  ModuleFile& file = *module.file;
+  const std::uint64_t place = address - 1 - module.bias;
+  CodeInfo info{.module = module.dynamic_address};
+  describe_frame(file, place, info);
+  // Reading the symbols of such a library would be time wasted.
+  const bool needs_name = !module.functions.empty() || !is_plumbing_library(file.elf().soname());
+  const symbols::FunctionSymbol* const function =
+      needs_name ? file.table().containing(place) : nullptr;
+  const std::string_view symbol = function != nullptr ? function->name : std::string_view();
+  info.flags |= flags_of(module, function != nullptr ? function->address : place, symbol);
+
+  const Choice* const choice = function != nullptr ? choice_at(module, function->address) : nullptr;
+  if (choice != nullptr && (choice->fate == Fate::kHooked || choice->fate == Fate::kReported)) {
+    info.flags |= CodeInfo::kTraced;
+    info.function = choice->info.function;
+    describe_name(file.name_of(*function), info);
+  } else if (function == nullptr || info.has(CodeInfo::kPlumbing) || is_boilerplate(symbol) ||
+             function->address == file.elf().entry_point() ||
+             (symbol.empty() && !module.ref.is_executable)) {
+    const std::string name = "<" + std::string(file_name(file.elf().path())) + ">";
+    info.flags |= CodeInfo::kHidden;
+    info.function = catalog_.name_function(file, file.begin(), 0, name);
+    info.name_hash = std::hash<std::string>()(name);
+  } else {
+    const std::string name = file.name_of(*function);
+    info.function = catalog_.name_function(file, function->address,
+                                           static_cast<std::uint32_t>(function->size), name);
+    describe_name(name, info);
+  }
+  return info;
+}
+
+CodeInfo CodeDescriber::describe_runtime_return(ModuleFile& file, std::uint64_t file_address) {
+  CodeInfo info{.flags = CodeInfo::kHidden};
+  describe_frame(file, file_address - 1, info);
+  return info;
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,56 @@
+// The part of the ModuleService that answers for call paths.
+#include <optional>
+
+#include "recorder/module_service.h"
+#include "recorder/proc_files.h"
+#include "utils/error.h"
+
+namespace mixtrace::recorder {
+
+using protocol::CodeQuestion;
+
+protocol::CodeInfo ModuleService::describe_code(const CodeQuestion& question, const Image& image,
+                                                int pid) {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t subject = question.subject;
+  if (question.topic == CodeQuestion::kFunction)
+    return describer_.describe_function(image.modules, static_cast<std::uint32_t>(subject));
+  if (const LoadedModule* module = image.module_holding(subject))
+    return describer_.describe_return(*module, subject);
+  if (subject < image.runtime_begin || subject >= image.runtime_end) return {};
+  try {
+    ModuleFile& runtime = files_.open(mapped_file(pid, subject));
+    return describer_.describe_runtime_return(runtime, subject - image.runtime_begin);
+  } catch (const Error&) {
+    return {};  // The path is cut short there.
+  }
+}
+
+void ModuleService::serve_code(const Connection& connection, const Image& image) {
+  for (CodeQuestion question;;) {
+    try {
+      question = connection.receive<CodeQuestion>();
+    } catch (const PeerGone&) {
+      return;  // It has no more to ask.
+    }
+    if (question.topic != CodeQuestion::kSourceOfReturnAddress) {
+      connection.send(describe_code(question, image, connection.pid()));
+      continue;
+    }
+    protocol::SourceAnswer answer;
+    std::optional<symbols::SourceLine> source;
+    std::unique_lock lock(mutex_);
+    if (const LoadedModule* module = image.module_holding(question.subject)) {
+      answer.module = module->dynamic_address;
+      source = module->file->lines().of_instruction(question.subject - 1 - module->bias);
+    }
+    lock.unlock();
+    const std::string file = source ? source->file.substr(0, protocol::kLongestText) : "";
+    answer.line = source ? source->line : 0;
+    answer.file_size = static_cast<std::uint32_t>(file.size());
+    connection.send(answer);
+    if (!file.empty()) connection.send_array(std::vector<char>(file.begin(), file.end()));
+  }
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,253 @@
+#include "trace/native/track_chunks.h"
+
+#include <algorithm>
+#include <map>
+#include <span>
+#include <utility>
+#include <vector>
+
+#include "trace/input_file.h"
+#include "trace/memory_budget.h"
+#include "trace/native/columns.h"
+#include "trace/native/fields.h"
+#include "trace/native/format.h"
+#include "trace/native/records.h"
+
+namespace mixtrace::trace::native {
+namespace {
+
+constexpr std::size_t kMaxColumnSize = kMaxBodySize;
+constexpr std::size_t kTalliesPerChunk = 1 << 16;
+constexpr std::size_t kMaxItems = std::size_t{1} << 22;  // Paths or texts of one process.
+
+// These list the fields once, for both directions.
+void visit_head(auto& owner, auto& first_path, auto& first_text, auto&& fields) {
+  fields(owner.number, owner.pid, owner.tracks.bits, owner.start, owner.end,
+         owner.ticks_in_2_to_32_ns, first_path, first_text);
+}
+
+void visit_tally(auto& tally, auto& fields) {
+  fields(tally.number, tally.type.track, tally.type.kind, tally.tid, tally.path);
+  for (auto& word : tally.key.words) fields(word);
+  for (auto& counter : tally.counters) fields(counter);
+}
+
+// Threads take turns in a chunk, so a time may be before the last. The difference then wraps.
+void append_records(std::string& body, std::span<const TrackRecord> records) {
+  FieldWriter fields, times;
+  Nanos last = 0;
+  for (const TrackRecord& record : records) {
+    fields(record.type.track, record.type.kind, record.tid, record.path, record.bytes);
+    times(record.time - std::exchange(last, record.time));
+  }
+  append_column(body, ColumnTag::kTrackRecords, fields.bytes(), Packing::kQuick);
+  append_column(body, ColumnTag::kTrackTimes, times.bytes(), Packing::kFrequencies);
+}
+
+template <typename Items>
+void append_items(std::string& body, ColumnTag tag, const Items& items, auto write) {
+  FieldWriter fields;
+  for (const auto& item : items) write(item, fields);
+  append_column(body, tag, fields.bytes(), Packing::kQuick);
+}
+
+struct Place {
+  std::size_t file = 0;
+  std::uint64_t offset = 0, size = 0;
+};
+
+class ProcessReader {
+ public:
+  ProcessReader(const std::string& directory, std::size_t function_count, Track track)
+      : function_count_(function_count), track_(track), budget_(directory) {}
+
+  // Returns false if the record is damaged.
+  bool read(std::string_view bytes) {
+    const auto header = parse_header(bytes);
+    const auto body = header ? checked_body(*header, bytes) : std::nullopt;
+    if (!body) return false;
+    body_ = *body;
+    budget_.allow_for(bytes.size());
+    FieldReader head(header->head);
+    TrackOwner owner;
+    std::uint32_t first_path = 0, first_text = 0;
+    visit_head(owner, first_path, first_text, head);
+    if (!head.ok() || first_path == 0 || first_text == 0) return false;
+    if (owner.end >= process_.end) static_cast<TrackOwner&>(process_) = owner;
+    return read_paths(first_path) && read_texts(first_text) && read_tallies() && read_records();
+  }
+
+  TrackedProcess finish() {
+    const auto mend = [&](PathId& path) {
+      if (index_of(path) >= process_.paths.size()) path = {};
+    };
+    for (auto& [number, tally] : tallies_) {
+      mend(tally.path);
+      process_.tallies.push_back(tally);
+    }
+    for (TrackRecord& record : process_.records) mend(record.path);
+    std::stable_sort(process_.records.begin(), process_.records.end(),
+                     [](const auto& a, const auto& b) { return a.time < b.time; });
+    return std::move(process_);
+  }
+
+ private:
+  bool read_each(ColumnTag tag, auto read_one) {
+    const auto column = read_column(body_, tag, kMaxColumnSize, buffer_);
+    if (!column) return false;
+    FieldReader fields(*column);
+    while (!fields.at_end()) {
+      if (!read_one(fields)) return false;
+    }
+    return fields.ok();
+  }
+
+  // Earlier ones may have been lost.
+  template <typename Item>
+  bool store(std::vector<Item>& items, std::size_t id, Item item) {
+    if (id > kMaxItems) return false;
+    if (id >= items.size()) items.resize(id + 1);
+    items[id] = std::move(item);
+    return true;
+  }
+
+  bool read_paths(std::size_t id) {
+    return read_each(ColumnTag::kTrackPaths, [&](FieldReader& fields) {
+      TrackPath path;
+      if (!fields(path.parent, path.function) || index_of(path.parent) >= id) return false;
+      if (index_of(path.function) >= function_count_) path.function = {};
+      return store(process_.paths, id++, path);
+    });
+  }
+
+  bool read_texts(std::size_t id) {
+    return read_each(ColumnTag::kTrackTexts, [&](FieldReader& fields) {
+      std::string text;
+      if (!fields(text)) return false;
+      budget_.spend(text.size());
+      return store(process_.texts, id++, std::move(text));
+    });
+  }
+
+  bool read_tallies() {
+    return read_each(ColumnTag::kTrackTallies, [&](FieldReader& fields) {
+      TrackTally tally;
+      visit_tally(tally, fields);
+      if (!fields.ok() || tally.number > kMaxItems) return false;
+      if (tally.type.track == track_) tallies_[tally.number] = tally;
+      return true;
+    });
+  }
+
+  bool read_records() {
+    const auto column = read_column(body_, ColumnTag::kTrackTimes, kMaxColumnSize, time_buffer_);
+    if (!column) return false;
+    FieldReader times(*column);
+    Nanos time = 0;
+    return read_each(ColumnTag::kTrackRecords, [&](FieldReader& fields) {
+      TrackRecord record{.time = time += times.number()};
+      if (!fields(record.type.track, record.type.kind, record.tid, record.path, record.bytes) ||
+          !times.ok()) {
+        return false;
+      }
+      if (record.type.track != track_) return true;
+      budget_.spend(record.bytes.size());
+      process_.records.push_back(std::move(record));
+      return true;
+    });
+  }
+
+  const std::size_t function_count_;
+  const Track track_;
+  MemoryBudget budget_;
+  std::string_view body_;
+  std::string buffer_, time_buffer_;
+  TrackedProcess process_;
+  std::map<std::uint32_t, TrackTally> tallies_;
+};
+
+struct ProcessPlaces {
+  bool has_track = false;
+  std::vector<Place> chunks;
+};
+using Places = std::map<std::uint32_t, ProcessPlaces>;
+
+void index_file(const std::vector<std::string>& files, Track track, Places& places) {
+  const InputFile file(files.back());
+  RecordScanner scanner(file);
+  while (const auto header = scanner.next()) {
+    if (header->type != RecordType::kTrackTables && header->type != RecordType::kTrackChunk)
+      continue;
+    TrackOwner owner;
+    if (!FieldReader(header->head)(owner.number, owner.pid, owner.tracks.bits)) continue;
+    ProcessPlaces& process = places[owner.number];
+    process.has_track |= owner.tracks.has(track);
+    process.chunks.push_back({files.size() - 1, scanner.offset(), header->record_size()});
+  }
+}
+
+}  // namespace
+
+void write_track_update(Storage& storage, const TrackUpdate& update) {
+  FieldWriter head;
+  visit_head(update.owner, update.first_path, update.first_text, head);
+  std::string body;
+  append_items(body, ColumnTag::kTrackPaths, update.paths,
+               [](const TrackPath& path, auto& fields) { fields(path.parent, path.function); });
+  append_items(body, ColumnTag::kTrackTexts, update.texts,
+               [](const std::string& text, auto& fields) { fields(text); });
+  append_records(body, update.lasting_records);
+  std::span<const TrackTally> tallies = update.tallies;
+  do {
+    const auto part = tallies.first(std::min(tallies.size(), kTalliesPerChunk));
+    append_items(body, ColumnTag::kTrackTallies, part,
+                 [](const TrackTally& tally, auto& fields) { visit_tally(tally, fields); });
+    if (!body.empty() || update.records.empty() || update.has_new_track)
+      storage.append_table(make_record(RecordType::kTrackTables, head.bytes(), body));
+    body.clear();
+    tallies = tallies.subspan(part.size());
+  } while (!tallies.empty());
+
+  for (std::span<const TrackRecord> rest = update.records; !rest.empty(); body.clear()) {
+    const auto part = rest.first(std::min(rest.size(), storage.chunk_events()));
+    append_records(body, part);
+    const std::string bytes = make_record(RecordType::kTrackChunk, head.bytes(), body);
+    storage.append_events({.bytes = bytes,
+                           .event_count = part.size(),
+                           .last = part.back().time,
+                           .tells_open_calls = false});
+    rest = rest.subspan(part.size());
+  }
+}
+
+bool has_track_chunks(const std::string& directory, Track track) {
+  Places places;
+  index_file({directory + "/" + kTablesFile}, track, places);
+  return std::ranges::any_of(places, [](const auto& each) { return each.second.has_track; });
+}
+
+void read_track_chunks(const std::string& directory, std::size_t function_count, bool has_dropped,
+                       Track track, const TrackVisitor& visit) {
+  std::vector<std::string> files{directory + "/" + kTablesFile};
+  if (!has_track_chunks(directory, track)) return;
+  Places places;
+  index_file(files, track, places);
+  for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
+    if (!segment_number(name)) continue;
+    files.push_back(directory + "/" + name);
+    index_file(files, track, places);
+  }
+  std::string buffer;
+  for (const auto& [number, found] : places) {
+    if (!found.has_track) continue;
+    ProcessReader reader(directory, function_count, track);
+    bool is_whole = !has_dropped;
+    for (const Place& place : found.chunks)
+      is_whole &= reader.read(InputFile(files[place.file]).read(place.offset, place.size, buffer));
+    TrackedProcess process = reader.finish();
+    process.lacks_records = !is_whole;
+    visit(process);
+  }
+}
+
+}  // namespace mixtrace::trace::native
