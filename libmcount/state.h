@@ -108,6 +108,7 @@ struct ForkPage {
   Lock ledger_lock;
   Lock mapping_lock;
   std::atomic<protocol::LedgerHeader*> ledger;
+  std::atomic<void*> heap;  // Of --track=mem.
 };
 
 struct Process {
