@@ -51,6 +51,8 @@ struct FunctionFacts {
     kNeedsRealCaller = 1 << 1,
     kHasUnreachedCode = 1 << 2,  // Such as exception handlers.
     kListsHazards = 1 << 3,      // Apart from them, it is bounded.
+    kNeedsLandingPad = 1 << 4,   // Indirect calls fault unless its entry stays a landing pad.
+    kTakesFarJump = 1 << 5,      // Also to a stub beyond PlanWriter::short_reach().
   };
   std::uint32_t instruction_count = 0;
   std::uint32_t first_call = 0, call_count = 0;
@@ -88,6 +90,7 @@ FunctionFacts analyse_function(const symbols::ElfFile& file,
 struct SlotBranch {
   std::uint64_t address = 0;
   std::uint32_t slot = 0;  // An index into the slots that were searched for.
+  std::uint64_t slot_address = 0;
 };
 
 std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
@@ -96,7 +99,11 @@ std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
 // The slot that the PLT stub at this address branches through.
 std::optional<std::uint64_t> slot_of_stub(const symbols::ElfFile& file, std::uint64_t address);
 
+// What the loader gives the file's code: PROT_EXEC, and any check on branches.
+int code_protection(const symbols::ElfFile& file);
+
 int dwarf_stack_pointer();
+int dwarf_program_counter();  // As libunwind numbers it.
 // Takes the registers at a function's entry, by DWARF number, back to its caller. Returns the
 // return address.
 std::uint64_t undo_call(std::uint64_t* registers, std::uint64_t top_of_stack);

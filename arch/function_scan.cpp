@@ -7,12 +7,17 @@ namespace {
 
 constexpr std::size_t kMostOtherNodes = 16384;
 
+// What a compiler has outlined, or a linker has moved away because of a processor's erratum.
+bool is_lifted_out(std::string_view symbol) {
+  return symbol.starts_with("OUTLINED_FUNCTION_") || symbol == "e843419" ||
+         symbol.starts_with("__CortexA53843419_") || symbol.starts_with("__erratum_835769_");
+}
+
 }  // namespace
 
 bool is_cold_part(std::string_view symbol) {
   return symbol.ends_with(".cold") || symbol.find(".cold.") != std::string_view::npos ||
-         symbol.find(".__part.") != std::string_view::npos ||
-         symbol.starts_with("OUTLINED_FUNCTION_");
+         symbol.find(".__part.") != std::string_view::npos || is_lifted_out(symbol);
 }
 
 FunctionScanner::FunctionScanner(const symbols::ElfFile& file,

@@ -21,13 +21,16 @@ struct GeneratedCode {
     std::uint32_t arena_offset = 0;
     std::uint64_t address = 0;  // Of the patched instruction, in the file.
   };
-  std::vector<Stub> stubs;  // By offset.
+  std::vector<Stub> stubs;       // By offset.
+  std::size_t out_of_reach = 0;  // Sites that stay unhooked, as no patch gets to their stub.
 };
 
 class PlanWriter {
  public:
   // How far apart a patch and its stub may be.
   static std::uint64_t reach();
+  // Beyond this, if it is not 0, some sites cannot be hooked.
+  static std::uint64_t short_reach();
   // Enough for this many sites.
   static std::uint64_t arena_bound(std::size_t site_count);
 

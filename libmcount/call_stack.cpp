@@ -123,7 +123,7 @@ bool has_returned_unseen(const Frame& frame, std::uint64_t stack_pointer) {
   }
   // Deeper on the stack, yet no callee if another call has overwritten the return address.
   return frame.anchor - stack_pointer < kSameStackDistance &&
-         *reinterpret_cast<const std::uint64_t*>(frame.anchor) != frame.return_address;
+         !machine::holds_return_address(frame.anchor, stack_pointer, frame.return_address);
 }
 
 void close_returned_calls(Thread& thread, std::uint64_t stack_pointer) {

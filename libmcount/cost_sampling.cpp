@@ -11,7 +11,7 @@ using protocol::kCallsPerSample;
 
 // As the fast hooks would have decided. The rare readings of a quiet exit are left out.
 int readings_for(const Thread& thread, SiteInfo callee) {
-  if (thread.min_duration == 0) return 2;
+  if (thread.min_duration == 0 || !machine::kHasQuietHooks) return 2;
   const bool is_in_debt = thread.credit + thread.top->info.quietness < protocol::kLoudCost;
   return (is_in_debt ? 1 : 0) + (callee.quietness == 0 ? 1 : 0);
 }
@@ -43,10 +43,10 @@ void CostSample::take(SiteInfo callee) {
 void CostSample::finish() {
   const Ticks now = read_clock();
   // A wait for the recorder or for a CPU would otherwise count for all the calls of the sample.
-  constexpr Ticks kLongest = 20'000;
+  const Ticks longest = rough_ticks(/*microseconds=*/10);
   protocol::FunctionSamples& samples = thread_.ring->costs.of(function_);
   samples.slow++;
-  if (now - began_ < kLongest) samples.slow_ticks += now - began_;
+  if (now - began_ < longest) samples.slow_ticks += now - began_;
 }
 
 Stopwatch::Stopwatch(Sum sum) : sum_(sum), began_(monotonic_nanos()) {}

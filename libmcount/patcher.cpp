@@ -16,33 +16,43 @@ using protocol::PlanHeader;
 
 constexpr std::uint64_t kLowestAddress = 0x10000;
 
-// Keeps the mapping only if it is within reach of the whole module.
-char* try_arena_at(std::uint64_t hint, const PlanHeader& header) {
-  void* arena = map_memory(hint, header.arena_size, PROT_READ | PROT_WRITE,
+// An arena must be within `reach` of all from `begin` to `end`.
+struct Neighbourhood {
+  std::uint64_t begin, end, reach;
+};
+
+char* try_arena_at(std::uint64_t hint, std::uint64_t size, const Neighbourhood& near) {
+  void* arena = map_memory(hint & ~(page_size - 1), size, PROT_READ | PROT_WRITE,
                            MAP_PRIVATE | MAP_ANONYMOUS | (hint != 0 ? MAP_FIXED_NOREPLACE : 0));
   if (arena == nullptr) return nullptr;
   const auto begin = reinterpret_cast<std::uint64_t>(arena);
-  const std::uint64_t end = begin + header.arena_size;
-  if (end <= header.begin + header.reach && header.end <= begin + header.reach) {
+  if (begin + size <= near.begin + near.reach && near.end <= begin + near.reach) {
     return static_cast<char*>(arena);
   }
-  unmap(arena, header.arena_size);
+  unmap(arena, size);
   return nullptr;
 }
 
 // Below the module if possible: the heap grows up from the end of the executable.
-char* map_arena(const PlanHeader& header) {
-  if (char* arena = try_arena_at(0, header)) return arena;
-  const std::uint64_t page_mask = ~(machine::kPageSize - 1);
-  const std::uint64_t step = header.reach / 512;
-  for (std::uint64_t gap = header.arena_size; gap < header.reach; gap += step) {
-    if (header.begin < kLowestAddress + gap) break;
-    if (char* arena = try_arena_at((header.begin - gap) & page_mask, header)) return arena;
+char* map_arena_in(const Neighbourhood& near, std::uint64_t size) {
+  const std::uint64_t step = near.reach / 512;
+  if (size + step >= near.reach || near.end - near.begin >= near.reach) return nullptr;
+  if (char* arena = try_arena_at(0, size, near)) return arena;
+  for (std::uint64_t gap = size; gap < near.reach; gap += step) {
+    if (near.begin < kLowestAddress + gap) break;
+    if (char* arena = try_arena_at(near.begin - gap, size, near)) return arena;
   }
-  for (std::uint64_t gap = header.reach - header.arena_size - step; gap > step; gap -= step) {
-    if (char* arena = try_arena_at((header.begin + gap) & page_mask, header)) return arena;
+  for (std::uint64_t gap = near.reach - size - step; gap > step; gap -= step) {
+    if (char* arena = try_arena_at(near.begin + gap, size, near)) return arena;
   }
   return nullptr;
+}
+
+char* map_arena(const PlanHeader& header) {
+  char* const arena =
+      map_arena_in({header.begin, header.code_end, header.short_reach}, header.arena_size);
+  if (arena != nullptr) return arena;
+  return map_arena_in({header.begin, header.end, header.reach}, header.arena_size);
 }
 
 bool apply_patch(const Patch& patch, AppliedPlan& applied) {
@@ -51,10 +61,14 @@ bool apply_patch(const Patch& patch, AppliedPlan& applied) {
     if (code[i] != patch.expected[i]) return false;
   }
   for (int i = 0; i < patch.replacement_size; i++) code[i] = patch.replacement[i];
+  machine::code_changed(reinterpret_cast<const void*>(patch.address),
+                        reinterpret_cast<const void*>(patch.address + patch.replacement_size));
   // A later patch may overwrite an earlier one, so the last is the witness.
-  if (patch.replacement[0] != patch.expected[0]) {
-    applied.witness = code;
-    applied.witness_value = patch.replacement[0];
+  for (int i = 0; i < patch.replacement_size; i++) {
+    if (patch.replacement[i] == patch.expected[i]) continue;
+    applied.witness = code + i;
+    applied.witness_value = patch.replacement[i];
+    break;
   }
   return true;
 }
@@ -74,8 +88,6 @@ std::uint32_t apply_patches(const CodeRange& range, const Patch* patches, std::u
     if (!previous_applied) skipped++;
   }
   system_call(SYS_mprotect, range.address, range.size, range.protection);
-  const auto* begin = reinterpret_cast<const char*>(range.address);
-  machine::code_changed(begin, begin + range.size);
   return skipped;
 }
 

@@ -70,6 +70,15 @@ void wipe_fork_page() {
   __builtin_memset(static_cast<void*>(&mixtrace_fork_page), 0, sizeof(ForkPage));
 }
 
+// Linux can from 4.14 on. An emulator may accept any advice and follow none.
+bool have_kernel_wipe_fork_page() {
+  constexpr int kNoSuchAdvice = -1;
+  const auto accepts = [](int advice) {
+    return system_call(SYS_madvise, &mixtrace_fork_page, sizeof mixtrace_fork_page, advice) == 0;
+  };
+  return accepts(MADV_WIPEONFORK) && !accepts(kNoSuchAdvice);
+}
+
 constinit std::uint64_t first_stack_top = 0;
 
 // Runs before every other constructor, the C library's included, so getenv is not ready.
@@ -82,9 +91,11 @@ constinit std::uint64_t first_stack_top = 0;
   if (process.settings.process == 0) return;
 
   process.vdso = auxiliary_value(AT_SYSINFO_EHDR, environment);
-  if (system_call(SYS_madvise, &mixtrace_fork_page, sizeof mixtrace_fork_page, MADV_WIPEONFORK) <
-      0) {
-    // Before Linux 4.14. Nothing is hooked yet, and the first handlers need no malloc.
+  page_size = auxiliary_value(AT_PAGESZ, environment);
+  machine::learn_processor(auxiliary_value(AT_HWCAP, environment),
+                           auxiliary_value(AT_HWCAP2, environment));
+  if (!have_kernel_wipe_fork_page()) {
+    // Nothing is hooked yet, and the first handlers need no malloc.
     __register_atfork(nullptr, nullptr, wipe_fork_page, nullptr);
   }
   update_modules(0);

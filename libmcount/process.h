@@ -18,6 +18,12 @@ inline Ticks read_clock() {
                                                  : read_system_clock();
 }
 
+// Within a factor of two.
+inline Ticks rough_ticks(std::uint64_t microseconds) {
+  return microseconds *
+         (process.settings.use_cycle_counter != 0 ? machine::cycles_per_microsecond() : 1000);
+}
+
 // Null if the function has no such property.
 template <typename T>
 const T* property_of(std::uint32_t function, protocol::FunctionProperty property) {

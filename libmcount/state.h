@@ -5,12 +5,12 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "arch/hook_layout.h"
 #include "libmcount/system.h"
 #include "protocol/filter_machine.h"
 #include "protocol/function_table.h"
 #include "protocol/messages.h"
 #include "protocol/plan.h"
-#include "runtime/layout.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime {
@@ -158,7 +158,8 @@ static_assert(static_cast<int>(RecordKind::kExit) == MIXTRACE_RECORD_EXIT);
 
 // The hooks name these two.
 extern "C" {
-struct alignas(mixtrace::machine::kPageSize) MixtraceForkPage : mixtrace::runtime::ForkPage {};
+struct alignas(mixtrace::machine::kLargestPageSize) MixtraceForkPage : mixtrace::runtime::ForkPage {
+};
 extern constinit MixtraceForkPage mixtrace_fork_page;
 extern constinit thread_local mixtrace::runtime::Thread* mixtrace_thread;
 }

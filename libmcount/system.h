@@ -36,6 +36,8 @@ long system_call(long number, Arguments... arguments) {
   return machine::system_call(number, words[0], words[1], words[2], words[3], words[4], words[5]);
 }
 
+inline constinit std::uint64_t page_size = machine::kSmallestPageSize;  // Set at the start.
+
 inline int current_tid() { return static_cast<int>(system_call(SYS_gettid)); }
 inline int current_pid() { return static_cast<int>(system_call(SYS_getpid)); }
 

@@ -138,7 +138,9 @@ struct PlanHeader {
   std::uint32_t arena_size = 0;
   std::uint64_t begin = 0, end = 0;  // The module's extent.
   std::uint64_t reach = 0;           // No arena byte may be further from any of the module.
-  std::uint64_t unwind_resume = 0;   // The module's own _Unwind_Resume, if any.
+  // If not 0, more can be hooked with an arena that is this near to all up to `code_end`.
+  std::uint64_t short_reach = 0, code_end = 0;
+  std::uint64_t unwind_resume = 0;  // The module's own _Unwind_Resume, if any.
 };
 
 // Follows once the arena has an address. Then come the arena and the four arrays.

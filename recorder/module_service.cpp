@@ -191,6 +191,12 @@ void ModuleService::send_plan(const Connection& connection, LoadedModule& module
                     name, byte_size(header->reach)));
   }
   const ModulePlan plan = write_plan(module, arena);
+  if (plan.out_of_reach > 0) {
+    add_problem(fmt::format(
+        "{} in {} cannot be traced, with no free address space within {} and no room for a far "
+        "branch; build with -fpatchable-function-entry=5, and without -fno-plt",
+        count_of(plan.out_of_reach, "function"), name, byte_size(header->short_reach)));
+  }
   lock.unlock();
   connection.send(plan.body);
   connection.send_array(plan.arena);

@@ -4,15 +4,20 @@
 #include "recorder/remote_stack.h"
 
 #include <elf.h>
+#include <fcntl.h>
+#include <fmt/core.h>
 #include <libunwind.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <iterator>
 #include <optional>
 #include <unordered_map>
 
 #include "arch/code_facts.h"
+#include "utils/unique_fd.h"
 
 // Exported for remote unwinders, though no header declares it.
 extern "C" int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_info_t*,
@@ -36,6 +41,15 @@ struct TableHeader {
   }
 };
 
+// Emulators and some sandboxes have no process_vm_readv.
+bool read_block(int pid, std::uint64_t address, char* to) {
+  const iovec local{to, kBlockSize}, remote{reinterpret_cast<void*>(address), kBlockSize};
+  const ssize_t count = ::process_vm_readv(pid, &local, 1, &remote, 1, 0);
+  if (count >= 0 || errno == EFAULT) return count == kBlockSize;
+  const UniqueFd memory(::open(fmt::format("/proc/{}/mem", pid).c_str(), O_RDONLY | O_CLOEXEC));
+  return ::pread(memory.get(), to, kBlockSize, static_cast<off_t>(address)) == kBlockSize;
+}
+
 struct Target {
   int pid;
   protocol::Crash state;
@@ -46,9 +60,8 @@ struct Target {
     const auto [block, is_new] = blocks.try_emplace(address / kBlockSize);
     if (is_new) {
       block->second.resize(kBlockSize);
-      const iovec local{block->second.data(), kBlockSize};
-      const iovec remote{reinterpret_cast<void*>(address / kBlockSize * kBlockSize), kBlockSize};
-      if (::process_vm_readv(pid, &local, 1, &remote, 1, 0) != kBlockSize) block->second.clear();
+      if (!read_block(pid, address / kBlockSize * kBlockSize, block->second.data()))
+        block->second.clear();
     }
     return block->second;
   }
@@ -108,8 +121,10 @@ int access_memory(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* va
 int access_register(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t* value, int write,
                     void* argument) {
   const protocol::Crash& state = static_cast<Target*>(argument)->state;
-  if (write != 0 || number < 0 || number >= std::ssize(state.registers)) return -UNW_EBADREG;
-  *value = number == UNW_REG_IP ? state.pc : state.registers[number];
+  const bool is_pc = number == planner::dwarf_program_counter();
+  if (write != 0 || number < 0 || (!is_pc && number >= std::ssize(state.registers)))
+    return -UNW_EBADREG;
+  *value = is_pc ? state.pc : state.registers[number];
   return 0;
 }
 

@@ -163,10 +163,10 @@ void watch_crash_signals(std::uint64_t sigaction_body) {
 void provide_signal_stack(Thread& thread) {
   if (!watching) return;
   if (thread.signal_stack == nullptr) {
-    auto* guard = static_cast<char*>(map_private(machine::kPageSize + kSignalStackSize));
+    auto* guard = static_cast<char*>(map_private(machine::kLargestPageSize + kSignalStackSize));
     if (guard == nullptr) return;
-    system_call(SYS_mprotect, guard, machine::kPageSize, PROT_NONE);
-    thread.signal_stack = guard + machine::kPageSize;
+    system_call(SYS_mprotect, guard, machine::kLargestPageSize, PROT_NONE);
+    thread.signal_stack = guard + machine::kLargestPageSize;
   }
   our_signal_stack = thread.signal_stack;
   stack_t current{};

@@ -32,7 +32,7 @@ struct ValueState {
 
 namespace {
 
-using machine::kPageSize;
+constexpr std::uint64_t kPageSize = machine::kSmallestPageSize;
 
 constexpr std::uint32_t kWord = sizeof(std::uint64_t);
 
@@ -192,19 +192,25 @@ class Packer {
     return put_string(thread_, to, address);
   }
 
-  // May write up to a word more than the value's size.
+  // May write up to two words more than the value's size.
   void read_value(const ValueSource& source, const machine::EntryRegisters& registers,
                   char* to) const {
-    const std::uint32_t size = source.header.size;
+    const bool is_long_double =
+        source.header.format == ValueFormat::kFloat && source.header.size > kWord;
+    read_bytes(source, registers, to,
+               is_long_double ? machine::kLongDoubleSize : source.header.size);
+    if (is_long_double) machine::narrow_long_double(to);
+  }
+
+  void read_bytes(const ValueSource& source, const machine::EntryRegisters& registers, char* to,
+                  std::uint32_t size) const {
     if (source.by_reference != 0) return read_memory(read_word(source, registers), to, size);
     if (source.register_count == 0) return read_stack(registers, source.stack_word, to, size);
     std::uint32_t done = 0;
-    for (std::uint32_t i = 0; i < source.register_count && done < size; i++, done += kWord) {
+    for (std::uint32_t i = 0; i < source.register_count && done < size; i++) {
       const machine::RegisterValue value = machine::read_register(registers, source.registers[i]);
-      __builtin_memcpy(to + done, &value.words[0], kWord);
-      if (source.register_count == 1 && size > kWord) {
-        __builtin_memcpy(to + (done += kWord), &value.words[1], kWord);
-      }
+      __builtin_memcpy(to + done, value.words, sizeof value.words);
+      done += source.register_count == 1 ? sizeof value.words : value.share;
     }
     if (done < size) __builtin_memset(to + done, 0, size - done);
   }

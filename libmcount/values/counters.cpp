@@ -25,7 +25,7 @@ Sample read_memory() {
     if (text[i] != ' ') {
       value = 10 * value + (text[i] - '0');
     } else {
-      value *= machine::kPageSize / 1024;
+      value *= page_size / 1024;
       sample.count++;
     }
   }

@@ -25,12 +25,13 @@ void prepare_for_probes() {
     system_call(SYS_rt_sigprocmask, SIG_UNBLOCK, &kTrapBit, nullptr, sizeof kTrapBit);
 }
 
-bool handle_probe(const siginfo_t& info, const ucontext_t& context) {
+bool handle_probe(const siginfo_t& info, ucontext_t& context) {
   if (!probes_trap || info.si_signo != SIGTRAP || info.si_code <= 0) return false;
-  const std::uint64_t address = machine::program_counter(context) - machine::kProbeTrapSize;
+  const std::uint64_t address = machine::trap_address(context);
   const Displacement displacement(address);
   const SiteInfo probe = find_known_label(displacement ? displacement.original() : address);
   if ((probe.flags & SiteInfo::kTrap) == 0) return false;
+  machine::set_program_counter(context, address + machine::kProbeTrapSize);
   const ThreadAccess thread(machine::stack_pointer(context));
   if (!thread) {
     count_refused_entry();

@@ -15,7 +15,7 @@ extern constinit bool probes_trap;
 void prepare_for_probes();
 
 // Logs the event, if the signal is that of a probe. Returns whether it is.
-bool handle_probe(const siginfo_t& info, const ucontext_t& context);
+bool handle_probe(const siginfo_t& info, ucontext_t& context);
 
 void leave_traps_unblocked(sigset_t& mask);
 // At the entry of sigprocmask.

@@ -41,12 +41,13 @@ bool is_profiling_call(std::string_view name) {
 }
 
 bool is_boilerplate(std::string_view name) {
-  return is_one_of(name, {"_start", "_init", "_fini", "frame_dummy", "register_tm_clones",
-                          "deregister_tm_clones", "__do_global_dtors_aux", "__libc_csu_init",
-                          "__libc_csu_fini", "_dl_relocate_static_pie", "__gmon_start__",
-                          "__stack_chk_fail_local", "atexit"}) ||
-         starts_with_one_of(
-             name, {"__x86_indirect_", "__x86_return_thunk", "__llvm_retpoline_", "__xray_"}) ||
+  return is_one_of(name,
+                   {"_start", "_init", "_fini", "frame_dummy", "register_tm_clones",
+                    "deregister_tm_clones", "__do_global_dtors_aux", "__libc_csu_init",
+                    "__libc_csu_fini", "_dl_relocate_static_pie", "__gmon_start__",
+                    "__stack_chk_fail_local", "atexit", "call_weak_fn", "init_have_lse_atomics"}) ||
+         starts_with_one_of(name, {"__x86_indirect_", "__x86_return_thunk", "__llvm_retpoline_",
+                                   "__xray_", "__aarch64_"}) ||
          is_profiling_call(name);
 }
 

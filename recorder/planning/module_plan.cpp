@@ -20,6 +20,14 @@ std::size_t count_sites(const LoadedModule& module) {
   return count + module.tripwires.size();
 }
 
+std::uint64_t end_of_code(const symbols::ElfFile& file) {
+  std::uint64_t end = 0;
+  for (const symbols::Segment& segment : file.segments()) {
+    if ((segment.flags & PF_X) != 0) end = std::max(end, segment.address + segment.file_size);
+  }
+  return end;
+}
+
 // Of each segment, the pages from its first patch to its last.
 std::vector<protocol::CodeRange> ranges_around(const LoadedModule& module,
                                                const std::vector<protocol::Patch>& patches) {
@@ -33,11 +41,13 @@ std::vector<protocol::CodeRange> ranges_around(const LoadedModule& module,
       end = std::max(end, patch.address + patch.expected_size);
     }
     if (end == 0) continue;
-    ranges.push_back({.address = begin,
-                      .size = end - begin,
-                      .protection = static_cast<std::uint64_t>(
-                          PROT_READ | ((segment.flags & PF_X) != 0 ? PROT_EXEC : 0) |
-                          ((segment.flags & PF_W) != 0 ? PROT_WRITE : 0))});
+    ranges.push_back(
+        {.address = begin,
+         .size = end - begin,
+         .protection = static_cast<std::uint64_t>(
+             PROT_READ |
+             ((segment.flags & PF_X) != 0 ? planner::code_protection(module.file->elf()) : 0) |
+             ((segment.flags & PF_W) != 0 ? PROT_WRITE : 0))});
   }
   return ranges;
 }
@@ -67,6 +77,8 @@ std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module) {
       .begin = module.bias + module.file->begin(),
       .end = module.bias + module.file->end(),
       .reach = planner::PlanWriter::reach(),
+      .short_reach = planner::PlanWriter::short_reach(),
+      .code_end = module.bias + end_of_code(module.file->elf()),
       .unwind_resume = module.unwind_resume != 0 ? module.bias + module.unwind_resume : 0};
 }
 
@@ -116,6 +128,7 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
 
   planner::GeneratedCode code = writer.finish();
   plan.arena = std::move(code.arena);
+  plan.out_of_reach = code.out_of_reach;
   plan.patches = std::move(code.patches);
   raise_semaphores(module, plan.patches);
   plan.ranges = ranges_around(module, plan.patches);

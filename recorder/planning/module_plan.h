@@ -18,6 +18,7 @@ struct ModulePlan {
   std::vector<protocol::Patch> patches;
   std::vector<protocol::Label> labels;
   std::vector<protocol::BoundAddress> bindings;
+  std::size_t out_of_reach = 0;  // As in planner::GeneratedCode.
 };
 
 // Also notes in the module where its stubs are.

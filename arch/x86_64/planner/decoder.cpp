@@ -5,10 +5,9 @@
 #include <algorithm>
 #include <array>
 #include <cstring>
-#include <mutex>
 
+#include "arch/disassembler.h"
 #include "arch/x86_64/planner/recent_instructions.h"
-#include "utils/error.h"
 
 namespace mixtrace::planner {
 namespace {
@@ -223,33 +222,12 @@ struct Decoder::Impl {
   Instruction decode_anew(Bytes bytes) {
     if (const Instruction vector = decode_vector_instruction(bytes); vector.size != 0)
       return vector;
-    if (insn == nullptr) open();
-    return disassemble(bytes) ? describe(*insn) : decode_recent_instruction(bytes);
+    const cs_insn* insn = capstone.decode(bytes);
+    return insn != nullptr ? describe(*insn) : decode_recent_instruction(bytes);
   }
 
-  bool disassemble(Bytes bytes) {
-    const std::uint8_t* code = bytes.data();
-    std::size_t size = bytes.size();
-    std::uint64_t address = 0;
-    return cs_disasm_iter(handle, &code, &size, &address, insn);
-  }
-
-  void open() {
-    // Capstone builds some of its tables on first use, without a lock.
-    static std::mutex first_use;
-    const std::lock_guard lock(first_use);
-    if (const cs_err error = cs_open(CS_ARCH_X86, CS_MODE_64, &handle); error != CS_ERR_OK) {
-      throw Error("cannot start the disassembler", cs_strerror(error),
-                  "install a capstone that was built with x86 support");
-    }
-    cs_option(handle, CS_OPT_DETAIL, CS_OPT_ON);
-    insn = cs_malloc(handle);
-    constexpr std::uint8_t kShiftByCl[] = {0xd3, 0xe0};
-    disassemble(kShiftByCl);
-  }
-
-  csh handle = 0;
-  cs_insn* insn = nullptr;
+  static constexpr std::uint8_t kShiftByCl[] = {0xd3, 0xe0};
+  Disassembler capstone{CS_ARCH_X86, CS_MODE_64, "x86", kShiftByCl};
   std::array<std::uint8_t, 1 << kHintBits> size_hints{};
   std::array<Known, 1 << kKnownBits> known{};
 };
@@ -261,11 +239,7 @@ Decoder& Decoder::of_this_thread() {
   return decoder;
 }
 
-Decoder::~Decoder() {
-  if (impl_->insn == nullptr) return;
-  cs_free(impl_->insn, 1);
-  cs_close(&impl_->handle);
-}
+Decoder::~Decoder() = default;
 
 Instruction Decoder::decode(Bytes bytes) {
   std::uint64_t word = 0;

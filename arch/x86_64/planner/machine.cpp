@@ -1,11 +1,15 @@
 #include <elf.h>
+#include <sys/mman.h>
 
 #include "arch/code_facts.h"
 #include "utils/files.h"
 
 namespace mixtrace::planner {
 
+int code_protection(const symbols::ElfFile& /*file*/) { return PROT_EXEC; }
+
 int dwarf_stack_pointer() { return 7; }
+int dwarf_program_counter() { return 16; }
 
 std::uint64_t undo_call(std::uint64_t* registers, std::uint64_t top_of_stack) {
   registers[dwarf_stack_pointer()] += sizeof top_of_stack;

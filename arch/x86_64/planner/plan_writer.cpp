@@ -19,12 +19,9 @@
 // binding would overwrite it and the program could see the change.
 #include "arch/plan_writer.h"
 
-#include <algorithm>
-#include <array>
-#include <cstring>
-#include <map>
-#include <set>
+#include <cstddef>
 
+#include "arch/plan_draft.h"
 #include "arch/x86_64/planner/relocation.h"
 
 namespace mixtrace::planner {
@@ -35,9 +32,7 @@ using protocol::Patch;
 using protocol::Site;
 using protocol::SiteInfo;
 
-constexpr std::size_t kSitesOffset = 128;
-static_assert(static_cast<std::size_t>(Hook::kCount) * sizeof(void*) <= kSitesOffset);
-constexpr std::size_t kStubAlignment = 16;
+constexpr std::size_t kSitesOffset = PlanDraft::kHookTableSize;
 constexpr std::size_t kLargestStub = 96;
 constexpr std::size_t kMostOrigins = kJumpSize + 1;
 constexpr std::uint8_t kWayToHookSize = 18;
@@ -46,24 +41,8 @@ constexpr std::uint8_t kNop = 0x90;
 
 }  // namespace
 
-struct PlanWriter::Impl {
-  // Bytes of the module, as the patches so far leave them.
-  using Window = std::array<std::uint8_t, 32>;
-
-  Window read(std::uint64_t address) const {
-    Window window{};
-    const std::span<const std::uint8_t> original = file.bytes_from(address);
-    std::copy_n(original.begin(), std::min(original.size(), window.size()), window.begin());
-    for (auto earlier = rewritten.lower_bound(address);
-         earlier != rewritten.end() && earlier->first < address + window.size(); ++earlier) {
-      const Patch& patch = code.patches[earlier->second];
-      const std::size_t offset = earlier->first - address;
-      std::copy_n(patch.replacement,
-                  std::min<std::size_t>(patch.replacement_size, window.size() - offset),
-                  window.begin() + offset);
-    }
-    return window;
-  }
+struct PlanWriter::Impl : PlanDraft {
+  using PlanDraft::PlanDraft;
 
   // `write` emits the new bytes. The runtime checks `checked_size` old ones.
   template <typename Write>
@@ -71,46 +50,26 @@ struct PlanWriter::Impl {
     replacement.clear();
     Assembler assembler(replacement, placement.bias + address);
     write(assembler);
-    Patch result{
-        .address = placement.bias + address,
-        .expected_size = static_cast<std::uint8_t>(std::max(checked_size, replacement.size())),
-        .replacement_size = static_cast<std::uint8_t>(replacement.size())};
-    std::copy(replacement.begin(), replacement.end(), result.replacement);
-    std::copy_n(read(address).begin(), result.expected_size, result.expected);
-    return code.patches.emplace_back(result);
+    return PlanDraft::patch(address, checked_size, replacement);
   }
-
-  void remember_last_patch(std::uint64_t address) { rewritten[address] = code.patches.size() - 1; }
 
   std::uint64_t add_site(const Site& site) {
     const std::size_t offset = kSitesOffset + sites_used++ * sizeof site;
-    std::memcpy(&code.arena[offset], &site, sizeof site);
+    store_site(offset, site);
     return placement.arena + offset;
   }
 
   Assembler start_stub(std::uint64_t address) {
-    code.arena.resize((code.arena.size() + kStubAlignment - 1) & ~(kStubAlignment - 1),
-                      kBreakpoint);
-    code.stubs.push_back({static_cast<std::uint32_t>(code.arena.size()), address});
+    PlanDraft::start_stub(address);
     return {code.arena, placement.arena};
-  }
-
-  std::uint64_t slot_of(Hook hook) const {
-    return placement.arena + static_cast<std::size_t>(hook) * sizeof(void*);
   }
 
   // Returns the address that runs them.
   std::uint64_t move(std::span<const std::uint8_t> instructions, std::uint64_t address,
                      Assembler& out) {
-    moved.clear();
-    const std::uint64_t from = placement.bias + address;
-    const std::uint64_t start = relocate(decoder, instructions, from, out, moved, traps);
-    traps.erase(traps.lower_bound(from), traps.lower_bound(from + instructions.size()));
-    for (const MovedInstruction& instruction : moved) {
-      code.origins.push_back(
-          {static_cast<std::uint32_t>(instruction.to - placement.arena),
-           static_cast<std::uint32_t>(instruction.from - placement.module_begin)});
-    }
+    const std::uint64_t start =
+        relocate(decoder, instructions, placement.bias + address, out, moved, traps);
+    note_moved(address, instructions.size());
     return start;
   }
 
@@ -157,35 +116,26 @@ struct PlanWriter::Impl {
     return stub.body;
   }
 
-  const symbols::ElfFile& file;
-  Placement placement;
-  GeneratedCode code;
   std::size_t sites_used = 0;
-  std::map<std::uint64_t, std::size_t> rewritten;  // Patches that an entry's may overlap.
-  std::set<std::uint64_t> traps;  // In the process. Those that have not moved to a stub.
   Decoder& decoder = Decoder::of_this_thread();
   std::vector<std::uint8_t> replacement;
-  std::vector<MovedInstruction> moved;
 };
 
 // A displaced instruction's operand lies in the module too.
 std::uint64_t PlanWriter::reach() { return (std::uint64_t{1} << 31) - (std::uint64_t{1} << 20); }
+std::uint64_t PlanWriter::short_reach() { return 0; }
 
 std::uint64_t PlanWriter::arena_bound(std::size_t site_count) {
-  return kSitesOffset + kStubAlignment +
+  return kSitesOffset + PlanDraft::kStubAlignment +
          site_count * (sizeof(Site) + kLargestStub + kMostOrigins * sizeof(protocol::Origin));
 }
 
 PlanWriter::PlanWriter(const symbols::ElfFile& file, Placement placement, std::size_t site_count)
-    : impl_(new Impl{.file = file, .placement = placement}) {
-  impl_->code.arena.resize(kSitesOffset + site_count * sizeof(Site));
-}
+    : impl_(std::make_unique<Impl>(file, placement, kSitesOffset + site_count * sizeof(Site))) {}
 
 PlanWriter::~PlanWriter() = default;
 
-void PlanWriter::add_trap(std::uint64_t address) {
-  impl_->traps.insert(impl_->placement.bias + address);
-}
+void PlanWriter::add_trap(std::uint64_t address) { impl_->add_trap(address); }
 
 void PlanWriter::remove_call(const Call& call) {
   if (call.size != kJumpSize && call.size != kSlotBranchSize) return;
@@ -255,19 +205,6 @@ void PlanWriter::add_helper(std::uint64_t address) {
   impl_->add_site({.body = impl_->placement.bias + address});
 }
 
-GeneratedCode PlanWriter::finish() {
-  for (const std::uint64_t trap : impl_->traps) {
-    const std::uint64_t address = trap - impl_->placement.bias;
-    if (impl_->read(address)[0] != kNop) continue;
-    impl_->patch(address, 1, [](Assembler& out) { out.emit({kBreakpoint}); });
-  }
-  GeneratedCode& code = impl_->code;
-  code.arena.resize((code.arena.size() + kStubAlignment - 1) & ~(kStubAlignment - 1), kBreakpoint);
-  code.origins_offset = static_cast<std::uint32_t>(code.arena.size());
-  const auto* origins = reinterpret_cast<const std::uint8_t*>(code.origins.data());
-  code.arena.insert(code.arena.end(), origins,
-                    origins + code.origins.size() * sizeof(protocol::Origin));
-  return std::move(code);
-}
+GeneratedCode PlanWriter::finish() { return impl_->finish({&kNop, 1}, {&kBreakpoint, 1}); }
 
 }  // namespace mixtrace::planner

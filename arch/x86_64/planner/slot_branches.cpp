@@ -29,7 +29,8 @@ void search(Bytes code, std::uint64_t address, std::string_view opcode, const Sl
     std::int32_t distance = 0;
     std::memcpy(&distance, &code[last + 1], sizeof distance);
     if (const auto slot = slots.find(address + start + size + distance); slot != slots.end()) {
-      branches.push_back({.address = address + start, .slot = slot->second});
+      branches.push_back(
+          {.address = address + start, .slot = slot->second, .slot_address = slot->first});
     }
   }
 }

@@ -14,7 +14,7 @@
 // While a hook works, the thread's gate holds its stack pointer, so that a signal handler can tell.
 // If that handler never returns, the runtime repairs the thread. For that, a call is always logged
 // before its frame is pushed, and its frame popped before its exit is logged.
-#include "runtime/layout.h"
+#include "arch/hook_layout.h"
 
 #define SAVED_R11 -8(%rsp)
 #define SAVED_RAX -16(%rsp)

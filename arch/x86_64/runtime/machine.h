@@ -5,7 +5,14 @@
 
 #include <cstdint>
 
+#include "arch/hook_symbols.h"
+
 namespace mixtrace::machine {
+
+// Whether the hooks act on SiteInfo::quietness, and so save readings of the clock.
+inline constexpr bool kHasQuietHooks = true;
+
+inline void learn_processor(std::uint64_t /*capabilities*/, std::uint64_t /*more_capabilities*/) {}
 
 // Returns -errno on failure, and leaves errno alone.
 inline long system_call(long number, long a, long b, long c, long d, long e, long f) {
@@ -21,10 +28,13 @@ inline long system_call(long number, long a, long b, long c, long d, long e, lon
 
 inline std::uint64_t read_cycle_counter() { return __builtin_ia32_rdtsc(); }
 
+// Roughly.
+inline std::uint64_t cycles_per_microsecond() { return 2048; }
+
 // Instruction fetch is coherent with stores here.
 inline void code_changed(const void* /*begin*/, const void* /*end*/) {}
 
-inline constexpr std::uint64_t kPageSize = 4096;
+inline constexpr std::uint64_t kSmallestPageSize = 4096, kLargestPageSize = 4096;
 
 // A thread at the first instruction of a function, as the general hook saves it. Changes take
 // effect when the hook returns.
@@ -41,6 +51,13 @@ struct EntryRegisters {
     return arguments[index];
   }
 };
+
+// Whether the call that was entered at `entry_stack_pointer` can still be open, now that the stack
+// has grown below that.
+inline bool holds_return_address(std::uint64_t entry_stack_pointer, std::uint64_t /*stack_pointer*/,
+                                 std::uint64_t return_address) {
+  return *reinterpret_cast<const std::uint64_t*>(entry_stack_pointer) == return_address;
+}
 
 // The stack pointer that longjmp will restore. glibc scrambles it with the pointer guard.
 inline std::uint64_t jump_target_stack_pointer(std::uint64_t jump_buffer) {
@@ -67,13 +84,3 @@ inline void copy_dwarf_registers(const ucontext_t& context, std::uint64_t* regis
 }
 
 }  // namespace mixtrace::machine
-
-// Defined in hooks.S.
-// NOLINTBEGIN(bugprone-dynamic-static-initializers)
-extern "C" {
-// In the order of protocol::Hook.
-[[gnu::visibility("hidden")]] extern const std::uint64_t mixtrace_hook_table[];
-// Hooked functions return to addresses between these two.
-[[gnu::visibility("hidden")]] extern const char mixtrace_hooks_begin[], mixtrace_hooks_end[];
-}
-// NOLINTEND(bugprone-dynamic-static-initializers)

@@ -11,6 +11,9 @@ namespace mixtrace::machine {
 
 // The pc of a thread that has just run the trap which replaces an SDT probe is this far past it.
 inline constexpr std::uint64_t kProbeTrapSize = 1;
+inline std::uint64_t trap_address(const ucontext_t& context) {
+  return program_counter(context) - kProbeTrapSize;
+}
 
 inline std::uint64_t stack_pointer(const ucontext_t& context) {
   return context.uc_mcontext.gregs[REG_RSP];
@@ -20,6 +23,7 @@ inline std::uint64_t& second_argument(EntryRegisters& registers) { return regist
 
 struct RegisterValue {
   std::uint64_t words[2] = {};
+  static constexpr std::uint32_t share = 8;  // Its bytes of a value in several registers.
 };
 
 // Unlike fld, fxsave raises no flag if the x87's stack is empty.
@@ -53,5 +57,9 @@ inline RegisterValue read_register(const EntryRegisters& registers, std::uint8_t
   }
 #undef MIXTRACE_XMM
 }
+
+// Traces hold a long double as the x87 does.
+inline constexpr std::uint32_t kLongDoubleSize = 10;
+inline void narrow_long_double(char* /*bytes*/) {}
 
 }  // namespace mixtrace::machine

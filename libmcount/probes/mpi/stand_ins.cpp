@@ -10,8 +10,7 @@ namespace mixtrace::runtime::mpi {
 namespace {
 
 constexpr Word kSeal = 0x6d70692d7365616c;
-// A few microseconds, whether ticks are cycles or nanoseconds.
-constexpr Ticks kLongestPause = 8192;
+constexpr int kLongestPause = 4;  // Microseconds.
 
 constinit thread_local const InsideLibrary* inside_library = nullptr;
 
@@ -19,8 +18,8 @@ constinit thread_local const InsideLibrary* inside_library = nullptr;
 // preemption.
 bool continues_polling(Ticks begin) {
   const Ticks pause = begin - polling.until;
-  return polling.since != 0 &&
-         (pause <= kLongestPause || 2 * (polling.paused + pause) <= begin - polling.since);
+  return polling.since != 0 && (pause <= rough_ticks(kLongestPause) ||
+                                2 * (polling.paused + pause) <= begin - polling.since);
 }
 
 int dispatch(const Invocation& call) {
@@ -121,7 +120,8 @@ bool InsideLibrary::now() {
 void note_failed_poll(Ticks begin) {
   if (continues_polling(begin)) {
     // Short pauses are the loop itself and our hooks, which may well outweigh a quick test.
-    if (const Ticks pause = begin - polling.until; pause > kLongestPause) polling.paused += pause;
+    if (const Ticks pause = begin - polling.until; pause > rough_ticks(kLongestPause))
+      polling.paused += pause;
   } else {
     polling = {.since = begin};
   }

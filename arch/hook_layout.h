@@ -1,4 +1,5 @@
-// Offsets and values that hooks.S shares with the runtime, which pins each with a static_assert.
+// Offsets and values that each hooks.S shares with the runtime, which pins each with a
+// static_assert.
 #pragma once
 
 #define MIXTRACE_THREAD_GATE 0
