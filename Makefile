@@ -7,6 +7,7 @@
 #   make soak   packaged programs, traced and untraced     likewise
 #   make fuzz   each fuzzer, for FUZZ_SECONDS
 #   make lint   formatting and static checks
+#   make check-kernel  kernel tracing, in Debian's kernel under qemu
 #   make clean
 #
 #   make install, make uninstall   take PREFIX and DESTDIR; ALIAS=yes or no decides on `uftrace`
@@ -33,7 +34,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 # Without our own MAKEFLAGS, a make that CMake starts takes its job count from JOBS.
 build = MAKEFLAGS=--no-print-directory cmake --build "$(1)" --parallel $(JOBS) --target
 
-.PHONY: all demo check bench soak fuzz lint clean configured
+.PHONY: all demo check check-kernel bench soak fuzz lint clean configured
 .PHONY: install uninstall deb dist distcheck fresh-root
 .NOTPARALLEL:
 
@@ -53,6 +54,9 @@ check: configured
 	@$(call build,$(BUILD)) workloads all unit_tests heat
 	ctest --test-dir "$(BUILD)" --parallel $(JOBS) --output-on-failure --no-tests=error
 	$(PYTHON) -m pytest --numprocesses $(JOBS) $(ARGS)
+
+check-kernel: all
+	$(PYTHON) -m pytest tests/kernel $(ARGS)
 
 bench: configured
 	@$(call build,$(BUILD)) all bench_workloads

@@ -8,6 +8,7 @@ from statistics import median
 from bench.environment import WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, peak_megabytes, size_of
 from bench.rows import Row, Tracer
+from bench.scheduler import scheduler_rows
 
 CALLS = 12_000_000
 BILLION = 1_000_000_000
@@ -159,6 +160,7 @@ PARTS = {
     "clock": clock_rows,
     "start": start_rows,
     "threads": thread_rows,
+    "scheduler": scheduler_rows,
     "growth": growth_rows,
     "analysis": analysis_rows,
     "seek": seek_rows,
