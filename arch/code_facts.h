@@ -29,13 +29,14 @@ struct Call {
   std::uint32_t size = 0;
   std::uint8_t through_slot = 0;
   std::uint8_t is_tail = 0;
-  std::uint8_t is_reached = 0;  // By ordinary control flow, not only by unwinding or a table.
-  std::uint8_t is_certain = 0;  // Its function cannot return without having made it.
-  std::uint32_t loops = 0;      // Bit N: every pass of its function's hazard N makes this call.
-  std::uint32_t tripwire = 0;   // As in Hazard.
+  std::uint8_t is_reached = 0;   // By ordinary control flow, not only by unwinding or a table.
+  std::uint8_t is_certain = 0;   // Its function cannot return without having made it.
+  std::uint64_t successors = 0;  // This and the next two are as in FlowGraph::LoopCall.
+  std::uint16_t loop = 0, place = 0;
+  std::uint32_t tripwire = 0;  // As in Hazard.
 };
 
-// A loop, an indirect branch, a system call or the like.
+// A loop without calls, an indirect branch, a system call or the like.
 struct Hazard {
   // From the function's entry to an instruction that control must pass on its way here, that some
   // calls avoid, and that can take a tripwire. 0 if there is none.
@@ -50,9 +51,10 @@ struct FunctionFacts {
     // It reads its return address, takes the hook's register from its caller, or returns flags.
     kNeedsRealCaller = 1 << 1,
     kHasUnreachedCode = 1 << 2,  // Such as exception handlers.
-    kListsHazards = 1 << 3,      // Apart from them, it is bounded.
+    kListsHazards = 1 << 3,      // Apart from them and its calls' loops, it is bounded.
     kNeedsLandingPad = 1 << 4,   // Indirect calls fault unless its entry stays a landing pad.
     kTakesFarJump = 1 << 5,      // Also to a stub beyond PlanWriter::short_reach().
+    kNeverReturns = 1 << 6,
   };
   std::uint32_t instruction_count = 0;
   std::uint32_t first_call = 0, call_count = 0;

@@ -34,11 +34,10 @@ FunctionScan FunctionScanner::scan(const symbols::FunctionSymbol& function) {
 
   sweep();
   note_references();
-  if (!nodes_.empty()) {
-    walk({0, {}}, /*from_entry=*/true);
-    analyse_flow();
-  }
+  if (nodes_.empty()) return std::move(result_);
+  walk({0, {}});
   walk_table_cases();
+  analyse_flow();
   list_calls();
   return std::move(result_);
 }
@@ -111,7 +110,7 @@ std::uint32_t FunctionScanner::node_at(std::uint64_t address) {
 
 // The first path to an instruction gives its state. A call may never return, and what follows it
 // then belongs to another path, so the paths that pass a call come last.
-void FunctionScanner::walk(Path start, bool from_entry) {
+void FunctionScanner::walk(Path start) {
   std::vector<Path> certain{start}, after_calls;
   for (std::size_t next_call = 0; !certain.empty() || next_call < after_calls.size();) {
     if (certain.empty()) certain.push_back(after_calls[next_call++]);
@@ -119,7 +118,6 @@ void FunctionScanner::walk(Path start, bool from_entry) {
     certain.pop_back();
     if (index == kNowhere || nodes_[index].visited) continue;
     nodes_[index].visited = true;
-    nodes_[index].reached = from_entry;
     const std::uint64_t address = nodes_[index].address;
     const Instruction instruction = nodes_[index].instruction;
     step(nodes_[index], stack);
@@ -160,8 +158,41 @@ void FunctionScanner::walk_table_cases() {
     if (!at_indirect_jump_ || (!at_indirect_jump_->has_frame() && !frameless)) return;
     StackState stack = *at_indirect_jump_;
     stack.assume_registers_saved();
-    walk({index, stack}, /*from_entry=*/false);
+    walk({index, stack});
   }
+}
+
+// A case in a cold part that no branch leads to has not been walked, so the jump stays unknown.
+void FunctionScanner::add_cases(std::uint32_t jump) {
+  const std::span<const Node> own(nodes_.data(), own_node_count_);
+  const auto find = [&](std::uint64_t address) -> std::uint32_t {
+    const auto node = std::partition_point(own.begin(), own.end(),
+                                           [&](const Node& one) { return one.address < address; });
+    if (node != own.end() && node->address == address) return node - own.begin();
+    const auto other = other_nodes_.find(address);
+    return other != other_nodes_.end() ? other->second : kNowhere;
+  };
+  const std::uint64_t end = function_->address + function_->size;  // Of cases that cannot occur.
+  const auto is_case = [&](std::uint64_t address) {
+    if (contains(address)) return find(address) != kNowhere;
+    if (address == end) return true;
+    if (!is_part_of_ours(address)) return false;
+    const symbols::FunctionSymbol& other = functions_[*references_.preceding(address)];
+    return other.start_frame == symbols::StartFrame::kOther || is_cold_part(other.name) ||
+           other.name.empty();
+  };
+  std::vector<std::uint32_t> cases;
+  for (const std::uint64_t address : cases_of_switch(file_, own, jump, is_case)) {
+    if (address != end) cases.push_back(find(address));
+  }
+  std::sort(cases.begin(), cases.end());
+  cases.erase(std::unique(cases.begin(), cases.end()), cases.end());
+  const auto is_walked = [&](std::uint32_t node) {
+    return node != kNowhere && nodes_[node].visited;
+  };
+  if (cases.empty() || !std::all_of(cases.begin(), cases.end(), is_walked)) return;
+  nodes_[jump].is_switch = true;
+  for (const std::uint32_t target : cases) switch_cases_.emplace_back(jump, target);
 }
 
 void FunctionScanner::analyse_flow() {
@@ -171,6 +202,11 @@ void FunctionScanner::analyse_flow() {
   const bool is_plain = last && functions_[*last].address == function_->address &&
                         std::none_of(other_nodes_.begin(), other_nodes_.end(),
                                      [&](const auto& other) { return contains(other.first); });
+  switch_cases_.clear();
+  for (std::uint32_t index = 0; at_indirect_jump_ && index < own_node_count_; index++) {
+    const Instruction& instruction = nodes_[index].instruction;
+    if (instruction.flow == Flow::kIndirectJump && !instruction.has_slot()) add_cases(index);
+  }
   graph_.clear();
   for (const Node& node : nodes_) {
     const Instruction& instruction = node.instruction;
@@ -178,33 +214,36 @@ void FunctionScanner::analyse_flow() {
     graph_.add({.next = node.next,
                 .branch = node.branch,
                 .leaves = instruction.flow == Flow::kReturn ||
-                          instruction.flow == Flow::kIndirectJump ||
+                          (instruction.flow == Flow::kIndirectJump && !node.is_switch) ||
                           (is_jump && node.branch == kNowhere),
                 .takes_tripwire = is_plain && has_room_for_tripwire(node) &&
                                   (instruction.flow == Flow::kNext || node.branch != kNowhere) &&
                                   !instruction.is_padding && !instruction.is_unmovable &&
-                                  contains(node.address)});
+                                  contains(node.address),
+                .is_call = instruction.flow == Flow::kCall ||
+                           (instruction.is_call() && instruction.has_slot())});
   }
+  for (const auto& [jump, target] : switch_cases_) graph_.add_case(jump, target);
   graph_.analyse();
 
   std::vector<Hazard>& hazards = result_.hazards;
-  for (const FlowGraph::BackEdge loop : graph_.back_edges()) {
-    if (hazards.size() > kMostHazards) break;
-    for (const std::uint32_t node : graph_.on_every_pass(loop))
-      nodes_[node].loops |= std::uint64_t{1} << hazards.size();
-    hazards.push_back({tripwire_before(loop.from)});
-  }
-  for (std::uint32_t index = 0; index < nodes_.size() && hazards.size() <= kMostHazards; index++) {
+  const auto add_hazard = [&](std::uint32_t node) {
+    if (hazards.size() <= kMostHazards) hazards.push_back({tripwire_before(node)});
+  };
+  for (const std::uint32_t node : graph_.loops_without_calls()) add_hazard(node);
+  for (std::uint32_t index = 0; index < nodes_.size(); index++) {
     const Instruction& instruction = nodes_[index].instruction;
-    const bool is_unknown = instruction.is_indirect_branch() && !instruction.has_slot();
-    if (nodes_[index].reached && (instruction.is_slow || is_unknown))
-      hazards.push_back({tripwire_before(index)});
+    const bool is_unknown =
+        instruction.is_indirect_branch() && !instruction.has_slot() && !nodes_[index].is_switch;
+    if (graph_.is_reached(index) && (instruction.is_slow || is_unknown)) add_hazard(index);
   }
-  const bool is_complete =
-      (result_.flags & FunctionFacts::kUnbounded) == 0 && hazards.size() <= kMostHazards;
-  if (!hazards.empty()) result_.flags |= FunctionFacts::kUnbounded;
+  const bool is_complete = (result_.flags & FunctionFacts::kUnbounded) == 0 &&
+                           hazards.size() <= kMostHazards &&
+                           graph_.loop_calls().size() <= UINT16_MAX;
+  if (!hazards.empty() || !graph_.loop_calls().empty()) result_.flags |= FunctionFacts::kUnbounded;
   if (is_complete) {
     result_.flags |= FunctionFacts::kListsHazards;
+    if (!graph_.can_return()) result_.flags |= FunctionFacts::kNeverReturns;
   } else {
     hazards.clear();
   }
@@ -222,7 +261,9 @@ std::optional<std::uint64_t> FunctionScanner::slot_behind(std::uint64_t address)
 }
 
 void FunctionScanner::list_calls() {
+  for (const FlowGraph::LoopCall& call : graph_.loop_calls()) nodes_[call.node].in_loop = &call;
   for (const Node& node : nodes_) {
+    const auto index = static_cast<std::uint32_t>(&node - nodes_.data());
     const Instruction& instruction = node.instruction;
     const bool indirect = instruction.is_indirect_branch();
     Call call{.address = node.address,
@@ -230,7 +271,7 @@ void FunctionScanner::list_calls() {
               .size = instruction.size,
               .through_slot = indirect,
               .is_tail = !instruction.is_call(),
-              .is_reached = node.reached};
+              .is_reached = graph_.is_reached(index)};
     if (indirect) {
       if (!instruction.has_slot()) continue;
     } else if (!instruction.is_direct_branch() ||
@@ -242,13 +283,15 @@ void FunctionScanner::list_calls() {
         call.through_slot = 1;
       }
     }
-    if (node.reached) {
-      const auto index = static_cast<std::uint32_t>(&node - nodes_.data());
+    if (call.is_reached != 0) {
       call.tripwire = tripwire_before(index);
-      if (instruction.flow != Flow::kConditionalJump) {
-        call.is_certain = graph_.is_certain(index) ? 1 : 0;
-        call.loops = node.loops;
-      }
+      call.is_certain =
+          instruction.flow != Flow::kConditionalJump && graph_.is_certain(index) ? 1 : 0;
+    }
+    if (node.in_loop != nullptr) {
+      call.successors = node.in_loop->successors;
+      call.loop = static_cast<std::uint16_t>(node.in_loop->loop);
+      call.place = static_cast<std::uint16_t>(node.in_loop->place);
     }
     result_.calls.push_back(call);
   }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <unordered_map>
 #include <vector>
@@ -31,8 +32,8 @@ struct ScannedInstruction {
   Instruction instruction;
   std::uint32_t next = FlowGraph::kNowhere, branch = FlowGraph::kNowhere;
   bool visited = false;
-  bool reached = false;     // From the entry, by direct branches.
-  std::uint32_t loops = 0;  // As in Call.
+  const FlowGraph::LoopCall* in_loop = nullptr;
+  bool is_switch = false;  // An indirect jump whose cases are all known.
 };
 
 // For the thread that made it.
@@ -61,10 +62,11 @@ class FunctionScanner {
   void sweep();
   void note_direct_branch(const Node& node);
   void note_jump(std::uint64_t target, References::Kind kind);
-  void walk(Path start, bool from_entry);
+  void walk(Path start);
   void walk_table_cases();
   std::uint32_t node_at(std::uint64_t address);
   bool is_part_of_ours(std::uint64_t address) const;
+  void add_cases(std::uint32_t jump);
   void analyse_flow();
   std::uint32_t tripwire_before(std::uint32_t node) const;
   void list_calls();
@@ -87,7 +89,15 @@ class FunctionScanner {
   std::size_t own_node_count_ = 0;
   std::unordered_map<std::uint64_t, std::uint32_t> other_nodes_;
   std::optional<StackState> at_indirect_jump_;
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> switch_cases_;  // Jump, case.
 };
+
+// Each architecture defines this: everywhere that the indirect jump `nodes[jump]` can go, and
+// perhaps more; nothing unless it is a switch. `is_case` tells where a table must have ended.
+std::vector<std::uint64_t> cases_of_switch(const symbols::ElfFile& file,
+                                           std::span<const ScannedInstruction> nodes,
+                                           std::size_t jump,
+                                           const std::function<bool(std::uint64_t)>& is_case);
 
 bool is_cold_part(std::string_view symbol);
 

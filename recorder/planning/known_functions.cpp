@@ -77,6 +77,10 @@ std::uint8_t caller_flags(std::string_view name) {
   return entry_only ? SiteInfo::kEntryOnly : 0;
 }
 
+bool ends_program(std::string_view name) {
+  return is_one_of(name, {"abort", "__assert_fail", "__stack_chk_fail", "__chk_fail"});
+}
+
 std::optional<std::uint32_t> bounded_library_cost(std::string_view name) {
   constexpr std::uint32_t kMathCost = 300, kTrivialCost = 20;
   const bool has_precision_suffix = name.ends_with('f') || name.ends_with('l');
@@ -84,28 +88,11 @@ std::optional<std::uint32_t> bounded_library_cost(std::string_view name) {
       (has_precision_suffix && is_bounded_math(name.substr(0, name.size() - 1)))) {
     return kMathCost;
   }
-  if (is_one_of(name, {"abort",
-                       "__assert_fail",
-                       "__stack_chk_fail",
-                       "__chk_fail",
-                       "abs",
-                       "labs",
-                       "llabs",
-                       "__errno_location",
-                       "__ctype_b_loc",
-                       "__ctype_tolower_loc",
-                       "__ctype_toupper_loc",
-                       "isalnum",
-                       "isalpha",
-                       "isdigit",
-                       "islower",
-                       "isspace",
-                       "isupper",
-                       "isxdigit",
-                       "tolower",
-                       "toupper",
-                       "pthread_self",
-                       "pthread_getspecific"})) {
+  if (ends_program(name) ||
+      is_one_of(name, {"abs", "labs", "llabs", "__errno_location", "__ctype_b_loc",
+                       "__ctype_tolower_loc", "__ctype_toupper_loc", "isalnum", "isalpha",
+                       "isdigit", "islower", "isspace", "isupper", "isxdigit", "tolower", "toupper",
+                       "pthread_self", "pthread_getspecific"})) {
     return kTrivialCost;
   }
   return std::nullopt;

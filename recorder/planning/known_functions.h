@@ -40,6 +40,9 @@ struct SystemProbe {
 // In the C library.
 std::span<const SystemProbe> system_probes();
 
+// Of the C library, and at once.
+bool ends_program(std::string_view name);
+
 bool is_c_library(std::string_view soname);
 bool is_mpi_launcher(std::string_view program_name);
 

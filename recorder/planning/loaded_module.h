@@ -42,6 +42,7 @@ struct Work {
   std::uint32_t in_wrappers = 0;            // Besides those, and outside all other hooks.
   bool has_hook = false;
   bool always_hooks = false;
+  bool never_returns = false;
   bool is_provisional = false;  // Its callees are still being visited.
 };
 

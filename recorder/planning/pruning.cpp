@@ -1,6 +1,7 @@
 #include "recorder/planning/pruning.h"
 
 #include <algorithm>
+#include <map>
 
 #include "recorder/planning/binding.h"
 #include "recorder/planning/known_functions.h"
@@ -34,7 +35,7 @@ struct Body {
   std::uint64_t instructions = 0, in_wrappers = 0;  // As in Work, but for its hazards.
   bool has_hazard = false;  // Also one that a hook or a tripwire takes care of.
   bool hides_time = false;  // Even from those.
-  bool always_hooks = false;
+  bool always_hooks = false, never_returns = false;
   int calls_with_hooks = 0;
   const Call* call_with_hook = nullptr;
   std::vector<std::uint32_t> tripwires;
@@ -44,6 +45,7 @@ struct Body {
     in_wrappers += callee.in_wrappers;
     calls_with_hooks += callee.has_hook ? 1 : 0;
     always_hooks |= callee.always_hooks && is_certain;
+    never_returns |= callee.never_returns && is_certain;
   }
 
   void add_hazard(std::uint32_t tripwire) {
@@ -52,6 +54,47 @@ struct Body {
       tripwires.push_back(tripwire);
     hides_time |= tripwire == 0 || tripwires.size() > kMostTripwires;
   }
+};
+
+// The calls of a function that lie in loops. Is there a way round that meets no hook?
+class LoopCalls {
+ public:
+  void add(const Call& call, const Work& callee) {
+    if (call.loop != 0 && !callee.never_returns) calls_.push_back({&call, callee.always_hooks});
+  }
+
+  void judge(Body& body) {
+    drop_those_on_no_cycle();
+    body.has_hazard |= !calls_.empty();
+    std::erase_if(calls_, [](const Member& member) { return member.always_hooks; });
+    drop_those_on_no_cycle();
+    for (const Member& member : calls_) body.add_hazard(member.call->tripwire);
+  }
+
+ private:
+  struct Member {
+    const Call* call;
+    bool always_hooks;
+  };
+
+  // What is left lies on a cycle, or between two.
+  void drop_those_on_no_cycle() {
+    for (std::size_t dropped = calls_.size(); dropped > 0;) {
+      std::map<std::uint16_t, std::pair<std::uint64_t, std::uint64_t>>
+          loops;  // Places, successors.
+      for (const auto& [call, always_hooks] : calls_) {
+        loops[call->loop].first |= std::uint64_t{1} << call->place % 64;
+        loops[call->loop].second |= call->successors;
+      }
+      dropped = std::erase_if(calls_, [&](const Member& member) {
+        const auto [places, successors] = loops[member.call->loop];
+        return (member.call->successors & places) == 0 ||
+               (successors >> member.call->place % 64 & 1) == 0;
+      });
+    }
+  }
+
+  std::vector<Member> calls_;
 };
 
 Body opaque_body() { return {.has_hazard = true, .hides_time = true}; }
@@ -118,8 +161,8 @@ class Pruner {
     if (function.has(FunctionFacts::kUnbounded) && !function.has(FunctionFacts::kListsHazards))
       return opaque_body();
     Body body{.instructions = function.instruction_count,
-              .has_hazard = function.has(FunctionFacts::kUnbounded)};
-    std::uint32_t loops_with_hooks = 0;
+              .never_returns = function.has(FunctionFacts::kNeverReturns)};
+    LoopCalls loop_calls;
     for (const Call& call : facts.calls_of(function)) {
       if (call.is_reached == 0) continue;
       const Work callee = work_of_call(module, call, depth + 1);
@@ -130,12 +173,11 @@ class Pruner {
       }
       if (body.hides_time || body.instructions > budget_) return opaque_body();
       if (callee.has_hook) body.call_with_hook = &call;
-      if (callee.always_hooks) loops_with_hooks |= call.loops;
+      loop_calls.add(call, callee);
     }
-    for (const planner::Hazard& hazard : facts.hazards_of(function)) {
-      if ((loops_with_hooks & 1) == 0) body.add_hazard(hazard.tripwire);
-      loops_with_hooks >>= 1;
-    }
+    loop_calls.judge(body);
+    for (const planner::Hazard& hazard : facts.hazards_of(function))
+      body.add_hazard(hazard.tripwire);
     return body;
   }
 
@@ -161,7 +203,8 @@ class Pruner {
     if (import.definer != nullptr && import.function && !import.versions_differ)
       return visit_function(*import.definer, *import.function, depth);
     if (!is_in_c_library(import)) return kUnboundedWork;
-    return {.instructions = bounded_library_cost(name).value_or(Work::kUnbounded)};
+    return {.instructions = bounded_library_cost(name).value_or(Work::kUnbounded),
+            .never_returns = ends_program(name)};
   }
 
   bool is_sized(LoadedModule& module, std::size_t slot) const {
@@ -184,7 +227,8 @@ class Pruner {
                               : Work{.instructions = static_cast<std::uint32_t>(body.instructions),
                                      .in_wrappers = static_cast<std::uint32_t>(body.in_wrappers),
                                      .has_hook = body.calls_with_hooks > 0,
-                                     .always_hooks = body.always_hooks};
+                                     .always_hooks = body.always_hooks,
+                                     .never_returns = body.never_returns};
     if (choice.fate != Fate::kHooked) return unhooked;
     if (is_bounded && !unhooked.has_hook && !choice.rule.is_named()) {
       choice.fate = Fate::kPruned;

@@ -19,6 +19,7 @@ SLOW_PATHS = {
     f"chain_that_throws {CHAIN}": 1,
     "chain_that_throws thin core": 1,
     "small_and_large_fills fills memset": 1,
+    "loops_through_a_switch": 1,
     "every_case switches": 2,
     "every_case switches rarely_loops": 1,
 }
@@ -51,3 +52,14 @@ def test_every_slow_call_is_kept_with_its_callers_and_its_time(box, compiler, op
 def test_a_crash_shows_the_calls_that_one_hook_stands_for(box, optimisation):
     trace = box.transparent("-P. -t 1ms", build(box, "g++", optimisation), "crash", status=139)
     assert f"chain_that_crashes {CHAIN}" in map(path_of, trace.calls())
+
+
+@pytest.mark.parametrize("compiler", CXX_COMPILERS)
+@pytest.mark.parametrize("flags", ["-O0", "-O2", "-O0 -no-pie -fno-pie", "-O2 -no-pie -fno-pie"])
+def test_a_switch_is_no_reason_for_a_hook_on_x86(box, compiler, flags):
+    doctor = box.mixtrace("doctor", "-v", "-P.", "-t", "1ms", build(box, compiler, flags)).ok()
+    pruned = (
+        doctor.stdout.partition(" pruned, each because")[2].partition(", each because")[0].split()
+    )
+    assert "only_switches" in pruned
+    assert not {"switches", "loops_through_a_switch"} & set(pruned)

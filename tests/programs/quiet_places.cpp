@@ -141,6 +141,51 @@ TRACED void every_case() {
   BARRIER();
 }
 
+TRACED int only_switches(int which) {
+  switch (which) {
+    case 0:
+      return sink + 3;
+    case 1:
+      return sink * 5;
+    case 2:
+      return sink ^ 9;
+    case 3:
+      return sink / 7;
+    case 4:
+      return sink - 1;
+    case 5:
+      return sink << 2;
+    default:
+      return 0;
+  }
+}
+TRACED void loops_through_a_switch() {
+  is_held = 1;
+  for (int state = 0; state != 9;) {
+    switch (state) {
+      case 0:
+        state = 1 + only_switches(sink) % 1;
+        break;
+      case 1:
+        state = 2, sink = 1;
+        break;
+      case 2:
+        state = is_held != 0 ? 0 : 3;
+        break;
+      case 3:
+        state = 4, short_callee();
+        break;
+      case 4:
+        state = 5, sink = 3;
+        break;
+      case 5:
+        state = 9;
+        break;
+    }
+    __asm__ volatile("" : "+r"(state));
+  }
+}
+
 }  // extern "C"
 
 int main(int argc, char** argv) {
@@ -156,4 +201,5 @@ int main(int argc, char** argv) {
   chain_that_forks();
   small_and_large_fills();
   every_case();
+  loops_through_a_switch();
 }
