@@ -13,8 +13,9 @@ std::optional<StreamId> TrackedThreads::stream_of(std::int32_t tid) const {
   return streams.empty() ? std::nullopt : std::optional(streams.begin()->second);
 }
 
-void read_track(const Scope& scope, trace::Track track,
-                const std::function<void(trace::TrackedProcess&, const TrackedThreads&)>& visit) {
+void read_track_of_all_threads(
+    const Scope& scope, trace::Track track,
+    const std::function<void(trace::TrackedProcess&, const TrackedThreads&)>& visit) {
   const std::vector<trace::Stream>& streams = scope.metadata().streams;
   std::map<std::pair<std::int32_t, std::int32_t>, std::vector<StreamId>> by_process;
   for (std::uint32_t id = 0; id < streams.size(); id++)
@@ -39,12 +40,19 @@ void read_track(const Scope& scope, trace::Track track,
     for (const auto& [tid, id] : threads.streams) {
       if (is_selected[trace::index_of(id)]) threads.selected.emplace(tid, id);
     }
-    if (!threads.selects(0)) return;
-    const auto is_excluded = [&](const auto& entry) { return !threads.selects(entry.tid); };
-    std::erase_if(process.tallies, is_excluded);
-    std::erase_if(process.records, is_excluded);
-    visit(process, threads);
+    if (threads.selects(0)) visit(process, threads);
   });
+}
+
+void read_track(const Scope& scope, trace::Track track,
+                const std::function<void(trace::TrackedProcess&, const TrackedThreads&)>& visit) {
+  read_track_of_all_threads(
+      scope, track, [&](trace::TrackedProcess& process, const TrackedThreads& threads) {
+        const auto is_excluded = [&](const auto& entry) { return !threads.selects(entry.tid); };
+        std::erase_if(process.tallies, is_excluded);
+        std::erase_if(process.records, is_excluded);
+        visit(process, threads);
+      });
 }
 
 }  // namespace mixtrace::analysis

@@ -29,5 +29,9 @@ struct TrackedThreads {
 // and processes of which it selects none.
 void read_track(const Scope& scope, trace::Track track,
                 const std::function<void(trace::TrackedProcess&, const TrackedThreads&)>& visit);
+// The same, but a process that is selected keeps those of all its threads.
+void read_track_of_all_threads(
+    const Scope& scope, trace::Track track,
+    const std::function<void(trace::TrackedProcess&, const TrackedThreads&)>& visit);
 
 }  // namespace mixtrace::analysis

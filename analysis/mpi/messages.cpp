@@ -15,7 +15,16 @@ using trace::mpi::Lack;
 using trace::mpi::Operation;
 using trace::mpi::Role;
 
-std::vector<RankLog> read_rank(const Rank& rank) {
+std::uint32_t clock_number(const std::vector<Rank>& ranks, const Rank& rank) {
+  if (rank.clock.error_bound) return 0;
+  const auto alike = std::find_if(ranks.begin(), ranks.end(),
+                                  [&](const Rank& other) { return share_clock(other, rank); });
+  return 1 + (alike - ranks.begin());
+}
+
+}  // namespace
+
+std::vector<RankLog> read_logs_of(const Rank& rank) {
   if (!rank.selected) return {};
   std::vector<RankLog> logs = trace::mpi::read_rank_logs(*rank.reader);
   for (RankLog& log : logs) {
@@ -31,21 +40,12 @@ std::vector<RankLog> read_rank(const Rank& rank) {
   return logs;
 }
 
-std::uint32_t clock_number(const std::vector<Rank>& ranks, const Rank& rank) {
-  if (rank.clock.error_bound) return 0;
-  const auto alike = std::find_if(ranks.begin(), ranks.end(),
-                                  [&](const Rank& other) { return share_clock(other, rank); });
-  return 1 + (alike - ranks.begin());
-}
-
-}  // namespace
-
 MessageLog read_messages(const trace::Reader& reader) {
   const std::vector<Rank>& ranks = reader.metadata().ranks;
   auto found = compute_in_team(
       std::max<std::size_t>(ranks.size(), 1),
       [&](std::size_t index) {
-        return ranks.empty() ? trace::mpi::read_rank_logs(reader) : read_rank(ranks[index]);
+        return ranks.empty() ? trace::mpi::read_rank_logs(reader) : read_logs_of(ranks[index]);
       },
       [](std::vector<RankLog>& logs, auto& visit) {
         std::size_t count = logs.size();

@@ -22,6 +22,9 @@ struct MessageLog {
   std::size_t left_out = 0;  // Processes with the rank of an earlier one.
 };
 
+// One rank's, with the streams and times of its job. None if it is not selected.
+std::vector<RankLog> read_logs_of(const trace::Rank& rank);
+
 // Of the selected ranks: an operation with another one is unmatched. The members of the current
 // Team share the reading, so all must call this.
 MessageLog read_messages(const trace::Reader& reader);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <mutex>
 
+#include "recorder/planning/async_probes.h"
 #include "recorder/planning/binding.h"
 #include "recorder/planning/known_functions.h"
 #include "recorder/planning/mpi_probes.h"
@@ -143,6 +144,9 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
   for (LoadedModule* module : fresh) choose_functions(*module);
   for (LoadedModule* module : fresh) choose_probes(*module);
   for (LoadedModule* module : fresh) choose_mpi_probes(*module, config_);
+  if (config_.tracks.has(protocol::Track::kAsync)) {
+    for (LoadedModule* module : fresh) choose_async_probes(*module);
+  }
   for (LoadedModule* module : fresh) {
     if (config_.python) bind_python(*module, all);
   }

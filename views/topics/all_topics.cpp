@@ -2,12 +2,13 @@
 #include <span>
 #include <vector>
 
+#include "views/topics/async.h"
 #include "views/topics/topic.h"
 
 namespace mixtrace::views {
 
 std::span<const Topic* const> all_topics() {
-  static const std::vector<const Topic*> topics{};
+  static const std::vector<const Topic*> topics{&kAsyncTopic};
   return topics;
 }
 

@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "libmcount/probes/async/requests.h"
 #include "libmcount/probes/mpi/invocation.h"
 
 namespace mixtrace::runtime::mpi {
@@ -22,7 +23,7 @@ bool continues_polling(Ticks begin) {
                                 2 * (polling.paused + pause) <= begin - polling.since);
 }
 
-int dispatch(const Invocation& call) {
+int probe(const Invocation& call) {
   const MpiShape shape = call.spec().shape;
   if (shape == MpiShape::kInit) return probe_init(call);
   if (!library.ready) return call.run();
@@ -52,6 +53,10 @@ int dispatch(const Invocation& call) {
     default:
       return probe_collective(call);
   }
+}
+
+int dispatch(const Invocation& call) {
+  return async::follows_requests() ? async::follow_requests(call, probe) : probe(call);
 }
 
 constexpr auto kFunctions = [] {

@@ -1,0 +1,202 @@
+#include "analysis/async/async_log.h"
+
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "analysis/async/pairing.h"
+#include "analysis/async/waiting.h"
+#include "analysis/mpi/messages.h"
+#include "analysis/tracks.h"
+#include "trace/tracks.h"
+
+namespace mixtrace::analysis {
+namespace {
+
+using protocol::AsyncKind;
+using protocol::AsyncRecord;
+using trace::FunctionId;
+using trace::Nanos;
+using trace::StreamId;
+using trace::TrackedProcess;
+
+struct ThreadWaits {
+  std::vector<WaitingTime::Span> spans;
+  std::vector<Nanos> open;  // When those began that have not ended.
+};
+using Waits = std::map<StreamId, ThreadWaits>;
+
+const trace::Rank* find_rank(const trace::Metadata& metadata, std::int32_t number) {
+  const auto found = std::partition_point(metadata.ranks.begin(), metadata.ranks.end(),
+                                          [&](const auto& rank) { return rank.number < number; });
+  return found != metadata.ranks.end() && found->number == number ? &*found : nullptr;
+}
+
+bool was_cut_short(const std::optional<trace::RecordingEnd>& end) {
+  return !end || end->finished_by_trigger || !end->wait_status || WIFSIGNALED(*end->wait_status);
+}
+
+class LogBuilder {
+ public:
+  LogBuilder(const Scope& scope, FunctionNames& names) : scope_(scope), names_(names) {}
+
+  void add(const TrackedProcess& process, const TrackedThreads& threads) {
+    log_.lacks_records |= process.lacks_records;
+    if (process.records.empty()) return;
+    const trace::Rank* const rank = find_rank(scope_.metadata(), process.rank);
+    Waits waits = mpi_waits(process, rank);
+    AsyncPairing pairing = pair_records(process, threads, waits);
+
+    const bool ends_waiting = std::any_of(
+        waits.begin(), waits.end(), [](const auto& thread) { return !thread.second.open.empty(); });
+    const bool is_cut = ends_waiting || process.lacks_records ||
+                        was_cut_short(rank != nullptr ? rank->end : scope_.metadata().end);
+    log_.event_sets += pairing.event_set_count();
+    keep(pairing.finish(process.end, is_cut ? AsyncStatus::kUnfinished : AsyncStatus::kNeverWaited),
+         std::move(waits), process.end);
+  }
+
+  AsyncLog finish() {
+    std::stable_sort(log_.operations.begin(), log_.operations.end(),
+                     [](const auto& a, const auto& b) { return a.start < b.start; });
+    return std::move(log_);
+  }
+
+ private:
+  // Any MPI call that can block counts, whatever it waits for.
+  Waits mpi_waits(const TrackedProcess& process, const trace::Rank* rank) {
+    if (std::exchange(mpi_rank_, process.rank) != process.rank) {
+      mpi_logs_ =
+          rank != nullptr ? read_logs_of(*rank) : trace::mpi::read_rank_logs(scope_.reader());
+    }
+    Waits waits;
+    for (const RankLog& log : mpi_logs_) {
+      for (const trace::mpi::Call& call : log.calls) {
+        if (scope_.stream(call.stream).pid != process.pid) break;
+        ThreadWaits& thread = waits[call.stream];
+        // An earlier one that did not return was left by an exception, or called the program back.
+        thread.open.clear();
+        call.returned ? thread.spans.push_back({call.begin, call.end})
+                      : thread.open.push_back(call.begin);
+      }
+    }
+    return waits;
+  }
+
+  AsyncPairing pair_records(const TrackedProcess& process, const TrackedThreads& threads,
+                            Waits& waits) {
+    AsyncPairing pairing;
+    paths_.clear();
+    for (const trace::TrackRecord& stored : process.records) {
+      const auto record = stored.as<AsyncRecord>();
+      const std::optional<StreamId> stream = threads.stream_of(stored.tid);
+      if (!stream) continue;
+      if (record.kind == AsyncKind::kWaitBegins) {
+        waits[*stream].open.push_back(stored.time);
+      } else if (record.kind == AsyncKind::kWaitEnds) {
+        ThreadWaits& thread = waits[*stream];
+        if (thread.open.empty()) continue;
+        thread.spans.push_back({thread.open.back(), stored.time});
+        thread.open.pop_back();
+      } else {
+        AsyncEvent event{*stream, stored.time, record, name_in(process, record),
+                         text(process.text(record.error))};
+        if (record.is_start()) event.origin = origin_of(process, stored.path, record, event.name);
+        pairing.add(event);
+      }
+    }
+    return pairing;
+  }
+
+  void keep(const std::vector<AsyncOperation>& operations, Waits waits, Nanos end) {
+    std::map<StreamId, WaitingTime> waiting;
+    for (AsyncOperation operation : operations) {
+      log_.has_used_event_sets |= operation.event_set != 0;
+      if (operation.end < scope_.range_begin() || operation.start > scope_.range_end() ||
+          !selected_.contains(operation.stream)) {
+        continue;
+      }
+      ThreadWaits& thread = waits[operation.stream];
+      for (const Nanos begin : std::exchange(thread.open, {})) thread.spans.push_back({begin, end});
+      const WaitingTime& time =
+          waiting.try_emplace(operation.stream, std::exchange(thread.spans, {})).first->second;
+      operation.overlap =
+          operation.end - operation.start - time.within({operation.start, operation.end});
+      log_.operations.push_back(operation);
+    }
+  }
+
+  std::string_view text(std::string_view text) {
+    if (text.empty()) return {};
+    const auto found = log_.texts.find(text);
+    return found != log_.texts.end() ? *found : *log_.texts.emplace(text).first;
+  }
+
+  std::string_view name_in(const TrackedProcess& process, const AsyncRecord& record) {
+    if (record.name != trace::TextId{} || record.kind < AsyncKind::kPosted) {
+      return text(process.text(record.name));
+    }
+    if (record.call == 0 || record.call >= protocol::kMpiCallCount) return {};
+    return text(trace::mpi::function_name({record.call, protocol::MpiForm{record.form}}));
+  }
+
+  // HDF5 reports an operation from deep inside the call that started it.
+  void leave_out_hdf5(std::vector<FunctionId>& path, std::string_view operation) const {
+    const auto symbol = [&](FunctionId function) -> std::string_view {
+      return scope_.function(function).symbol;
+    };
+    while (!path.empty() &&
+           (symbol(path.back()).starts_with("H5ES") || symbol(path.back()) == operation)) {
+      path.pop_back();
+    }
+  }
+
+  AsyncOrigin origin_of(const TrackedProcess& process, trace::PathId path,
+                        const AsyncRecord& record, std::string_view operation) {
+    const auto [known, is_new] = paths_.try_emplace({path, operation});
+    if (is_new) {
+      std::vector<FunctionId> functions = process.functions(path);
+      if (record.kind == AsyncKind::kInserted) leave_out_hdf5(functions, operation);
+      known->second = path_numbers_.try_emplace(functions, log_.paths.size()).first->second;
+      if (known->second == log_.paths.size()) log_.paths.push_back(std::move(functions));
+    }
+    AsyncOrigin origin{text(process.text(record.function)), text(process.text(record.file)),
+                       record.line, known->second};
+    const std::vector<FunctionId>& functions = log_.paths[origin.path];
+    if (functions.empty()) return origin;
+    if (origin.function.empty()) origin.function = names_.of(functions.back());
+    if (origin.file.empty()) {  // As in Python: the function's first line has to do.
+      origin.file = scope_.function(functions.back()).file;
+      origin.line = scope_.function(functions.back()).line;
+    }
+    return origin;
+  }
+
+  const Scope& scope_;
+  FunctionNames& names_;
+  const std::set<StreamId> selected_{scope_.streams().begin(), scope_.streams().end()};
+  AsyncLog log_;
+  std::map<std::vector<FunctionId>, std::uint32_t> path_numbers_;
+  // Of the latest process.
+  std::map<std::pair<trace::PathId, std::string_view>, std::uint32_t> paths_;
+  std::optional<std::int32_t> mpi_rank_;
+  std::vector<RankLog> mpi_logs_;
+};
+
+}  // namespace
+
+AsyncLog read_async_log(const Scope& scope, FunctionNames& names) {
+  LogBuilder builder(scope, names);
+  // A thread that --tid excludes may end what a selected one has started.
+  read_track_of_all_threads(scope, trace::Track::kAsync,
+                            [&](const TrackedProcess& process, const TrackedThreads& threads) {
+                              builder.add(process, threads);
+                            });
+  return builder.finish();
+}
+
+}  // namespace mixtrace::analysis
