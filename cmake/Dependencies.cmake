@@ -53,8 +53,13 @@ pkg_check_modules(traceevent QUIET IMPORTED_TARGET GLOBAL libtraceevent)
 mixtrace_optional(traceevent "${traceevent_FOUND}" "The library libtraceevent" libtraceevent-dev
                   "kernel functions and tracepoints")
 
+# A compiler with a C library of its own, such as conda's, cannot take the system's headers.
+if(NOT /usr/include IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+  list(APPEND CMAKE_IGNORE_PATH /usr/include)
+endif()
+
 # Some builds of GCC keep a copy among their own libraries.
-find_library(IBERTY_LIBRARY iberty PATHS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
+find_library(IBERTY_LIBRARY iberty HINTS ${CMAKE_CXX_IMPLICIT_LINK_DIRECTORIES})
 if(NOT IBERTY_LIBRARY)
   mixtrace_missing("The library libiberty" libiberty-dev)
 endif()
