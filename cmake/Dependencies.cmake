@@ -39,6 +39,10 @@ set_property(TARGET PkgConfig::curses PROPERTY INTERFACE_COMPILE_OPTIONS "")
 mixtrace_require(dw libdw libdw-dev)
 mixtrace_require(elf libelf libelf-dev)
 mixtrace_require(fmt fmt libfmt-dev)
+if(fmt_VERSION VERSION_GREATER_EQUAL 11) # It moved fmt::format and fmt::join to larger headers.
+  set_property(TARGET PkgConfig::fmt APPEND PROPERTY INTERFACE_COMPILE_OPTIONS
+               "SHELL:-include fmt/ranges.h")
+endif()
 mixtrace_require(luajit luajit libluajit-5.1-dev) # Its headers only, as for python3.
 mixtrace_require(python3 python3 libpython3-dev)
 mixtrace_require(unwind libunwind-generic libunwind-dev)
