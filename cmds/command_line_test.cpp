@@ -152,6 +152,8 @@ TEST(CommandLine, KernelOptionsApplyOnlyToTheirCommands) {
 TEST(OptionFile, IsSplitAsPeopleSaveIt) {
   EXPECT_THAT(split_option_file("\xef\xbb\xbf# why\r\n-F\t'a b' #c\r\n-N\"it's\" a#b ''", "f"),
               ElementsAre("-F", "a b", "-Nit's", "a#b", ""));
+  EXPECT_THAT(split_option_file("# why\r-F a\\.b \\\r\n  -q\\ \n-e", "f"),
+              ElementsAre("-F", "a\\.b", "-q", "-e"));
   EXPECT_THROW(split_option_file("-F 'open", "f"), Error);
   EXPECT_THROW(split_option_file({"\xff\xfe-\0F\0", 6}, "f"), Error);
 }

@@ -6,6 +6,7 @@
 #include <cerrno>
 
 #include "utils/error.h"
+#include "utils/scanning.h"
 #include "utils/text.h"
 #include "utils/unique_fd.h"
 
@@ -17,6 +18,13 @@ constexpr std::size_t kLargestFile = 16 << 20;
 constexpr const char* kCheckPath = "check the path given to --opt-file";
 
 bool is_space(char c) { return c == ' ' || (c >= '\t' && c <= '\r'); }
+
+// A backslash at the end of a line, as in a command that was pasted from a script.
+bool continues_line(std::string_view text) {
+  if (!take_prefix(text, "\\")) return false;
+  take_all_of(text, " \t");
+  return text.empty() || text[0] == '\r' || text[0] == '\n';
+}
 
 std::string cannot_read(const std::string& path) { return "cannot read the option file " + path; }
 
@@ -32,12 +40,12 @@ std::vector<std::string> split_option_file(std::string_view text, const std::str
   bool in_word = false;
   for (std::size_t i = 0; i < text.size(); ++i) {
     const char c = text[i];
-    if (is_space(c)) {
+    if (is_space(c) || continues_line(text.substr(i))) {
       in_word = false;
       continue;
     }
     if (c == '#' && !in_word) {
-      i = std::min(text.find('\n', i), text.size());
+      i = std::min(text.find_first_of("\r\n", i), text.size());
       continue;
     }
     if (!in_word) words.emplace_back();

@@ -7,17 +7,15 @@
 #include "trace/limits.h"
 #include "trace/text_fields.h"
 #include "trace/values.h"
+#include "utils/log.h"
+#include "utils/scanning.h"
+#include "utils/text.h"
 
 namespace mixtrace::trace {
 namespace {
 
 constexpr std::size_t kMaxExternalFileSize = std::size_t{1} << 30;
 constexpr std::size_t kMaxMessageSize = 1023;
-constexpr std::string_view kBlanks = " \t\r";
-
-void skip_blanks(std::string_view& text) {
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-}
 
 // "12" or "12.5".
 std::optional<Nanos> parse_timestamp(std::string_view text) {
@@ -41,19 +39,28 @@ void read_external_events(const std::string& path, Metadata& metadata) {
   std::string_view text = content;
   take_prefix(text, "\xef\xbb\xbf");
   std::optional<FunctionId> marker;
+  std::uint64_t skipped = 0;
+  std::string_view first_skipped;
+  const char line_end = text.find('\n') == text.npos ? '\r' : '\n';
   while (!text.empty()) {
-    std::string_view line = take_until(text, '\n');
-    if (line.ends_with('\r')) line.remove_suffix(1);
-    skip_blanks(line);
-    const std::string_view stamp = line.substr(0, line.find_first_of(kBlanks));
+    const std::string_view line = trimmed(take_until(text, line_end));
+    if (line.empty() || line.starts_with('#')) continue;
+    const std::string_view stamp = line.substr(0, line.find_first_of(kWhiteSpace));
     const std::optional<Nanos> time = parse_timestamp(stamp);
-    if (!time) continue;
-    line.remove_prefix(stamp.size());
-    skip_blanks(line);
+    if (!time) {
+      if (skipped++ == 0) first_skipped = line;
+      continue;
+    }
+    const std::string_view message = trimmed(line.substr(stamp.size()));
     if (!marker) marker = add_marker(metadata);
     ExternalEvent& event = metadata.external_events.emplace_back(ExternalEvent{*time, *marker});
     append_value(event.payload,
-                 {.format = ValueFormat::kString, .bytes = line.substr(0, kMaxMessageSize)});
+                 {.format = ValueFormat::kString, .bytes = message.substr(0, kMaxMessageSize)});
+  }
+  if (skipped > 0) {
+    log::warn("skipped " + count_of(skipped, "line") + " of " + path + ", first '" +
+              printable(first_skipped.substr(0, 60)) +
+              "'; write lines such as '399.168482 message', in UTF-8");
   }
   std::stable_sort(metadata.external_events.begin(), metadata.external_events.end(),
                    [](const ExternalEvent& a, const ExternalEvent& b) { return a.time < b.time; });

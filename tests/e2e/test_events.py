@@ -189,9 +189,25 @@ def test_external_data_and_notes(box, app, tracer):
     assert events_in(rows(trace, "--no-event")) == []
     everything = [row for row in events_in(rows(trace, "--event-full")) if "external" in row]
     assert everything[::2] == ["external-data: too early", "external-data: " + "x" * 1023]
+    assert "skipped 1 line of " in (warning := trace.view("replay").stderr)
+    assert "extern.dat, first 'no time'; write lines such as" in warning
     assert "# extra note information\n# ======================\non battery\n" in (
         trace.view("info").stdout
     )
+
+
+def test_extern_dat_is_read_as_people_save_it_or_else_named(box, app):
+    trace = box.record("-F nap", app, "timed")
+
+    def read(text, encoding="utf-8"):
+        (trace.directory / "extern.dat").write_bytes(text.encode(encoding))
+        shown = trace.view("replay", "--event-full")
+        return re.findall(r"external-data: (.*) \*/", shown.stdout), "skipped" in shown.stderr
+
+    for line_end in "\n", "\r\n", "\r":
+        assert read(f"\ufeff# log{line_end} 1.5 one  {line_end}2\ttwo") == (["one", "two"], False)
+    assert read("1,5 a decimal comma\n1.5,a spreadsheet\n") == ([], True)
+    assert read("1.5 wide\n", "utf-16") == ([], True)
 
 
 def test_the_events_that_only_newer_versions_of_uftrace_write(box):
