@@ -6,6 +6,7 @@
 #include <cctype>
 
 #include "utils/error.h"
+#include "utils/scanning.h"
 #include "utils/typed_values.h"
 
 namespace mixtrace::filter {
@@ -59,18 +60,6 @@ constexpr NamedFlags kClearable[] = {
     {"if", Flag::kCondition},
 };
 
-bool take(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
-
-std::string_view take_digits(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of("0123456789"));
-  text.remove_prefix(digits.size());
-  return digits;
-}
-
 // In lower case, and without blanks.
 std::string normalised(std::string_view word) {
   std::string text;
@@ -90,11 +79,11 @@ void add_flags(FunctionRule& rule, std::uint32_t flags) {
 }
 
 void parse_condition_format(std::string_view& text, Condition& condition) {
-  condition.is_signed = take(text, "d") || take(text, "i");
-  if (!condition.is_signed && !take(text, "u") && !take(text, "x")) {
+  condition.is_signed = take_prefix(text, "d") || take_prefix(text, "i");
+  if (!condition.is_signed && !take_prefix(text, "u") && !take_prefix(text, "x")) {
     throw BadValue{"a condition compares integers", "use the format d, i, u or x"};
   }
-  if (const std::string_view bits = take_digits(text); !bits.empty()) {
+  if (const std::string_view bits = take_all_of(text, kDecimalDigits); !bits.empty()) {
     condition.bits = 8 << parse_name(bits, {"8", "16", "32", "64"});
   }
 }
@@ -102,9 +91,9 @@ void parse_condition_format(std::string_view& text, Condition& condition) {
 Condition parse_condition(std::string_view text) {
   constexpr const char* kExample = "write it like if:arg1==2, with == != < <= > >= or &";
   Condition condition;
-  if (!take(text, "arg")) throw BadValue{"it names no integer argument", kExample};
-  condition.argument = parse_number(take_digits(text), 1, kConditionRegisters);
-  if (take(text, "/")) parse_condition_format(text, condition);
+  if (!take_prefix(text, "arg")) throw BadValue{"it names no integer argument", kExample};
+  condition.argument = parse_number(take_all_of(text, kDecimalDigits), 1, kConditionRegisters);
+  if (take_prefix(text, "/")) parse_condition_format(text, condition);
 
   constexpr std::pair<std::string_view, Condition::Comparison> kComparisons[] = {
       {"==", Condition::kEqual},       {"!=", Condition::kNotEqual},
@@ -112,8 +101,8 @@ Condition parse_condition(std::string_view text) {
       {"<", Condition::kLess},         {">", Condition::kGreater},
       {"&", Condition::kSharesBits}};
   for (const auto& [spelling, comparison] : kComparisons) {
-    if (!take(text, spelling)) continue;
-    const bool negative = take(text, "-");
+    if (!take_prefix(text, spelling)) continue;
+    const bool negative = take_prefix(text, "-");
     const std::uint64_t magnitude = parse_number(text, 0, UINT64_MAX);
     condition.comparison = comparison;
     condition.value = negative ? -magnitude : magnitude;
@@ -158,23 +147,23 @@ void parse_action(RuleOption::Kind kind, const std::string& typed, Actions& acti
                                    [&](const NamedFlags& action) { return action.name == word; });
   if (plain != std::end(kPlainActions)) {
     add_flags(rule, plain->flags);
-  } else if (take(word, "depth=")) {
+  } else if (take_prefix(word, "depth=")) {
     rule.depth = parse_number(word, 0, protocol::kLargestMaxDepth);
     rule.flags |= Flag::kDepth;
-  } else if (take(word, "time=")) {
+  } else if (take_prefix(word, "time=")) {
     rule.min_duration = parse_time(word);
     rule.flags |= Flag::kTime;
-  } else if (take(word, "size=")) {
+  } else if (take_prefix(word, "size=")) {
     rule.min_size = parse_number(word, 0, UINT32_MAX);
     rule.flags |= Flag::kSize;
-  } else if (take(word, "color=")) {
+  } else if (take_prefix(word, "color=")) {
     rule.colour = static_cast<protocol::NameColour>(
         parse_name(word, {"red", "green", "blue", "yellow", "magenta", "cyan", "bold", "gray"}));
     rule.flags |= Flag::kColour;
-  } else if (take(word, "if:")) {
+  } else if (take_prefix(word, "if:")) {
     rule.condition = parse_condition(word);
     rule.flags |= Flag::kCondition;
-  } else if (take(word, "clear=")) {
+  } else if (take_prefix(word, "clear=")) {
     parse_clear(word, actions);
   } else if (word == "clear" && kind == RuleOption::kTrigger) {
     actions.cleared_flags = kEverything;

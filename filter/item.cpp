@@ -5,17 +5,12 @@
 #include <algorithm>
 
 #include "utils/error.h"
+#include "utils/scanning.h"
 
 namespace mixtrace::filter {
 namespace {
 
 constexpr std::size_t kNone = std::string_view::npos;
-
-std::string_view trimmed(std::string_view text) {
-  constexpr std::string_view kBlanks = " \t\r\n";
-  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
-  return text.substr(0, text.find_last_not_of(kBlanks) + 1);
-}
 
 // The pieces that are not blank.
 std::vector<std::string_view> split(std::string_view text, char separator) {

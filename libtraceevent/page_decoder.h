@@ -7,6 +7,8 @@
 #include <string>
 #include <string_view>
 
+#include "utils/error.h"
+
 namespace mixtrace::kernel {
 
 struct TraceRecord {
@@ -17,6 +19,11 @@ struct TraceRecord {
   std::int32_t tid = 0;
   std::int32_t depth = 0;   // Of a function, from 0.
   std::uint64_t value = 0;  // A function's address, or a tracepoint's id.
+};
+
+// From the constructor, in a build without the library.
+struct NoDecoder : Error {
+  using Error::Error;
 };
 
 class PageDecoder {

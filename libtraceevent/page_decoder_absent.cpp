@@ -3,15 +3,14 @@
 #include <cstdlib>
 
 #include "libtraceevent/page_decoder.h"
-#include "utils/error.h"
 
 namespace mixtrace::kernel {
 
 struct PageDecoder::Impl {};
 
 PageDecoder::PageDecoder(std::size_t, unsigned) {
-  throw Error("cannot decode kernel functions and tracepoints",
-              "this mixtrace was built without libtraceevent", "use a full build");
+  throw NoDecoder("cannot decode kernel functions and tracepoints",
+                  "this mixtrace was built without libtraceevent", "use a full build");
 }
 
 PageDecoder::~PageDecoder() = default;

@@ -94,7 +94,6 @@ void ModuleService::review(LoadedModule& module) {
     add_problem(
         fmt::format("the functions of {} are not traced: {}; try -e", name, module.obstacle));
   }
-  if (!module.probe_problem.empty()) add_problem(module.probe_problem);
   if (tally.selected() + tally.library_calls == 0 || !reviewed_.insert(&file).second) return;
   tally_ += tally;
   log::debug(fmt::format("{}: {} hooked, {} pruned, {} skipped, {} library calls", name,

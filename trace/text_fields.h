@@ -7,23 +7,13 @@
 #include <string_view>
 
 #include "trace/model.h"
+#include "utils/scanning.h"
 
 namespace mixtrace::trace {
 
 constexpr Nanos kNanosPerSecond = 1'000'000'000;
 
-// Removes and returns what precedes the first `separator`, or everything if there is none.
-inline std::string_view take_until(std::string_view& text, char separator) {
-  const std::string_view part = text.substr(0, text.find(separator));
-  text.remove_prefix(part.size() < text.size() ? part.size() + 1 : part.size());
-  return part;
-}
-
-inline bool take_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
-}
+using mixtrace::take_prefix, mixtrace::take_until;
 
 // Nothing unless all of `text` is a number that fits.
 template <typename Number>

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "trace/text_fields.h"
+#include "utils/scanning.h"
 
 namespace mixtrace::trace {
 namespace {
@@ -14,13 +15,6 @@ namespace {
 using Role = ValueSpec::Role;
 
 constexpr std::size_t kMaxSpecs = 1024;  // More values than this fit in no record.
-constexpr std::string_view kDigits = "0123456789";
-
-std::string_view take_digits(std::string_view& text) {
-  const std::string_view digits = text.substr(0, text.find_first_not_of(kDigits));
-  text.remove_prefix(digits.size());
-  return digits;
-}
 
 // These three return what is wrong, or null.
 const char* parse_name(std::string_view name, ValueSpec& spec) {
@@ -35,7 +29,7 @@ const char* parse_name(std::string_view name, ValueSpec& spec) {
 
 const char* parse_format(std::string_view text, unsigned word_size, ValueSpec& spec) {
   char letter = spec.role == Role::kFloatArgument ? 'f' : 'd';
-  if (!text.empty() && (letter != 'f' || kDigits.find(text[0]) == std::string_view::npos)) {
+  if (!text.empty() && (letter != 'f' || kDecimalDigits.find(text[0]) == std::string_view::npos)) {
     letter = text[0];
     text.remove_prefix(1);
   }
@@ -46,7 +40,7 @@ const char* parse_format(std::string_view text, unsigned word_size, ValueSpec& s
   if (letter == 'f' && spec.role == Role::kArgument) spec.role = Role::kFloatArgument;
   spec.size = letter == 'c' ? 1 : letter == 'f' ? sizeof(double) : word_size;
   if (letter == 't') {
-    const std::string_view digits = take_digits(text);
+    const std::string_view digits = take_all_of(text, kDecimalDigits);
     const auto bytes = parse_number<std::uint32_t>(digits.empty() ? "0" : digits);
     if (!bytes || (!text.empty() && !take_prefix(text, ":"))) return "write tBYTES or tBYTES:TYPE";
     spec.size = *bytes;
@@ -93,11 +87,6 @@ bool same_place(const ValueSpec& a, const ValueSpec& b) {
   return a.role == b.role && a.number == b.number;
 }
 
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n;"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
-}
-
 const Enum::Enumerator* find_enumerator(const Enum& type, std::int64_t value) {
   const auto found = std::partition_point(type.enumerators.begin(), type.enumerators.end(),
                                           [&](const auto& other) { return other.value > value; });
@@ -113,7 +102,7 @@ std::uint8_t ValueSpec::slot() const {
 
 bool is_spec(std::string_view word) {
   const bool numbered = take_prefix(word, "arg") || take_prefix(word, "fparg");
-  return numbered ? !take_digits(word).empty() : word.starts_with("retval");
+  return numbered ? !take_all_of(word, kDecimalDigits).empty() : word.starts_with("retval");
 }
 
 std::optional<ValueSpec> parse_spec(std::string_view word, unsigned word_size,
@@ -194,6 +183,7 @@ std::vector<Enum> parse_enums(std::string_view text) {
   std::vector<Enum> enums;
   while (!text.empty()) {
     std::string_view list = trimmed(take_until(text, '}'));
+    take_all_of(list, "; \t\r\n");
     if (!take_prefix(list, "enum ")) continue;
     Enum& type = enums.emplace_back(Enum{std::string(trimmed(take_until(list, '{')))});
     for (std::uint64_t next = 0; !list.empty();) {

@@ -4,11 +4,11 @@
 #include <charconv>
 #include <limits>
 #include <span>
+#include "utils/scanning.h"
 
 namespace mixtrace {
 namespace {
 
-constexpr std::string_view kDigits = "0123456789";
 constexpr std::uint64_t kLargestQuantity = std::numeric_limits<std::int64_t>::max();
 
 struct Unit {
@@ -22,24 +22,6 @@ std::string lower_case(std::string_view text) {
     if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
   }
   return lower;
-}
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t") + 1);
-}
-
-// Removes the leading characters that are in `set` from `text`, and returns them.
-std::string_view take(std::string_view& text, std::string_view set) {
-  const std::string_view taken = text.substr(0, text.find_first_not_of(set));
-  text.remove_prefix(taken.size());
-  return taken;
-}
-
-bool take_prefix(std::string_view& text, std::string_view prefix) {
-  if (!text.starts_with(prefix)) return false;
-  text.remove_prefix(prefix.size());
-  return true;
 }
 
 std::optional<std::uint64_t> to_integer(std::string_view digits, int base) {
@@ -69,8 +51,9 @@ std::uint64_t parse_quantity(std::string_view typed, std::span<const Unit> units
   const std::string lower = lower_case(trimmed(typed));
   std::string_view text = lower;
   const bool hex = take_prefix(text, "0x");
-  const std::string_view whole = take(text, hex ? "0123456789abcdef" : kDigits);
-  const std::string_view fraction = !hex && take_prefix(text, ".") ? take(text, kDigits) : "";
+  const std::string_view whole = take_all_of(text, hex ? "0123456789abcdef" : kDecimalDigits);
+  const std::string_view fraction =
+      !hex && take_prefix(text, ".") ? take_all_of(text, kDecimalDigits) : "";
   if ((whole.empty() && fraction.empty()) || text.find_first_of(".,0123456789") != text.npos) {
     throw BadValue{"it is not a number with a unit", remedy};
   }

@@ -57,7 +57,8 @@ Header parse_header(std::string_view text) {
 
 std::vector<std::string> read_kernel_records(const std::string& directory,
                                              const std::vector<std::int32_t>& tids,
-                                             FunctionCatalog& catalog, const KernelVisitor& visit) {
+                                             FunctionCatalog& catalog,
+                                             const KernelVisitor& visit) try {
   const std::string prefix = directory + "/";
   const std::string header_text = read_prefix(prefix + "kernel_header", kLargestText);
   const Header header = parse_header(header_text);
@@ -99,6 +100,8 @@ std::vector<std::string> read_kernel_records(const std::string& directory,
   if (!is_sound) gaps.emplace_back("some of the kernel's records are damaged");
   if (lost > 0) gaps.push_back("tracefs lost at least " + count_of(lost, "kernel event"));
   return gaps;
+} catch (const kernel::NoDecoder& error) {
+  return {error.what()};
 }
 
 }  // namespace mixtrace::trace::uftrace

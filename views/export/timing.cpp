@@ -9,11 +9,11 @@
 #include "utils/text.h"
 #include "views/export/dump.h"
 #include "views/export/steps.h"
+#include "views/text/remarks.h"
 
 namespace mixtrace::views {
 namespace {
 
-using analysis::Ending;
 using analysis::Step;
 
 // So that the quotes, and the blanks outside them, always divide a line alike.
@@ -42,12 +42,6 @@ std::string line_start(const trace::Metadata& metadata, const trace::Stream& str
   return fmt::format("[{}:{}] [{}] ", without(start.system.hostname, "\" "), stream.pid, number);
 }
 
-std::string_view remark_on(Ending ending) {
-  if (ending == Ending::kReturned) return "";
-  if (ending == Ending::kEstimated) return " (estimated)";
-  return ending == Ending::kAbandoned ? " (abandoned)" : " (unfinished)";
-}
-
 }  // namespace
 
 void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& out) {
@@ -64,7 +58,8 @@ void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& 
     out.write(start);
     out.write(is_interval ? "[INT] \"" : "[ABS] \"");
     out.write(step.kind == Step::kLost ? std::string_view("<lost>") : name);
-    if (is_interval) out.write(remark_on(step.ending));
+    const std::string_view remark = is_interval ? ending_remark(step.ending) : "";
+    if (!remark.empty()) out.write(fmt::format(" ({})", remark));
     out.write("\" ");
     out.write(trace::seconds_text(is_interval ? step.duration : step.time));
     out.write("\n");

@@ -11,6 +11,7 @@
 #include "analysis/timeline.h"
 #include "utils/progress.h"
 #include "views/export/steps.h"
+#include "views/text/remarks.h"
 
 namespace mixtrace::views {
 
@@ -21,10 +22,6 @@ inline constexpr std::string_view kLostName = "[lost records]";
 std::string process_label(const analysis::Task& task);
 // The same with the thread's id.
 std::string track_label(const analysis::Task& task);
-
-// How a call began or ended, in a word or two. Empty for a plain call, and a plain return.
-std::string_view origin_remark(analysis::Origin origin);
-std::string_view ending_remark(analysis::Ending ending);
 
 // Messages belong to no function, so of all filters only those of time apply to them.
 bool is_in_view(const analysis::Scope& scope, trace::Nanos time);
