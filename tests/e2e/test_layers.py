@@ -7,7 +7,7 @@ import pytest
 from bench.environment import SOURCE
 
 RUNTIME = ["libmcount", "python/bridge", "arch/*/runtime"]
-IN_RUNTIME = [*RUNTIME, "protocol", "include"]
+IN_RUNTIME = [*RUNTIME, "arch/hook_*", "protocol", "include"]
 BELOW_ANALYSIS = ["trace", "filter", "symbols", "protocol", "utils"]
 BELOW_COMMANDS = ["recorder", "views", "analysis", *BELOW_ANALYSIS]
 MAY_USE = {
@@ -50,7 +50,7 @@ def test_a_folder_includes_only_what_lies_below_it(folder):
     strays = [
         (path, header)
         for path, header in includes(folder)
-        if (SOURCE / header).is_file() and not re.match(f"({allowed})/", header)
+        if (SOURCE / header).is_file() and not re.match(f"({allowed})(/|$)", header)
     ]
     assert strays == []
 
