@@ -5,6 +5,7 @@
 #include "cmds/run.h"
 #include "cmds/show.h"
 #include "utils/error.h"
+#include "views/topics/memory_graphs.h"
 #include "views/viewers/viewers.h"
 
 namespace mixtrace::cmds {
@@ -28,6 +29,11 @@ void check_destination(const Options& options) {
 
 int run_dump(const Options& options) {
   check_destination(options);
+  const bool by_bytes = options.given.contains("mem");
+  if (by_bytes && options.dump.format != views::DumpFormat::kFlameGraph) {
+    throw Error("cannot use --mem", "only the flame graph can be weighed by bytes",
+                "add --flame-graph; --html and --perfetto show memory without --mem");
+  }
   views::DumpConfig config = options.dump;
   config.selection = options.selection;
   config.directory = directory_to_read(options);
@@ -40,7 +46,8 @@ int run_dump(const Options& options) {
       case views::DumpFormat::kChrome:
         return views::dump_chrome(reader, config, out);
       case views::DumpFormat::kFlameGraph:
-        return views::dump_flame_graph(reader, config, out);
+        return (by_bytes ? views::dump_memory_flame_graph : views::dump_flame_graph)(reader, config,
+                                                                                     out);
       case views::DumpFormat::kGraphviz:
         return views::dump_graphviz(reader, config, out);
       case views::DumpFormat::kTiming:

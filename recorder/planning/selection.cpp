@@ -8,6 +8,7 @@
 #include "recorder/planning/async_probes.h"
 #include "recorder/planning/binding.h"
 #include "recorder/planning/known_functions.h"
+#include "recorder/planning/memory_probes.h"
 #include "recorder/planning/mpi_probes.h"
 #include "recorder/planning/probes.h"
 #include "recorder/planning/pruning.h"
@@ -146,6 +147,9 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
   for (LoadedModule* module : fresh) choose_mpi_probes(*module, config_);
   if (config_.tracks.has(protocol::Track::kAsync)) {
     for (LoadedModule* module : fresh) choose_async_probes(*module);
+  }
+  for (LoadedModule* module : fresh) {
+    if (config_.tracks.has(protocol::Track::kMemory)) choose_memory_probes(*module, all);
   }
   for (LoadedModule* module : fresh) {
     if (config_.python) bind_python(*module, all);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/call_tree.h"
+#include "analysis/memory.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
@@ -15,6 +16,8 @@
 #include "views/text/fields.h"
 #include "views/text/format.h"
 #include "views/text/task_graph.h"
+#include "views/topics/memory.h"
+#include "views/topics/memory_graphs.h"
 
 namespace mixtrace::views {
 namespace {
@@ -44,19 +47,28 @@ constexpr Field kFields[] = {
     {{"self-min"}, "  SELF MIN", [](auto& calls) { return calls.self_spread.min; }, Detail::kSpreads},
     {{"on-cpu", "cpu-time", false}, "  CPU TIME", [](auto& calls) { return calls.total - calls.off_cpu; }, Detail::kCpuTime},
 };
+// In a tree of allocations, durations are bytes.
+constexpr Field kMemoryFields[] = {
+    {{"total-bytes", "total"}, "TOTAL BYTES", [](auto& calls) { return calls.total; }},
+    {{"self-bytes", "self"}, " SELF BYTES", [](auto& calls) { return calls.self; }},
+};
 // clang-format on
+
+enum class Weight : std::uint8_t { kTime, kBytes };
 
 class TreePrinter {
  public:
   TreePrinter(const analysis::Scope& scope, analysis::FunctionNames& names, const CallTree& tree,
-              const std::vector<Field>& fields, bool srcline, Output& out)
+              const std::vector<Field>& fields, bool srcline, Output& out,
+              Weight weight = Weight::kTime)
       : scope_(scope),
         names_(names),
         tree_(tree),
         session_(scope.metadata().sessions[index_of(tree.session)]),
         fields_(fields),
         srcline_(srcline),
-        out_(out) {}
+        out_(out),
+        weight_(weight) {}
 
   void print() {
     const TreeNode& root = tree_.nodes.front();
@@ -98,8 +110,11 @@ class TreePrinter {
     out_.write("=============== BACKTRACE ===============\n");
     std::size_t number = 0;
     for (auto trace = tree_.backtraces.rbegin(); trace != tree_.backtraces.rend(); ++trace) {
-      out_.write(fmt::format(" backtrace #{}: hit {}, time {}\n", number++, trace->statistics.calls,
-                             duration_text(trace->statistics.total, out_.colour())));
+      out_.write(
+          fmt::format(" backtrace #{}: hit {}, {}\n", number++, trace->statistics.calls,
+                      weight_ == Weight::kBytes
+                          ? byte_size(trace->statistics.total)
+                          : "time " + duration_text(trace->statistics.total, out_.colour())));
       std::size_t level = 0;
       for (const trace::FunctionId function : trace->functions) {
         out_.write(fmt::format("   [{}] {} ({:#x})\n", level++, printable(names_.of(function)),
@@ -128,6 +143,9 @@ class TreePrinter {
       to = put_blanks(to, 2);
       if (node == nullptr) {
         to = put_blanks(to, field.header.size());
+      } else if (weight_ == Weight::kBytes) {
+        to = put_text(to, fmt::format("{:>{}}", byte_size(field.duration(node->statistics)),
+                                      field.header.size()));
       } else if (field.duration != nullptr) {
         to = put_duration(to, field.duration(node->statistics), out_.colour());
       } else {
@@ -181,6 +199,7 @@ class TreePrinter {
   const std::vector<Field>& fields_;
   const bool srcline_;
   Output& out_;
+  const Weight weight_;
 };
 
 // In uftrace's words, since scripts look for them.
@@ -224,6 +243,18 @@ void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) 
   }
   if (trees.empty()) print_not_found(config, out);
   finish_view(scope, shown, out);
+}
+
+void graph_memory(const trace::Reader& reader, const GraphConfig& config, Output& out) {
+  const std::vector<Field> fields = choose_fields(kMemoryFields, config.fields, "total");
+  require_memory(reader);
+  const analysis::Scope scope(reader, config.selection, config.function);
+  analysis::FunctionNames names(scope.metadata(), scope.demangle());
+  const std::vector<CallTree> trees = analysis::build_memory_trees(scope, names);
+  for (const CallTree& tree : trees)
+    TreePrinter(scope, names, tree, fields, config.srcline, out, Weight::kBytes).print();
+  if (trees.empty()) print_not_found(config, out);
+  finish_view(scope, {}, out);
 }
 
 }  // namespace mixtrace::views

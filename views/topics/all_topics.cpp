@@ -3,12 +3,13 @@
 #include <vector>
 
 #include "views/topics/async.h"
+#include "views/topics/memory.h"
 #include "views/topics/topic.h"
 
 namespace mixtrace::views {
 
 std::span<const Topic* const> all_topics() {
-  static const std::vector<const Topic*> topics{&kAsyncTopic};
+  static const std::vector<const Topic*> topics{&kMemoryTopic, &kAsyncTopic};
   return topics;
 }
 
