@@ -15,7 +15,7 @@ OPTIONS = ["-P.", "-t", "1ms", "--track=mem"]
 def _heaptrack(ours: Tracer, command: Command) -> Run:
     """Its script waits for the processes that interpret and compress, so their time counts."""
     scratch = ours.data.parent
-    # With a display it would go on to open its viewer.
+    # With a display it would go on to open its viewer, if that is installed.
     words: Command = ["env", "-u", "DISPLAY", "-u", "WAYLAND_DISPLAY", "heaptrack"]
     return measure([*words, "-o", scratch / "heaptrack", *command], scratch)
 
@@ -53,5 +53,5 @@ def _row(ours: Tracer, workload: str, repeats: int) -> Row:
     return Row(name, cpu / theirs, "1", detail, at_most=1)
 
 
-def memory_rows(ours: Tracer, _peer: Tracer | None, repeats: int) -> list[Row]:
+def rows(ours: Tracer, repeats: int) -> list[Row]:
     return [_row(ours, workload, repeats) for workload in ("dense-O0", "dense-O2")]

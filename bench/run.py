@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import jobs, limits, messages, python_calls, values, viewers
+from bench import jobs, limits, memory, messages, python_calls, values, viewers
 from bench.conda import Unavailable
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
@@ -218,6 +218,7 @@ def parse_arguments() -> argparse.Namespace:
         "python",
         "job",
         "messages",
+        "memory",
         "perfetto",
     ]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
@@ -272,6 +273,9 @@ def main() -> int:
         if "messages".startswith(starts):
             progress("measuring messages")
             rows.append(message_row(scratch, arguments.repeats))
+        if "memory".startswith(starts):
+            progress("measuring memory")
+            rows += memory.rows(bench.ours, arguments.repeats)
         if "perfetto".startswith(starts):
             progress("measuring perfetto")
             rows.append(perfetto_row(scratch, peer, arguments.repeats))
