@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "analysis/parallel_walk.h"
+#include "analysis/regions/region_log.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -114,7 +115,13 @@ std::vector<const Task*> choose_tasks(const Scope& scope, std::size_t most) {
 
 void place_in_time(const Scope& scope, Overview& overview) {
   Nanos begin = UINT64_MAX, end = 0;
+  // Regions may lie outside all calls.
+  const bool is_annotated = has_annotations(scope.reader());
   for (const StreamId id : scope.streams()) {
+    if (is_annotated) {
+      begin = std::min(begin, scope.stream(id).start);
+      end = std::max(end, scope.stream(id).end);
+    }
     const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(id);
     if (chunks.empty()) continue;
     begin = std::min(begin, chunks.front().first);

@@ -1,5 +1,9 @@
 #include "libmcount/bindings.h"
 
+#include "libmcount/annotations/gate.h"
+#include "libmcount/state.h"
+#include "protocol/regions.h"
+
 // From the linker.
 extern "C" {
 [[gnu::weak,
@@ -25,6 +29,11 @@ constinit std::uint64_t bound_addresses[protocol::kBindingCount] = {};
 
 void apply_bindings(const protocol::BoundAddress* addresses, std::uint32_t count, char* arena) {
   for (const protocol::BoundAddress* bound = addresses; bound != addresses + count; bound++) {
+    if (bound->binding == protocol::regions::kGate) {
+      *reinterpret_cast<decltype(&mixtrace_annotate)*>(bound->address) = mixtrace_annotate;
+      process.is_annotated = true;
+      continue;
+    }
     std::uint64_t& address = bound_addresses[static_cast<std::uint32_t>(bound->binding)];
     // The first module keeps a binding. A stand-in serves one library, so a second runs unprobed.
     const bool is_first = address == 0;

@@ -203,9 +203,9 @@ Frame* open_call(Thread& thread, const NewCall& call) {
   const Admission admission = judge_call(call.info.function, call.registers, state);
   const bool kept = is_logged(admission);
   // A reported exit always needs its own frame, or it would close an outer call of that function.
-  // The call paths of --track are those of the program, whatever the filters.
+  // The call paths of --track and of regions are those of the program, whatever the filters.
   if (!kept && state == thread.filter && call.kind != FrameKind::kReported &&
-      !process.settings.tracks.any()) {
+      !process.settings.tracks.any() && !process.is_annotated.load(std::memory_order_relaxed)) {
     return nullptr;
   }
 

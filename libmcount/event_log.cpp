@@ -132,12 +132,26 @@ void start_log(Thread& thread, void* shared_memory) {
   thread.staged_count = 0;
   thread.held[-1].time = kLogged;  // Ends every walk outwards.
   thread.min_duration = process.settings.min_duration;
+  thread.is_paused = false;
 }
 
 void hand_over_log(Thread& thread) {
   stamp_wrappers(thread, thread.last_time);
   log_held_calls(thread);
   while (thread.held != first_held(thread)) forget_held_call(thread);
+}
+
+void start_holding(Thread& thread) {
+  for (const Frame* frame = &thread.root; frame != thread.top;) {
+    frame = frame->next;
+    if (frame->kept) *thread.held++ = {kLogged, frame->info.function, RecordKind::kEntry};
+  }
+  thread.min_duration = 1;
+}
+
+void stop_holding(Thread& thread) {
+  hand_over_log(thread);
+  thread.min_duration = 0;
 }
 
 void drop_ring(Thread& thread, bool keep_address) {

@@ -10,6 +10,9 @@ namespace mixtrace::runtime {
 void start_log(Thread& thread, void* shared_memory);
 // Before a new thread takes the ring: the calls that the old one left open go into it.
 void hand_over_log(Thread& thread);
+// Without a time filter, for the length of a pause.
+void start_holding(Thread& thread);
+void stop_holding(Thread& thread);
 void drop_ring(Thread& thread, bool keep_address);
 
 // Waits for the recorder if need be. If that is gone, shuts the gate and returns false.

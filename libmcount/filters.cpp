@@ -13,12 +13,6 @@ using protocol::SignalAction;
 
 constinit thread_local bool finish_is_due = false;
 
-// It holds until the next order from the recorder.
-void switch_tracing(bool on) {
-  const std::uint32_t order = process.control->tracing_order.load(std::memory_order_relaxed);
-  process.tracing.store((order & ~1U) | (on ? 1 : 0), std::memory_order_relaxed);
-}
-
 void on_trigger_signal(int number) {
   const SignalAction action = process.settings.signal_actions[number];
   if (action == SignalAction::kFinish) {

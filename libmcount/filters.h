@@ -13,6 +13,12 @@ inline bool is_tracing() {
   return ((own >> 1 == order >> 1 ? own : order) & 1) != 0;
 }
 
+// It holds until the next order from the recorder.
+inline void switch_tracing(bool on) {
+  const std::uint32_t order = process.control->tracing_order.load(std::memory_order_relaxed);
+  process.tracing.store((order & ~1U) | (on ? 1 : 0), std::memory_order_relaxed);
+}
+
 // For a new call. Without `registers`, a condition on its arguments counts as true.
 protocol::Admission judge_call(std::uint32_t function, const machine::EntryRegisters* registers,
                                protocol::FilterState& state);

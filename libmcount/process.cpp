@@ -64,7 +64,10 @@ void say_hello() {
   process.settings = settings;
 }
 
-void begin_epoch() { mixtrace_fork_page.epoch = process.epochs_used++ % kLastEpoch + 1; }
+void begin_epoch() {
+  mixtrace_fork_page.epoch =
+      (process.epochs_used++ % kLastEpoch + 1) | (process.is_paused ? kPaused : 0);
+}
 
 void wipe_fork_page() {
   __builtin_memset(static_cast<void*>(&mixtrace_fork_page), 0, sizeof(ForkPage));

@@ -20,6 +20,7 @@ using protocol::RecordKind;
 using protocol::SiteInfo;
 using protocol::Ticks;
 
+struct OpenRegions;
 struct PathCache;
 struct Samples;
 struct ValueState;
@@ -65,6 +66,7 @@ struct alignas(16) Frame {
 inline constexpr std::uint64_t kGateDiverted = ~std::uint64_t{0};  // Free, for slow paths only.
 inline constexpr std::uint64_t kGateShut = ~std::uint64_t{1};      // Not recording.
 inline constexpr std::uint64_t kLastEpoch = 0xfff;                 // Below any stack.
+inline constexpr std::uint64_t kPaused = kLastEpoch + 1;  // In the epoch: see annotations/pause.h.
 
 struct alignas(64) Thread {
   std::uint64_t gate = kGateShut;
@@ -93,6 +95,8 @@ struct alignas(64) Thread {
   void* signal_stack = nullptr;
   ValueState* values = nullptr;
   PathCache* paths = nullptr;
+  OpenRegions* regions = nullptr;
+  bool is_paused = false;  // It has followed the process into a pause.
   Thread* next = nullptr;  // All threads of a process form a circle.
   Frame root;
 };
@@ -119,6 +123,8 @@ struct Process {
   Thread* threads = nullptr;
   std::uint64_t vdso = 0;
   int pid = 0;
+  bool is_paused = false;
+  std::atomic<bool> is_annotated{false};
   // As ControlPage::tracing_order, but after this process's own triggers.
   std::atomic<std::uint32_t> tracing{0};
 };
@@ -163,4 +169,8 @@ struct alignas(mixtrace::machine::kLargestPageSize) MixtraceForkPage : mixtrace:
 extern constinit MixtraceForkPage mixtrace_fork_page;
 extern constinit thread_local mixtrace::runtime::Thread* mixtrace_thread;
 }
+
+namespace mixtrace::runtime {
+inline std::uint64_t current_epoch() { return mixtrace_fork_page.epoch & kLastEpoch; }
+}  // namespace mixtrace::runtime
 #pragma GCC visibility pop

@@ -4,6 +4,7 @@
 #include <csignal>
 #include <new>
 
+#include "libmcount/annotations/pause.h"
 #include "libmcount/call_stack.h"
 #include "libmcount/channel.h"
 #include "libmcount/event_log.h"
@@ -30,7 +31,7 @@ bool give_ring(Thread& thread) {
   if (memory == nullptr) return false;
   start_log(thread, memory);
 
-  thread.idle = mixtrace_fork_page.epoch;
+  thread.idle = current_epoch();
   const Locked locked(mixtrace_fork_page.process_lock);
   thread.next = process.threads != nullptr ? process.threads->next : &thread;
   order_for_signals();
@@ -103,7 +104,7 @@ void attach_thread() {
   if (!ensure_process() || !recorder_listens()) return;
   if (thread == &unattached_thread) {
     thread = start_thread();
-  } else if (thread->idle != mixtrace_fork_page.epoch) {
+  } else if (thread->idle != current_epoch()) {
     thread = continue_forked_thread(*thread);
   }
   if (thread == nullptr) {
@@ -134,7 +135,7 @@ bool is_on_signal_stack_above(std::uint64_t stack_pointer, std::uint64_t other) 
 Thread* ThreadAccess::acquire_slowly(std::uint64_t resumes_at, std::uint64_t mark) {
   Thread* thread = mixtrace_thread;
   if (thread == &unrecorded_thread) return nullptr;
-  const bool forked = thread != &unattached_thread && thread->idle != mixtrace_fork_page.epoch;
+  const bool forked = thread != &unattached_thread && thread->idle != current_epoch();
   if (loan.lender != 0) {
     if (!forked && is_borrower()) return nullptr;
     if (forked || resumes_at >= loan.until) loan = {};
@@ -153,12 +154,13 @@ Thread* ThreadAccess::acquire_slowly(std::uint64_t resumes_at, std::uint64_t mar
   }
   if (thread->gate == kGateShut) return nullptr;
   thread->gate = mark;
+  follow_pause(*thread);
   return thread;
 }
 
 bool has_interrupted_hook() {
   const Thread& thread = *mixtrace_thread;
-  return is_at_work(thread.gate) && thread.idle == mixtrace_fork_page.epoch && !is_borrower();
+  return is_at_work(thread.gate) && thread.idle == current_epoch() && !is_borrower();
 }
 
 void count_refused_entry() {

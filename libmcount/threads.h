@@ -56,7 +56,7 @@ class ThreadAccess {
   ~ThreadAccess() {
     order_for_signals();
     if (thread_ == nullptr || thread_->gate == kGateShut) return;
-    const bool diverted = loan.lender != 0 || unwinding.exception != nullptr;
+    const bool diverted = loan.lender != 0 || unwinding.exception != nullptr || thread_->is_paused;
     thread_->gate = diverted ? kGateDiverted : thread_->idle;
   }
 

@@ -11,6 +11,7 @@
 #include <cstdlib>
 
 #include "recorder/planning/known_functions.h"
+#include "recorder/planning/probes.h"
 #include "recorder/planning/selection.h"
 #include "recorder/proc_files.h"
 #include "recorder/python/interpreter.h"
@@ -91,7 +92,8 @@ void examine_elf(const Config& config, bool insists, Program& program) {
         {"it is setuid or setgid, or has capabilities, so the loader will not load the tracer's "
          "runtime into it",
          "trace a copy of the file, or record as its owner", !config.force});
-  } else if (!insists && !is_instrumented(elf) && !(config.python && uses_python(elf))) {
+  } else if (!insists && !is_instrumented(elf) && !is_annotated(elf) &&
+             !(config.python && uses_python(elf))) {
     program.hindrances.push_back(
         {"there is nothing to trace, as it was not built with -pg or -finstrument-functions",
          "add -P. to trace all its functions, or --force for its library calls alone"});

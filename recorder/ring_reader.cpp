@@ -42,6 +42,7 @@ constexpr Nanos kTimeToDie = 10'000'000'000;  // For a process with much memory 
 RingTotals& RingTotals::operator+=(const RingTotals& other) {
   calls += other.calls;
   mpi_records += other.mpi_records;
+  track_records += other.track_records;
   too_deep += other.too_deep;
   interrupted += other.interrupted;
   damaged_rings += other.damaged_rings;
@@ -114,6 +115,7 @@ void RingReader::handle_bytes(const Record& record) {
     if (time && owner_.ledger) {
       stream_writer();  // A thread that has something to report is a task, even without a call.
       thread_->last_seen = std::max(thread_->last_seen, *time);
+      track_records_++;
       owner_.ledger->add_record(thread_->stream.tid, *time,
                                 std::string_view(bytes_).substr(bytes_.size() - padded, tag.size));
     }
@@ -376,6 +378,7 @@ RingTotals RingReader::close(Nanos end) {
   closed_ = true;
   RingTotals totals{.calls = calls_,
                     .mpi_records = mpi_records_,
+                    .track_records = track_records_,
                     .too_deep = header_.too_deep,
                     .interrupted = header_.interrupted,
                     .damaged_rings = damaged_ ? 1U : 0U};

@@ -30,7 +30,7 @@ struct ThreadStack {
 
 struct RingTotals {
   std::uint64_t calls = 0;
-  std::uint64_t mpi_records = 0;
+  std::uint64_t mpi_records = 0, track_records = 0;
   std::uint64_t too_deep = 0;
   std::uint64_t interrupted = 0;
   std::uint64_t damaged_rings = 0;
@@ -116,7 +116,7 @@ class RingReader {
   std::optional<std::uint16_t> attachment_type_;  // Of one that waits for the next event.
   std::string attachment_, payload_;
   protocol::MpiDecoder mpi_;
-  std::uint64_t calls_ = 0, mpi_records_ = 0;
+  std::uint64_t calls_ = 0, mpi_records_ = 0, track_records_ = 0;
   bool damaged_ = false;
   bool closed_ = false;
 };

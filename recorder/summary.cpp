@@ -35,7 +35,7 @@ std::vector<std::string> list_losses(const Config& config, const Results& result
 }
 
 std::string explain_emptiness(const Config& config, const Results& results) {
-  if (results.rings.calls > 0 || results.rings.mpi_records > 0) return {};
+  if (results.rings.calls + results.rings.mpi_records + results.rings.track_records > 0) return {};
   if (config.tracks.any() && results.process_count > 0) return {};
   if (results.process_count == 0) {
     return "nothing was traced: no process loaded the tracer's runtime; `mixtrace doctor` with the "

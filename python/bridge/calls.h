@@ -51,7 +51,7 @@ void open_filtered_call(Thread& thread, Tag tag, const void* key, std::uint64_t 
   const Frame& caller = *thread.top;
   Frame* const frame = caller.next;
   if (!tag.has(Tag::kIsPlain) || frame == nullptr || stack_pointer >= caller.guard ||
-      --thread.until_sample < 0) {
+      thread.is_paused || --thread.until_sample < 0) {
     return open_filtered_call(thread, tag, key, stack_pointer);
   }
   // As the fast hooks do it.
@@ -77,7 +77,8 @@ inline bool has_key(const Frame* frame, const void* key) {
   if (!access) return;
   Thread& thread = *access;
   Frame& frame = *thread.top;
-  if (!has_key(&frame, key) || frame.restores_filter || thread.frameless_calls != 0) {
+  if (!has_key(&frame, key) || frame.restores_filter || thread.frameless_calls != 0 ||
+      thread.is_paused) {
     return end_reported_call(thread, reinterpret_cast<std::uint64_t>(key));
   }
   const Ticks now = read_clock();

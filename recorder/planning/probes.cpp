@@ -1,7 +1,10 @@
 #include "recorder/planning/probes.h"
 
+#include <elf.h>
+
 #include <algorithm>
 
+#include "protocol/regions.h"
 #include "recorder/planning/known_functions.h"
 
 namespace mixtrace::recorder {
@@ -65,7 +68,30 @@ void add_probe(LoadedModule& module, const ExportedFunction& function, const Sys
             .helper = helper});
 }
 
+// Null unless the runtime can write all of it.
+const symbols::Section* find_gates(const symbols::ElfFile& file) {
+  const symbols::Section* const gates = file.find_section(protocol::regions::kGateSection);
+  const auto holds_gates = [&](const symbols::Segment& segment) {
+    const std::uint64_t offset = gates->address - segment.address;
+    return (segment.flags & PF_W) != 0 && offset < segment.memory_size &&
+           gates->size <= segment.memory_size - offset;
+  };
+  return gates != nullptr && std::ranges::any_of(file.segments(), holds_gates) ? gates : nullptr;
+}
+
+// Each source file adds a word, and the linker has chosen one of them.
+void bind_gates(LoadedModule& module) {
+  constexpr std::uint64_t kWord = sizeof(std::uint64_t);
+  const symbols::Section* const gates = find_gates(module.file->elf());
+  for (std::uint64_t offset = 0; gates != nullptr && offset + kWord <= gates->size;
+       offset += kWord) {
+    module.bindings.push_back({module.bias + gates->address + offset, protocol::regions::kGate});
+  }
+}
+
 }  // namespace
+
+bool is_annotated(const symbols::ElfFile& file) { return find_gates(file) != nullptr; }
 
 bool add_stand_in(LoadedModule& module, std::string_view name, protocol::Binding binding,
                   bool look_in_symtab) {
@@ -90,6 +116,7 @@ void add_system_probe(LoadedModule& module, const SystemProbe& probe) {
 
 void choose_probes(LoadedModule& module) {
   const symbols::ElfFile& elf = module.file->elf();
+  bind_gates(module);
   if (is_c_library(elf.soname())) {
     add_stand_in(module, "execve", protocol::binding(protocol::SystemBinding::kExecve));
     add_stand_in(module, "execveat", protocol::binding(protocol::SystemBinding::kExecveat));

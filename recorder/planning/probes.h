@@ -9,6 +9,9 @@ namespace mixtrace::recorder {
 // that jump, make tasks, load modules, set signal actions or walk the stack.
 void choose_probes(LoadedModule& module);
 
+// Whether it was built with include/mixtrace.h.
+bool is_annotated(const symbols::ElfFile& file);
+
 struct SystemProbe;
 // Adds one of those, in every version that the module exports.
 void add_system_probe(LoadedModule& module, const SystemProbe& probe);

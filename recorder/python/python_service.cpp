@@ -17,6 +17,8 @@ using protocol::python::Topic;
 using protocol::python::Trouble;
 
 constexpr char kBuiltinModule[] = "<built-in>";
+// Of our own package. Its calls would only clutter the trace, and end each region's call path.
+constexpr std::string_view kAnnotationModule = "mixtrace._annotations";
 
 std::string receive_text(const Connection& connection, std::uint32_t size) {
   if (size > protocol::python::kLongestText) throw PeerGone();
@@ -135,8 +137,9 @@ Answer PythonService::answer(const PythonQuestion& question, bool is_python_comm
       return {policy_for({.standard_library = program.standard_library,
                           .package = code.module.substr(0, code.module.find('.'))})};
     case Topic::kPlace:
-      return {.is_library = !program.contains(code)};
+      return {.is_library = code.module == kAnnotationModule || !program.contains(code)};
     case Topic::kFunction:
+      if (code.module == kAnnotationModule) return {.is_library = true};
       return name_function({.name = python_function_name(code.module, question.name),
                             .file = code.file.empty() ? "<unknown>" : code.file,
                             .line = question.numbers.line},

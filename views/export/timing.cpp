@@ -2,10 +2,17 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <span>
+#include <string>
 #include <unordered_map>
+#include <unordered_set>
+#include <utility>
+#include <vector>
 
 #include "analysis/function_names.h"
+#include "analysis/regions/region_log.h"
 #include "trace/text_fields.h"
+#include "utils/log.h"
 #include "utils/text.h"
 #include "views/export/dump.h"
 #include "views/export/steps.h"
@@ -42,6 +49,67 @@ std::string line_start(const trace::Metadata& metadata, const trace::Stream& str
   return fmt::format("[{}:{}] [{}] ", without(start.system.hostname, "\" "), stream.pid, number);
 }
 
+// The lines of regions, marks and counters, to be merged with those of calls.
+class AnnotationLines {
+ public:
+  explicit AnnotationLines(const analysis::Scope& scope) : scope_(scope) {
+    const analysis::RegionLog log =
+        analysis::read_annotations(scope, [&](std::span<const analysis::Annotation> annotations) {
+          for (const analysis::Annotation& each : annotations) add(each);
+        });
+    std::stable_sort(lines_.begin(), lines_.end(),
+                     [](const Line& a, const Line& b) { return a.time < b.time; });
+    for (const analysis::AnnotationSite& site : log.sites) {
+      if (site.kind <= protocol::regions::kStep) intervals_ += site.sums.count;
+    }
+  }
+
+  void write_until(trace::Nanos time, Output& out) {
+    for (; next_ < lines_.size() && lines_[next_].time <= time && !out.closed(); next_++) {
+      out.write(*lines_[next_].text);
+      out.write(trace::seconds_text(lines_[next_].number));
+      out.write("\n");
+    }
+  }
+
+  // How many regions are in the sums only.
+  std::uint64_t unrecorded() const { return intervals_ - std::min(intervals_, recorded_); }
+
+ private:
+  struct Line {
+    trace::Nanos time, number;
+    const std::string* text;  // All before the number.
+  };
+
+  void add(const analysis::Annotation& each) {
+    const trace::Nanos duration = each.end - each.begin;
+    if (each.is_interval() && !each.is_unfinished) recorded_++;
+    if (each.kind == protocol::regions::kRegion && !each.is_unfinished &&
+        duration < scope_.min_duration()) {
+      return;
+    }
+    const std::string start = line_start(scope_.metadata(), scope_.stream(each.stream));
+    const std::string name = without(each.name, "\"");
+    std::string place = fmt::format("{}:{} ", without(each.file, "\" "), each.line);
+    if (each.kind == protocol::regions::kStep) place += fmt::format("step={} ", each.step);
+    if (each.kind == protocol::regions::kCounter) place += fmt::format("value={} ", each.value);
+    const auto add_line = [&](trace::Nanos time, trace::Nanos number, std::string text) {
+      if (time < scope_.range_begin() || time > scope_.range_end()) return;
+      lines_.push_back({time, number, &*texts_.insert(std::move(text)).first});
+    };
+    add_line(each.begin, each.begin, fmt::format("{}[ABS] \"{}\" {}", start, name, place));
+    if (!each.is_interval()) return;
+    const char* const remark = each.is_unfinished ? " (unfinished)" : "";
+    add_line(each.end, duration, fmt::format("{}[INT] \"{}{}\" {}", start, name, remark, place));
+  }
+
+  const analysis::Scope& scope_;
+  std::unordered_set<std::string> texts_;
+  std::vector<Line> lines_;
+  std::size_t next_ = 0;
+  std::uint64_t intervals_ = 0, recorded_ = 0;
+};
+
 }  // namespace
 
 void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& out) {
@@ -49,7 +117,9 @@ void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& 
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
   std::unordered_map<trace::StreamId, std::string> starts;
   std::unordered_map<trace::FunctionId, std::string> texts;
+  AnnotationLines annotations(scope);
   const Shown shown = for_each_step(scope, out, [&](const Step& step) {
+    annotations.write_until(step.time, out);
     std::string& start = starts[step.stream];
     if (start.empty()) start = line_start(scope.metadata(), scope.stream(step.stream));
     std::string& name = texts[step.function];
@@ -64,7 +134,12 @@ void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& 
     out.write(trace::seconds_text(is_interval ? step.duration : step.time));
     out.write("\n");
   });
+  annotations.write_until(UINT64_MAX, out);
   finish_view(scope, shown, out);
+  if (annotations.unrecorded() > 0 && !out.closed()) {
+    log::note(fmt::format("left out: {} too short for -t, or lost; `report --regions` counts them",
+                          count_of(annotations.unrecorded(), "region")));
+  }
 }
 
 }  // namespace mixtrace::views

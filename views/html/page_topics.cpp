@@ -116,8 +116,8 @@ std::vector<std::size_t> rows_to_keep(const TopicTable& table, std::size_t most)
 
 std::string table_json(const Draft& draft, const TopicTable& table) {
   // By RowTable::Kind.
-  constexpr const char* kKinds[] = {"text", "number", "time", "bytes",     "percent",
-                                    "rate", "real",   "path", "timestamp", "ordinal"};
+  constexpr const char* kKinds[] = {"text", "number", "time",      "bytes",   "percent", "rate",
+                                    "real", "path",   "timestamp", "ordinal", "file"};
   const std::vector<RowTable::Column>& all = table.rows.columns();
   const std::vector<std::size_t> shown = table.rows.columns_for_people();
   List columns, rows;

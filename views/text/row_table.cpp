@@ -8,6 +8,7 @@
 #include <numeric>
 #include <type_traits>
 
+#include "utils/files.h"
 #include "utils/text.h"
 #include "views/export/escape.h"
 #include "views/text/format.h"
@@ -63,7 +64,9 @@ std::string number_text(const Value& value, RowTable::Kind kind) {
 }
 
 std::string cell_text(RowTable::Kind kind, const Value& value, bool colour) {
-  if (const auto* text = std::get_if<std::string>(&value)) return printable(*text);
+  if (const auto* text = std::get_if<std::string>(&value)) {
+    return printable(kind == RowTable::kFile ? file_name(*text) : std::string_view(*text));
+  }
   const auto* exact = std::get_if<std::uint64_t>(&value);
   const auto* real = std::get_if<double>(&value);
   if (kind == RowTable::kTimestamp && exact != nullptr) {

@@ -30,6 +30,7 @@ class RowTable {
     kPath,       // Functions from the outermost down. The end matters most.
     kTimestamp,  // On the trace's clock.
     kOrdinal,    // A number that names something, such as a rank or a line.
+    kFile,       // A source file. People see it without its folders.
   };
   static constexpr std::string_view kPathSeparator = " > ";
 
@@ -38,7 +39,7 @@ class RowTable {
     std::string header;  // In text. Without one the column is left out there.
     Kind kind = kNumber;
 
-    bool is_text() const { return kind == kText || kind == kPath; }
+    bool is_text() const { return kind == kText || kind == kPath || kind == kFile; }
     bool is_best_descending() const { return !is_text() && kind != kTimestamp && kind != kOrdinal; }
   };
 

@@ -35,7 +35,8 @@ struct TopicTable {
   RowTable rows;  // In the order to show them: the most telling first.
   // Without --by, a report in text shows this many rows of each table that has any.
   std::size_t rows_in_summary = 20;
-  std::string gauge;  // The key of the column that gets a bar, if any.
+  std::string gauge;         // The key of the column that gets a bar, if any.
+  bool is_sequence = false;  // The rows are in time order, so a summary has the longest bars.
 };
 
 struct TopicReport {

@@ -97,7 +97,11 @@ void print_summary(const Topic& topic, TopicReport& report, Output& out) {
     const std::size_t count = table.rows.rows().size();
     const std::size_t shown = std::min(count, table.rows_in_summary);
     if (shown == 0) continue;
-    out.write(fmt::format("{}{}\n", is_first ? "" : "\n", printable(table.title)));
+    const std::optional<std::size_t> gauge = table.rows.find_column(table.gauge);
+    const bool sorts = table.is_sequence && gauge;
+    if (sorts) table.rows.sort_by(*gauge, /*descending=*/true);
+    out.write(fmt::format("{}{}{}\n", is_first ? "" : "\n", printable(table.title),
+                          sorts ? ", longest first" : ""));
     is_first = false;
     table.rows.keep_first(shown);
     table.rows.hide_blank_columns();

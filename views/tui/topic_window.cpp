@@ -216,7 +216,9 @@ class TopicWindow : public ListWindow {
     std::vector<std::string> lines;
     const std::vector<RowTable::Column>& columns = table().rows.columns();
     for (std::size_t index = 0; index < columns.size(); index++) {
-      std::string text = displayable(cell_text(columns[index].kind, value(cursor(), index)));
+      const RowTable::Kind kind =
+          columns[index].kind == RowTable::kFile ? RowTable::kText : columns[index].kind;
+      std::string text = displayable(cell_text(kind, value(cursor(), index)));
       text.erase(0, text.find_first_not_of(' '));
       const RowTable::Column& each = columns[index];
       if (!text.empty())

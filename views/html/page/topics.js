@@ -20,10 +20,11 @@ function pathCell(text) {
 function topicTable({columns, rows, count}) {
   const described = columns.map(([title, kind, hasGauge], key) => ({
     title, key,
-    isText: kind === "text" || kind === "path",
+    isText: ["text", "path", "file"].includes(kind),
     whole: hasGauge && most(rows, (row) => row[key]),
     cell({[key]: value}) {
       if (value === null) return "";
+      if (kind === "file") return element("span", {title: value}, value.replace(/.*\//, ""));
       if (typeof value === "string") return kind === "path" ? pathCell(value) : value;
       return (TOPIC_FORMATS[kind] ?? String)(value);
     },

@@ -1,0 +1,318 @@
+#include "views/topics/regions.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <string>
+#include <tuple>
+#include <utility>
+#include <vector>
+
+#include "analysis/regions/region_log.h"
+#include "analysis/regions/steps.h"
+#include "utils/files.h"
+#include "utils/text.h"
+#include "views/text/format.h"
+
+namespace mixtrace::views {
+namespace {
+
+namespace regions = protocol::regions;
+using analysis::Annotation;
+using analysis::AnnotationSite;
+using analysis::CounterSums;
+using analysis::RegionLog;
+using analysis::RegionSums;
+using trace::Nanos;
+using Columns = std::vector<RowTable::Column>;
+using Value = RowTable::Value;
+using Values = std::vector<Value>;
+
+constexpr std::string_view kTables[] = {"name", "step", "counter", "rank", "rank-counter", "path"};
+constexpr std::size_t kMostWarnings = 20, kSlowestSteps = 5;
+
+// Sites that share a row.
+struct Group {
+  const AnnotationSite* first = nullptr;  // The one that weighs most, which gives the place.
+  RegionSums sums;
+  std::map<std::int32_t, Nanos> by_rank;
+};
+
+auto weight_of(const RegionSums& sums) {
+  return std::tuple(sums.total + sums.unfinished_time, sums.count + sums.unfinished);
+}
+
+// Heaviest first. Sites for which `key_of` differs stay apart, as do names and kinds.
+template <typename Keep, typename KeyOf>
+std::vector<Group> group_sites(const RegionLog& log, const Keep& keep, const KeyOf& key_of) {
+  using Key = std::tuple<std::string_view, regions::Kind, decltype(key_of(log.sites.front()))>;
+  std::map<Key, Group> by_key;
+  for (const AnnotationSite& site : log.sites) {
+    if (!keep(site)) continue;
+    Group& group = by_key[{site.name, site.kind, key_of(site)}];
+    if (!group.first || weight_of(site.sums) > weight_of(group.first->sums)) group.first = &site;
+    group.sums += site.sums;
+    if (site.rank != trace::kNoRank) group.by_rank[site.rank] += site.sums.total;
+  }
+  std::vector<Group> groups;
+  groups.reserve(by_key.size());
+  for (auto& [key, group] : by_key) groups.push_back(std::move(group));
+  std::stable_sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) {
+    return weight_of(a.sums) > weight_of(b.sums);
+  });
+  return groups;
+}
+
+bool has_row(const AnnotationSite& site) { return site.kind != regions::kStrayEnd; }
+
+template <typename Item>
+std::vector<Item> operator+(std::vector<Item> first, const std::vector<Item>& second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+Value unless_zero(std::uint64_t number) { return number != 0 ? Value(number) : Value(); }
+
+Columns place_columns() {
+  return {{"file", "File", RowTable::kFile}, {"line", "Line", RowTable::kOrdinal}};
+}
+Values place_values(const std::string& file, std::uint32_t line) {
+  return {file, unless_zero(line)};
+}
+
+// With `is_brief`, people see less of them, to leave room for more.
+Columns sum_columns(bool is_brief) {
+  return {{"name", "Name", RowTable::kText},
+          {"kind", is_brief ? "" : "Kind", RowTable::kText},
+          {"count", "Count"},
+          {"total_ns", "Total", RowTable::kDuration},
+          {"mean_ns", "Mean", RowTable::kDuration},
+          {"min_ns", "", RowTable::kDuration},
+          {"max_ns", is_brief ? "" : "Longest", RowTable::kDuration},
+          {"unfinished", "Open"},
+          {"unfinished_ns", "Open for", RowTable::kDuration}};
+}
+
+Values sum_values(const Group& group) {
+  constexpr const char* kKinds[] = {"region", "step", "mark"};
+  const RegionSums& sums = group.sums;
+  const bool has_times = group.first->kind != regions::kMark && sums.count > 0;
+  const auto time = [&](Nanos nanos) { return has_times ? Value(nanos) : Value(); };
+  return {group.first->name,
+          std::string(kKinds[group.first->kind]),
+          sums.count,
+          sums.total,
+          time(sums.sum / std::max<std::uint64_t>(sums.count, 1)),
+          time(sums.min),
+          time(sums.max),
+          unless_zero(sums.unfinished),
+          sums.unfinished != 0 ? Value(sums.unfinished_time) : Value()};
+}
+
+TopicTable by_name(const RegionLog& log) {
+  RowTable rows(sum_columns(false) +
+                Columns{{"ranks"},
+                        {"rank_max_ns", "Rank max", RowTable::kDuration},
+                        {"slowest_rank", "In rank", RowTable::kOrdinal}} +
+                place_columns());
+  for (const Group& group : group_sites(log, has_row, [](const auto&) { return 0; })) {
+    const auto slowest = std::max_element(group.by_rank.begin(), group.by_rank.end(),
+                                          [](auto& a, auto& b) { return a.second < b.second; });
+    Values ranks{unless_zero(group.by_rank.size()), {}, {}};
+    if (slowest != group.by_rank.end() && slowest->second > 0) {
+      ranks = {ranks[0], slowest->second, slowest->first};
+    }
+    rows.add(sum_values(group) + ranks + place_values(group.first->file, group.first->line));
+  }
+  return {"name", "Regions and marks", std::move(rows), 40, "total_ns"};
+}
+
+TopicTable by_rank(const RegionLog& log) {
+  std::vector<Group> groups = group_sites(log, has_row, [](const auto& site) { return site.rank; });
+  // The ranks of a name go together, and the names as heavy as their heaviest rank.
+  std::map<std::pair<std::string_view, regions::Kind>, std::size_t> places;
+  const auto place_of = [&](const Group& group) {
+    const AnnotationSite& site = *group.first;
+    return std::pair(places.try_emplace({site.name, site.kind}, places.size()).first->second,
+                     site.rank);
+  };
+  for (const Group& group : groups) place_of(group);
+  std::sort(groups.begin(), groups.end(),
+            [&](const Group& a, const Group& b) { return place_of(a) < place_of(b); });
+  RowTable rows(Columns{{"rank", "Rank", RowTable::kOrdinal}} + sum_columns(false) +
+                place_columns());
+  for (const Group& group : groups) {
+    rows.add(Values{rank_cell(group.first->rank)} + sum_values(group) +
+             place_values(group.first->file, group.first->line));
+  }
+  return {"rank", "By rank", std::move(rows), 0, "total_ns"};
+}
+
+TopicTable by_path(const RegionLog& log, analysis::FunctionNames& names) {
+  RowTable rows(sum_columns(true) + place_columns() +
+                Columns{{"path", "Call path", RowTable::kPath}});
+  const auto key_of = [&](const AnnotationSite& site) {
+    return std::tuple(site.file, site.line, path_cell(names, site.path));
+  };
+  for (const Group& group : group_sites(log, has_row, key_of)) {
+    rows.add(sum_values(group) + place_values(group.first->file, group.first->line) +
+             Values{path_cell(names, group.first->path)});
+  }
+  return {"path", "By call path", std::move(rows), 0, "total_ns"};
+}
+
+TopicTable by_step(const std::vector<analysis::StepRow>& steps) {
+  const bool has_parts =
+      std::any_of(steps.begin(), steps.end(), [](const auto& row) { return row.min != row.max; });
+  RowTable rows({{"name", "Name", RowTable::kText},
+                 {"step", "Step", RowTable::kOrdinal},
+                 {"count"},
+                 {"start_ns", "Starts at", RowTable::kTimestamp},
+                 {"total_ns", "Time", RowTable::kDuration},
+                 {"times_median", "x median"},
+                 {"mean_ns", "", RowTable::kDuration},
+                 {"min_ns", has_parts ? "Fastest" : "", RowTable::kDuration},
+                 {"slowest_rank", "Slowest rank", RowTable::kOrdinal},
+                 {"unfinished", "Open"},
+                 {"cause_ns", "Extra", RowTable::kDuration},
+                 {"cause_rank", "On rank", RowTable::kOrdinal},
+                 {"cause", "Spent in", RowTable::kText}});
+  for (const analysis::StepRow& step : steps) {
+    const double ratio = static_cast<double>(step.max) / static_cast<double>(step.median);
+    rows.add({step.name, step.number, step.count, step.start, step.max, ratio, step.mean, step.min,
+              rank_cell(step.slowest_rank), unless_zero(step.unfinished),
+              unless_zero(step.cause_excess), rank_cell(step.cause_rank), step.cause});
+  }
+  return {"step", "Steps", std::move(rows), kSlowestSteps, "total_ns", /*is_sequence=*/true};
+}
+
+// Each process has a counter of its own, so their last values add up.
+TopicTable by_counter(const RegionLog& log, bool splits_ranks) {
+  std::map<std::pair<std::string_view, std::int32_t>, std::pair<CounterSums, std::uint64_t>> groups;
+  for (const CounterSums& counter : log.counters) {
+    auto& [sums, processes] = groups[{counter.name, splits_ranks ? counter.rank : 0}];
+    if (processes++ == 0) {
+      sums = counter;
+      continue;
+    }
+    sums.updates += counter.updates;
+    sums.last += counter.last;
+    sums.least = std::fmin(sums.least, counter.least);
+    sums.greatest = std::fmax(sums.greatest, counter.greatest);
+  }
+  const bool adds_up =
+      std::any_of(groups.begin(), groups.end(), [](auto& each) { return each.second.second > 1; });
+  RowTable rows(Columns(splits_ranks ? 1 : 0, {"rank", "Rank", RowTable::kOrdinal}) +
+                Columns{{"name", "Name", RowTable::kText},
+                        {"count", "Updates"},
+                        {"processes", adds_up ? "Processes" : ""},
+                        {"last", adds_up ? "Sum of last" : "Last", RowTable::kReal},
+                        {"min", "Least", RowTable::kReal},
+                        {"max", "Greatest", RowTable::kReal}} +
+                place_columns());
+  for (const auto& [key, group] : groups) {
+    const auto& [sums, processes] = group;
+    rows.add(Values(splits_ranks ? 1 : 0, rank_cell(sums.rank)) +
+             Values{sums.name, sums.updates, processes, sums.last, sums.least, sums.greatest} +
+             place_values(sums.file, sums.line));
+  }
+  if (splits_ranks) return {"rank-counter", "Counters by rank", std::move(rows), 0, ""};
+  return {"counter", "Counters", std::move(rows), 40, ""};
+}
+
+std::string describe_place(const Group& group) {
+  const AnnotationSite& site = *group.first;
+  trace::RankSet ranks;
+  for (const auto& [rank, time] : group.by_rank) ranks.add(rank);
+  return (site.file.empty() ? "" : fmt::format(" at {}:{}", file_name(site.file), site.line)) +
+         (ranks.empty() ? "" : " in " + ranks.in_words());
+}
+
+std::vector<std::string> list_imbalances(const RegionLog& log) {
+  const auto is_unbalanced = [](const AnnotationSite& site) {
+    return site.kind == regions::kStrayEnd || site.sums.unfinished > 0;
+  };
+  const auto place_of = [](const AnnotationSite& site) { return std::pair(site.file, site.line); };
+  std::vector<std::string> warnings;
+  const std::vector<Group> groups = group_sites(log, is_unbalanced, place_of);
+  for (const Group& group : std::span(groups).first(std::min(groups.size(), kMostWarnings))) {
+    const bool is_stray = group.first->kind == regions::kStrayEnd;
+    const std::uint64_t count = is_stray ? group.sums.count : group.sums.unfinished;
+    warnings.push_back(fmt::format(
+        "unbalanced region \"{}\": {} {}{}, {}", group.first->name, is_stray ? "ended" : "begun",
+        count == 1 ? "once" : with_commas(count) + " times", describe_place(group),
+        is_stray ? "with none open; check that its begin has the same name"
+                 : "and not ended when the trace ends; its count and total leave that out"));
+    if (group.sums.forgotten == 0) continue;
+    warnings.back() +=
+        fmt::format(" (a thread follows at most {} open regions)", with_commas(regions::kMostOpen));
+  }
+  if (groups.size() > kMostWarnings) {
+    warnings.push_back("and " + count_of(groups.size() - kMostWarnings, "more unbalanced region"));
+  }
+  return warnings;
+}
+
+TopicReport report(const TopicQuery& query) {
+  analysis::StepCollector steps(query.scope);
+  const RegionLog log = analysis::read_annotations(query.scope, [&](auto annotations) {
+    if (query.wants("step")) steps.add(annotations);
+  });
+  TopicReport report{.warnings = list_imbalances(log)};
+  // Outside a job a table by rank would repeat another, so it comes only if asked for.
+  const bool has_ranks = query.is_job() || query.only_table;
+  if (query.wants("name")) report.tables.push_back(by_name(log));
+  if (query.wants("step")) report.tables.push_back(by_step(steps.rows()));
+  if (query.wants("counter")) report.tables.push_back(by_counter(log, false));
+  if (query.wants("rank") && has_ranks) report.tables.push_back(by_rank(log));
+  if (query.wants("rank-counter") && has_ranks) report.tables.push_back(by_counter(log, true));
+  if (query.wants("path")) report.tables.push_back(by_path(log, query.names));
+
+  if (log.lacks_records && query.wants("step")) {
+    report.warnings.emplace_back(
+        "the table of steps lacks those whose records are lost; the other tables count them");
+  }
+  if (query.scope.has_range() && query.only_table != "step") {
+    report.notes.emplace_back("-r selects steps only; the other tables cover the whole run");
+  }
+  return report;
+}
+
+void draw(const TopicQuery& query, TrackSink& sink) {
+  analysis::read_annotations(query.scope, [&](std::span<const Annotation> annotations) {
+    for (const Annotation& each : annotations) {
+      if (each.kind == regions::kCounter) {
+        sink.sample(sink.counter_track(each.stream, each.name, TrackSink::Unit::kNone), each.begin,
+                    each.value);
+        continue;
+      }
+      const TrackSink::Detail details[] = {
+          {"step", each.kind == regions::kStep ? Value(each.step) : Value()},
+          {"source", each.file.empty() ? Value() : fmt::format("{}:{}", each.file, each.line)},
+          {"exit", each.is_unfinished ? Value(std::string("unfinished")) : Value()}};
+      const TrackSink::Track track = sink.thread_track(each.stream, "regions");
+      if (each.is_interval()) {
+        sink.interval(track, {each.name, each.begin, each.end, 0, details});
+      } else {
+        sink.instant(track, each.name, each.begin, details);
+      }
+    }
+  });
+}
+
+}  // namespace
+
+const Topic kRegionsTopic{
+    .name = "regions",
+    .title = "Regions",
+    .about = "The intervals, steps, marks and counters that the program has named.",
+    .key = '1',
+    .tables = kTables,
+    .how_to_record = "annotate the program with mixtrace.h, or with the Python package",
+    .is_in = analysis::has_annotations,
+    .report = report,
+    .draw = draw};
+
+}  // namespace mixtrace::views
