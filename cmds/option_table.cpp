@@ -352,6 +352,8 @@ constexpr Option kDisplay[] = {
      [](Options& o, Value) { o.messages = true; }},
     {"waits", 0, "", kReport, "Show where MPI ranks waited, and for what",
      [](Options& o, Value) { o.waits = true; }},
+    {"regions", 0, "", kReport, "Show the regions, steps, marks and counters that the program named",
+     accept},
     {"async", 0, "", kReport, "Show HDF5 event sets and MPI requests; needs --track=async", accept},
     {"mem", 0, "", kReport | kGraph | kDump, "Show allocations, or weigh a graph by their bytes", accept},
     {"by", 0, "TABLE", kReport, "One table of such a report in full, such as rank or path",

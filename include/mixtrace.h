@@ -20,6 +20,12 @@
  *   MIXTRACE_TRACING_OFF();          For all threads of this process.
  *   MIXTRACE_TRACING_ON();
  *   MIXTRACE_IS_TRACED()             Whether mixtrace runs this program.
+ *
+ * Under `record --track=mem`, these charge what the thread allocates to a class. Classes nest.
+ *
+ *   MIXTRACE_MEMORY_CLASS(name);     From here to the end of the scope.
+ *   MIXTRACE_MEMORY_CLASS_BEGIN(name);
+ *   MIXTRACE_MEMORY_CLASS_END();     Ends the innermost.
  */
 #ifndef MIXTRACE_H
 #define MIXTRACE_H
@@ -48,7 +54,9 @@ enum mixtrace_operation {
   MIXTRACE_OP_COUNTER = 5, /* `value` has the bits of a double. */
   MIXTRACE_OP_COUNTER_ADD = 6,
   MIXTRACE_OP_TRACING_OFF = 7,
-  MIXTRACE_OP_TRACING_ON = 8
+  MIXTRACE_OP_TRACING_ON = 8,
+  MIXTRACE_OP_MEMORY_CLASS_BEGIN = 16, /* Returns a handle, or 0 if nothing is to be ended. */
+  MIXTRACE_OP_MEMORY_CLASS_END = 17    /* `value` is that handle, or 0 for the innermost. */
 };
 
 #define MIXTRACE_BEGIN(name) MIXTRACE_SEND_(MIXTRACE_OP_BEGIN, name, 0)
@@ -66,6 +74,10 @@ enum mixtrace_operation {
   MIXTRACE_SEND_(MIXTRACE_OP_COUNTER_ADD, name, MIXTRACE_BITS_(change))
 #define MIXTRACE_TRACING_OFF() MIXTRACE_SEND_(MIXTRACE_OP_TRACING_OFF, "", 0)
 #define MIXTRACE_TRACING_ON() MIXTRACE_SEND_(MIXTRACE_OP_TRACING_ON, "", 0)
+#define MIXTRACE_MEMORY_CLASS(name) \
+  MIXTRACE_SCOPED_(MIXTRACE_OP_MEMORY_CLASS_BEGIN, mixtrace_end_class_, name, 0)
+#define MIXTRACE_MEMORY_CLASS_BEGIN(name) MIXTRACE_SEND_(MIXTRACE_OP_MEMORY_CLASS_BEGIN, name, 0)
+#define MIXTRACE_MEMORY_CLASS_END() MIXTRACE_SEND_(MIXTRACE_OP_MEMORY_CLASS_END, "", 0)
 
 /* What follows is not for use outside this file. */
 
@@ -150,6 +162,11 @@ mixtrace_send_(uint32_t operation, const Text& name, const char* file, uint32_t 
 
 MIXTRACE_INLINE_ void mixtrace_end_(const uint64_t* handle) {
   if (*handle != 0) mixtrace_gate_(MIXTRACE_OP_END, MIXTRACE_NULL_, 0, MIXTRACE_NULL_, 0, *handle);
+}
+
+MIXTRACE_INLINE_ void mixtrace_end_class_(const uint64_t* handle) {
+  if (*handle != 0)
+    mixtrace_gate_(MIXTRACE_OP_MEMORY_CLASS_END, MIXTRACE_NULL_, 0, MIXTRACE_NULL_, 0, *handle);
 }
 
 #define MIXTRACE_ASK_(operation, name, value) \

@@ -7,6 +7,7 @@
 #include "libmcount/annotations/counters.h"
 #include "libmcount/annotations/pause.h"
 #include "libmcount/annotations/regions.h"
+#include "libmcount/probes/memory/classes.h"
 
 static_assert(std::is_same_v<decltype(mixtrace_annotate), mixtrace_gate_function>);
 
@@ -37,6 +38,12 @@ MIXTRACE_EXPORT std::uint64_t mixtrace_annotate(std::uint32_t operation, const c
   namespace regions = mixtrace::protocol::regions;
   if (operation == MIXTRACE_OP_TRACING_OFF || operation == MIXTRACE_OP_TRACING_ON) {
     switch_tracing_for_program(operation == MIXTRACE_OP_TRACING_ON);
+    return 0;
+  }
+  if (operation == MIXTRACE_OP_MEMORY_CLASS_BEGIN)
+    return memory::begin_class(call_site(), name, name_size);
+  if (operation == MIXTRACE_OP_MEMORY_CLASS_END) {
+    memory::end_class(call_site(), value);
     return 0;
   }
   const Tracker tracker(call_site());

@@ -4,12 +4,13 @@
 
 #include "views/topics/async.h"
 #include "views/topics/memory.h"
+#include "views/topics/regions.h"
 #include "views/topics/topic.h"
 
 namespace mixtrace::views {
 
 std::span<const Topic* const> all_topics() {
-  static const std::vector<const Topic*> topics{&kMemoryTopic, &kAsyncTopic};
+  static const std::vector<const Topic*> topics{&kRegionsTopic, &kMemoryTopic, &kAsyncTopic};
   return topics;
 }
 
