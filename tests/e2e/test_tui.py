@@ -335,6 +335,29 @@ def test_long_names_are_shortened_and_can_be_seen_in_full(tui, large):
     assert f"[line:10]  {LONG_NAME}<std::pair<long, double>, std::pair<" in screen.splitlines()[29]
 
 
+def test_a_heavy_call_beside_the_hot_path_is_on_the_first_screen(box, tui):
+    chores = [f"chore_{number}" for number in range(45)]
+    program = "".join(f"void {name}(void) {{}}" for name in chores) + (
+        "void first(void) { poll(0, 0, 300); } void last(void) { poll(0, 0, 200); }"
+        f"int main(void) {{ first(); {'(); '.join(chores)}(); last(); }}"
+    )
+    trace = box.record("-P. --no-libcall", box.compile(f"#include <poll.h>\n{program}"))
+    tui(trace.directory).await_text("*TOTAL TIME", "(1) first", "(1) last")
+
+
+def test_a_name_without_room_in_its_row_is_whole_in_the_status_row(tui):
+    terminal = tui(options="--report -f total,total-avg,total-max,self,self-avg,call")
+    walk(terminal, ("/ cxa Enter > Escape", "__cxa…"))
+    terminal.await_screen(lambda shown: "__cxa_atexit" in shown.splitlines()[23], "its whole name")
+
+
+def test_long_filters_stay_apart_from_the_header(tui):
+    terminal = tui(options="-N some_function_that_is_not_there -N load -D 9")
+    terminal.press("T")
+    assert re.search(r"tid \d+.*…  ….* -D 9", terminal.await_text("ELAPSED").splitlines()[0])
+    terminal.await_text("/* linux:schedule */")
+
+
 def test_the_replay_jumps_to_the_slowest_call_and_follows_the_nesting(tui, large):
     terminal = tui(large)
     walk(terminal, ("l l l t", "ms |     step();"))
@@ -508,7 +531,7 @@ def test_names_cannot_steer_the_terminal(box, tui):
     assert terminal.state("#{pane_title}") != "owned"
 
 
-@pytest.mark.parametrize("ending", ["q", "C-c", signal.SIGTERM, signal.SIGSEGV])
+@pytest.mark.parametrize("ending", ["q", "C-c", signal.SIGTERM, signal.SIGSEGV, signal.SIGXFSZ])
 def test_the_terminal_is_restored(box, tmux, ending):
     # Not straight from bash, which would repair the modes by itself.
     (box.path / "run").write_text(

@@ -13,6 +13,7 @@
 #include "trace/uftrace/stream_decoder.h"
 #include "trace/user_files.h"
 #include "utils/files.h"
+#include "utils/progress.h"
 
 namespace mixtrace::trace::uftrace {
 namespace {
@@ -52,7 +53,10 @@ class UftraceReader final : public Reader {
     std::stable_sort(tids.begin(), tids.end(), [&](std::int32_t a, std::int32_t b) {
       return tasks_.tasks[a].start < tasks_.tasks[b].start;
     });
-    for (const std::int32_t tid : tids) scan_task(tid, tasks_.tasks[tid]);
+    std::uint64_t size = 0;
+    for (const std::int32_t tid : tids) size += InputFile(task_file(tid)).size();
+    Progress progress("opening the trace", size);
+    for (const std::int32_t tid : tids) scan_task(tid, tasks_.tasks[tid], progress);
     if (options.library_names) catalog_.name_libraries();
     catalog_.freeze();
     note_omissions();
@@ -132,14 +136,17 @@ class UftraceReader final : public Reader {
     return latest == nullptr ? std::vector<Frame>() : latest->stack;
   }
 
-  void scan_task(std::int32_t tid, const TaskList::Task& task) {
+  std::string task_file(std::int32_t tid) const {
+    return fmt::format("{}/{}.dat", directory_, tid);
+  }
+
+  void scan_task(std::int32_t tid, const TaskList::Task& task, Progress& progress) {
     if (task.parent_pid != 0) {
       inherited_sessions_[task.pid] = session_at(task.parent_pid, task.start).session;
     }
     const PerfTask& perf = perf_.tasks[tid];
-    StreamSource source{.path = fmt::format("{}/{}.dat", directory_, tid),
-                        .perf_events = perf.events,
-                        .perf_payloads = &perf.payloads};
+    StreamSource source{
+        .path = task_file(tid), .perf_events = perf.events, .perf_payloads = &perf.payloads};
     Position position;
     std::optional<Nanos> time = StreamDecoder(source, position, catalog_).next_record_time();
     bool first = true;
@@ -158,7 +165,7 @@ class UftraceReader final : public Reader {
                     .start = first ? task.start : session.start};
       if (first) stream.start = std::min(stream.start, perf.first_time);
       StreamData data{source, stream.forked && time ? frames_at_fork(task) : std::vector<Frame>()};
-      time = scan_stream(stream, data, position);
+      time = scan_stream(stream, data, position, progress);
       stream.cpus = perf.cpus;
       // Where a task's last record is one of perf's, uftrace takes the time of the last of those.
       if (!perf.events.empty() && perf.events.back().time == stream.end) {
@@ -172,7 +179,8 @@ class UftraceReader final : public Reader {
   }
 
   // Moves `position` on to the task's next stream, and returns the time of its first record.
-  std::optional<Nanos> scan_stream(Stream& stream, StreamData& data, Position& position) {
+  std::optional<Nanos> scan_stream(Stream& stream, StreamData& data, Position& position,
+                                   Progress& progress) {
     StreamDecoder decoder(data.source, position, catalog_);
     std::vector<ForkSite>& forks = forks_[stream.pid];
     for (std::vector<Event> events; decoder.state() == StreamDecoder::State::kMore;
@@ -182,6 +190,7 @@ class UftraceReader final : public Reader {
       // Each position repeats the open calls, which must not outweigh the chunk's events.
       decoder.decode(std::max(kChunkEvents, start.stack.size()), events, &forks);
       if (events.empty()) break;
+      progress.advance(decoder.position().offset - start.offset);
       if (!data.source.perf_events.empty()) size_sleeps(events);
       budget_.spend((start.stack.size() + data.inherited.size()) * sizeof(Frame));
       data.chunks.push_back({events.front().time, events.back().time, events.size()});

@@ -39,9 +39,8 @@ enum Kind {
 constexpr const char* kKindNames[] = {"graph", "graph", "callers", "flame", "replay", "report",
                                       "ranks", "waits", "",        "",      ""};
 
-constexpr std::size_t kWideScreen = 120;  // Has room for the columns across ranks.
-constexpr std::size_t kNoticeRows = 3;    // That the first screen may have.
-constexpr std::size_t kShortName = 24;    // A longer one may have been shortened in its row.
+constexpr std::size_t kWideScreen = 120;           // Has room for the columns across ranks.
+constexpr std::size_t kNoticeRows = 3;             // That the first screen may have.
 constexpr std::uint64_t kManyEvents = 10'000'000;  // Take long enough to be announced.
 
 constexpr const char* kFirstHint = "h keys   F flame   B callers   T replay   L filters   q exit";
@@ -471,6 +470,7 @@ class Browser {
     const std::string before = std::exchange(caveats_, recording().caveats());
     std::string_view text = caveats_;
     if (text.empty() || text == before) return;
+    trace::take_prefix(text, "mixtrace: ");
     complain(std::string(trace::take_until(text, '\n')));
     if (!caveats_.starts_with("WARN")) notices_.front().style = Style::kDim;
   }
@@ -487,7 +487,7 @@ class Browser {
   std::string function_status(FunctionId id, std::size_t room) {
     const trace::Function& function = recording().scope().function(id);
     const std::string name = recording().full_name(id);
-    const bool adds_name = name != recording().name(id) || width_of(name) > kShortName;
+    const bool adds_name = name != recording().name(id) || window().shortened_function();
     const auto fits = [&](const std::string& place) {
       return width_of(place) + (adds_name ? 2 + width_of(name) : 0) <= room;
     };
@@ -498,10 +498,7 @@ class Browser {
     if (!fits(place) && !function.file.empty()) place = at_line(file_name(function.file));
     if (!adds_name) return place;
     // Unlike the row, this keeps the start of the name.
-    std::string text = !fits(place) && function.file.empty() ? name : place + "  " + name;
-    if (width_of(text) <= room) return text;
-    const std::string ellipsis(glyphs().ellipsis);
-    return std::string(start_of(text, room - std::min(room, width_of(ellipsis)))) + ellipsis;
+    return !fits(place) && function.file.empty() ? name : place + "  " + name;
   }
 
   std::string status(std::size_t room) {
@@ -524,10 +521,17 @@ class Browser {
   // With `right` at its right end, which may take what `left` does not need, or else a third.
   void draw_bar(std::size_t row, const std::string& left, const std::string& right) {
     const std::size_t width = terminal_.size().width;
-    const std::string end(
-        end_of(right, std::max(width - std::min(width, width_of(left)), width / 3)));
-    Line line(left, Style::kBar);
-    terminal_.put(row, 0, line.fit(width - width_of(end), Style::kBar).add({end, Style::kBar}));
+    const std::size_t room = std::max(width - std::min(width, width_of(left)), width / 3);
+    const std::string ellipsis(glyphs().ellipsis), gap = "  " + ellipsis;
+    const std::string end = width_of(right) <= room || room <= width_of(gap)
+                                ? std::string(end_of(right, room))
+                                : gap + std::string(end_of(right, room - width_of(gap)));
+    const std::size_t rest = width - width_of(end);
+    Line line(width_of(left) <= rest || rest <= width_of(ellipsis)
+                  ? left
+                  : std::string(start_of(left, rest - width_of(ellipsis))) + ellipsis,
+              Style::kBar);
+    terminal_.put(row, 0, line.fit(rest, Style::kBar).add({end, Style::kBar}));
   }
 
   void draw() {

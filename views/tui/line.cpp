@@ -150,6 +150,13 @@ std::vector<std::string> wrap(std::string_view text, std::size_t width) {
 }
 
 std::string shorten(std::string name, std::size_t width) {
+  // A remark, unlike parameters, is all that tells it from its namesake.
+  if (const std::size_t remark = name.rfind(" (");
+      width_of(name) > width && remark != name.npos && name.find_first_of("(<") == remark + 1) {
+    const std::string end = std::string(glyphs().ellipsis) + name.substr(remark + 1);
+    if (width_of(end) <= width) return end;
+    name = name.substr(remark + 2, name.size() - remark - 3);
+  }
   if (width_of(name) > width) name = collapse(name, '<', '>');
   if (width_of(name) > width) name = collapse(name, '(', ')');
   if (width_of(name) <= width) return name;

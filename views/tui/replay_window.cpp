@@ -150,7 +150,10 @@ class ReplayWindow : public ListWindow {
     const std::string result = step.result.empty() ? "" : " = " + values(step.result);
     name_function(recording_, step.function(), row);
     Line suffix;
-    if (!step.begins_call()) {
+    if (scope_.filters()[index_of(step.function())].is_off_cpu) {
+      row.prefix = "/* ";
+      suffix.add({" */"});
+    } else if (!step.begins_call()) {
       row.prefix = "}" + result + " /* ";
       suffix.add({" */"});
     } else {

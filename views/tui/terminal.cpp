@@ -80,15 +80,16 @@ constexpr std::pair<const char*, int> kOtherSpellings[] = {
     {"\033OF", KEY_END},  {"\033[4~", KEY_END},
 };
 
-constexpr int kFatalSignals[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGILL,  SIGABRT, SIGBUS,  SIGFPE,
-                                 SIGUSR1, SIGSEGV, SIGUSR2, SIGPIPE, SIGALRM, SIGTERM, SIGXCPU};
+// All others end the process by default.
+constexpr int kHarmlessSignals[] = {SIGCHLD, SIGCONT, SIGSTOP, SIGTSTP,
+                                    SIGTTIN, SIGTTOU, SIGURG,  SIGWINCH};
 
 // endwin() is not safe in a signal handler, so what it would do is prepared here.
 struct {
   termios modes;
   std::string farewell;
   std::atomic<bool> is_lent{false};
-  struct sigaction actions[std::size(kFatalSignals)];
+  struct sigaction actions[NSIG];
 } original;
 
 void restore_and_die(int signal) {
@@ -102,20 +103,24 @@ void restore_and_die(int signal) {
   std::raise(signal);
 }
 
+bool is_fatal(int signal) {
+  return std::count(std::begin(kHarmlessSignals), std::end(kHarmlessSignals), signal) == 0;
+}
+
 void catch_fatal_signals() {
   struct sigaction ours = {};
   ours.sa_handler = restore_and_die;
   sigfillset(&ours.sa_mask);
-  for (std::size_t index = 0; index < std::size(kFatalSignals); index++) {
-    ::sigaction(kFatalSignals[index], nullptr, &original.actions[index]);
-    if (original.actions[index].sa_handler == SIG_IGN) continue;
-    ::sigaction(kFatalSignals[index], &ours, nullptr);
+  for (int signal = 1; signal < NSIG; signal++) {
+    ::sigaction(signal, nullptr, &original.actions[signal]);
+    if (!is_fatal(signal) || original.actions[signal].sa_handler == SIG_IGN) continue;
+    ::sigaction(signal, &ours, nullptr);
   }
 }
 
 void release_fatal_signals() {
-  for (std::size_t index = 0; index < std::size(kFatalSignals); index++) {
-    ::sigaction(kFatalSignals[index], &original.actions[index], nullptr);
+  for (int signal = 1; signal < NSIG; signal++) {
+    if (is_fatal(signal)) ::sigaction(signal, &original.actions[signal], nullptr);
   }
 }
 

@@ -47,14 +47,25 @@ class TreeWindow : public ListWindow {
     if (nodes.size() <= kSmallTree) {
       for (const Node node : nodes) unfolded_[node] = true;
     }
-    Node end = top;
+    std::vector<Node> heavy;  // The hot path, and its rivals at each level.
     for (Node node = top; share_of(weight(node), weight(top)) >= kHotShare;) {
-      unfolded_[end = node] = hot_[node] = true;
+      unfolded_[node] = hot_[node] = true;
+      for (const Node child : tree_[node].children) {
+        if (share_of(weight(child), weight(top)) >= kHotShare) heavy.push_back(child);
+      }
       if (tree_[node].children.empty()) break;
       node = slowest_child(node);
     }
     list_rows();
-    if (nodes.size() > kSmallTree && row_of(end) >= height) sort_all(true);
+    // Only the first rows are searched, as a path may be very long.
+    const auto is_hidden = [&, end = rows_.begin() + std::min(height, rows_.size())](Node node) {
+      return std::none_of(rows_.begin(), end,
+                          [&](const Entry& entry) { return entry.node == node && !entry.is_gap; });
+    };
+    if (nodes.size() > kSmallTree && rows_.size() > height &&
+        std::any_of(heavy.begin(), heavy.end(), is_hidden)) {
+      sort_all(true);
+    }
   }
 
   void unfold(Node node) {

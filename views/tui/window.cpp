@@ -105,10 +105,12 @@ std::vector<Line> ListWindow::body(Size size, Search& search) {
     const std::size_t indent = minus(width_of(each.indent), slide);
     line.add({std::string(end_of(each.indent, indent)), Style::kDim}).add({each.prefix});
     const std::size_t left = minus(end, line.width());
+    const std::size_t wanted = width_of(each.name.text);
     if (each.is_function) {
       each.name.text =
           shorten(each.name.text, std::max(minus(left, each.suffix.width()), left * 2 / 3));
     }
+    if (&each == &current) shortened_ = std::min(left, width_of(each.name.text)) < wanted;
     line.add(each.name).append(each.suffix).abridge(end);
     if (each.share && gauge > 0) line.add({fmt::format("{:6.1f}% ", *each.share * 100)});
     line.fit(end + std::min(gauge, kPercentWidth));

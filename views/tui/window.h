@@ -97,6 +97,8 @@ class Window {
 
   // Under the cursor.
   virtual std::optional<FunctionId> function() { return std::nullopt; }
+  // Whether body() had no room for all of its name.
+  virtual bool shortened_function() const { return true; }
   virtual Path path() { return {}; }
   virtual std::optional<Instant> instant() { return std::nullopt; }
   // Each goes as near to it as possible.
@@ -119,6 +121,7 @@ class ListWindow : public Window {
   std::vector<Line> body(Size size, Search& search) override;
   Position position() override { return {top_, cursor_, row_count()}; }
   void press(const Key& key) override;
+  bool shortened_function() const override { return shortened_; }
   std::optional<std::size_t> count_matches(Search& search) override;
   bool find(Search& search, bool forward) override;
 
@@ -152,6 +155,7 @@ class ListWindow : public Window {
 
   std::size_t cursor_ = 0, top_ = 0, height_ = 1;
   bool centres_ = false;
+  bool shortened_ = false;
 };
 
 }  // namespace mixtrace::views::tui
