@@ -1,5 +1,6 @@
 mixtrace_component(cmds LINKS mixtrace_recorder mixtrace_utils mixtrace_views)
-target_compile_definitions(mixtrace_cmds PUBLIC MIXTRACE_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}")
+target_compile_definitions(mixtrace_cmds PUBLIC MIXTRACE_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}"
+                           MIXTRACE_HAS_KERNEL=$<BOOL:${MIXTRACE_HAS_traceevent}>)
 
 add_executable(mixtrace main.cpp)
 target_link_libraries(mixtrace PRIVATE mixtrace_cmds)

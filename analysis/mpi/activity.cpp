@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/call_walker.h"
+#include "trace/kernel_events.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -39,7 +40,8 @@ class Meter : public CallVisitor {
   }
 
   void finish(const Call& call, const Outcome& outcome) {
-    if (is_standard_library(scope_.function(call.function).symbol)) return;
+    const trace::Function& function = scope_.function(call.function);
+    if (is_standard_library(function.symbol) || is_kernels(function)) return;
     pass_time(outcome.time, call.tag);
     claim(call.function, call.tag);
     if (!without_caller_.empty()) claim_mpi_calls(call, outcome.time);
@@ -59,6 +61,12 @@ class Meter : public CallVisitor {
     std::uint32_t stretch;
     Nanos time;
   };
+
+  // Like the standard library's, its time tells more as that of its caller.
+  bool is_kernels(const trace::Function& function) const {
+    return function.kind == trace::FunctionKind::kOffCpu ||
+           scope_.metadata().modules[index_of(function.module)].path == trace::kKernelModule;
+  }
 
   // `floor` is where the innermost open call's part of the stack begins.
   void pass_time(Nanos until, std::size_t floor) {

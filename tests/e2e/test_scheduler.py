@@ -164,6 +164,8 @@ def test_the_tui_has_the_field_and_the_filter(tmux, waits):
     tmux.press("R", "f", "End", "k", "Space", "Enter", "s", "s", "s")
     tmux.await_text("CALL   *CPU TIME  FUNCTION")
     assert re.search(rf"{SLEEP} +0\.0%", tmux.screen())
+    tmux.resize(68, 24)
+    tmux.await_text("  …(pre-empted)")
     limit = report_rows(waits, "-f on-cpu")["do_sleep"]["cpu_time_ns"] + 1
     tmux.press("L")
     tmux.type(f"--cpu-time-filter {limit}ns\r")
@@ -199,6 +201,25 @@ def test_a_job_says_so_if_only_some_ranks_have_them(box, app):
     assert trace.view("report", "-f on-cpu --rank 0").stderr == ""
 
 
+def test_a_wait_is_blamed_on_the_function_that_slept(box, app):
+    source = """#include <mpi.h>
+        #include <unistd.h>
+        void dawdle(void) { usleep(300000); }
+        int main(int count, char** words) {
+          MPI_Init(&count, &words);
+          MPI_Comm_rank(MPI_COMM_WORLD, &count);
+          if (count == 1) dawdle();
+          MPI_Barrier(MPI_COMM_WORLD);
+          return MPI_Finalize();
+        }"""
+    command = [MIXTRACE, "record", "-P.", "--no-libcall", "-d", "job"]
+    command.append(box.compile(source, compiler="mpicc"))
+    trace = Trace(box, "job", box.run("mpirun", "-n", "2", *command, env=SCHEDULER_EVENTS).ok())
+    assert trace.counts("-F dawdle")[SLEEP] > 0
+    shown = trace.view("report", "--waits").stdout
+    assert "dawdle" in shown and "linux:" not in shown
+
+
 def test_lost_switches_are_counted_and_the_rest_stays_sound(box, app):
     trace = record(box, "", app, "do_switch_flood")
     lost = re.search(r"perf lost at least ([\d,]+) scheduler event", trace.run.stderr)
@@ -221,3 +242,7 @@ def test_a_killed_recorder_leaves_the_sleep_that_the_program_hung_in(box, app):
     os.killpg(recorder.pid, signal.SIGKILL)
     recorder.wait()
     assert hangs()
+
+
+def test_the_version_lists_these_features(box):
+    assert {"perf", "sched", "kernel"} <= set(box.mixtrace("--version").ok().stdout.split())
