@@ -8,9 +8,9 @@ SLEEP, PREEMPTION = "linux:schedule", "linux:schedule (pre-empted)"
 _SPLIT = {"linux:sched-out": SLEEP, "linux:sched-out (pre-empted)": PREEMPTION}
 
 
-def parse_paths(text):
-    """Each call and event in the default layout of `replay`, as `caller/callee/event (data)`."""
-    found, stacks = [], {}
+def paths(trace, options=""):
+    """Each call and event in `replay`, as `caller/callee/event (data)`."""
+    text, found, stacks = trace.view("replay", options).stdout, [], {}
     for tid, indent, body in re.findall(r"^[^|\n]*\[ *(\d+)\] \| ( *)([^}\s].*)", text, re.M):
         stack = stacks.setdefault(tid, {})  # Open calls by their indent.
         while stack and next(reversed(stack)) >= len(indent):
@@ -22,10 +22,6 @@ def parse_paths(text):
     return found
 
 
-def paths(trace, options=""):
-    return parse_paths(trace.view("replay", options).stdout)
-
-
 def steady_paths(trace, options=""):
     """Without pre-emptions, which fall anywhere."""
     return paths(trace, f"--no-sched-preempt {options}")
@@ -35,3 +31,19 @@ def report_rows(trace, options):
     """By function."""
     rows = json.loads(trace.view("report", f"--format=json {options}").stdout)
     return {row["function"]: row for row in rows}
+
+
+def kernel_calls(trace, function):
+    """The names of those inside the one call of `function`, in order."""
+    shown = trace.view("replay", f"-F {function} -f module").stdout
+    return re.findall(r"\[kernel\] \| +([\w.]+)\(", shown)
+
+
+def kernel_calls_in_uftrace(trace, function):
+    """The same from uftrace's raw dump. Its replay can lose them when a thread changes CPU."""
+    shown = trace.box.run("uftrace", "dump", "--no-pager", "-d", trace.directory).ok().stdout
+    user, _, kernel = shown.partition("reading kernel-cpu")
+    begin, end = map(float, re.findall(rf"^(\S+) .*\] {function}\(", user, re.M))
+    entries = re.findall(r"^(\S+) .*\[entry\] ([\w.]+)\(", kernel, re.M)
+    timed = sorted((float(time), name) for time, name in entries)
+    return [name for time, name in timed if begin < time < end]

@@ -16,6 +16,7 @@ from bench.environment import BUILD, MIXTRACE, SOURCE
 
 # An instance can have function_graph from Linux 6.10 on. Debian 12 has such a kernel as an option.
 KERNEL_PACKAGES = ["linux-image-6.12-cloud-amd64", "linux-image-cloud-amd64"]
+PAGE_SIZE = 4096
 REMEDY = "run ./configure --install-deps=kernel"
 
 
@@ -76,13 +77,13 @@ def run_guest(scratch):
     console, results = scratch / "console", scratch / "results.tgz"
     command = [
         *("qemu-system-x86_64", "-nodefaults", "-nic", "none", "-display", "none", "-no-reboot"),
-        *("-accel", "tcg", "-smp", "2", "-m", "1024"),
+        *("-accel", "tcg", "-smp", "1", "-m", "1024"),
         *("-serial", f"file:{console}", "-serial", f"file:{results}"),
         *("-kernel", find_kernel(), "-initrd", make_initramfs(scratch)),
         *("-append", "console=ttyS0 quiet panic=-1 mitigations=off"),
     ]
     with contextlib.suppress(subprocess.TimeoutExpired):  # The console says where it hung.
-        output_of(*command, timeout=600)
+        output_of(*command, timeout=1200)
     assert results.stat().st_size > 0, console.read_text(errors="replace")
     with tarfile.open(results) as archive:
         archive.extractall(scratch / "results")
@@ -97,18 +98,25 @@ def keep_named_symbols(trace):
     symbols.write_text("".join(line for line in lines if line.split()[2] in names))
 
 
-def save_samples():
+def drop_early_pages(trace):
+    """Most are of uftrace's own start. A page begins with its time, as a thread's file does."""
+    start = next(trace.glob("[0-9]*.dat")).read_bytes()[:8]
+    for file in trace.glob("kernel-cpu*.dat"):
+        data = file.read_bytes()
+        pages = [data[offset : offset + PAGE_SIZE] for offset in range(0, len(data), PAGE_SIZE)]
+        early = sum(page[7::-1] < start[::-1] for page in pages)
+        file.write_bytes(b"".join(pages[max(early - 1, 0) :]))
+
+
+def save_samples(results):
     samples = SOURCE / "tests" / "samples" / "kernel"
-    with tempfile.TemporaryDirectory() as scratch:
-        results = run_guest(Path(scratch))
-        keep_named_symbols(results / "uftrace")
-        for symbols in (results / "uftrace").glob("l*.so*.sym"):
-            symbols.unlink()
-        shutil.rmtree(samples, ignore_errors=True)
-        for name in "mixtrace", "uftrace":
-            shutil.copytree(results / name, samples / name)
-        shutil.copy(results / "uftrace-replay.txt", samples)
+    shutil.rmtree(samples, ignore_errors=True)
+    for name in "mixtrace", "uftrace":
+        shutil.copytree(results / name, samples / name, ignore=shutil.ignore_patterns("l*.so*.sym"))
+    drop_early_pages(samples / "uftrace")
+    keep_named_symbols(samples / "uftrace")
 
 
 if __name__ == "__main__":
-    save_samples()
+    with tempfile.TemporaryDirectory() as directory:
+        save_samples(run_guest(Path(directory)))

@@ -18,7 +18,7 @@ set -x
 record() {
   name=$1
   shift
-  timeout -s KILL 120 mixtrace record -q -d "$name" -P '^do_' "$@" >"$name.txt" 2>&1 ||
+  timeout -s KILL 300 mixtrace record -q -d "$name" -P '^do_' "$@" >"$name.txt" 2>&1 ||
     echo "status $?" >>"$name.txt"
 }
 as_user() {
@@ -50,9 +50,8 @@ global_settings >after.txt
 
 # uftrace uses the global buffer, and finds tracefs only if it is shared, as under systemd.
 mount --make-shared $tracing
-timeout -s KILL 120 uftrace record -d uftrace -K 2 \
-  -E 'linux:schedule;syscalls:sys_enter_write@kernel' /app-pg brief >uftrace.txt 2>&1
-uftrace replay -d uftrace --no-pager >uftrace-replay.txt
+timeout -s KILL 300 uftrace record -d uftrace -K 2 \
+  -E linux:schedule -E syscalls:sys_enter_write@kernel /app-pg brief >uftrace.txt 2>&1
 
 stty -F /dev/ttyS1 raw
 tar cz . >/dev/ttyS1

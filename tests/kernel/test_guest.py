@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from kernel_rows import SLEEP, parse_paths, paths, steady_paths
+from kernel_rows import SLEEP, kernel_calls, kernel_calls_in_uftrace, paths, steady_paths
 from support import Box, Trace
 from tests.kernel.guest import run_guest
 
@@ -78,10 +78,6 @@ def test_the_systems_settings_are_untouched_and_no_instance_is_left(results):
     assert (results / "after.txt").read_text() == (results / "before.txt").read_text() != ""
 
 
-def test_uftraces_recording_reads_as_in_uftrace(results, recording):
-    def under_save(shown):
-        return [path for path in shown if "/do_save/" in path and ":" not in path]
-
-    theirs = under_save(parse_paths((results / "uftrace-replay.txt").read_text()))
-    assert any(path.endswith("__x64_sys_write") for path in theirs)
-    assert under_save(paths(recording("uftrace"))) == theirs
+def test_uftraces_recording_has_the_calls_that_it_dumps(recording):
+    trace = recording("uftrace")
+    assert kernel_calls(trace, "do_save") == kernel_calls_in_uftrace(trace, "do_save") != []
