@@ -174,7 +174,6 @@ void follow_option_files(Sentence& sentence) {
 }
 
 void apply(const Use& use, Options& options) {
-  if (use.option->apply == nullptr) return;
   options.given.insert(use.option->name);
   try {
     use.option->apply(options, use.value);
@@ -200,12 +199,7 @@ void apply_saved_options(const std::string& path, Options& options) {
   options.selection.min_duration_is_saved = true;
 }
 
-void check_support(const Sentence& sentence, const Options& options) {
-  for (const Use& use : sentence.uses) {
-    if (use.option->apply == nullptr && (use.option->commands & options.command_id()) != 0) {
-      throw Error("cannot use " + use.spelling, "this option is not supported yet", "leave it out");
-    }
-  }
+void check_contradictions(const Options& options) {
   if ((options.command_id() & kRecording) != 0 && !options.selection.library_calls &&
       options.record.library_calls == recorder::LibraryCalls::kNested) {
     throw Error("cannot use --nest-libcall with --no-libcall", "they contradict each other",
@@ -223,7 +217,7 @@ void apply_script_options(Options& options) {
   try {
     const Sentence sentence = Scanner(words).scan();
     for (const Use& use : sentence.uses) apply(use, options);
-    check_support(sentence, options);
+    check_contradictions(options);
   } catch (const Error& error) {
     throw Error(path, error.what());
   }
@@ -255,7 +249,7 @@ Options parse_command_line(const std::vector<std::string>& words, const std::str
   for (const Use& use : sentence.uses) apply(use, options);
   options.selection.events |= options.given.contains("Event");
   if (options.request != Options::Request::kRun) return options;
-  check_support(sentence, options);
+  check_contradictions(options);
   apply_script_options(options);
   return options;
 }

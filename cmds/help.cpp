@@ -2,29 +2,12 @@
 
 #include <fmt/core.h>
 
-#include <vector>
-
 #include "cmds/option_table.h"
 
 namespace mixtrace::cmds {
 namespace {
 
 constexpr std::size_t kHelpColumn = 28;
-constexpr std::size_t kLineWidth = 80;
-
-std::string unsupported_list(const std::vector<std::string>& names) {
-  if (names.empty()) return {};
-  std::string text = "\nNot supported yet:\n";
-  std::string line = " ";
-  for (const std::string& name : names) {
-    if (line.size() + 1 + name.size() > kLineWidth) {
-      text += line + '\n';
-      line = " ";
-    }
-    line += ' ' + name;
-  }
-  return text + line + '\n';
-}
 
 std::string option_row(const Option& option) {
   std::string left = option.letter != 0 ? fmt::format("  -{}, ", option.letter) : "      ";
@@ -62,21 +45,16 @@ std::string usage_text() {
 }
 
 std::string help_text(const Command* command) {
-  std::vector<std::string> unsupported;
   std::string text = command != nullptr ? synopsis(*command) : overview();
   for (const OptionGroup& group : option_groups()) {
     std::string rows;
     for (const Option& option : group.options) {
       if (command != nullptr && (option.commands & command->id) == 0) continue;
-      if (option.apply != nullptr) {
-        rows += option_row(option);
-      } else {
-        unsupported.push_back(fmt::format("--{}", option.name));
-      }
+      rows += option_row(option);
     }
     if (!rows.empty()) text += fmt::format("\n{}:\n{}", group.title, rows);
   }
-  return text + unsupported_list(unsupported);
+  return text;
 }
 
 }  // namespace mixtrace::cmds

@@ -16,8 +16,8 @@ struct Option {
   std::string_view value;  // Its name in the help. Empty for a flag.
   CommandSet commands;     // Where it has a meaning. Other commands accept and ignore it.
   std::string_view help;
-  // Null if the option is not supported yet. Throws BadValue.
-  void (*apply)(Options& options, std::string_view value) = nullptr;
+  // Throws BadValue.
+  void (*apply)(Options& options, std::string_view value);
   std::string_view alias;  // Another long name.
 };
 

@@ -150,7 +150,7 @@ std::string option_sections(const Command& command, const Predicate& is_wanted) 
   for (const OptionGroup& group : option_groups()) {
     std::string entries;
     for (const Option& option : group.options) {
-      if (option.apply != nullptr && is_wanted(option)) entries += option_entry(option, command);
+      if (is_wanted(option)) entries += option_entry(option, command);
     }
     if (!entries.empty()) text += ".SS " + roff(group.title) + '\n' + entries;
   }
@@ -214,8 +214,7 @@ std::vector<const Option*> options_of(const Command& command) {
   std::vector<const Option*> options;
   for (const OptionGroup& group : option_groups()) {
     for (const Option& option : group.options) {
-      if (option.apply != nullptr && (option.commands & command.id) != 0)
-        options.push_back(&option);
+      if ((option.commands & command.id) != 0) options.push_back(&option);
     }
   }
   return options;

@@ -17,7 +17,7 @@ def commands(box):
 
 
 def options(box, command):
-    listed = box.mixtrace(command, "--help").ok().stdout.partition("Not supported yet")[0]
+    listed = box.mixtrace(command, "--help").ok().stdout
     return set(re.findall(r"^  (?:-\w, |    )(--[\w-]+)", listed, re.M))
 
 
