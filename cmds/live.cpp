@@ -7,6 +7,7 @@
 #include "cmds/show.h"
 #include "cmds/signal_cleanup.h"
 #include "cmds/temporary_directory.h"
+#include "utils/environment.h"
 #include "utils/error.h"
 #include "utils/typed_values.h"
 
@@ -15,12 +16,8 @@ namespace {
 
 bool is_program(const std::string& name) {
   if (::access(name.c_str(), F_OK) == 0) return true;
-  const char* variable = std::getenv("PATH");
-  const std::string path = variable != nullptr ? variable : "";
-  for (std::size_t start = 0; start < path.size();) {
-    const std::size_t end = std::min(path.find(':', start), path.size());
-    if (::access((path.substr(start, end - start) + '/' + name).c_str(), X_OK) == 0) return true;
-    start = end + 1;
+  for (const std::string& path : places_on_path(name)) {
+    if (::access(path.c_str(), X_OK) == 0) return true;
   }
   return false;
 }

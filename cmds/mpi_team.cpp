@@ -15,6 +15,7 @@
 #include "recorder/job/rank_environment.h"
 #include "recorder/proc_files.h"
 #include "trace/text_fields.h"
+#include "utils/environment.h"
 #include "utils/error.h"
 #include "utils/log.h"
 #include "utils/team.h"
@@ -38,7 +39,7 @@ void* load_library(RankEnvironment::Launcher launcher) {
   if (launcher != RankEnvironment::kPmi) names = {"libmpi.so.40"};
   if (launcher != RankEnvironment::kOpenMpi) {
     // srun speaks PMI-2 to MPICH, and PMIx to Open MPI.
-    const bool goes_first = recorder::variable("PMIX_RANK").empty();
+    const bool goes_first = variable("PMIX_RANK").empty();
     names.insert(goes_first ? names.begin() : names.end(), {"libmpi.so.12", "libmpich.so.12"});
   }
   // The launcher's own installation comes first: the loader may know only the system's.
@@ -49,7 +50,7 @@ void* load_library(RankEnvironment::Launcher launcher) {
     names.insert(names.begin(),
                  {fmt::format("{}lib/{}", prefix, name), fmt::format("{}lib64/{}", prefix, name)});
   }
-  if (const std::string named = recorder::variable(kLibraryVariable); !named.empty()) {
+  if (const std::string named = variable(kLibraryVariable); !named.empty()) {
     names = {named};
   }
   for (const std::string& name : names) {

@@ -16,15 +16,11 @@
 #include "trace/kernel_events.h"
 #include "trace/mpi/clock_sync.h"
 #include "trace/saved_symbols.h"
+#include "utils/environment.h"
 #include "utils/log.h"
 
 namespace mixtrace::cmds {
 namespace {
-
-std::string_view variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
 

@@ -11,6 +11,7 @@
 #include "cmds/run.h"
 #include "cmds/show.h"
 #include "cmds/version.h"
+#include "utils/environment.h"
 #include "utils/error.h"
 
 namespace mixtrace::cmds {
@@ -72,7 +73,6 @@ analysis::Selection parse_filters(const std::string& directory, const std::strin
 
 int run_tui(const Options& options) {
   const std::string directory = directory_to_read(options);
-  const char* no_colour = std::getenv("NO_COLOR");
   views::tui::browse({.directory = directory,
                       .version = version_text(),
                       .open =
@@ -89,7 +89,7 @@ int run_tui(const Options& options) {
                       .starts_on_report = options.with_report,
                       .fields = options.fields,
                       .sort_keys = options.report.sort_keys,
-                      .colour = options.colour.value_or(no_colour == nullptr || *no_colour == 0)});
+                      .colour = options.colour.value_or(variable("NO_COLOR").empty())});
   return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "arch/code_facts.h"
+#include "utils/environment.h"
 
 namespace mixtrace::recorder {
 namespace {
@@ -23,10 +24,8 @@ std::uint64_t scale(std::uint64_t value, std::uint64_t multiplier, std::uint64_t
 
 // The other clocks can jump, which no line follows.
 bool can_use_cycle_counter(clockid_t clock) {
-  const char* choice = std::getenv("MIXTRACE_CYCLE_COUNTER");
   return (clock == CLOCK_MONOTONIC || clock == CLOCK_MONOTONIC_RAW) &&
-         (choice == nullptr || std::string_view(choice) != "0") &&
-         planner::cycle_counter_is_reliable();
+         variable("MIXTRACE_CYCLE_COUNTER") != "0" && planner::cycle_counter_is_reliable();
 }
 
 }  // namespace

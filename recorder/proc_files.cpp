@@ -15,6 +15,7 @@
 #include <sstream>
 #include <thread>
 
+#include "utils/environment.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {
@@ -64,10 +65,7 @@ std::string path_seen_by(int pid, const std::string& path) {
       return fmt::format("/proc/{}/{}", pid, rest);
   }
   if (path.starts_with('/')) return path;
-  char resolved[PATH_MAX];
-  return ::realpath(fmt::format("/proc/{}/cwd/{}", pid, path).c_str(), resolved) != nullptr
-             ? resolved
-             : "";
+  return real_path(fmt::format("/proc/{}/cwd/{}", pid, path));
 }
 
 std::string mapped_file(int pid, std::uint64_t address) {

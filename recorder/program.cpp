@@ -15,6 +15,7 @@
 #include "recorder/planning/selection.h"
 #include "recorder/proc_files.h"
 #include "recorder/python/interpreter.h"
+#include "utils/environment.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/unique_fd.h"
@@ -31,21 +32,12 @@ bool is_runnable(const std::string& path) {
   return is_regular_file(path) && ::access(path.c_str(), X_OK) == 0;
 }
 
-std::string real_path(const std::string& path) {
-  char resolved[PATH_MAX];
-  return ::realpath(path.c_str(), resolved) != nullptr ? resolved : path;
-}
-
 // As given first, so a bare name in the working directory wins, as it does with uftrace.
 std::string find_program(const std::string& name) {
   if (is_runnable(name)) return name;
   if (name.find('/') == std::string::npos) {
-    const char* variable = std::getenv("PATH");
-    const std::string search = variable != nullptr ? variable : "/bin:/usr/bin";
-    for (std::size_t start = 0, end = 0; start <= search.size(); start = end + 1) {
-      end = std::min(search.find(':', start), search.size());
-      std::string path = search.substr(start, end - start) + "/" + name;
-      if (end > start && is_runnable(path)) return path;
+    for (const std::string& path : places_on_path(name)) {
+      if (is_runnable(path)) return path;
     }
   }
   if (is_regular_file(name)) return name;
@@ -108,6 +100,7 @@ Program examine_program(const Config& config, ModuleFiles& files) {
                 "name one, as in `mixtrace record -P. ./app`");
   Program program{.path = find_program(config.program_path.value_or(config.command[0]))};
   program.real_path = real_path(program.path);
+  if (program.real_path.empty()) program.real_path = program.path;
   const bool insists = config.force || config.library_calls == LibraryCalls::kNested ||
                        asks_for_patches(config) || config.tracks.any();
   if (!is_runnable(program.path)) {

@@ -9,6 +9,7 @@
 
 #include "trace/input_file.h"
 #include "trace/text_fields.h"
+#include "utils/environment.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/log.h"
@@ -17,9 +18,8 @@
 namespace mixtrace::recorder {
 namespace {
 
-std::optional<std::uint32_t> id_in(const char* variable) {
-  const char* value = std::getenv(variable);
-  return value != nullptr ? trace::parse_number<std::uint32_t>(value) : std::nullopt;
+std::optional<std::uint32_t> id_in(const char* name) {
+  return trace::parse_number<std::uint32_t>(variable(name));
 }
 
 // It follows no link, and leaves alone a file that has another name elsewhere.

@@ -7,6 +7,7 @@
 #include <cstdlib>
 
 #include "symbols/elf_file_impl.h"
+#include "utils/environment.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/log.h"
@@ -30,8 +31,8 @@ DebugLink read_debug_link(const ElfFile& file) {
 
 // With its final slash, and with symbolic links resolved.
 std::string real_directory(const std::string& path) {
-  char resolved[PATH_MAX];
-  const std::string real = ::realpath(path.c_str(), resolved) != nullptr ? resolved : path;
+  std::string real = real_path(path);
+  if (real.empty()) real = path;
   return real.substr(0, real.rfind('/') + 1);
 }
 

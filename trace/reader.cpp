@@ -11,6 +11,7 @@
 #include "trace/input_file.h"
 #include "trace/native/native_reader.h"
 #include "trace/uftrace/uftrace_reader.h"
+#include "utils/environment.h"
 
 namespace mixtrace::trace {
 
@@ -39,10 +40,8 @@ std::unique_ptr<Reader> open_trace(const std::string& directory, const OpenOptio
   const std::string remedy = "record a trace first, or name its directory with -d";
   const auto names = list_directory(directory);
   // Readers open files as they need them, and must find them from any working directory.
-  char path[PATH_MAX];
-  if (!names || ::realpath(directory.c_str(), path) == nullptr) {
-    throw DirectoryError(action, errno_text(errno), remedy);
-  }
+  const std::string path = names ? real_path(directory) : "";
+  if (!names || path.empty()) throw DirectoryError(action, errno_text(errno), remedy);
   if (names->empty()) throw DirectoryError(action, "the directory is empty", remedy);
   if (!InputFile(directory + "/info") && errno != ENOENT) {
     throw DirectoryError(action, "its info file: " + errno_text(errno), remedy);

@@ -9,6 +9,7 @@
 #include <string_view>
 #include <utility>
 
+#include "utils/environment.h"
 #include "utils/files.h"
 #include "utils/text.h"
 
@@ -21,10 +22,7 @@ constexpr std::chrono::milliseconds kRedrawPeriod{100};
 std::mutex drawing;
 Progress::Diversion::Show diverted;
 
-bool stderr_is_terminal() {
-  const char* term = std::getenv("TERM");
-  return ::isatty(STDERR_FILENO) != 0 && (term == nullptr || std::string_view(term) != "dumb");
-}
+bool stderr_is_terminal() { return ::isatty(STDERR_FILENO) != 0 && variable("TERM") != "dumb"; }
 
 }  // namespace
 

@@ -14,6 +14,7 @@
 #include <string>
 #include <thread>
 
+#include "utils/environment.h"
 #include "utils/error.h"
 #include "utils/unique_fd.h"
 
@@ -74,8 +75,8 @@ class SpillingMemory final : public std::pmr::memory_resource {
 
   // /tmp is often memory itself.
   static std::string directory() {
-    const char* const chosen = std::getenv("TMPDIR");
-    return chosen != nullptr && *chosen != '\0' ? chosen : "/var/tmp";
+    const std::string chosen = variable("TMPDIR");
+    return chosen.empty() ? "/var/tmp" : chosen;
   }
 
   [[noreturn]] static void fail(int error) {

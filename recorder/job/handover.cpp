@@ -12,6 +12,7 @@
 #include "recorder/proc_files.h"
 #include "trace/input_file.h"
 #include "trace/text_fields.h"
+#include "utils/environment.h"
 #include "utils/error.h"
 #include "utils/files.h"
 

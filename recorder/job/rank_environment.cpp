@@ -9,6 +9,7 @@
 #include "recorder/planning/known_functions.h"
 #include "recorder/proc_files.h"
 #include "trace/text_fields.h"
+#include "utils/environment.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {
@@ -93,11 +94,6 @@ RankEnvironment under_pmi(std::int32_t rank, int launched) {
 }
 
 }  // namespace
-
-std::string variable(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 // mpirun inside an allocation leaves Slurm's variables too, but they are those of its daemons.
 std::optional<RankEnvironment> find_rank_environment(int launched) {

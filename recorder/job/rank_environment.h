@@ -27,7 +27,4 @@ std::optional<RankEnvironment> find_rank_environment(int launched = 0);
 // Whether a launcher started this very process, and no script that may do more.
 bool is_child_of_launcher();
 
-// Empty if it is not set.
-std::string variable(const char* name);
-
 }  // namespace mixtrace::recorder

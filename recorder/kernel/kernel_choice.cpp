@@ -12,6 +12,7 @@
 #include "filter/selector.h"
 #include "recorder/program.h"
 #include "trace/text_fields.h"
+#include "utils/environment.h"
 #include "utils/log.h"
 
 namespace mixtrace::recorder {
@@ -45,8 +46,7 @@ std::vector<std::string> event_items(const Config& config) {
 }
 
 std::string why_off_by_default(const Config& config) {
-  const char* choice = std::getenv("MIXTRACE_SCHED");
-  if (choice != nullptr && std::string_view(choice) == "0") return "MIXTRACE_SCHED is 0";
+  if (variable("MIXTRACE_SCHED") == "0") return "MIXTRACE_SCHED is 0";
   if (!config.values.events.empty()) return "-E replaces the default events";
   if (config.filters.patches.empty() && is_python_script(config)) {
     return "they are off for a Python program without -P";

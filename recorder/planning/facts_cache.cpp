@@ -16,6 +16,7 @@
 #include <optional>
 #include <thread>
 
+#include "utils/environment.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/log.h"
@@ -168,10 +169,9 @@ void trim(const std::string& directory, std::uint64_t limit) {
 
 std::string FactsCache::default_directory() {
   if (const char* chosen = std::getenv("MIXTRACE_CACHE")) return chosen;
-  const char* base = std::getenv("XDG_CACHE_HOME");
-  if (base != nullptr && base[0] == '/') return std::string(base) + "/mixtrace";
-  const char* home = std::getenv("HOME");
-  return home != nullptr && home[0] == '/' ? std::string(home) + "/.cache/mixtrace" : "";
+  const std::string base = variable("XDG_CACHE_HOME"), home = variable("HOME");
+  if (base.starts_with('/')) return base + "/mixtrace";
+  return home.starts_with('/') ? home + "/.cache/mixtrace" : "";
 }
 
 FactsCache::FactsCache(std::string directory, std::uint64_t size_limit)

@@ -8,6 +8,7 @@
 #include <cstdlib>
 
 #include "utils/argument_vector.h"
+#include "utils/environment.h"
 #include "utils/error.h"
 
 namespace mixtrace::views::tui {
@@ -35,8 +36,8 @@ void edit_source(Terminal& terminal, const trace::Function& function, const trac
   if (function.file.empty()) {
     throw Error(kCannot, "the trace has no line for it", "record with --srcline");
   }
-  const char* variable = std::getenv("EDITOR");
-  const std::string editor = variable != nullptr && *variable != '\0' ? variable : "vi";
+  std::string editor = variable("EDITOR");
+  if (editor.empty()) editor = "vi";
   // The editor may have arguments, so a shell reads it. What comes from the trace it must not read.
   std::vector<std::string> words{"sh",
                                  "-c",
