@@ -58,7 +58,7 @@ mixtrace_optional(traceevent "${traceevent_FOUND}" "The library libtraceevent" l
                   "kernel functions and tracepoints")
 
 # A compiler with a C library of its own, such as conda's, cannot take the system's headers.
-if(NOT /usr/include IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
+if(NOT ${CMAKE_SYSROOT}/usr/include IN_LIST CMAKE_CXX_IMPLICIT_INCLUDE_DIRECTORIES)
   list(APPEND CMAKE_IGNORE_PATH /usr/include)
 endif()
 

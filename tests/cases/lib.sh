@@ -37,6 +37,7 @@ ONLY=("$@") FAILED=() RAN=0 SERIAL=0
 need() { local t; for t; do command -v "$t" >/dev/null || skip "$t is missing"; done; }
 need_cpu() { grep -qw "$1" /proc/cpuinfo || skip "this CPU has no $1"; }
 need_x86_64() { [ "$(uname -m)" = x86_64 ] || skip "x86-64 only"; }
+on_x86_64() { need_x86_64 && "$@"; }
 need_mounts() { [ "$CASE_PRIVATE_MOUNTS" = yes ] || skip "cannot make a mount namespace"; }
 need_flags() { # an empty C++ program builds with these flags
   echo 'int main() {}' | $CXX -x c++ - "$@" -o "$WORK/probe" 2>/dev/null || skip "cannot build with $*"

@@ -21,11 +21,17 @@ from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import Path
 
+import pytest
+
 from bench.environment import MIXTRACE, SOURCE, private_environment
 
 PROGRAMS = SOURCE / "tests" / "programs"
+# From uname, which under tests/aarch64/emulate is not this interpreter's.
+MACHINE = subprocess.check_output(["uname", "-m"], text=True).strip()
+ARCH = SOURCE / "arch" / MACHINE
 C_COMPILERS = ["gcc", "clang"]
 CXX_COMPILERS = ["g++", "clang++"]
+x86_only = pytest.mark.skipif(MACHINE != "x86_64", reason="x86-64 only")
 QUICK_PIC = [
     "cells=256",
     "particles_per_cell=8",
@@ -220,7 +226,7 @@ class Box:
             file = PROGRAMS / source
         compiler = compiler or ("g++" if file.suffix == ".cpp" else "gcc")
         standard = ["-std=gnu++20"] if "++" in compiler else []
-        self.run(compiler, *standard, file, *shlex.split(flags), "-o", name).ok()
+        self.run(compiler, *standard, f"-I{ARCH}", file, *shlex.split(flags), "-o", name).ok()
         return self.path / name
 
     def record(self, options, *command, data="trace.data", **how):

@@ -5,8 +5,24 @@ import shutil
 
 import pytest
 
-from support import CXX_COMPILERS, PROGRAMS, Trace
+from support import CXX_COMPILERS, MACHINE, PROGRAMS, Trace, x86_only
 from value_rows import recorded_rows, rows, uftrace_rows
+
+# Where some arguments are passed.
+PLACES = {
+    "x86_64": {
+        "extended": "fparg1/80%stack+1,fparg2/80%stack3",
+        "third_float": "XMM2",
+        "many": "arg1%RSI,arg1%r9,arg1%stack+2",
+        "swapped": "rsi+rdi",
+    },
+    "aarch64": {
+        "extended": "fparg1/80,fparg2/80",
+        "third_float": "D2",
+        "many": "arg1%X1,arg1%w5,arg1%x7",
+        "swapped": "x1+x0",
+    },
+}[MACHINE]
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +100,8 @@ def test_floats_have_a_count_of_their_own_and_stay_intact(box, app):
     trace = box.transparent(
         "-F floats --no-libcall -A mixed@arg1,fparg1,arg2,fparg2/32 -R mixed@retval/f "
         "-A single@arg1/f32 -R single@retval/f32 -R extended@retval/f80 "
-        "-A extended@fparg1/80%stack+1,fparg2/80%stack3 -A crowd@fparg8,fparg9,fparg10,fparg1%XMM2",
+        f"-A extended@{PLACES['extended']} "
+        f"-A crowd@fparg8,fparg9,fparg10,fparg1%{PLACES['third_float']}",
         *(app, "floats"),
     )
     assert sorted(rows(trace)[1:-1]) == [
@@ -95,6 +112,7 @@ def test_floats_have_a_count_of_their_own_and_stay_intact(box, app):
     ]
 
 
+@x86_only
 def test_reading_an_empty_x87_stack_raises_no_flag(box, app):
     assert box.transparent("-R .@retval/f80", app, "floats").run.stdout.endswith(" 0\n")
 
@@ -103,7 +121,7 @@ def test_reading_an_empty_x87_stack_raises_no_flag(box, app):
     ("options", "shown"),
     [
         ("-A many@arg8,arg1,arg7", "many(8, 1, 7);"),
-        ("-A many@arg1%RSI,arg1%r9,arg1%stack+2,arg1", "many(2, 6, 8, 1);"),
+        (f"-A many@{PLACES['many']},arg1", "many(2, 6, 8, 1);"),
         ("-A many@arg1,arg2 -A many@arg1/x", "many(0x1, 2);"),
         ("-A many@arg1/x -A '^man@arg1/o,arg2/o'", "many(0x1, 02);"),
         ("-A '^man@arg1/o' -A 'many@arg1/x'", "many(0x1);"),
@@ -122,7 +140,8 @@ def test_specs_combine_in_the_order_given(box, app, options, shown):
 
 
 def test_a_struct_keeps_its_bytes(box, app):
-    trace = box.record("-F couple -A couple@arg1/t16:P%rsi+rdi -R couple", app, "places")
+    options = f"-F couple -A couple@arg1/t16:P%{PLACES['swapped']} -R couple"
+    trace = box.record(options, app, "places")
     assert rows(trace) == ["couple(P{...}) = pair{...};"]
     words = re.findall(r"^\t(\w\w) .{22}(\w\w)", trace.view("dump").stdout, re.MULTILINE)
     assert words == [("02", "01"), ("01", "02")]

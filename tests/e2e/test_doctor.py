@@ -6,6 +6,8 @@ import re
 
 import pytest
 
+from support import PROGRAMS
+
 
 def test_it_agrees_with_record_and_does_not_run_the_program(box):
     app = box.compile("slow_places.c", "-O0")
@@ -24,10 +26,10 @@ def test_it_agrees_with_record_and_does_not_run_the_program(box):
 
 
 def test_it_gives_the_reason_for_a_skipped_function(box):
-    source = r"""
-    __asm__(".type again, @function; again: dec %edi; jg again; nop; nop; ret;"
-            ".size again, . - again");
-    int main(void) {}"""
+    source = f"""#include "{PROGRAMS}/scenario.h"
+    #include "testing/assembly.h"
+    ASSEMBLY_FUNCTION(again, COUNT_DOWN_FROM_ENTRY);
+    int main(void) {{}}"""
     text = box.mixtrace("doctor", "-P.", box.compile(source)).ok().stdout
     assert re.search(r"1 skipped, each because it loops back.*\n +again\n", text)
 

@@ -4,7 +4,7 @@ from collections import Counter
 
 import pytest
 
-from support import CXX_COMPILERS
+from support import CXX_COMPILERS, x86_only
 
 CHAIN = "thinnest thinner thin core"
 # Below main. A pre-emption can add to them, so they are the least that the trace must hold.
@@ -54,6 +54,7 @@ def test_a_crash_shows_the_calls_that_one_hook_stands_for(box, optimisation):
     assert f"chain_that_crashes {CHAIN}" in map(path_of, trace.calls())
 
 
+@x86_only
 @pytest.mark.parametrize("compiler", CXX_COMPILERS)
 @pytest.mark.parametrize("flags", ["-O0", "-O2", "-O0 -no-pie -fno-pie", "-O2 -no-pie -fno-pie"])
 def test_a_switch_is_no_reason_for_a_hook_on_x86(box, compiler, flags):

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from support import x86_only
+
 TREE = "main{load{leaf} work{nap leaf}}"
 OWN = "-P. --no-libcall"
 
@@ -21,15 +23,17 @@ USER = "int exported(int); int main(void) { return exported(1) - 4; }"
     [
         ("gcc", "-pg", ""),
         ("gcc", "-pg -no-pie -fno-pie", ""),
-        ("gcc", "-pg -mfentry", ""),
-        ("gcc", "-pg -mfentry -mnop-mcount -no-pie -fno-pie", "-P."),
+        pytest.param("gcc", "-pg -mfentry", "", marks=x86_only),
+        pytest.param("gcc", "-pg -mfentry -mnop-mcount -no-pie -fno-pie", "-P.", marks=x86_only),
         ("gcc", "-finstrument-functions", ""),
         ("gcc", "-fpatchable-function-entry=5", "-P."),
-        ("gcc", "-fpatchable-function-entry=7,2 -fcf-protection", "-P."),
+        pytest.param(
+            "gcc", "-fpatchable-function-entry=7,2 -fcf-protection", "-P.", marks=x86_only
+        ),
         ("gcc", "-fno-plt -fno-asynchronous-unwind-tables", "-P."),
-        ("gcc", "-mcmodel=large -pg -no-pie -fno-pie", ""),
+        pytest.param("gcc", "-mcmodel=large -pg -no-pie -fno-pie", "", marks=x86_only),
         ("clang", "-pg", ""),
-        ("clang", "-pg -mfentry", ""),
+        pytest.param("clang", "-pg -mfentry", "", marks=x86_only),
         ("clang", "-finstrument-functions", ""),
         ("clang", "-fpatchable-function-entry=5", "-P."),
         ("clang", "-fxray-instrument -fxray-instruction-threshold=1", "-P."),

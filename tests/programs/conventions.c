@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "scenario.h"
+#include "testing/assembly.h"
 
 struct Large {
   long words[9];
@@ -33,7 +34,7 @@ TRACED struct Large by_value(struct Large large, long double scale) {
   return large;
 }
 
-TRACED __attribute__((ms_abi)) double foreign(int a, double b, int c, double d, int e) {
+TRACED FOREIGN_CONVENTION double foreign(int a, double b, int c, double d, int e) {
   return a + b * c + d * e;
 }
 
@@ -45,24 +46,13 @@ TRACED void sets_errno(void) { errno = ENOTTY; }
 
 // Gives the sum of the scratch registers after a call to a function that changes none.
 long sum_of_registers(void);
-__asm__(
-    ".text\n.type harmless, @function\nharmless: nopl 0(%rax,%rax); nopl 0(%rax); ret\n"
-    ".size harmless, . - harmless\n"
-    ".globl sum_of_registers\n.type sum_of_registers, @function\nsum_of_registers:\n"
-    "mov $1, %eax; mov $2, %ecx; mov $4, %edx; mov $8, %esi; mov $16, %edi\n"
-    "mov $32, %r8d; mov $64, %r9d; mov $128, %r10d; mov $256, %r11d\n"
-    "call harmless\n"
-    ".irp r, rcx, rdx, rsi, rdi, r8, r9, r10, r11; add %\\r, %rax; .endr; ret\n"
-    ".size sum_of_registers, . - sum_of_registers\n");
+ASSEMBLY_FUNCTION(harmless, CHANGE_NOTHING);
+ASSEMBLY_FUNCTION(sum_of_registers, SUM_REGISTERS);
 
 // Hand-written code may take a result from the carry flag.
 long carried(long value);
-__asm__(
-    ".text\n.type is_below_ten, @function\nis_below_ten: nopl 0(%rax,%rax); cmp $10, %rdi; ret\n"
-    ".size is_below_ten, . - is_below_ten\n"
-    ".globl carried\n.type carried, @function\ncarried:\n"
-    "mov $0, %eax; call is_below_ten; adc $0, %eax; ret\n"
-    ".size carried, . - carried\n");
+ASSEMBLY_FUNCTION(is_below_ten, COMPARE_WITH_TEN);
+ASSEMBLY_FUNCTION(carried, RETURN_CARRY);
 
 int main(void) {
   fesetround(FE_UPWARD);

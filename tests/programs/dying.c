@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "scenario.h"
+#include "testing/assembly.h"
 
 static sem_t parked;
 static volatile int* volatile nowhere = (int*)0x40;
@@ -42,8 +43,8 @@ TRACED void call_to_nowhere(void) {
   ((void (*)(void))nowhere)();
   BARRIER();
 }
-TRACED void divide(void) { printf("%d\n", getpid() / (nowhere == NULL)); }
-TRACED void illegal(void) { __builtin_trap(); }
+TRACED void divide(void) { printf("%d\n", DIVIDE(getpid(), nowhere == NULL)); }
+TRACED void illegal(void) { ILLEGAL_INSTRUCTION(); }
 TRACED void aborts(void) { abort(); }
 TRACED void killed(void) { raise(SIGKILL); }
 TRACED void terminated(void) { raise(SIGTERM); }
@@ -62,10 +63,7 @@ TRACED void overflow_in_a_thread(void) {
 
 // The load is among the instructions that a patch moves.
 int first_instruction_faults(volatile int* pointer);
-__asm__(
-    ".text\n.globl first_instruction_faults\n.type first_instruction_faults, @function\n"
-    "first_instruction_faults: .cfi_startproc; mov (%rdi), %eax; add $1, %eax; ret; .cfi_endproc\n"
-    ".size first_instruction_faults, . - first_instruction_faults\n");
+ASSEMBLY_FUNCTION(first_instruction_faults, LOAD_AND_ADD_ONE);
 TRACED void moved_instruction(void) { printf("%d\n", first_instruction_faults(nowhere)); }
 
 TRACED void own_handler(int number, siginfo_t* info, void* context) {

@@ -1,10 +1,10 @@
 // Every place where time can hide, each below callers that could not be slow by themselves.
 #include <setjmp.h>
-#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "scenario.h"
+#include "testing/assembly.h"
 
 // Pre-emption must not make a short call look slow, so the tests' threshold is generous.
 enum { SLOW_MS = 110 };
@@ -16,14 +16,13 @@ TRACED int tiny(int value) { return value * 3 + sink; }
 TRACED int tiny_caller(int value) { return tiny(value) + tiny(value + 1); }
 
 TRACED void in_a_loop(void) {
-  const unsigned long long start = __builtin_ia32_rdtsc();
-  while (__builtin_ia32_rdtsc() - start < SLOW_MS * 5000000ULL) sink++;
+  const unsigned long long start = READ_COUNTER();
+  while (READ_COUNTER() - start < SLOW_MS * COUNTS_PER_MS()) sink++;
 }
 TRACED void in_a_library(void) { sink = usleep(SLOW_MS * 1000); }
 TRACED void in_a_system_call(void) {
   const struct timespec time = {0, SLOW_MS * 1000000L};
-  long number = SYS_nanosleep;
-  __asm__ volatile("syscall" : "+a"(number) : "D"(&time), "S"(0) : "rcx", "r11", "memory");
+  SLEEP_IN_PLACE(&time);
 }
 static void (*volatile pointer)(void) = in_a_system_call;
 TRACED void behind_a_pointer(void) {

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "scenario.h"
+#include "testing/assembly.h"
 
 enum { STACK = 65536, FIBERS = 8, ROUNDS = 50 };
 
@@ -50,12 +51,7 @@ void migrating_fibers(void) {
 
 // A switch in assembly, as fiber libraries write it. A new fiber starts by its `ret`.
 void switch_stack(void** save, void* load);
-__asm__(
-    ".text\n.globl switch_stack\n.type switch_stack, @function\nswitch_stack:\n"
-    "push %rbp; push %rbx; push %r12; push %r13; push %r14; push %r15\n"
-    "mov %rsp, (%rdi); mov %rsi, %rsp\n"
-    "pop %r15; pop %r14; pop %r13; pop %r12; pop %rbx; pop %rbp; ret\n"
-    ".size switch_stack, . - switch_stack\n");
+ASSEMBLY_FUNCTION(switch_stack, SWITCH_STACK);
 
 static void *main_stack, *fiber_stack;
 TRACED void produce(int value) {
@@ -73,9 +69,9 @@ TRACED void consume(void) {
 }
 void assembly_fibers(void) {
   char* stack = calloc(1, STACK);
-  void** top = (void**)(stack + STACK) - 2;
-  *top = (void*)producer;
-  fiber_stack = top - 6;
+  void** top = (void**)(stack + STACK);
+  top[-NEW_STACK_RETURN] = (void*)producer;
+  fiber_stack = top - NEW_STACK_DEPTH;
   for (int round = 0; round < ROUNDS; round++) consume();
   printf("%ld\n", total);
 }

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "testing/assembly.h"
+
 int work(int x) { return x + 1; }
 
 void last_call(const char* how) {
@@ -13,7 +15,7 @@ void last_call(const char* how) {
   if (!strcmp(how, "kill")) raise(SIGKILL);
   if (!strcmp(how, "_exit")) _exit(0);
   if (!strcmp(how, "exit")) exit(0);
-  __asm__ volatile("int3");
+  BREAKPOINT();
 }
 
 void stage(const char* how) {
