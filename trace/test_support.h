@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "trace/reader.h"
+#include "trace/tracks.h"
 
 namespace mixtrace::trace::testing {
 
@@ -107,9 +108,25 @@ inline std::vector<Event> read_checked(const Reader& reader, StreamId stream) {
   return events;
 }
 
+inline void check_track(const Reader& reader, Track track) {
+  reader.read_track(track, [&](const TrackedProcess& process) {
+    for (std::size_t id = 1; id < process.paths.size(); id++) {
+      require(index_of(process.paths[id].parent) < id &&
+                  index_of(process.paths[id].function) < reader.metadata().functions.size(),
+              "invalid path");
+    }
+    const auto check_path = [&](PathId path) {
+      require(index_of(path) < process.paths.size(), "invalid path id");
+    };
+    for (const TrackTally& tally : process.tallies) check_path(tally.path);
+    for (const TrackRecord& record : process.records) check_path(record.path);
+  });
+}
+
 // By stream.
 inline std::vector<std::vector<Event>> read_checked(const Reader& reader) {
   check_tables(reader.metadata());
+  check_track(reader, Track::kMemory);
   std::vector<std::vector<Event>> streams(reader.metadata().streams.size());
   for (std::uint32_t id = 0; id < streams.size(); ++id) {
     streams[id] = read_checked(reader, StreamId{id});

@@ -130,7 +130,7 @@ bool open_slowly() {
   if (memory != nullptr) inherit(fresh);
   memory = fresh;
   auto* const opened = reinterpret_cast<LedgerHeader*>(memory);
-  opened->tallies_taken = 2;  // 0 means none, and 1 takes what has no other place.
+  opened->tallies_taken = kSpareTally + 1;
   opened->text_bytes = text_bytes;
   mixtrace_fork_page.ledger = opened;
   return true;
@@ -167,7 +167,6 @@ TextId intern(const char* text, std::size_t full_size) {
     return same == size;
   };
   const auto make = [&]() -> std::uint32_t {
-    if (header()->overflowed != 0) return 0;
     const Locked locked(mixtrace_fork_page.ledger_lock);
     if (text_count + 1 >= most_texts() ||
         text_bytes + sizeof size + size > ledger_shape.text_bytes()) {
@@ -193,7 +192,7 @@ Tally& tally(protocol::EntryType type, PathId path, int tid, const protocol::Tal
     header()->overflowed = 1;
     number = find_tally(type, PathId{}, 0, key, capacity);
   }
-  return tally_at(number != 0 ? number : 1);
+  return tally_at(number != 0 ? number : kSpareTally);
 }
 
 }  // namespace mixtrace::runtime::ledger

@@ -32,6 +32,8 @@ protocol::Tally& tally(protocol::EntryType type, PathId path, int tid,
 
 // A tally's number fits in kTallyBits, and is never 0.
 inline constexpr int kTallyBits = 21;
+// Takes what has no other place, from every track. It is never stored.
+inline constexpr std::uint32_t kSpareTally = 1;
 inline protocol::Tally& tally_at(std::uint32_t number) {
   return reinterpret_cast<protocol::Tally*>(header() + 1)[number];
 }

@@ -29,6 +29,9 @@ using protocol::Track;
 
 inline bool is_tracked(Track track) { return process.settings.tracks.has(track); }
 
+// While it is set, a refused operation is the runtime's own, and no loss.
+inline constinit thread_local bool makes_own_calls = false;
+
 class Tracker {
  public:
   explicit Tracker(const CallSite& site) : site_(site), access_(site.stack_pointer) {
@@ -70,7 +73,8 @@ class Tracker {
 
  private:
   static void count_refusal() {
-    if (ledger::header() != nullptr && has_interrupted_hook()) ledger::header()->missed++;
+    if (ledger::header() != nullptr && !makes_own_calls && has_interrupted_hook())
+      ledger::header()->missed++;
   }
 
   const CallSite site_;

@@ -2,6 +2,8 @@
 
 #include <cerrno>
 
+#include "libmcount/tracking/tracker.h"
+
 namespace mixtrace::runtime::python {
 namespace {
 
@@ -86,12 +88,14 @@ bool equals(const char* text, const char* other) {
 // Hooks find the thread at work and let their calls pass, which they count as a handler's.
 OwnCalls::OwnCalls() : thread_(reinterpret_cast<std::uint64_t>(this)) {
   if (thread_) interrupted_ = (*thread_).ring->interrupted;
+  if (thread_) makes_own_calls = true;
   errno_ = errno;
 }
 
 OwnCalls::~OwnCalls() {
   errno = errno_;
   if (thread_) (*thread_).ring->interrupted = interrupted_;
+  if (thread_) makes_own_calls = false;
 }
 
 }  // namespace mixtrace::runtime::python

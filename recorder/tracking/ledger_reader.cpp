@@ -179,7 +179,7 @@ void LedgerReader::close() {
   note_losses();
   memory_.reset();
   stored_paths_ = {};
-  tally_hashes_ = {};
+  tally_hashes_ = std::vector<std::uint64_t>();  // Unlike {}, this releases its memory.
 }
 
 }  // namespace mixtrace::recorder

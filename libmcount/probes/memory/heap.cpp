@@ -15,7 +15,10 @@ Tally& account_of(const Tally& site, SiteCounter which) {
 Tally& site_for(const Tracker& tracker, const CallPath& path) {
   const TallyKey of_class{{static_cast<std::uint64_t>(current_class())}};
   Tally& site = tracker.tally(kSite, path.id, of_class);
-  if (site.counters[kItsFunction].load(std::memory_order_acquire) != 0) return site;
+  if (site.counters[kItsFunction].load(std::memory_order_acquire) != 0 ||
+      ledger::number_of(site) == ledger::kSpareTally) {
+    return site;
+  }
   // Without room for its path, a site is shared by all functions.
   const TallyKey of_function{{site.path == path.id ? path.name_hash : 0}};
   const auto number_of = [](EntryType type, PathId id, const TallyKey& key) {
@@ -69,7 +72,7 @@ void note_allocation(const CallSite& call, Origin origin, std::uint64_t address,
   site.add(kBytes, size);
   const Block block{ledger::number_of(site), size};
   Block replaced;
-  if (heap == nullptr || site.type != kSite ||
+  if (heap == nullptr || block.site == ledger::kSpareTally ||
       !(origin == Origin::kMapping ? heap->mappings.put(address, block)
                                    : heap->blocks.put(address, block, replaced))) {
     site.add(kFreedBytes, size);  // Its release will go unseen, which makes it no leak.
