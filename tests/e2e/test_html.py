@@ -246,3 +246,22 @@ def test_a_trace_that_is_large_in_every_way_is_folded(page, box):
     for said in "Too short to draw", "838 calls below 64 levels", "512 of 601 threads":
         assert said in page.text("#timeline-folded")
     assert "Left out of this page" in page.text("#functions .folded")
+
+
+def test_memory_has_tables_a_flame_graph_and_the_live_heap(page, box):
+    source = """
+        #include <stdlib.h>
+        void* volatile last;
+        void small(void) { last = malloc(1 << 20); }
+        void large(void) { free(last = malloc(3 << 20)); }
+        int main(void) { small(); large(); }"""
+    page.open(box.record("-P. --track=mem", box.compile(source)))
+    assert [row[-1] for row in page.rows("#topic-mem")[:2]] == ["large", "small"]
+    Select(page.find("#flame-choice")).select_by_visible_text("allocated bytes")
+    assert page.frames() == {"allocated bytes": 1, "main": 1, "large": 0.75, "small": 0.25}
+    page.point_at('#flame g[name="large"] rect').perform()
+    assert "MB, 75" in page.text("#tip")
+    assert "1 allocation" in page.text("#tip")
+    (heap,) = data_of(page.file)["tracks"]["rows"]
+    assert heap["label"] == "live heap"
+    assert max(max(values) for _, *values in heap["bins"]) == 4 << 20

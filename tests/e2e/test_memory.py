@@ -7,8 +7,9 @@ import signal
 
 import pytest
 
-from bench.environment import SOURCE, WORKLOADS
+from bench.environment import MIXTRACE, SOURCE, WORKLOADS
 from bench.measure import size_of
+from support import Trace
 from viewers import export, query_perfetto, record_job
 
 KEYS = ("allocations", "bytes", "peak_bytes", "leaked_bytes")
@@ -192,13 +193,57 @@ def test_a_library_that_takes_the_place_of_a_closed_one(box, apps):
 def test_python_frames_are_on_the_path(box):
     script = box.path / "job.py"
     script.write_text(
+        "import numpy\n"
         "def grow():\n    return bytearray(3_000_000)\n"
-        "def step():\n    grow()\n    grow()\n"
+        "def compute():\n    return numpy.ones(1_000_000)\n"
+        "def step():\n    grow()\n    grow()\n    compute()\n"
         "step()\n"
     )
     trace = box.record("-t 1s --track=mem", "/usr/bin/python3", script)
-    (use,) = (use for path, use in table(trace, "path").items() if path.endswith("step > grow"))
-    assert use == (2, 6_000_002, 3_000_001, 0)
+    assert "WARN" not in trace.run.ok().stderr
+    paths = {path.partition("step > ")[2]: use for path, use in table(trace, "path").items()}
+    assert paths["grow"] == (2, 6_000_002, 3_000_001, 0)
+    assert 8_000_000 <= paths["compute"][2] < 8_010_000
+
+
+def test_fortran(box):
+    source = box.path / "fields.f90"
+    source.write_text(
+        "subroutine make_field(n)\nreal(8), allocatable :: field(:)\nallocate(field(n))\nend\n"
+        "program fields\ncall make_field(500)\nend\n"
+    )
+    box.run("gfortran", source, "-o", "fields").ok()
+    assert table(box.transparent("--track=mem", "./fields"))["make_field_"] == (1, 4000, 4000, 0)
+
+
+def test_a_full_ledger_keeps_the_totals_and_says_what_it_lacks(box):
+    source = """
+        #include <stdlib.h>
+        void* volatile last;
+        void left(int depth), right(int depth);
+        #define BRANCH { free(last = malloc(10)); if (depth) left(depth - 1), right(depth - 1); }
+        void left(int depth) BRANCH
+        void right(int depth) BRANCH
+        int main(void) { left(13); }"""
+    record = [MIXTRACE, "record", "-d", "full.data", "-P.", "-t", "1s", "--track=mem"]
+    run = box.run("prlimit", "--fsize=1000000", *record, box.compile(source)).ok()
+    assert "too many different call paths" in run.stderr
+    assert table(Trace(box, box.path / "full.data", run), "rank") == {None: (16383, 163830, 10, 0)}
+
+
+def test_ranks_that_were_recorded_apart_merge(box, apps):
+    for rank, scenario in enumerate(["family", "forks"]):
+        env = {
+            "SLURM_PROCID": str(rank),
+            "SLURM_NTASKS": "2",
+            "SLURM_JOB_ID": "1",
+            "SLURM_STEP_ID": "0",
+        }
+        box.record("--track=mem", apps["-O2"], scenario, data=f"part{rank}", env=env).run.ok()
+    run = box.mixtrace("merge", "-d", "merged", "part0", "part1").ok()
+    merged = Trace(box, box.path / "merged", run)
+    assert part(table(merged, options="--rank 0"), FAMILY) == FAMILY
+    assert table(merged, options="--rank 1")["child_leaks"] == (1, 77, 77, 77)
 
 
 def test_a_killed_program_keeps_its_totals_and_its_heap_over_time(box, apps):
@@ -216,10 +261,7 @@ def test_a_killed_program_keeps_its_totals_and_its_heap_over_time(box, apps):
     assert samples[-1] // MB == 8
 
 
-def test_the_page_and_the_tui_have_the_tables(family, tmux):
-    page = export(family, "--html", "page.html")[0].read_text()
-    assert "Memory by the function that asked for it" in page
-    assert "live heap" in page
+def test_the_tui_has_the_tables(family, tmux):
     tmux.mixtrace(f"tui -d {family.directory}")
     tmux.await_text("TOTAL TIME")
     tmux.press("2")
@@ -231,7 +273,7 @@ def test_the_page_and_the_tui_have_the_tables(family, tmux):
 def test_pic(box, ranks, time_filter):
     options, command = f"-P. --track=mem {time_filter}", [WORKLOADS / "pic-O2", *LIGHT_PIC]
     trace = record_job(box, 2, options, *command) if ranks == 2 else box.record(options, *command)
-    trace.run.ok()
+    assert "WARN" not in trace.run.ok().stderr
     count = 40 * 8 * (2048 + ranks * 11)  # As bench/pic/README.md has it: 658,880 on one rank.
     assert table(trace)[FILTER_WEIGHTS] == (count, 24 * count, 24, 0)
     paths = [row for row in rows(trace, "--by path") if row["function"] == FILTER_WEIGHTS]

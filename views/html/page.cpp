@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/memory.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
@@ -168,6 +169,7 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
       .names = names,
       .functions = analysis::report_functions(scope, names, Detail::kSpreads, workers),
       .trees = analysis::build_call_trees(scope, names, Detail::kSums, workers),
+      .memory_trees = analysis::build_memory_trees(scope, names),
       .overview = analysis::make_overview(scope, html::kMostLanes, html::kMostSlices, workers),
       .messages = analysis::read_messages(reader)};
   if (html::selected_ranks(scope.metadata()).size() > 1) {

@@ -50,7 +50,7 @@ class Flame {
   }
 
   // Rows in preorder. The callees of a frame that do not fit become one frame, named -1.
-  std::string json(Draft& draft, std::size_t most, const std::string& label) const {
+  std::string json(Draft& draft, std::size_t most, const std::string& label, bool in_bytes) const {
     const std::vector<bool> kept = widest(most);
     List rows;
     std::vector<std::pair<std::uint32_t, std::uint32_t>> waiting{
@@ -75,8 +75,8 @@ class Flame {
       if (rest.calls == 0 && rest.total == 0) continue;
       rows.add(fmt::format("[{},-1,{},0,{}]", depth + 1, rest.total, rest.calls));
     }
-    return fmt::format(R"({{"label":{},"total":{},"paths":{},"folded":{},"rows":{}}})",
-                       json_string(label), frames_[0].total, frames_.size() - 1,
+    return fmt::format(R"({{"label":{},"inBytes":{},"total":{},"paths":{},"folded":{},"rows":{}}})",
+                       json_string(label), in_bytes, frames_[0].total, frames_.size() - 1,
                        std::count(kept.begin(), kept.end(), false), rows.json());
   }
 
@@ -223,15 +223,18 @@ std::uint32_t Draft::name_of(trace::FunctionId id) {
 std::string flames_json(Draft& draft) {
   const Findings& findings = draft.findings();
   List flames;
-  const auto add = [&](const auto& trees, std::size_t most, const std::string& label) {
+  const auto add = [&](const auto& trees, std::size_t most, const std::string& label,
+                       bool in_bytes = false) {
     Flame flame(findings.names);
     for (const analysis::CallTree& tree : trees) flame.add(tree);
-    flames.add(flame.json(draft, draft.limit(most), label));
+    flames.add(flame.json(draft, draft.limit(most), label, in_bytes));
   };
   add(findings.trees, kMostFrames, findings.imbalance.empty() ? "all" : "all ranks");
   for (const auto& [rank, trees] : findings.trees_by_rank) {
     add(trees, kMostFramesOfRank, fmt::format("rank {}", rank));
   }
+  if (!findings.memory_trees.empty())
+    add(findings.memory_trees, kMostFrames, "allocated bytes", /*in_bytes=*/true);
   return flames.json();
 }
 

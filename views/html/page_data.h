@@ -30,6 +30,7 @@ struct Findings {
   std::vector<analysis::FunctionRow> functions;
   std::vector<analysis::CallTree> trees;
   std::map<std::int32_t, std::vector<analysis::CallTree>> trees_by_rank;  // If there are few.
+  std::vector<analysis::CallTree> memory_trees;
   analysis::Overview overview;
   std::vector<analysis::RankRow> imbalance;  // Of self times. Empty with fewer than two ranks.
   analysis::MessageLog messages;

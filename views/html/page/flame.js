@@ -13,14 +13,17 @@ function flameTree({label, total, rows}) {
 // A match inside a match adds nothing.
 const matchingTime = (frame) => (frame.about.found ? frame.value : sum(frame.children, matchingTime));
 
+const TIME_UNIT = {whole: "time", each: "call", format: duration, meaning: "time, summed over threads"};
+const BYTE_UNIT = {whole: "memory", each: "allocation", format: bytes, meaning: "the bytes that were allocated"};
+
 function showFlames() {
   const ROW = 18;
   const holder = byId("flame-chart"), choice = byId("flame-choice");
-  let chart, tree, width;
+  let chart, tree, width, unit;
 
   function describe({data: {about, value, self, calls}}) {
-    tip.show(about.text, about.source, `${duration(value)}, ${percent(value, tree.value)} of all`,
-        self !== undefined && `${duration(self)} self`, calls !== undefined && countOf(calls, "call"));
+    tip.show(about.text, about.source, `${unit.format(value)}, ${percent(value, tree.value)} of all`,
+        self !== undefined && `${unit.format(self)} self`, calls !== undefined && countOf(calls, unit.each));
   }
 
   // The library leaves empty rows below the deepest frame.
@@ -33,16 +36,18 @@ function showFlames() {
     chart.search(search.text);
     const found = names.filter((name) => name.found).length;
     byId("matches").textContent = search.text &&
-        `${countOf(found, "function")}, ${percent(matchingTime(tree), tree.value)} of the time`;
+        `${countOf(found, "function")}, ${percent(matchingTime(tree), tree.value)} of the ${unit.whole}`;
   }
 
   function draw() {
     const flame = data.flames[choice.selectedIndex];
     tree = flameTree(flame);
+    unit = flame.inBytes ? BYTE_UNIT : TIME_UNIT;
+    byId("flame-meaning").textContent = unit.meaning;
     holder.replaceChildren();
     byId("flame-folded").textContent = !flame.total ? "There are no calls to show." : !flame.folded ? "" :
         `Folded: ${number(flame.folded)} of ${countOf(flame.paths, "call path")}, the narrowest or deepest. ` +
-        "Their time is in the grey frames.";
+        `Their ${unit.whole} is in the grey frames.`;
     width = holder.offsetWidth;
     chart = flamegraph().width(holder.clientWidth).cellHeight(ROW).inverted(true).minFrameSize(1)
         .transitionDuration(0).sort((a, b) => b.data.value - a.data.value)
