@@ -96,7 +96,9 @@ Answer PythonService::name_function(PythonFunction function, bool is_library) {
     tally_.pruned_library_calls++;
     return answer;
   }
-  const bool with_source = config_.source_lines || selector_.needs_source_files();
+  // An asynchronous operation is reported with the place of the function that started it.
+  const bool with_source = config_.source_lines || selector_.needs_source_files() ||
+                           config_.tracks.has(protocol::Track::kAsync);
   answer.function = catalog_.add_without_code(
       {.symbol = function.name,
        .module = module_id(module_path),

@@ -34,11 +34,19 @@ bool is_interpreter(const LoadedModule& module, std::string_view symbol) {
                               symbol.starts_with("_Py") || is_python_command(module.file->elf()));
 }
 
+// To trace a package's functions is to ask for them.
+bool is_all_plumbing(const LoadedModule& module) {
+  const symbols::ElfFile& elf = module.file->elf();
+  return is_plumbing_library(elf.soname()) ||
+         (module.functions.empty() && !module.ref.is_executable && is_python_package(elf.path()));
+}
+
 std::uint16_t flags_of(const LoadedModule& module, std::uint64_t address, std::string_view symbol) {
   const std::string_view soname = module.file->elf().soname();
   std::uint16_t flags = has_stand_in(module, address) ? CodeInfo::kProbed : 0;
   if (is_allocator_library(soname)) flags |= CodeInfo::kAllocator;
-  if (is_plumbing_library(soname)) flags |= CodeInfo::kPlumbing;
+  if (is_all_plumbing(module) || is_language_binding(module.file->elf().path()))
+    flags |= CodeInfo::kPlumbing;
   if (is_interpreter(module, symbol)) flags |= CodeInfo::kInterpreter | CodeInfo::kPlumbing;
   return flags;
 }
@@ -99,7 +107,7 @@ CodeInfo CodeDescriber::describe_return(const LoadedModule& module, std::uint64_
   CodeInfo info{.module = module.dynamic_address};
   describe_frame(file, place, info);
   // Reading the symbols of such a library would be time wasted.
-  const bool needs_name = !module.functions.empty() || !is_plumbing_library(file.elf().soname());
+  const bool needs_name = !module.functions.empty() || !is_all_plumbing(module);
   const symbols::FunctionSymbol* const function =
       needs_name ? file.table().containing(place) : nullptr;
   const std::string_view symbol = function != nullptr ? function->name : std::string_view();

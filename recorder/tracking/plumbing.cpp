@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <initializer_list>
 
+#include "utils/files.h"
+
 namespace mixtrace::recorder {
 namespace {
 
@@ -49,6 +51,19 @@ bool is_plumbing_library(std::string_view soname) {
   return is_allocator_library(soname) ||
          has_prefix(soname, {"libc.so", "libm.so", "libdl.so", "libpthread.so", "ld-", "libgcc_s.",
                              "libstdc++.", "libc++.", "libc++abi.", "libgfortran.", "libunwind"});
+}
+
+bool is_python_package(std::string_view path) {
+  return std::ranges::any_of(Names{"/site-packages/", "/dist-packages/", "/lib-dynload/"},
+                             [&](std::string_view part) { return path.find(part) != path.npos; });
+}
+
+bool is_language_binding(std::string_view path) {
+  const std::string_view name = file_name(path);
+  return has_prefix(name, {"libmpi_mpifh.", "libmpi_usempi", "libmpi_cxx.", "libmpifort.",
+                           "libmpicxx.", "libmpichfort.", "libmpichcxx."}) ||
+         (name.starts_with("libhdf5") && name.find("_fortran.") != name.npos) ||
+         (name.starts_with("MPI.") && path.find("/mpi4py/") != path.npos);
 }
 
 bool is_plumbing_function(std::string_view name) {
