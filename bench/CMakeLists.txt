@@ -58,7 +58,8 @@ endfunction()
 pic_variant(pic-O0 -O0)
 pic_variant(pic-O2 -O2)
 pic_variant(pic-pg -O2 -pg)
-pic_variant(pic-finstr -O2 -finstrument-functions)
+# Else clang takes the address of std::allocator<char>'s inline members, which no library defines.
+pic_variant(pic-finstr -O2 -finstrument-functions$<$<CXX_COMPILER_ID:Clang>:-after-inlining>)
 add_dependencies(bench_workloads pic-O0 pic-O2)
 configure_file(pic/config.py pic_config.py COPYONLY)
 
