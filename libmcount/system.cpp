@@ -50,8 +50,14 @@ Locked::~Locked() {
 
 // The compiler may call these to copy or clear a struct. The C library's use vector registers.
 extern "C" void* memcpy(void* to, const void* from, std::size_t size) noexcept {
-  auto* target = static_cast<volatile char*>(to);
-  for (std::size_t i = 0; i < size; i++) target[i] = static_cast<const char*>(from)[i];
+  struct [[gnu::packed, gnu::may_alias]] Word {
+    std::uint64_t bits;
+  };
+  const std::size_t words = size / sizeof(Word);
+  for (std::size_t i = 0; i < words; i++)
+    static_cast<volatile Word*>(to)[i].bits = static_cast<const Word*>(from)[i].bits;
+  for (std::size_t i = words * sizeof(Word); i < size; i++)
+    static_cast<volatile char*>(to)[i] = static_cast<const char*>(from)[i];
   return to;
 }
 

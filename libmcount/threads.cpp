@@ -11,6 +11,8 @@
 #include "libmcount/probes/signals.h"
 #include "libmcount/process.h"
 
+extern "C" [[gnu::weak]] char __libc_single_threaded;  // From glibc 2.32.
+
 namespace mixtrace::runtime {
 namespace {
 
@@ -167,6 +169,8 @@ void count_refused_entry() {
   if (has_interrupted_hook())
     mixtrace_thread->ring->interrupted.fetch_add(1, std::memory_order_relaxed);
 }
+
+bool is_only_thread() { return &__libc_single_threaded != nullptr && __libc_single_threaded != 0; }
 
 }  // namespace mixtrace::runtime
 

@@ -74,5 +74,8 @@ class ThreadAccess {
 void count_refused_entry();
 bool has_interrupted_hook();
 
+// False also where the C library cannot tell.
+bool is_only_thread();
+
 }  // namespace mixtrace::runtime
 #pragma GCC visibility pop

@@ -7,8 +7,6 @@
 #include "libmcount/threads.h"
 #include "libmcount/values/sdt_probes.h"
 
-extern "C" [[gnu::weak]] char __libc_single_threaded;  // From glibc 2.32.
-
 namespace mixtrace::runtime {
 namespace {
 
@@ -45,7 +43,7 @@ void run_probe(protocol::Probe probe, machine::EntryRegisters& registers) {
       break;
     case protocol::Probe::kSymbolLookup:
       // Finds a plugin that has no _init. With other threads, the loader's list is not stable here.
-      if (&__libc_single_threaded != nullptr && __libc_single_threaded != 0) update_modules(0);
+      if (is_only_thread()) update_modules(0);
       break;
     case protocol::Probe::kLongjmp:
       on_longjmp(registers);

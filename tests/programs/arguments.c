@@ -56,6 +56,14 @@ static void strings(void) {
   text(memset(line, 'a', 97)), text(memset(line, 'b', 98));
 }
 
+static void* idle(void* unused) { return unused; }
+
+static void run_a_thread(void) {
+  pthread_t thread;
+  pthread_create(&thread, 0, idle, 0);
+  pthread_join(thread, 0);
+}
+
 static void bad_pointers(void) {
   char* pages = mmap(0, 8192, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   mprotect(pages + 4096, 4096, PROT_NONE);
@@ -109,7 +117,8 @@ int main(int argc, char** argv) {
   if (!strcmp(scenario, "number"))
     for (int i = 2; i < argc; i++) number(strtoul(argv[i], 0, 0));
   if (!strcmp(scenario, "strings")) strings();
-  if (!strcmp(scenario, "sandbox")) refuse_process_vm_readv(), bad_pointers();
+  if (!strcmp(scenario, "sandbox")) run_a_thread(), refuse_process_vm_readv(), bad_pointers();
+  if (!strcmp(scenario, "threaded")) run_a_thread(), bad_pointers();
   if (!strcmp(scenario, "bad")) bad_pointers();
   if (!strcmp(scenario, "pointers"))
     pointer(0), pointer((void*)48), pointer(number), pointer(table + 2), pointer(stdout);
