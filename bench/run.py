@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import jobs, limits, memory, messages, python_calls, values, viewers
+from bench import io_calls, jobs, limits, memory, messages, python_calls, values, viewers
 from bench.conda import Unavailable
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
@@ -219,6 +219,7 @@ def parse_arguments() -> argparse.Namespace:
         "job",
         "messages",
         "memory",
+        "io",
         "perfetto",
     ]
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
@@ -276,6 +277,9 @@ def main() -> int:
         if "memory".startswith(starts):
             progress("measuring memory")
             rows += memory.rows(bench.ours, arguments.repeats)
+        if "io".startswith(starts):
+            progress("measuring io")
+            rows += io_calls.rows(bench.ours, arguments.repeats)
         if "perfetto".startswith(starts):
             progress("measuring perfetto")
             rows.append(perfetto_row(scratch, peer, arguments.repeats))

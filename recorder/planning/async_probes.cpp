@@ -35,9 +35,8 @@ constexpr Wanted kEventSetFunctions[] = {
     {"H5EScreate", AsyncBinding::kSetCreate}};
 
 void note_problem(LoadedModule& module, std::string_view loss, std::string_view function) {
-  if (!module.probe_problem.empty()) module.probe_problem += "; also ";
-  module.probe_problem += fmt::format("--track=async {}, as {} of {} cannot be patched", loss,
-                                      function, file_name(module.file->elf().path()));
+  add_probe_problem(module, fmt::format("--track=async {}, as {} of {} cannot be patched", loss,
+                                        function, file_name(module.file->elf().path())));
 }
 
 void choose_event_set_probes(LoadedModule& module) {

@@ -103,11 +103,12 @@ void choose_memory_probes(LoadedModule& module, const ModuleList& all) {
     if (!function.is_operator || !elf.imports("free")) failed.push_back(function.name);
   }
   if (failed.empty()) return;
-  module.probe_problem = fmt::format(
-      "--track=mem may miss blocks or show false leaks, as {} of {} cannot be patched, such as {}; "
-      "build it with -fpatchable-function-entry=5",
-      count_of(failed.size(), "function"), file_name(elf.path()),
-      symbols::demangle(failed[0], symbols::DemangleStyle::kSimple));
+  add_probe_problem(module,
+                    fmt::format("--track=mem may miss blocks or show false leaks, as {} of {} "
+                                "cannot be patched, such as {}; "
+                                "build it with -fpatchable-function-entry=5",
+                                count_of(failed.size(), "function"), file_name(elf.path()),
+                                symbols::demangle(failed[0], symbols::DemangleStyle::kSimple)));
 }
 
 }  // namespace mixtrace::recorder

@@ -13,11 +13,11 @@
 
 namespace mixtrace::recorder {
 
-void choose_mpi_probes(LoadedModule& module, const Config& config) {
+bool bind_mpi_helpers(LoadedModule& module) {
   using protocol::MpiHelper;
   const symbols::ElfFile& elf = module.file->elf();
   const auto defines = [&](std::string_view name) { return !elf.find_exports(name).empty(); };
-  if (!config.mpi || !defines("PMPI_Comm_rank")) return;
+  if (!defines("PMPI_Comm_rank")) return false;
 
   // MPI_DUP_FN is MPIR_Dup_fn in every library that shares MPICH's ABI.
   const bool is_open_mpi = elf.find_exported_variable("ompi_mpi_comm_world").has_value();
@@ -26,17 +26,26 @@ void choose_mpi_probes(LoadedModule& module, const Config& config) {
       static_cast<std::size_t>(is_open_mpi ? MpiHelper::kClockSyncWanted : MpiHelper::kCommF2c));
   if ((!is_open_mpi && !defines("MPIR_Dup_fn")) ||
       !std::all_of(helpers.begin(), helpers.end(), defines)) {
-    module.probe_problem = fmt::format(
-        "the messages of {} are not recorded: it has the ABI of neither Open MPI nor MPICH; "
-        "--no-mpi silences this",
-        file_name(elf.path()));
-    return;
+    add_probe_problem(
+        module,
+        fmt::format(
+            "the messages of {} are not recorded: it has the ABI of neither Open MPI nor MPICH; "
+            "--no-mpi silences this",
+            file_name(elf.path())));
+    return false;
   }
   for (std::size_t index = 0; index < helpers.size(); index++) {
     bind_function(module, helpers[index], mpi_helper_binding(static_cast<MpiHelper>(index)));
   }
+  return true;
+}
+
+void choose_mpi_probes(LoadedModule& module, const Config& config) {
+  if (!config.mpi || !bind_mpi_helpers(module)) return;
+  const symbols::ElfFile& elf = module.file->elf();
   if (config.clock_sync) {
-    bind_function(module, helpers[0], mpi_helper_binding(MpiHelper::kClockSyncWanted));
+    bind_function(module, protocol::kMpiHelperNames[0],
+                  mpi_helper_binding(protocol::MpiHelper::kClockSyncWanted));
   }
 
   std::size_t place = 0;
@@ -44,15 +53,17 @@ void choose_mpi_probes(LoadedModule& module, const Config& config) {
   protocol::for_each_mpi_function([&](protocol::MpiFunction function) {
     const protocol::Binding binding = protocol::mpi_function_binding(place++);
     const std::string name = trace::mpi::function_name(function);
-    if (!defines("P" + name) || add_stand_in(module, "P" + name, binding)) return;
+    if (elf.find_exports("P" + name).empty() || add_stand_in(module, "P" + name, binding)) return;
     bind_function(module, "P" + name, binding);  // --clock-sync may call it.
     failed.push_back(name);
   });
   if (failed.empty()) return;
-  module.probe_problem = fmt::format(
-      "messages may be missing or mismatched, as {} of {} cannot be patched, such as {}; "
-      "--no-mpi turns messages off",
-      count_of(failed.size(), "function"), file_name(elf.path()), failed[0]);
+  add_probe_problem(
+      module,
+      fmt::format(
+          "messages may be missing or mismatched, as {} of {} cannot be patched, such as {}; "
+          "--no-mpi turns messages off",
+          count_of(failed.size(), "function"), file_name(elf.path()), failed[0]));
 }
 
 }  // namespace mixtrace::recorder

@@ -9,4 +9,7 @@ namespace mixtrace::recorder {
 // probed goes into the module's `probe_problem`.
 void choose_mpi_probes(LoadedModule& module, const Config& config);
 
+// Binds only what the probes call. False if the module is no MPI library that they know.
+bool bind_mpi_helpers(LoadedModule& module);
+
 }  // namespace mixtrace::recorder

@@ -108,6 +108,11 @@ bool bind_function(LoadedModule& module, std::string_view name, protocol::Bindin
   return true;
 }
 
+void add_probe_problem(LoadedModule& module, std::string_view problem) {
+  if (!module.probe_problem.empty()) module.probe_problem += "; also ";
+  module.probe_problem += problem;
+}
+
 void add_system_probe(LoadedModule& module, const SystemProbe& probe) {
   for (const ExportedFunction& version : module.file->elf().find_exports(probe.name)) {
     add_probe(module, version, probe);

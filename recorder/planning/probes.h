@@ -25,4 +25,7 @@ bool add_stand_in(LoadedModule& module, std::string_view name, protocol::Binding
 bool bind_function(LoadedModule& module, std::string_view name, protocol::Binding binding,
                    bool look_in_symtab = false);
 
+// Keeps what other families have said of the module.
+void add_probe_problem(LoadedModule& module, std::string_view problem);
+
 }  // namespace mixtrace::recorder

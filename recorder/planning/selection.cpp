@@ -7,6 +7,7 @@
 
 #include "recorder/planning/async_probes.h"
 #include "recorder/planning/binding.h"
+#include "recorder/planning/io_probes.h"
 #include "recorder/planning/known_functions.h"
 #include "recorder/planning/memory_probes.h"
 #include "recorder/planning/mpi_probes.h"
@@ -145,6 +146,7 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
   for (LoadedModule* module : fresh) choose_functions(*module);
   for (LoadedModule* module : fresh) choose_probes(*module);
   for (LoadedModule* module : fresh) choose_mpi_probes(*module, config_);
+  for (LoadedModule* module : fresh) choose_io_probes(*module, all, config_);
   if (config_.tracks.has(protocol::Track::kAsync)) {
     for (LoadedModule* module : fresh) choose_async_probes(*module);
   }

@@ -72,7 +72,8 @@ std::string_view bind_all(LoadedModule& module) {
 }
 
 void give_up(LoadedModule& module, std::string_view why) {
-  module.probe_problem = fmt::format("Python in {} is not traced: {}", module.ref.names[0], why);
+  add_probe_problem(module,
+                    fmt::format("Python in {} is not traced: {}", module.ref.names[0], why));
 }
 
 }  // namespace

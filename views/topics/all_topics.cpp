@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "views/topics/async.h"
+#include "views/topics/io.h"
 #include "views/topics/memory.h"
 #include "views/topics/regions.h"
 #include "views/topics/topic.h"
@@ -10,7 +11,8 @@
 namespace mixtrace::views {
 
 std::span<const Topic* const> all_topics() {
-  static const std::vector<const Topic*> topics{&kRegionsTopic, &kMemoryTopic, &kAsyncTopic};
+  static const std::vector<const Topic*> topics{&kRegionsTopic, &kMemoryTopic, &kIoTopic,
+                                                &kAsyncTopic};
   return topics;
 }
 

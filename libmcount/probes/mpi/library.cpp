@@ -60,9 +60,14 @@ int ask_communicator(MpiHelper question, Word communicator) {
 
 constinit Library library;
 
-bool learn_library() {
+void learn_constants() {
+  if (library.status_size != 0) return;
   library.is_open_mpi = bound<void*>(protocol::mpi_helper_binding(MpiHelper::kCommF2c)) != nullptr;
   library.is_open_mpi ? learn_open_mpi() : learn_mpich();
+}
+
+bool learn_library() {
+  learn_constants();
   library.rank = ask_communicator(MpiHelper::kCommRank, library.world);
   library.size = local_size(library.world);
   Word parent = 0;

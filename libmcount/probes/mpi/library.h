@@ -33,6 +33,9 @@ struct Library {
 };
 extern constinit Library library;
 
+// Those that depend on the ABI alone. MPI must be running.
+void learn_constants();
+
 // Once MPI_Init has succeeded. Returns false in a process that MPI_Comm_spawn started, whose ranks
 // are of another world.
 bool learn_library();

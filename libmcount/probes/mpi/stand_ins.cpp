@@ -5,7 +5,9 @@
 #include <utility>
 
 #include "libmcount/probes/async/requests.h"
+#include "libmcount/probes/io/invocation.h"
 #include "libmcount/probes/mpi/invocation.h"
+#include "protocol/mpi_io_calls.h"
 
 namespace mixtrace::runtime::mpi {
 namespace {
@@ -79,6 +81,12 @@ struct alignas(StandIn) Entry<kPlace, std::index_sequence<kIndex...>> {
   static constexpr protocol::Binding kBinding = protocol::mpi_function_binding(kPlace);
 
   static int call_library([[maybe_unused]] const Word* arguments) {
+    if constexpr (constexpr auto kIo = protocol::io_function_of(kFunctions[kPlace]); kIo.exists()) {
+      if (io::follows_mpi()) {
+        Word copy[] = {arguments[kIndex]...};
+        return static_cast<int>(io::probe_mpi(io::invocation_of<kIo.number>(copy, kBinding)));
+      }
+    }
     return bound<Function>(kBinding)(arguments[kIndex]...);
   }
   static int stand_in(Argument<kIndex>... words) {
