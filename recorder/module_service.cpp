@@ -157,6 +157,8 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
 
   std::vector<trace::Mapping> mappings;
   for (LoadedModule* module : fresh) {
+    // Not only once it starts, or -F on a Python function would let all calls before that pass.
+    if (module->is_python) selector_.expect_python_functions();
     catalog_.name_functions(*module);
     publish_properties(*module);
     values_.prepare(*module, image.session, module->loaded_late ? now : 0);

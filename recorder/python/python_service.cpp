@@ -128,8 +128,6 @@ Answer PythonService::answer(const PythonQuestion& question, bool is_python_comm
   const ProgramCode& program = programs_[question.numbers.program];
   switch (question.numbers.topic) {
     case Topic::kStart:
-      selector_.expect_python_functions();
-      control_.page().filters.store(selector_.filter_settings());
       return {policy_for({.standard_library = fs::path(code.file).parent_path().parent_path(),
                           .is_embedded = !is_python_command})};
     case Topic::kRunFile:

@@ -169,3 +169,12 @@ def test_pic_has_every_python_call_in_one_stack(box, variant):
         ([DIAGNOSE, "diagnostic", "pic::Simulator::kinetic_energy", "MPI_Allreduce"], 3),
     ]:
         assert stacks_of(calls, wanted[-1], wanted.__contains__) == [wanted] * count
+
+
+@pytest.mark.parametrize("option", ["-F diagnostic", "-L pic_config.py"])
+def test_a_filter_on_python_also_applies_before_the_interpreter_starts(box, option):
+    settings = ["cells=64", "particles_per_cell=2", "steps=3", "modes=0", "stall_calls=0"]
+    trace = box.record(f"-P. {option}", WORKLOADS / "pic-O2", *settings)
+    counts = trace.counts()
+    assert counts["diagnostic"] == 3
+    assert not counts.keys() & {"main", "MPI_Init"}
