@@ -16,7 +16,7 @@
 #include "views/html/page_text.h"
 #include "views/text/caveats.h"
 #include "views/text/format.h"
-#include "views/text/job_views.h"
+#include "views/text/job_info.h"
 #include "views/text/mpi_reports.h"
 #include "views/viewers/viewers.h"
 

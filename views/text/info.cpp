@@ -9,7 +9,7 @@
 #include "views/text/caveats.h"
 #include "views/text/commands.h"
 #include "views/text/format.h"
-#include "views/text/job_views.h"
+#include "views/text/job_info.h"
 #include "views/text/overhead.h"
 
 namespace mixtrace::views {

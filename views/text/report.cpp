@@ -13,7 +13,7 @@
 #include "views/text/commands.h"
 #include "views/text/fields.h"
 #include "views/text/format.h"
-#include "views/text/job_views.h"
+#include "views/text/rank_report.h"
 #include "views/text/report_diff.h"
 #include "views/text/table.h"
 

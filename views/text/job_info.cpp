@@ -1,4 +1,4 @@
-#include "views/text/job_views.h"
+#include "views/text/job_info.h"
 
 #include <fmt/core.h>
 #include <sys/wait.h>
@@ -11,52 +11,16 @@
 #include "analysis/rank_report.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
-#include "views/text/caveats.h"
-#include "views/text/fields.h"
-#include "views/text/format.h"
 
 namespace mixtrace::views {
 namespace {
 
-using analysis::RankRow;
 using trace::Rank;
 using trace::RankSet;
 
 // Beyond this many, ranks of one host and fate share a line.
 constexpr std::size_t kMostRankLines = 64;
 constexpr std::size_t kMostCrashReports = 4;
-
-struct SortKey {
-  std::string_view name;
-  trace::Nanos (*value)(const RankRow&) = nullptr;  // Null for the name.
-};
-
-constexpr SortKey kSortKeys[] = {
-    {"imbalance", [](const RankRow& row) { return row.max - row.mean; }},
-    {"min", [](const RankRow& row) { return row.min; }},
-    {"mean", [](const RankRow& row) { return row.mean; }},
-    {"max", [](const RankRow& row) { return row.max; }},
-    {"total", [](const RankRow& row) { return row.sum; }},
-    {"func"},
-};
-
-std::vector<SortKey> choose_sort_keys(const ReportConfig& config) {
-  std::vector<SortKey> keys;
-  for (const std::string& option : config.sort_keys) {
-    for (const std::string& word : split_words(option)) {
-      const auto* key = std::find_if(std::begin(kSortKeys), std::end(kSortKeys),
-                                     [&](const SortKey& known) { return known.name == word; });
-      if (key == std::end(kSortKeys)) {
-        std::string remedy = "use some of";
-        for (const SortKey& valid : kSortKeys) (remedy += ' ') += valid.name;
-        throw SortKeyError("bad value for -s", "--ranks has no sort key '" + word + "'", remedy);
-      }
-      keys.push_back(*key);
-    }
-  }
-  if (keys.empty()) keys = {kSortKeys[0], kSortKeys[3]};
-  return keys;
-}
 
 // Keys in order of first appearance, each with its ranks.
 template <typename Key>
@@ -159,49 +123,6 @@ bool is_abort(std::string_view name) {
 }
 
 }  // namespace
-
-void validate_rank_report(const ReportConfig& config) {
-  if (config.by_task || config.fields) {
-    throw Error("cannot make the report",
-                fmt::format("--ranks and {} exclude each other", config.by_task ? "--task" : "-f"),
-                "leave one out");
-  }
-  choose_sort_keys(config);
-}
-
-void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Output& out) {
-  validate_rank_report(config);
-  const std::vector<SortKey> keys = choose_sort_keys(config);
-  const analysis::Scope scope(reader, config.selection);
-  analysis::FunctionNames names(scope.metadata(), scope.demangle());
-  std::vector<RankRow> rows = report_ranks(
-      scope, names, config.avg_self ? analysis::RankTime::kSelf : analysis::RankTime::kTotal,
-      usable_cpus());
-  std::sort(rows.begin(), rows.end(), [&](const RankRow& a, const RankRow& b) {
-    for (auto key = keys.begin(); key != keys.end() && key->value != nullptr; ++key) {
-      if (key->value(a) != key->value(b)) return key->value(a) > key->value(b);
-    }
-    return names.of(a.function) < names.of(b.function);
-  });
-
-  RowTable table({{"imbalance_ns", "Imbalance", RowTable::kDuration},
-                  {"min_ns", "Min", RowTable::kDuration},
-                  {"mean_ns", "Mean", RowTable::kDuration},
-                  {"max_ns", "Max", RowTable::kDuration},
-                  {"min_rank", "Min rank"},
-                  {"max_rank", "Max rank"},
-                  {"ranks", "Ranks"},
-                  {"function", "Function", RowTable::kText}});
-  Shown shown{.sums = true};
-  for (const RankRow& row : rows) {
-    table.add({row.max - row.mean, row.min, row.mean, row.max,
-               row.min_rank == trace::kNoRank ? RowTable::Value() : row.min_rank, row.max_rank,
-               row.ranks, std::string(names.of(row.function))});
-    shown.estimated_exits += row.estimated;
-  }
-  table.print(config.format, out);
-  finish_view(scope, shown, out);
-}
 
 JobDescription describe_job(const trace::Reader& reader) {
   const trace::Metadata& metadata = reader.metadata();

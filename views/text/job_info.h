@@ -1,4 +1,4 @@
-// The views that only an MPI job has.
+// What `info` says of an MPI job: its hosts, and how and where each rank ended.
 #pragma once
 
 #include <optional>
@@ -6,15 +6,10 @@
 #include <utility>
 #include <vector>
 
-#include "views/text/commands.h"
+#include "trace/reader.h"
 
 namespace mixtrace::views {
 
-// report --ranks
-void validate_rank_report(const ReportConfig& config);
-void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Output& out);
-
-// What `info` adds for a job.
 struct JobDescription {
   using Entries = std::vector<std::pair<std::string, std::string>>;
   Entries lines;     // Label and value.
