@@ -158,6 +158,61 @@ def test_a_fork_child_answers_for_its_own_blocks_alone(box, apps):
     assert part(table(trace, "path"), expected) == expected
 
 
+@pytest.fixture(scope="module")
+def classy(module_box):
+    flags = f"-O0 -pthread -I{SOURCE / 'include'}"
+    return module_box.compile("memory_classes.c", flags, name="classy")
+
+
+def classes(trace, options=""):
+    found = rows(trace, f"--by class {options}")
+    return {row["class"]: (*(row[key] for key in KEYS), row["total_bytes"]) for row in found}
+
+
+@pytest.mark.parametrize("options", ["", "-P. -t 1s"])
+def test_classes_nest_and_each_thread_has_its_own(box, classy, options):
+    trace = box.transparent(f"--track=mem {options}", classy)
+    found = classes(trace)
+    for_thread = found.pop("communicator/thread")[1]  # The C library's, for pthread_create.
+    assert found == {
+        "communicator": (2, 1020, 1000, 20, 1220 + for_thread),
+        "communicator/group": (2, 200, 200, 200, 200),
+        "group": (1, 100, 100, 100, 100),
+    }
+    assert table(trace)["other_thread"] == (1, 5, 5, 5)
+    assert "WARN" not in trace.view("report", "--mem").stderr
+
+
+def test_unbalanced_classes_are_a_warning_and_a_fork_child_stays_in_its_class(box, classy):
+    name = '<b>"odd",\033[31m'
+    trace = box.transparent("--track=mem", classy, name)
+    (odd,) = (use for key, use in classes(trace).items() if key.startswith('<b>"odd",'))
+    assert odd == (1, 7, 7, 7, 7)
+    report = trace.view("report", "--mem")
+    assert "\033" not in report.stdout
+    assert "1 end of a memory class found none open" in report.stderr
+    assert "9 uses of a memory class counted as the class around it" in report.stderr
+
+
+def test_classes_by_rank(box, classy):
+    trace = record_job(box, 2, "--track=mem", classy)
+    found = [row for row in rows(trace, "--by class") if row["class"] == "communicator/group"]
+    assert [(row["rank"], row["bytes"]) for row in found] == [(0, 200), (1, 200)]
+    assert classes(trace, "--rank 1")["group"] == (1, 100, 100, 100, 100)
+
+
+def test_classes_in_python(box):
+    (box.path / "job.py").write_text(
+        "import mixtrace\n"
+        "with mixtrace.memory_class('cache'), mixtrace.memory_class('rows'):\n"
+        "    kept = bytearray(3_000_000)\n"
+        "other = bytearray(5_000_000)\n"
+    )
+    env = {"PYTHONPATH": str(SOURCE / "python"), "PYTHONDONTWRITEBYTECODE": "1"}
+    trace = box.transparent("-t 1s --track=mem", "/usr/bin/python3", "job.py", env=env)
+    assert 3_000_000 < classes(trace)["cache/rows"][1] <= classes(trace)["cache"][4] < 5_000_000
+
+
 def test_a_trace_does_not_grow_with_small_allocations(box, apps):
     sizes = []
     for count in 1000, 2_000_000:
