@@ -19,7 +19,6 @@ using protocol::memory::Shape;
 using Word = std::uint64_t;
 
 constexpr Word kSeal = 0x6d656d6f72792121;
-constexpr Word kSmallestPage = 4096;
 constexpr Word kMapFailed = ~Word{0};
 
 constinit thread_local const volatile Word* inside_allocator = nullptr;
@@ -93,7 +92,7 @@ Word probe_realloc(const Call& call) {
 }
 
 Word end_of_pages(Word address, Word size) {
-  return (address + size + kSmallestPage - 1) & ~(kSmallestPage - 1);
+  return (address + size + page_size - 1) & ~(page_size - 1);
 }
 
 void release_mappings(const CallSite& site, Word address, Word size) {
@@ -120,7 +119,7 @@ Word probe_mmap(const Call& call) {
 Word probe_munmap(const Call& call) {
   if (is_nested(call.site)) return call.run_nested();
   // Else it will fail.
-  if (call.arguments[0] % kSmallestPage == 0)
+  if (call.arguments[0] % page_size == 0)
     release_mappings(call.site, call.arguments[0], call.arguments[1]);
   return call.run();
 }
