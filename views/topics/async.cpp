@@ -16,6 +16,7 @@
 #include "trace/tracks.h"
 #include "utils/files.h"
 #include "utils/text.h"
+#include "views/topics/joined.h"
 
 namespace mixtrace::views {
 namespace {
@@ -48,12 +49,6 @@ Value percent_cell(Nanos part, Nanos whole) {
 std::string place_text(const analysis::AsyncOrigin& origin) {
   if (origin.file.empty()) return std::string(origin.function);
   return fmt::format("{} ({}:{})", origin.function, file_name(origin.file), origin.line);
-}
-
-template <typename Item>
-std::vector<Item> joined(std::vector<Item> first, const std::vector<Item>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
 }
 
 std::vector<Column> site_columns() {

@@ -11,6 +11,7 @@
 #include "protocol/memory.h"
 #include "utils/error.h"
 #include "utils/text.h"
+#include "views/topics/joined.h"
 
 namespace mixtrace::views {
 namespace {
@@ -21,12 +22,6 @@ using Columns = std::vector<RowTable::Column>;
 using Cells = std::vector<RowTable::Value>;
 
 constexpr std::string_view kTables[] = {"function", "path", "class", "rank"};
-
-template <typename Item>
-std::vector<Item> joined(std::vector<Item> first, const std::vector<Item>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 Columns use_columns() {
   return {{"allocations", "Allocations"},
