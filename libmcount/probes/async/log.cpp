@@ -18,6 +18,18 @@ void write(const Tracker& tracker, Ticks time, PathId path, const AsyncRecord& r
               is_definition ? Tracker::Keeping::kForGood : Tracker::Keeping::kUntilNoRoom);
 }
 
+// The first start from a place waits for the recorder to look it up, since `entered`. That is no
+// part of this operation, and no work that overlaps the others.
+void write_start(const Tracker& tracker, Ticks entered, PathId path, const AsyncRecord& record) {
+  constexpr Ticks kPausesPerMillisecond = 50;  // Any lookup takes longer than one of these.
+  const Ticks now = read_clock();
+  if (now > entered + ledger::shape().ticks_per_millisecond / kPausesPerMillisecond) {
+    write(tracker, entered, PathId{}, {.kind = AsyncKind::kWaitBegins});
+    write(tracker, now, PathId{}, {.kind = AsyncKind::kWaitEnds});
+  }
+  write(tracker, now, path, record);
+}
+
 }  // namespace
 
 void log(Ticks time, AsyncRecord record, const char* name, const char* error) {
@@ -28,8 +40,8 @@ void log(Ticks time, AsyncRecord record, const char* name, const char* error) {
   write(tracker, time, PathId{}, record);
 }
 
-// The clock is read last: the first start from a place waits for the recorder to look it up.
 void log_start(AsyncRecord record, const char* name) {
+  const Ticks entered = read_clock();
   const Tracker tracker(call_site());
   if (!tracker) return;
   const CallPath path = tracker.path();
@@ -37,17 +49,18 @@ void log_start(AsyncRecord record, const char* name) {
   record.name = id_of(name);
   record.file = source.file;
   record.line = source.line;
-  write(tracker, read_clock(), path.id, record);
+  write_start(tracker, entered, path.id, record);
 }
 
 void log_insertion(AsyncRecord record, const char* name, const char* file, const char* function) {
+  const Ticks entered = read_clock();
   const Tracker tracker(call_site());
   if (!tracker) return;
   const CallPath path = tracker.path();
   record.name = id_of(name);
   record.file = id_of(file);
   record.function = id_of(function);
-  write(tracker, read_clock(), path.id, record);
+  write_start(tracker, entered, path.id, record);
 }
 
 }  // namespace mixtrace::runtime::async
