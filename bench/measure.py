@@ -13,7 +13,7 @@ from pathlib import Path
 from bench.environment import private_environment
 
 Command = Sequence[str | Path]
-TIMEOUT_SECONDS = 1200
+TIMEOUT_SECONDS = 400
 
 
 class RunFailed(Exception):

@@ -9,6 +9,7 @@ import re
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
@@ -61,9 +62,16 @@ class Bench:
             f"{workload.name}, -P. -t 1ms: CPU over native",
             ours / native,
             self._peer_filtered(options, [*command, *workload.peer_arguments], native),
-            f"{ours:.3f} s, native {native:.3f} s",
+            f"{ours:.3f} s, native {native:.3f} s, info puts the cost at {self._estimate()} s",
             at_most=workload.limit,
         )
+
+    def _estimate(self) -> str:
+        info = measure([self.ours.program, "info", "-d", self.ours.data], self.scratch).stdout
+        found = re.search(r"tracing overhead *: about ([\d.]+) sec", info)
+        if not found:
+            raise RunFailed(f"info gives no overhead\n{info}")
+        return found[1]
 
     def _peer_filtered(self, options: list[str], command: Command, native_cpu: float) -> str:
         """One run only, as it can take minutes."""
@@ -209,19 +217,34 @@ def perfetto_row(scratch: Path, peer: Tracer | None, repeats: int) -> Row:
     )
 
 
+Part = Callable[[Bench], list[Row]]
+
+
+def _filtered_part(workload: Filtered) -> Part:
+    return lambda b: [b.filtered(workload)]
+
+
+def _limits_part(rows_of: Callable[[Tracer, Tracer | None, int], list[Row]]) -> Part:
+    return lambda b: rows_of(b.ours, b.peer, b.repeats)
+
+
+PARTS: dict[str, Part] = {
+    **{workload.name: _filtered_part(workload) for workload in FILTERED},
+    "calls": Bench.calls,
+    **{name: _limits_part(rows_of) for name, rows_of in limits.PARTS.items()},
+    "tui": lambda b: [b.first_screen()],
+    "values": lambda b: [b.values(case) for case in values.CASES],
+    "python": lambda b: [python_row(b.scratch, b.repeats)],
+    "job": lambda b: job_rows(b.scratch, b.repeats),
+    "messages": lambda b: [message_row(b.scratch, b.repeats)],
+    "memory": lambda b: memory.rows(b.ours, b.repeats),
+    "io": lambda b: io_calls.rows(b.ours, b.repeats),
+    "perfetto": lambda b: [perfetto_row(b.scratch, b.peer, b.repeats)],
+}
+
+
 def parse_arguments() -> argparse.Namespace:
-    names = [workload.name for workload in FILTERED] + [
-        "calls",
-        *limits.PARTS,
-        "tui",
-        "values",
-        "python",
-        "job",
-        "messages",
-        "memory",
-        "io",
-        "perfetto",
-    ]
+    names = list(PARTS)
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"names, or their starts: {', '.join(names)}")
     parser.add_argument("--peer", default="/usr/bin/uftrace", help="a uftrace (%(default)s)")
@@ -241,51 +264,27 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     starts = tuple(arguments.only or [""])
-    rows = []
+    rows, failed = [], []
     with tempfile.TemporaryDirectory(prefix="mixtrace-bench-") as name:
         scratch, peer = Path(name), None
         if not arguments.no_peer:
             peer = Tracer(Path(shutil.which(arguments.peer) or "").resolve(), scratch / "peer.data")
             progress(f"peer: {measure([peer.program, '--version'], scratch).stdout.strip()}")
         bench = Bench(scratch, Tracer(MIXTRACE, scratch / "our.data"), peer, arguments.repeats)
-        for workload in FILTERED:
-            if workload.name.startswith(starts):
-                progress(f"measuring {workload.name}")
-                rows.append(bench.filtered(workload))
-        if "calls".startswith(starts):
-            progress("measuring calls")
-            rows += bench.calls()
-        for part, rows_of in limits.PARTS.items():
-            if part.startswith(starts):
-                progress(f"measuring {part}")
-                rows += rows_of(bench.ours, peer, arguments.repeats)
-        if "tui".startswith(starts):
-            progress("measuring tui")
-            rows.append(bench.first_screen())
-        if "values".startswith(starts):
-            progress("measuring values")
-            rows += [bench.values(case) for case in values.CASES]
-        if "python".startswith(starts):
-            progress("measuring python")
-            rows.append(python_row(scratch, arguments.repeats))
-        if "job".startswith(starts):
-            progress("measuring job")
-            rows += job_rows(scratch, arguments.repeats)
-        if "messages".startswith(starts):
-            progress("measuring messages")
-            rows.append(message_row(scratch, arguments.repeats))
-        if "memory".startswith(starts):
-            progress("measuring memory")
-            rows += memory.rows(bench.ours, arguments.repeats)
-        if "io".startswith(starts):
-            progress("measuring io")
-            rows += io_calls.rows(bench.ours, arguments.repeats)
-        if "perfetto".startswith(starts):
-            progress("measuring perfetto")
-            rows.append(perfetto_row(scratch, peer, arguments.repeats))
+        for part, rows_of in PARTS.items():
+            if not part.startswith(starts):
+                continue
+            progress(f"measuring {part}")
+            try:
+                rows += rows_of(bench)
+            except RunFailed as error:  # The other parts take too long to throw away.
+                progress(f"bench: {error}")
+                failed.append(part)
     header = ["measure", "mixtrace", "required", "", "peer", "detail"]
     print_table([header, *(row.cells() for row in rows)])
-    return int(any(row.missed() for row in rows))
+    if failed:
+        progress(f"bench: these parts failed, for the reasons above: {', '.join(failed)}")
+    return int(bool(failed) or any(row.missed() for row in rows))
 
 
 if __name__ == "__main__":

@@ -75,7 +75,7 @@ def test_strings_are_cut_and_stay_text(box, app):
     ]
 
 
-@pytest.mark.parametrize("scenario", ["bad", "sandbox"])
+@pytest.mark.parametrize("scenario", ["bad", "threaded", "sandbox"])
 def test_a_bad_pointer_harms_nothing(box, app, scenario):
     trace = box.transparent("-F text -A text@arg1/s -R text@retval/S", app, scenario)
     low, high, cut, protected = rows(trace)
