@@ -11,6 +11,8 @@ namespace mixtrace::protocol {
 
 // The TextId of a text, or of an IoJoinedName. 0 if it is unknown.
 using IoName = std::uint32_t;
+// Stands for the files and objects that a process has met too late to get tallies of their own.
+inline constexpr IoName kIoOtherNames = ~IoName{0};
 
 enum class IoJoint : std::uint8_t { kPath, kAttribute };
 
@@ -41,11 +43,12 @@ struct IoKey {
   std::uint8_t size_class = 0;
   std::uint8_t is_sized = 1;
   std::uint8_t has_failed = 0;
-  std::uint16_t padding = 0;
+  std::uint8_t is_stacked = 0;  // A connector's callback, called by another connector.
+  std::uint8_t padding = 0;
   IoName file = 0;
   IoName object = 0;        // In the HDF5 file: its own, or that of the call that it serves.
   std::uint32_t error = 0;  // errno in the C library, and a name elsewhere.
-  IoName connector = 0;
+  IoName connector = 0;     // "OUTER/INNER" where they are stacked.
 };
 static_assert(sizeof(IoKey) == sizeof(TallyKey));
 

@@ -60,6 +60,7 @@ IoNames::IoNames(const trace::TrackedProcess& process) {
 }
 
 const std::string& IoNames::of(protocol::IoName name) const {
+  if (name == protocol::kIoOtherNames) return kOtherIoNames;
   return names_[name < names_.size() ? name : 0];
 }
 

@@ -12,6 +12,9 @@ namespace mixtrace::analysis {
 // False for damage, and for the functions of a later version.
 bool is_understood(const protocol::IoKey& key);
 
+// The text of protocol::kIoOtherNames. No path looks like it, as paths are absolute.
+inline const std::string kOtherIoNames = "(others)";
+
 class IoNames {
  public:
   explicit IoNames(const trace::TrackedProcess& process);

@@ -39,6 +39,35 @@ IoSums sums_of(const trace::TrackedProcess& process, const trace::TrackTally& ta
   return sums;
 }
 
+void add_process(IoReport& report, const trace::TrackedProcess& process) {
+  const IoNames names(process);
+  for (const trace::TrackTally& tally : process.tallies) {
+    if (tally.type != protocol::kIoTally) continue;
+    const auto key = std::bit_cast<IoKey>(tally.key);
+    if (!is_understood(key)) {
+      report.not_understood += tally.counters[protocol::kIoCallsMade];
+      continue;
+    }
+    const IoSums sums = sums_of(process, tally, key);
+    const IoApi api = key.function.spec().api;
+    const IoReport::Call call{api, names.function(key)};
+    const std::string &file = names.of(key.file), &object = names.of(key.object);
+    report.pools_names |= file == kOtherIoNames || object == kOtherIoNames;
+
+    IoReport::Function& function = report.functions[call];
+    function.sums += sums;
+    function.is_collective = key.function.spec().is_collective;
+    if (key.has_failed != 0) report.failures[{call, names.error(key), file, object}] += sums;
+    report.paths[{process.functions(tally.path), names.stack(key), api}] += sums;
+    if (key.is_stacked != 0) continue;  // The connector above has counted its time and bytes.
+    report.apis[api] += sums;
+    report.files[file][api] += sums;
+    if (!object.empty()) report.objects[{file, object}][api] += sums;
+    if (sums.reads + sums.writes > 0) report.sizes[{api, key.size_class}] += sums;
+    report.ranks[process.rank][api] += sums;
+  }
+}
+
 }  // namespace
 
 IoSums& IoSums::operator+=(const IoSums& other) {
@@ -65,7 +94,8 @@ std::optional<double> IoAmplification::ratio() const {
   return static_cast<double>(moved) / static_cast<double>(asked);
 }
 
-IoAmplification amplification_in(const IoSumsByApi& file, IoApi api) {
+IoAmplification amplification_in(const std::string& name, const IoSumsByApi& file, IoApi api) {
+  if (name.empty() || name == kOtherIoNames) return {};  // These may be several files.
   const auto own = file.find(api);
   if (protocol::is_relay(api) || own == file.end()) return {};
   for (auto above = file.begin(); above != own; ++above) {
@@ -78,38 +108,11 @@ IoAmplification amplification_in(const IoSumsByApi& file, IoApi api) {
 IoAmplification IoReport::amplification(IoApi api) const {
   IoAmplification total;
   for (const auto& [name, file] : files) {
-    const IoAmplification part = name.empty() ? IoAmplification{} : amplification_in(file, api);
+    const IoAmplification part = amplification_in(name, file, api);
     total.asked += part.asked;
     total.moved += part.moved;
   }
   return total;
-}
-
-void add_process(IoReport& report, const trace::TrackedProcess& process) {
-  const IoNames names(process);
-  for (const trace::TrackTally& tally : process.tallies) {
-    if (tally.type != protocol::kIoTally) continue;
-    const auto key = std::bit_cast<IoKey>(tally.key);
-    if (!is_understood(key)) {
-      report.not_understood += tally.counters[protocol::kIoCallsMade];
-      continue;
-    }
-    const IoSums sums = sums_of(process, tally, key);
-    const IoApi api = key.function.spec().api;
-    const IoReport::Call call{api, names.function(key)};
-    const std::string &file = names.of(key.file), &object = names.of(key.object);
-
-    IoReport::Function& function = report.functions[call];
-    function.sums += sums;
-    function.is_collective = key.function.spec().is_collective;
-    report.apis[api] += sums;
-    report.files[file][api] += sums;
-    if (!object.empty()) report.objects[{file, object}][api] += sums;
-    if (sums.reads + sums.writes > 0) report.sizes[{api, key.size_class}] += sums;
-    if (key.has_failed != 0) report.failures[{call, names.error(key), file, object}] += sums;
-    report.paths[{process.functions(tally.path), names.stack(key), api}] += sums;
-    report.ranks[process.rank][api] += sums;
-  }
 }
 
 IoReport report_io(const Scope& scope) {

@@ -44,7 +44,7 @@ struct IoAmplification {
 };
 
 // Nothing is asked unless HDF5 or MPI-IO is above `api`, and has moved bytes of this file.
-IoAmplification amplification_in(const IoSumsByApi& file, IoApi api);
+IoAmplification amplification_in(const std::string& name, const IoSumsByApi& file, IoApi api);
 
 struct IoReport {
   struct Function {
@@ -66,13 +66,12 @@ struct IoReport {
       paths;
   std::map<std::int32_t, IoSumsByApi> ranks;
   std::uint64_t not_understood = 0;  // Calls.
+  bool pools_names = false;          // Some files or objects are summed as kOtherIoNames.
 
   IoAmplification amplification(IoApi api) const;
 };
 
 // Memory follows the number of distinct files and paths, not that of processes.
 IoReport report_io(const Scope& scope);
-// For a trace of which this is one process.
-void add_process(IoReport& report, const trace::TrackedProcess& process);
 
 }  // namespace mixtrace::analysis

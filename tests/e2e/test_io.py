@@ -227,6 +227,22 @@ def test_a_trace_does_not_grow_with_small_writes(box, posix):
     assert sum(file.stat().st_size for file in trace.directory.iterdir()) < 100_000
 
 
+def test_totals_stay_exact_with_more_files_than_the_ledger_could_hold(box, posix):
+    small_ledger = ["prlimit", f"--fsize={8 << 20}"]
+    run = box.run(*small_ledger, *traced("--track=io --no-libcall", posix, "names")).ok()
+    trace = Trace(box, box.path / "uftrace.data", run)
+    assert by_function(trace, "posix")["write"] == (12_000, 0, 120_000)
+    assert set(by_file(trace, "posix")) == {"/dev/null", "(others)"}
+    assert "summed as (others)" in trace.view("report", "--io").stderr
+
+
+def test_a_signal_handler_writes_inside_a_read_that_it_interrupts(box, posix):
+    trace = box.transparent("--track=io -P.", posix, "interrupted")
+    assert trace.run.stdout == "-1 Interrupted system call\n"
+    assert errors(trace, "posix") == {("read", "Interrupted system call (EINTR)"): 1}
+    assert any(row["path"].endswith("on_alarm > write") for row in rows(trace, "path"))
+
+
 def test_paths_have_python_frames(box):
     script = box.path / "save.py"
     script.write_text(
@@ -312,6 +328,26 @@ def test_a_connector_from_a_plugin_is_a_layer_and_keeps_deferring(box, new_hdf5,
     paths = [row["path"] for row in rows(trace, "path")]
     assert any(path.endswith("H5Dclose > deferring:dataset_close > pwrite") for path in paths)
     assert "1 request of H5Dread_async are not counted" in trace.view("report", "--io").stderr
+
+
+def test_stacked_connectors_count_a_byte_once(box, new_hdf5, new_program):
+    stack = {"HDF5_VOL_CONNECTOR": "pass_through under_vol=300;under_info={}"}
+    trace = box.transparent("--track=io", new_program, "once", env=new_hdf5.deferring | stack)
+    calls = by_function(trace, "vol")
+    assert calls["pass_through:dataset_write"] == (1, 0, 4000)
+    assert calls["pass_through/deferring:dataset_write"] == (1, 0, 4000)
+    assert by_file(trace, "vol") == {"out.h5": (0, 4000)}
+
+
+def test_all_tracks_at_once(box, new_hdf5, new_program):
+    options = "--track=mem,io,async -P. -t 1s"
+    trace = box.transparent(options, new_program, "newer", env=new_hdf5.deferring)
+    assert "uncounted" not in trace.run.stderr
+    assert by_function(trace, "vol")["deferring:dataset_write"] == (2, 0, 7000)
+    operations = json.loads(trace.view("report", "--async --format=json").stdout)
+    assert [row["status"] for row in operations] == ["succeeded"] * 3
+    memory = json.loads(trace.view("report", "--mem --format=json").stdout)
+    assert [row["allocations"] for row in memory if row["function"] == "new_request"] == [3]
 
 
 def test_every_view_shows_io(box, posix, tmux):

@@ -29,6 +29,13 @@ herr_t write_all(hid_t dataset) {
   return H5Dwrite(dataset, H5T_NATIVE_INT, H5S_ALL, H5S_ALL, H5P_DEFAULT, numbers);
 }
 
+void write_once() {
+  const hid_t file = create_file(), dataset = create(file, "set");
+  write_all(dataset);
+  H5Dclose(dataset);
+  H5Fclose(file);
+}
+
 void write_objects() {
   const hid_t file = create_file();
   const hid_t group = H5Gcreate2(file, "fields", H5P_DEFAULT, H5P_DEFAULT, H5P_DEFAULT);
@@ -136,6 +143,7 @@ int main(int argc, char** argv) {
     write_objects();
     read_objects();
   }
+  if (scenario == "once") write_once();
   if (scenario == "failures") fail();
 #if H5_VERSION_GE(1, 14, 0)
   if (scenario == "newer") use_newer_calls();

@@ -156,6 +156,37 @@ static void many(void) {
   for (int i = 0; i < 200; i++) write_small(fd);
 }
 
+// Each spelling of the path is a name of its own.
+static void names(void) {
+  for (int i = 0; i < 12000; i++) {
+    char path[64] = "/dev/";
+    for (int bit = 0; bit < 14; bit++) strcat(path, (i >> bit & 1) != 0 ? "./" : "/");
+    const int fd = open(strcat(path, "null"), O_WRONLY);
+    write(fd, block, 10);
+    close(fd);
+  }
+}
+
+static int wake_up[2];
+
+static void on_alarm(int signal) {
+  const int saved = errno;
+  write(wake_up[1], block, 3);
+  errno = saved;
+}
+
+// The handler does I/O inside a read, which it then makes fail.
+static void interrupted(void) {
+  int silent[2];
+  pipe(silent);
+  pipe(wake_up);
+  sigaction(SIGALRM, &(struct sigaction){.sa_handler = on_alarm}, NULL);
+  ualarm(20000, 20000);
+  const ssize_t result = read(silent[0], block, 1);
+  ualarm(0, 0);
+  printf("%zd %m\n", result);
+}
+
 int main(int argc, char** argv) {
   if (argc != 2) return 2;
   if (strcmp(argv[1], "calls") == 0) calls();
@@ -165,5 +196,7 @@ int main(int argc, char** argv) {
   if (strcmp(argv[1], "tasks") == 0) tasks();
   if (strcmp(argv[1], "cancelled") == 0) cancelled();
   if (strcmp(argv[1], "many") == 0) many();
+  if (strcmp(argv[1], "names") == 0) names();
+  if (strcmp(argv[1], "interrupted") == 0) interrupted();
   return 0;
 }

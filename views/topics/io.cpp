@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include "analysis/io/io_names.h"
 #include "analysis/io/io_report.h"
 #include "utils/text.h"
 
@@ -131,7 +132,7 @@ TopicTable file_table(const IoReport& report) {
        by_weight(report.files, [](const auto& each) { return weight_of_layers(each); })) {
     const auto& [file, apis] = *entry;
     for (const auto& [api, sums] : apis) {
-      const Value ratio = file.empty() ? Value() : ratio_cell(amplification_in(apis, api));
+      const Value ratio = ratio_cell(amplification_in(file, apis, api));
       rows.add(layer_cells(api) + sum_cells(api, sums) + Row{ratio, cell_of(file)});
     }
   }
@@ -275,6 +276,12 @@ TopicReport make_report(const TopicQuery& query) {
     result.warnings.push_back(
         fmt::format("{} of unknown kinds are left out; use the mixtrace that made the trace",
                     count_of(report.not_understood, "I/O call")));
+  }
+  if (report.pools_names) {
+    result.notes.push_back(
+        fmt::format("a process used too many files or datasets to keep all apart; the later ones "
+                    "are summed as {}",
+                    analysis::kOtherIoNames));
   }
   if (query.scope.has_range()) {
     result.notes.emplace_back("I/O is summed as it happens, so these tables ignore -r");

@@ -37,7 +37,9 @@ constinit std::atomic<bool> any_connector{false}, any_defers{false};
 // Sizes and names are those of the HDF5 call that the connector is serving.
 Word probe_callback(const Invocation& call, IoName connector) {
   Operation operation(call);
-  operation.set_connector(connector);
+  const IoName above = operation.outer().connector;
+  operation.set_connector(above != 0 ? join_names(above, protocol::IoJoint::kPath, connector)
+                                     : connector);
   const Transfer& request = operation.outer().request;
   Transfer transfer = transfer_of(call, request.file, request.object);
   if (call.moves_data()) {

@@ -69,6 +69,11 @@ protocol::IoKey Operation::key_of(const Transfer& transfer) const {
                       .connector = connector_ != 0 ? connector_ : outer_.connector};
   for (std::size_t api = 0; api < protocol::kIoUpperApis; api++)
     key.within[api] = outer_.within[api];
+  // A key has room for one callback. The connector's name tells of those above it.
+  if (connector_ != 0 && is_nested()) {
+    key.is_stacked = 1;
+    key.within[static_cast<int>(IoApi::kVol)] = {};
+  }
   return key;
 }
 

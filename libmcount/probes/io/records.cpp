@@ -9,6 +9,15 @@ namespace {
 constexpr std::uint64_t kShortCallsOnTimeline = 100;  // Of each tally.
 constexpr std::uint64_t kMillisecondsBetweenSamples = 10;
 
+// A program that reads a million files must not fill the ledger, or totals would be lost. Names
+// are numbered as they appear, and a file takes several tallies.
+IoName within_budget(IoName name) {
+  constexpr std::uint32_t kTalliesPerName = 16;
+  const bool has_room = name <= ledger::shape().tallies / kTalliesPerName &&
+                        ledger::header()->tallies_taken < ledger::shape().tallies / 8 * 7;
+  return has_room || name == 0 ? name : protocol::kIoOtherNames;
+}
+
 void log_interval(const Tracker& tracker, const protocol::IoKey& key, PathId path,
                   const Measurement& measured, std::uint64_t ordinal) {
   const Ticks ticks = measured.end - measured.begin;
@@ -47,12 +56,15 @@ IoName make_name(const char* text, std::size_t size) {
   return access && ledger::open() ? static_cast<IoName>(Tracker::text(text, size)) : 0;
 }
 
-IoName join_names(IoName parent, protocol::IoJoint joint, const char* rest) {
-  const IoName last = make_name(rest, string_length(rest));
-  if (parent == 0 || last == 0 || (joint == protocol::IoJoint::kPath && rest[0] == '/'))
-    return last;
-  const protocol::IoJoinedName joined{.joint = joint, .parent = parent, .rest = last};
+IoName join_names(IoName parent, protocol::IoJoint joint, IoName rest) {
+  if (parent == 0 || rest == 0) return rest;
+  const protocol::IoJoinedName joined{.joint = joint, .parent = parent, .rest = rest};
   return make_name(reinterpret_cast<const char*>(&joined), sizeof joined);
+}
+
+IoName join_names(IoName parent, protocol::IoJoint joint, const char* rest) {
+  const bool is_absolute = joint == protocol::IoJoint::kPath && rest[0] == '/';
+  return join_names(is_absolute ? 0 : parent, joint, make_name(rest, string_length(rest)));
 }
 
 PathId current_path() {
@@ -61,10 +73,12 @@ PathId current_path() {
   return tracker ? tracker.path().id : PathId{};
 }
 
-void record(const protocol::IoKey& key, std::optional<PathId> path, const Measurement& measured) {
+void record(protocol::IoKey key, std::optional<PathId> path, const Measurement& measured) {
   const Tracker tracker(call_site());
   if (!tracker) return;
   const PathId id = path ? *path : tracker.path().id;
+  key.file = within_budget(key.file);
+  key.object = within_budget(key.object);
   Tally& tally = tracker.tally(protocol::kIoTally, id, __builtin_bit_cast(TallyKey, key));
   if (measured.starts_call) tally.add(protocol::kIoCallsMade, 1);
   if (measured.bytes != 0) tally.add(protocol::kIoBytes, measured.bytes);

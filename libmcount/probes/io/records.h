@@ -10,6 +10,7 @@ namespace mixtrace::runtime::io {
 
 // These give 0 where nothing can be recorded.
 IoName make_name(const char* text, std::size_t size);
+IoName join_names(IoName parent, protocol::IoJoint joint, IoName rest);
 IoName join_names(IoName parent, protocol::IoJoint joint, const char* rest);
 protocol::PathId current_path();
 
@@ -20,8 +21,7 @@ struct Measurement {
 };
 
 // Without a `path`, the current one is taken.
-void record(const protocol::IoKey& key, std::optional<protocol::PathId> path,
-            const Measurement& measured);
+void record(protocol::IoKey key, std::optional<protocol::PathId> path, const Measurement& measured);
 
 }  // namespace mixtrace::runtime::io
 #pragma GCC visibility pop
