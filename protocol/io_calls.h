@@ -274,6 +274,9 @@ inline constexpr IoCall kIoCalls[] = {
     vol("file_specific", kOther, 4, 42),
     vol("file_close", kClose, 3, 44),
     vol("request_wait", kOther, 3, 65),
+
+    or_async(hdf5("H5Gclose", kClose, 1)),
+    or_async(hdf5("H5Aclose", kClose, 1)),
 };
 
 }  // namespace io_table

@@ -292,6 +292,7 @@ def test_hdf5_names_files_datasets_and_attributes(box, hdf5_program):
         "/part@unit": (4, 8),
     }
     assert by_file(trace, "hdf5") == {"out.h5": (8004, 12_028)}
+    assert {"H5Aclose", "H5Dclose", "H5Gclose", "H5Fclose"} <= set(by_function(trace, "hdf5"))
     assert by_file(trace, "posix")["out.h5"] == expected
 
 
