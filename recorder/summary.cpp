@@ -56,8 +56,17 @@ Figures figures_of(const Results& results, const trace::Writer& writer) {
           results.rings.calls, writer.size(), writer.dropped_oldest()};
 }
 
-std::vector<std::string> summarise(const Figures& figures, const std::string& directory) {
+std::vector<std::string> summarise(const Figures& figures, const std::string& directory,
+                                   protocol::TrackSet tracks) {
+  using protocol::Track;
   const std::string where = directory == Config().directory ? "" : " -d " + shell_word(directory);
+  std::string topics;
+  for (const auto& [track, option] :
+       {std::pair(Track::kMemory, "--mem"), std::pair(Track::kIo, "--io"),
+        std::pair(Track::kAsync, "--async")}) {
+    if (tracks.has(track))
+      topics += fmt::format("{}{}", topics.empty() ? ", also with " : " or ", option);
+  }
   return {
       fmt::format("{} hooked, {} pruned, {} skipped, {} hooked; {} {}, {} in {}",
                   count_of(figures.hooked, "function"), with_commas(figures.pruned),
@@ -65,7 +74,7 @@ std::vector<std::string> summarise(const Figures& figures, const std::string& di
                   count_of(figures.calls, "call"),
                   figures.dropped_oldest ? "recorded and the newest kept" : "kept",
                   byte_size(figures.bytes), directory),
-      fmt::format("next, run `mixtrace report{}`, or graph or replay{}", where,
+      fmt::format("next, run `mixtrace report{}`{}, or graph or replay{}", where, topics,
                   figures.skipped > 0 ? "; `mixtrace doctor` says what was skipped and why" : "")};
 }
 

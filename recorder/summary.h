@@ -34,6 +34,7 @@ struct Figures {
 };
 Figures figures_of(const Results& results, const trace::Writer& writer);
 
-std::vector<std::string> summarise(const Figures& figures, const std::string& directory);
+std::vector<std::string> summarise(const Figures& figures, const std::string& directory,
+                                   protocol::TrackSet tracks);
 
 }  // namespace mixtrace::recorder

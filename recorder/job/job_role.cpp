@@ -134,7 +134,7 @@ void JobRole::print(const JobSummary& summary, const std::string& directory) con
       count >= static_cast<std::uint64_t>(summary.rank_count)
           ? count_of(count, "rank")
           : fmt::format("{} of {}", summary.ranks.in_words(), summary.rank_count);
-  const std::vector<std::string> lines = summarise(summary.figures, directory);
+  const std::vector<std::string> lines = summarise(summary.figures, directory, config_.tracks);
   log::note(ranks + ": " + lines.front());
   for (std::size_t index = 1; index < lines.size(); index++) log::note(lines[index]);
 }
@@ -208,7 +208,7 @@ void JobRole::conclude_outside(const RankNote& note) const {
   }
   if (!note.emptiness.empty()) log::warn(note.emptiness);
   if (config_.quiet) return;
-  for (const std::string& line : summarise(note.figures, job_)) log::note(line);
+  for (const std::string& line : summarise(note.figures, job_, config_.tracks)) log::note(line);
 }
 
 void JobRole::conclude(RankNote note) const {

@@ -116,6 +116,10 @@ def test_all_tables_add_up_to_the_same(family):
     )
 
 
+def test_record_says_where_to_look(family):
+    assert "family.data`, also with --mem," in family.run.stderr
+
+
 def test_filters_choose_among_call_paths(family):
     assert table(family, options="-F first_user") == {"shared_helper": (1, 300, 300, 0)}
     assert table(family, options="-N first_user")["shared_helper"] == (1, 500, 500, 0)
