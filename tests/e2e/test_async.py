@@ -211,6 +211,11 @@ REQUESTS = [
     ("one_sided", "MPI_Rput", "succeeded", "MPI_Wait"),
     ("duplicated", "MPI_Comm_idup", "succeeded", "MPI_Wait"),
     ("on_file", "MPI_File_iwrite_at", "succeeded", "MPI_Wait"),
+    ("generalized", "MPI_Grequest_start", "succeeded", "MPI_Wait"),
+]
+OF_MPI_4 = [
+    ("partitioned", "MPI_Precv_init", "succeeded", "MPI_Waitall"),
+    ("partitioned", "MPI_Psend_init", "succeeded", "MPI_Waitall"),
 ]
 
 
@@ -223,10 +228,11 @@ def test_each_request_is_followed_to_its_end(box, mpi, options):
     program = box.compile("mpi_requests.c", "-g -O0 -w", compiler=mpi.compiler[0])
     trace = launch(box, mpi, *[traced(f"--track=async {options}", program)] * 2)
     trace.run.ok()
+    expected = REQUESTS + (OF_MPI_4 if mpi is MPICH else [])
     for rank in 0, 1:
         found = rows(trace, f"--rank {rank}")
-        assert fields(found, "function operation status ended_by") == REQUESTS
-        assert [row["counter"] for row in found] == list(range(len(REQUESTS)))
+        assert fields(found, "function operation status ended_by") == expected
+        assert [row["counter"] for row in found] == list(range(len(expected)))
         for row in found:
             starter = "MPI_Start" if row["operation"].endswith("_init") else row["operation"]
             assert starter in source_line(row)

@@ -152,6 +152,33 @@ static void on_file(void) {
   MPI_File_close(&file);
 }
 
+static int query_own(void* state, MPI_Status* status) {
+  MPI_Status_set_elements(status, MPI_BYTE, 0);
+  return MPI_Status_set_cancelled(status, 0);
+}
+static int free_own(void* state) { return MPI_SUCCESS; }
+static int cancel_own(void* state, int is_complete) { return MPI_SUCCESS; }
+
+static void generalized(void) {
+  MPI_Request request;
+  MPI_Grequest_start(query_own, free_own, cancel_own, NULL, &request);
+  MPI_Grequest_complete(request);
+  MPI_Wait(&request, MPI_STATUS_IGNORE);
+}
+
+static void partitioned(void) {
+#if MPI_VERSION >= 4
+  MPI_Request requests[2];
+  MPI_Precv_init(in, 2, 2, MPI_INT, other, 8, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[0]);
+  MPI_Psend_init(out, 2, 2, MPI_INT, other, 8, MPI_COMM_WORLD, MPI_INFO_NULL, &requests[1]);
+  MPI_Startall(2, requests);
+  MPI_Pready_range(0, 1, requests[1]);
+  MPI_Waitall(2, requests, MPI_STATUSES_IGNORE);
+  MPI_Request_free(&requests[0]);
+  MPI_Request_free(&requests[1]);
+#endif
+}
+
 static void forgotten(void) {
   MPI_Request request;
   MPI_Isend(out, 1, MPI_INT, MPI_PROC_NULL, 0, MPI_COMM_WORLD, &request);
@@ -178,6 +205,8 @@ int main(int argc, char** argv) {
   one_sided();
   duplicated();
   on_file();
+  generalized();
+  partitioned();
   MPI_Finalize();
   return 0;
 }
