@@ -231,6 +231,7 @@ std::vector<CallTree> build_memory_trees(const Scope& scope, FunctionNames& name
         }
       });
   std::vector<CallTree> finished;
+  finished.reserve(trees.size());
   for (MemoryTree& tree : trees) finished.push_back(tree.finish());
   std::erase_if(finished, [](const CallTree& tree) { return tree.nodes[0].statistics.empty(); });
   return finished;

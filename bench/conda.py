@@ -30,3 +30,8 @@ def conda_environment(name: str, *packages: str) -> Path:
             subprocess.run([*create, *channel, *packages], check=True)
             ready.touch()
     return prefix
+
+
+def hdf5_1_14() -> Path:
+    """Debian 12's HDF5 has no event sets."""
+    return conda_environment("hdf5", "hdf5=1.14.6=mpi_mpich*")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from bench.conda import Unavailable, conda_environment
+from bench.conda import Unavailable, hdf5_1_14
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Hdf5:
 def hdf5_with_event_sets(box):
     """Builds the connector in `box`, so ask once for a module."""
     try:
-        prefix = conda_environment("hdf5", "hdf5=1.14.6=mpi_mpich*")
+        prefix = hdf5_1_14()
     except Unavailable as reason:
         pytest.skip(str(reason))
     lib = prefix / "lib"

@@ -123,6 +123,7 @@ OUTLINE void threads() {
   std::vector<std::vector<void*>> blocks(4, std::vector<void*>(5000));
   const auto in_parallel = [&](auto work) {
     std::vector<std::thread> workers;
+    workers.reserve(blocks.size());
     for (std::size_t i = 0; i < blocks.size(); i++) workers.emplace_back(work, i);
     for (std::thread& worker : workers) worker.join();
   };

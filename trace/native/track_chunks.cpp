@@ -234,7 +234,7 @@ void read_track_chunks(const std::string& directory, std::size_t function_count,
   index_file(files, track, places);
   for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
     if (!segment_number(name)) continue;
-    files.push_back(directory + "/" + name);
+    files.push_back((directory + "/").append(name));
     index_file(files, track, places);
   }
   std::string buffer;

@@ -195,6 +195,7 @@ class Tables {
     // Overloads, and the functions of different builds, are shown alike.
     std::map<std::string, std::size_t> numbers;
     std::vector<std::size_t> shown_as;
+    shown_as.reserve(log_.paths.size());
     for (const std::vector<trace::FunctionId>& path : log_.paths) {
       shown_as.push_back(
           numbers.try_emplace(path_cell(query_.names, path), numbers.size()).first->second);
