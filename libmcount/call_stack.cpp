@@ -47,7 +47,7 @@ Exit judge_exit(const Thread& thread, RecordKind kind) {
   if (is_tracing()) return {kind, holds ? required_ticks(thread) : 0};
   if (!holds) return {RecordKind::kUnrecordedExit, 0};
   // A call with neither end in view only stays as the caller of one that has.
-  const bool unseen = thread.held[-1].kind == RecordKind::kUnrecordedEntry;
+  const bool unseen = protocol::plain(thread.held[-1].kind) == RecordKind::kUnrecordedEntry;
   return {RecordKind::kUnrecordedExit,
           unseen ? protocol::kNeverLongEnough : required_ticks(thread)};
 }
