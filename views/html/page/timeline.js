@@ -2,7 +2,7 @@
 // in view. Each lane has a strip for all its time and, if it is open, its longest calls below,
 // and then the tracks of topics.js.
 function showTimeline() {
-  const LEFT = 190, AXIS = 20, STRIP = 18, ROW = 15, GAP = 7, INDENT = 12;
+  const LEFT = 190, AXIS = 20, STRIP = 18, ROW = 15, GAP = 7, INDENT = 12, LEAST_WIDTH = 60;
   const MOST_ARROWS = 150, MOST_OPEN_LANES = 4, SHARE_STEPS = 26;
   const {duration: length, columnWidth, arrows} = data.timeline;
   const view = byId("timeline-view"), canvas = view.querySelector("canvas");
@@ -26,7 +26,7 @@ function showTimeline() {
 
   // A lane grows when zooming brings deeper calls into sight, and shrinks only on a reset.
   function layOut() {
-    width = view.clientWidth;
+    width = Math.max(view.clientWidth, LEFT + LEAST_WIDTH);
     let top = AXIS + GAP;
     for (const lane of lanes) {
       if (lane.open) {
