@@ -9,24 +9,10 @@ namespace mixtrace::analysis {
 namespace {
 
 using namespace protocol::memory;
-using protocol::FunctionRule;
 using trace::PathId;
 using trace::Track;
 using trace::TrackedProcess;
 using trace::TrackTally;
-
-// By path id: whether -F and -N let it pass.
-std::vector<bool> select_paths(const Scope& scope, const TrackedProcess& process) {
-  std::vector<bool> selected(process.paths.size(), !scope.settings().has_selection);
-  std::vector<bool> excluded(process.paths.size());
-  for (std::size_t id = 1; id < process.paths.size(); id++) {
-    const std::uint32_t parent = trace::index_of(process.paths[id].parent);
-    const FunctionRule& rule = scope.filters()[trace::index_of(process.paths[id].function)].rule;
-    excluded[id] = excluded[parent] || rule.has(FunctionRule::kExclude);
-    selected[id] = !excluded[id] && (selected[parent] || rule.has(FunctionRule::kSelect));
-  }
-  return selected;
-}
 
 // The sites of one process that make up one row.
 struct Row {

@@ -55,4 +55,17 @@ void read_track(const Scope& scope, trace::Track track,
       });
 }
 
+std::vector<bool> select_paths(const Scope& scope, const trace::TrackedProcess& process) {
+  using protocol::FunctionRule;
+  std::vector<bool> selected(process.paths.size(), !scope.settings().has_selection);
+  std::vector<bool> excluded(process.paths.size());
+  for (std::size_t id = 1; id < process.paths.size(); id++) {
+    const std::uint32_t parent = trace::index_of(process.paths[id].parent);
+    const FunctionRule& rule = scope.filters()[trace::index_of(process.paths[id].function)].rule;
+    excluded[id] = excluded[parent] || rule.has(FunctionRule::kExclude);
+    selected[id] = !excluded[id] && (selected[parent] || rule.has(FunctionRule::kSelect));
+  }
+  return selected;
+}
+
 }  // namespace mixtrace::analysis

@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <optional>
+#include <vector>
 
 #include "analysis/scope.h"
 #include "trace/tracks.h"
@@ -33,5 +34,8 @@ void read_track(const Scope& scope, trace::Track track,
 void read_track_of_all_threads(
     const Scope& scope, trace::Track track,
     const std::function<void(trace::TrackedProcess&, const TrackedThreads&)>& visit);
+
+// By path id: whether -F and -N let it pass.
+std::vector<bool> select_paths(const Scope& scope, const trace::TrackedProcess& process);
 
 }  // namespace mixtrace::analysis

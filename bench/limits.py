@@ -7,6 +7,7 @@ from statistics import median
 
 from bench.environment import WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, peak_megabytes, size_of
+from bench.regions import region_rows
 from bench.rows import Row, Tracer
 from bench.scheduler import scheduler_rows
 
@@ -161,6 +162,7 @@ PARTS = {
     "start": start_rows,
     "threads": thread_rows,
     "scheduler": scheduler_rows,
+    "regions": region_rows,
     "growth": growth_rows,
     "analysis": analysis_rows,
     "seek": seek_rows,

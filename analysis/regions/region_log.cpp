@@ -23,14 +23,18 @@ double from_ordered(std::uint64_t stored, std::uint64_t ordered) {
 
 class ProcessReader {
  public:
-  ProcessReader(const trace::TrackedProcess& process, const TrackedThreads& threads, RegionLog& log)
-      : process_(process), threads_(threads), log_(log) {}
+  ProcessReader(const Scope& scope, const trace::TrackedProcess& process,
+                const TrackedThreads& threads, RegionLog& log)
+      : process_(process),
+        threads_(threads),
+        selected_paths_(select_paths(scope, process)),
+        log_(log) {}
 
   std::vector<Annotation> read() {
     read_records();
     for (const TrackTally& tally : process_.tallies) {
       if (tally.type.kind == regions::kCounter) read_counter(tally);
-      if (tally.type.kind < regions::kCounter) read_site(tally);
+      if (tally.type.kind < regions::kCounter && selects(tally.path)) read_site(tally);
     }
     log_.lacks_records |= process_.lacks_records;
     // Of two that begin together, the outer goes first.
@@ -41,6 +45,8 @@ class ProcessReader {
   }
 
  private:
+  bool selects(trace::PathId path) const { return selected_paths_[trace::index_of(path)]; }
+
   // Null if its thread is not selected.
   Annotation* add(std::uint8_t kind, regions::Site site, std::int32_t tid, Nanos begin, Nanos end) {
     const std::optional<trace::StreamId> stream = threads_.stream_of(tid);
@@ -62,6 +68,7 @@ class ProcessReader {
       const std::uint8_t kind = record.type.kind;
       if (kind == regions::kClock) known_time_ = {record.time, fields.value};
       if (kind > regions::kMark && kind != regions::kCounter) continue;
+      if (kind != regions::kCounter && !selects(record.path)) continue;
       Annotation* const added = add(kind, fields.site, fields.tid, record.time,
                                     record.time + process_.duration(fields.duration));
       if (added == nullptr) continue;
@@ -134,6 +141,7 @@ class ProcessReader {
 
   const trace::TrackedProcess& process_;
   const TrackedThreads& threads_;
+  const std::vector<bool> selected_paths_;
   RegionLog& log_;
   std::optional<std::pair<Nanos, std::uint64_t>> known_time_;  // And the same in ticks.
   std::vector<Annotation> annotations_;
@@ -162,7 +170,7 @@ RegionLog read_annotations(const Scope& scope,
   RegionLog log;
   read_track(scope, trace::Track::kRegions,
              [&](const trace::TrackedProcess& process, const TrackedThreads& threads) {
-               visit(ProcessReader(process, threads, log).read());
+               visit(ProcessReader(scope, process, threads, log).read());
              });
   return log;
 }

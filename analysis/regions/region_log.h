@@ -69,7 +69,7 @@ struct RegionLog {
 
 bool has_annotations(const trace::Reader& reader);
 
-// Covers the selected threads, and for counters their processes. `visit` gets the
+// Covers the selected threads and call paths, and for counters their processes. `visit` gets the
 // annotations of one process at a time, by their beginning, whether or not -r covers them.
 RegionLog read_annotations(const Scope& scope,
                            const std::function<void(std::span<const Annotation>)>& visit);

@@ -68,54 +68,65 @@ def is_traced() -> bool:
 class Region:
     """Made by `region`, `step` or `memory_class`. It keeps no state, so threads may share one."""
 
-    __slots__ = ("_end", "_name", "_operation", "_value")
+    __slots__ = ("_end", "_name", "_operation", "_place", "_value")
 
     def __init__(self, operation: int, name: str, value: int, end: int = _END) -> None:
         self._operation, self._name, self._value, self._end = operation, name, value, end
+        if _gate:
+            frame = sys._getframe(2)
+            self._place = frame.f_code.co_filename, frame.f_lineno
 
     def __enter__(self) -> None:
         if _gate:
-            _send(self._operation, self._name, self._value, sys._getframe(1))
+            _send_from(self._operation, self._name, self._value, *self._place)
 
     def __exit__(self, *exception: object) -> None:
         if _gate:
-            _send(self._end, self._name, 0, sys._getframe(1))
+            _send_from(self._end, self._name, 0, *self._place)
 
     def __call__(self, function: _Function) -> _Function:
         """As a decorator, it spans each call: that of a coroutine or generator until it is done."""
         if not _gate:
             return function
-        frame = sys._getframe(1)
-        place = frame.f_code.co_filename, frame.f_lineno
-        enter = functools.partial(_send_from, self._operation, self._name, self._value, *place)
-        leave = functools.partial(_send_from, self._end, self._name, 0, *place)
 
         def call(*arguments: Any, **keywords: Any) -> Any:
-            enter()
-            try:
+            with self:
                 return function(*arguments, **keywords)
-            finally:
-                leave()
 
         def iterate(*arguments: Any, **keywords: Any) -> Any:
-            enter()
-            try:
+            with self:
                 return (yield from function(*arguments, **keywords))
-            finally:
-                leave()
 
         async def wait(*arguments: Any, **keywords: Any) -> Any:
-            enter()
-            try:
+            with self:
                 return await function(*arguments, **keywords)
-            finally:
-                leave()
 
-        wrapper = iterate if inspect.isgeneratorfunction(function) else call
-        return cast(
-            _Function,
-            functools.wraps(function)(wait if inspect.iscoroutinefunction(function) else wrapper),
-        )
+        # There is no `yield from` for these, so it passes on each send, throw and close itself.
+        async def stream(*arguments: Any, **keywords: Any) -> Any:
+            with self:
+                source = function(*arguments, **keywords)
+                request = source.asend(None)
+                while True:
+                    try:
+                        item = await request
+                    except StopAsyncIteration:
+                        return
+                    try:
+                        request = source.asend((yield item))
+                    except GeneratorExit:
+                        await source.aclose()
+                        raise
+                    except BaseException as error:
+                        request = source.athrow(error)
+
+        wrapper: Callable[..., Any] = call
+        if inspect.isgeneratorfunction(function):
+            wrapper = iterate
+        elif inspect.iscoroutinefunction(function):
+            wrapper = wait
+        elif inspect.isasyncgenfunction(function):
+            wrapper = stream
+        return cast(_Function, functools.wraps(function)(wrapper))
 
 
 def region(name: str) -> Region:

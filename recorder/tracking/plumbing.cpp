@@ -50,7 +50,8 @@ bool is_allocator_library(std::string_view soname) {
 bool is_plumbing_library(std::string_view soname) {
   return is_allocator_library(soname) ||
          has_prefix(soname, {"libc.so", "libm.so", "libdl.so", "libpthread.so", "ld-", "libgcc_s.",
-                             "libstdc++.", "libc++.", "libc++abi.", "libgfortran.", "libunwind"});
+                             "libstdc++.", "libc++.", "libc++abi.", "libgfortran.", "libunwind",
+                             "libffi."});
 }
 
 bool is_python_package(std::string_view path) {

@@ -169,21 +169,21 @@ TopicTable by_step(const std::vector<analysis::StepRow>& steps) {
   RowTable rows({{"name", "Name", RowTable::kText},
                  {"step", "Step", RowTable::kOrdinal},
                  {"count"},
-                 {"start_ns", "Starts at", RowTable::kTimestamp},
                  {"total_ns", "Time", RowTable::kDuration},
                  {"times_median", "x median"},
+                 {"cause", "Slow part", RowTable::kText},
+                 {"cause_ns", "Slower by", RowTable::kDuration},
+                 {"cause_rank", "On rank", RowTable::kOrdinal},
                  {"mean_ns", "", RowTable::kDuration},
                  {"min_ns", has_parts ? "Fastest" : "", RowTable::kDuration},
                  {"slowest_rank", "Slowest rank", RowTable::kOrdinal},
                  {"unfinished", "Open"},
-                 {"cause_ns", "Extra", RowTable::kDuration},
-                 {"cause_rank", "On rank", RowTable::kOrdinal},
-                 {"cause", "Spent in", RowTable::kText}});
+                 {"start_ns", "Starts at", RowTable::kTimestamp}});
   for (const analysis::StepRow& step : steps) {
     const double ratio = static_cast<double>(step.max) / static_cast<double>(step.median);
-    rows.add({step.name, step.number, step.count, step.start, step.max, ratio, step.mean, step.min,
-              rank_cell(step.slowest_rank), unless_zero(step.unfinished),
-              unless_zero(step.cause_excess), rank_cell(step.cause_rank), step.cause});
+    rows.add({step.name, step.number, step.count, step.max, ratio, step.cause,
+              unless_zero(step.cause_excess), rank_cell(step.cause_rank), step.mean, step.min,
+              rank_cell(step.slowest_rank), unless_zero(step.unfinished), step.start});
   }
   return {"step", "Steps", std::move(rows), kSlowestSteps, "total_ns", /*is_sequence=*/true};
 }
