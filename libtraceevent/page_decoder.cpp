@@ -47,12 +47,15 @@ struct PageDecoder::Impl {
   }
 
   // Returns false if the record is too short.
-  bool visit_record(const std::function<void(const TraceRecord&)>& visit) const {
+  bool visit_record(const std::function<void(const TraceRecord&)>& visit, Outcome& outcome) const {
     if (record.size < kCommonSize) return false;
     std::uint16_t id = 0;
     std::memcpy(&id, record.data, sizeof id);
     const auto found = formats.find(id);
-    if (found == formats.end()) return true;
+    if (found == formats.end()) {
+      outcome.undescribed++;
+      return true;
+    }
     const Format& format = found->second;
     TraceRecord result{.kind = format.kind, .time = record.ts, .value = id};
     std::memcpy(&result.tid, static_cast<char*>(record.data) + kTaskOffset, sizeof result.tid);
@@ -138,7 +141,8 @@ PageDecoder::Outcome PageDecoder::decode(std::string_view page,
        record.data = kbuffer_next_event(buffer, &record.ts)) {
     const char* const data = static_cast<char*>(record.data);
     record.size = kbuffer_event_size(buffer);
-    outcome.is_sound = data > previous && record.size <= end - data && impl_->visit_record(visit);
+    outcome.is_sound =
+        data > previous && record.size <= end - data && impl_->visit_record(visit, outcome);
     if (!outcome.is_sound) break;
     previous = data;
   }

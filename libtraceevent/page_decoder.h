@@ -40,6 +40,7 @@ class PageDecoder {
   struct Outcome {
     bool is_sound = true;
     std::uint64_t lost = 0;  // Before this page. At least 1 if the kernel did not count them.
+    std::uint64_t undescribed = 0;  // Records without a format.
   };
   Outcome decode(std::string_view page, const std::function<void(const TraceRecord&)>& visit);
 

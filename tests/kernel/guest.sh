@@ -30,11 +30,17 @@ global_settings() (
 )
 
 global_settings >before.txt
+mixtrace record -q -d killed -P '^do_' -k /app do_hang >killed.txt 2>&1 &
+until [ -s killed.txt ]; do sleep 1; done
+kill -KILL $!
+wait $!
+cat $tracing/instances/mixtrace-*/tracing_on >abandoned.txt
 record mixtrace -K 3 -E 'linux:schedule;syscalls:sys_enter_write@kernel' /app brief
 record entrances -k /app do_saves
 record filtered -K 2 -F vfs_write@kernel -N 'rw_verify_area@kernel;nonesuch@kernel' /app brief
 record slow -K 4 -t 10ms /app brief
 record flood -k --kernel-buffer 16K --no-libcall /app do_system_call_flood
+record greedy -k --kernel-buffer 8G /app brief
 as_user forbidden -k
 echo 2 >/proc/sys/kernel/perf_event_paranoid
 as_user allowed
@@ -52,6 +58,12 @@ global_settings >after.txt
 mount --make-shared $tracing
 timeout -s KILL 300 uftrace record -d uftrace -K 2 \
   -E linux:schedule -E syscalls:sys_enter_write@kernel /app-pg brief >uftrace.txt 2>&1
+# Under this kernel 0.13 forgets the tracepoint's format, and then cannot read its own recording.
+format=events/syscalls/sys_enter_write/format
+if ! grep -q $format uftrace/kernel_header; then
+  cat $tracing/$format >/tmp/format
+  { echo "TRACEFS: $format: $(wc -c </tmp/format)" && cat /tmp/format; } >>uftrace/kernel_header
+fi
 
 stty -F /dev/ttyS1 raw
 tar cz . >/dev/ttyS1

@@ -70,6 +70,14 @@ def test_a_user_is_told_what_debian_forbids(recording):
     assert f"do_sleep/usleep/{SLEEP}" in paths(recording("allowed"))
 
 
+def test_a_buffer_beyond_the_memory_is_explained(recording):
+    assert "do_save/write" in paths(recording("greedy", ".*choose a smaller --kernel-buffer"))
+
+
+def test_a_killed_recorders_instance_stops(results):
+    assert (results / "abandoned.txt").read_text() == "0\n"
+
+
 def test_a_seventeenth_tracer_is_explained(recording):
     assert "do_save/write" in paths(recording("crowded", ".* for 16 tracers at most"))
 

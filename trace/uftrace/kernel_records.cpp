@@ -86,7 +86,7 @@ std::vector<std::string> read_kernel_records(const std::string& directory,
   };
 
   bool is_sound = true;
-  std::uint64_t lost = 0;
+  std::uint64_t lost = 0, undescribed = 0;
   std::string buffer;
   for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
     if (!name.starts_with("kernel-cpu") || !name.ends_with(".dat")) continue;
@@ -95,10 +95,15 @@ std::vector<std::string> read_kernel_records(const std::string& directory,
       const auto outcome = decoder.decode(file.read(offset, header.page_size, buffer), add);
       is_sound &= outcome.is_sound;
       lost += outcome.lost;
+      undescribed += outcome.undescribed;
     }
   }
   if (!is_sound) gaps.emplace_back("some of the kernel's records are damaged");
   if (lost > 0) gaps.push_back("tracefs lost at least " + count_of(lost, "kernel event"));
+  if (undescribed > 0) {
+    gaps.push_back("kernel_header lacks the format of " + count_of(undescribed, "kernel event") +
+                   ", left out here; record tracepoints with mixtrace");
+  }
   return gaps;
 } catch (const kernel::NoDecoder& error) {
   return {error.what()};
