@@ -50,12 +50,14 @@ class Tmux:
         """Counts from 0. The wheel is buttons 64 and 65."""
         events = [(button, "M"), (0, "m")] if button == 0 else [(button, "M")]
         in_decimal = self.state("#{mouse_sgr_flag}") == "1"
+        sent = b""  # At once, as from a tap on a touchpad, or over a slow link.
         for code, edge in events:
             if in_decimal:
-                self.type(f"\x1b[<{code};{column + 1};{row + 1}{edge}")
+                sent += f"\x1b[<{code};{column + 1};{row + 1}{edge}".encode()
             else:
                 numbers = (code if edge == "M" else 3, column + 1, row + 1)
-                self.press("-H", "1b", "5b", "4d", *(f"{32 + number:x}" for number in numbers))
+                sent += b"\x1b[M" + bytes(32 + number for number in numbers)
+        self.press("-H", *(f"{byte:x}" for byte in sent))
 
     def resize(self, columns, rows):
         self.command("resize-window", "-x", str(columns), "-y", str(rows))

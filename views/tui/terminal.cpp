@@ -12,6 +12,7 @@
 #include <iterator>
 #include <string>
 #include <utility>
+#include <vector>
 
 #include "utils/error.h"
 #include "utils/files.h"
@@ -143,13 +144,23 @@ bool start_colours() {
   return true;
 }
 
-Key mouse_key() {
-  MEVENT event{};
-  if (::getmouse(&event) != OK) return {};
+Key key_of(const MEVENT& event) {
   if ((event.bstate & BUTTON4_PRESSED) != 0) return {Key::kWheelUp};
   if ((event.bstate & BUTTON5_PRESSED) != 0) return {Key::kWheelDown};
   if ((event.bstate & BUTTON1_PRESSED) == 0 || event.x < 0 || event.y < 0) return {};
   return {Key::kClick, static_cast<std::size_t>(event.x), static_cast<std::size_t>(event.y)};
+}
+
+// Curses announces events that came together only once, and gives the newest first. So the release
+// of a quick click would hide its press.
+Key take_mouse_keys(std::deque<Key>& later) {
+  std::vector<Key> keys;
+  for (MEVENT event{}; ::getmouse(&event) == OK;) {
+    if (const Key key = key_of(event); key.code != Key::kRedraw) keys.push_back(key);
+  }
+  if (keys.empty()) return {};
+  later.insert(later.end(), keys.rbegin() + 1, keys.rend());
+  return keys.back();
 }
 
 bool input_has_ended() {
@@ -243,7 +254,7 @@ std::optional<Key> Terminal::read_key(bool wait) {
     return std::nullopt;
   }
   if (kind == KEY_CODE_YES) {
-    if (code == KEY_MOUSE) return mouse_key();
+    if (code == KEY_MOUSE) return take_mouse_keys(typed_ahead_);
     for (const auto& [theirs, ours] : kSpecialKeys) {
       if (theirs == static_cast<int>(code)) return Key{ours};
     }
