@@ -351,11 +351,72 @@ def test_a_name_without_room_in_its_row_is_whole_in_the_status_row(tui):
     terminal.await_screen(lambda shown: "__cxa_atexit" in shown.splitlines()[23], "its whole name")
 
 
-def test_long_filters_stay_apart_from_the_header(tui):
-    terminal = tui(options="-N some_function_that_is_not_there -N load -D 9")
+def test_long_filters_leave_the_header_whole(tui):
+    filters = "-N some_function_that_is_not_there -N load -D 9"
+    terminal = tui(options=filters)
     terminal.press("T")
-    assert re.search(r"tid \d+.*…  ….* -D 9", terminal.await_text("ELAPSED").splitlines()[0])
-    terminal.await_text("/* linux:schedule */")
+    rows = terminal.await_text("ELAPSED", "/* linux:schedule */").splitlines()
+    assert rows[0].endswith("(1 of 1)") and filters in rows[22]
+
+
+def test_a_change_of_filters_announces_only_its_own_note(tui):
+    terminal = tui(options="-N nonesuch")
+    terminal.await_text("matches no")
+    set_filters(terminal, "-N nonesuch -t 1us")
+    terminal.await_text("calls shorter than 1 us", "[2 notes: I]", without="matches no")
+
+
+def test_a_heading_may_take_the_room_of_the_gauges(tui):
+    terminal = tui(options="-f +self")
+    terminal.press("j", "g")
+    terminal.await_text("=== Function Call Graph for '__monstartup' ===")
+
+
+@pytest.fixture(scope="module")
+def allocations(module_box):
+    source = """#include <cstdlib>
+        namespace a_namespace_with_a_long_name::and_another {
+        void* untraced(int size) { return malloc(size); }
+        void* make_the_large_block() { return malloc(3 << 20); }
+        }
+        using namespace a_namespace_with_a_long_name::and_another;
+        int main() { return !make_the_large_block() + !untraced(1 << 20); }"""
+    (module_box.path / "blocks.cpp").write_text(source)
+    module_box.run("g++", "-g", "blocks.cpp", "-o", "blocks").ok()
+    options = "-P. -U untraced$ --no-libcall --srcline --track=mem"
+    return module_box.record(options, "./blocks", data="blocks.data").directory
+
+
+def test_a_topics_rows_keep_their_subject_on_a_narrow_screen(tui, allocations):
+    terminal = tui(allocations)
+    terminal.press("2")
+    screen = terminal.await_text("LEAKED", "…make_the_large_block\n", "[1/3: Tab]")
+    assert "█" * 8 in screen.splitlines()[1]  # Though the cursor is on it.
+    terminal.press("Tab")
+    terminal.await_text("CALL PATH", "… > …make_the_large_block\n")
+    terminal.resize(60, 24)
+    terminal.await_text("ALLOCATIONS", "make_the_large", "[more: Right]", without="LEAKED")
+    terminal.press("Right", "Right", "Right")
+    terminal.await_text("LEAKED", "make_the_large", "[more: Left]", without="ALLOCATIONS")
+    terminal.press("s")
+    terminal.await_text("*ALLOCATIONS")
+    terminal.click(20, 0)
+    terminal.await_text("*BYTES")
+
+
+def test_the_keys_for_a_function_work_in_a_topics_rows(tui, allocations):
+    terminal = tui(allocations)
+    walk(terminal, ("2 t", "make_the_large_block()"))
+    terminal.press("2", "g")
+    terminal.await_text("Back-trace", "(1) main")
+    terminal.press("2", "i")
+    terminal.await_text("blocks.cpp:4")
+    terminal.press("x", "j")
+    for key in "t", "g":
+        terminal.press(key)
+        terminal.await_text("there is no call of", "LEAKED")
+        terminal.press("z")
+        terminal.await_text("LEAKED", without="no call")
 
 
 def test_the_replay_jumps_to_the_slowest_call_and_follows_the_nesting(tui, large):
@@ -504,6 +565,15 @@ def test_every_window_survives_any_size(tui):
     terminal.resize(120, 40)
     screen = terminal.await_text("Quit", "(1) tree", "navigate)", without="j and k scroll")
     assert screen.splitlines()[39].startswith("uftrace graph:")
+
+
+def test_a_topic_survives_any_size(tui, allocations):
+    terminal = tui(allocations)
+    for columns, rows in (1, 1), (7, 3), (30, 8), (80, 24):
+        terminal.resize(columns, rows)
+        terminal.press("2", "s", "Right", "s", "s", "Tab", "Right", "Left", "Enter", "x", "w", "x")
+    terminal.press("G")
+    terminal.await_text("uftrace graph")
 
 
 def test_without_colour_and_unicode(tui, large):

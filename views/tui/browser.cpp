@@ -41,6 +41,7 @@ constexpr const char* kKindNames[] = {"graph", "graph", "callers", "flame", "rep
 
 constexpr std::size_t kWideScreen = 120;           // Has room for the columns across ranks.
 constexpr std::size_t kNoticeRows = 3;             // That the first screen may have.
+constexpr std::size_t kFewRows = 4;                // From which none can be spared.
 constexpr std::uint64_t kManyEvents = 10'000'000;  // Take long enough to be announced.
 
 constexpr const char* kFirstHint = "h keys   F flame   B callers   T replay   L filters   q exit";
@@ -56,6 +57,10 @@ std::shared_ptr<Recording> open_recording(const Config& config, const trace::Ran
 auto outside_calls(const analysis::Selection& selection) {
   return std::array{selection.events_outside_calls, selection.kernel_outside_calls,
                     selection.kernel_only};
+}
+
+Error no_call_of(const std::string& function) {
+  return {"there is no call of " + function, "it was not traced, or filters left it out"};
 }
 
 // The columns of each kind of window.
@@ -158,7 +163,7 @@ class Browser {
       case 'T':
         return show(kReplay);
       case 't':
-        return replace(kReplay, replay_window(recording(), view_.program, current_function()));
+        return show_slowest_call(current_function());
       case 'M':
         need_job();
         return show(kRanks);
@@ -323,14 +328,22 @@ class Browser {
     show(kind);
   }
 
+  void show_slowest_call(FunctionId function) {
+    if (recording().slowest_call(function).entered == UINT64_MAX) {
+      throw no_call_of(recording().name(function));
+    }
+    replace(kReplay, replay_window(recording(), view_.program, function));
+  }
+
   // The report covers all programs, so its function may be in another.
   void show_function() {
-    focus_ = recording().name(current_function());
+    const std::string before = std::exchange(focus_, recording().name(current_function()));
     if (auto found = make(kFunction, view_)) return replace(kFunction, std::move(found));
     const std::size_t first = view_.program;
     for (std::size_t other = 0; other < recording().programs().size(); other++) {
       if (other != first && view_.program == first) show_program(other, kFunction);
     }
+    if (view_.program == first) throw no_call_of(std::exchange(focus_, before));
   }
 
   // Keeps the kind of window and, where it still exists, the place in it.
@@ -356,9 +369,13 @@ class Browser {
   // The dialogs.
 
   FunctionId current_function() {
-    const std::optional<FunctionId> function = window().function();
-    if (!function) throw Error("this key needs a function", "there is none in this row");
-    return *function;
+    if (const std::optional<FunctionId> function = window().function()) return *function;
+    const Path path = window().path();  // A topic's rows have only names.
+    if (path.empty()) throw Error("this key needs a function", "there is none in this row");
+    for (std::uint32_t id = 0; id < recording().scope().metadata().functions.size(); id++) {
+      if (recording().name(FunctionId{id}) == path.back()) return FunctionId{id};
+    }
+    throw no_call_of(path.back());
   }
 
   void need_job() {
@@ -468,11 +485,14 @@ class Browser {
   // Damage comes to light only when it is read.
   void check_caveats() {
     const std::string before = std::exchange(caveats_, recording().caveats());
-    std::string_view text = caveats_;
-    if (text.empty() || text == before) return;
-    trace::take_prefix(text, "mixtrace: ");
-    complain(std::string(trace::take_until(text, '\n')));
-    if (!caveats_.starts_with("WARN")) notices_.front().style = Style::kDim;
+    for (std::string_view rest = caveats_; !rest.empty();) {
+      std::string_view line = trace::take_until(rest, '\n');
+      if (before.find(line) != before.npos) continue;
+      trace::take_prefix(line, "mixtrace: ");
+      complain(std::string(line));
+      if (!line.starts_with("WARN")) notices_.front().style = Style::kDim;
+      return;
+    }
   }
 
   std::string context() const {
@@ -519,7 +539,7 @@ class Browser {
   }
 
   // With `right` at its right end, which may take what `left` does not need, or else a third.
-  void draw_bar(std::size_t row, const std::string& left, const std::string& right) {
+  Line bar_line(const std::string& left, const std::string& right) const {
     const std::size_t width = terminal_.size().width;
     const std::size_t room = std::max(width - std::min(width, width_of(left)), width / 3);
     const std::string ellipsis(glyphs().ellipsis), gap = "  " + ellipsis;
@@ -531,7 +551,7 @@ class Browser {
                   ? left
                   : std::string(start_of(left, rest - width_of(ellipsis))) + ellipsis,
               Style::kBar);
-    terminal_.put(row, 0, line.fit(rest, Style::kBar).add({end, Style::kBar}));
+    return line.fit(rest, Style::kBar).add({end, Style::kBar});
   }
 
   void draw() {
@@ -545,20 +565,28 @@ class Browser {
     notice.resize(std::min(notice.size(), body_height() / 3));
     rows_drawn_ = body_height() - notice.size();
 
-    terminal_.wipe();
-    std::size_t row = 1;
-    for (Line& line : window().body({size.width, rows_drawn_}, search_)) {
-      terminal_.put(row++, 0, std::move(line));
+    std::vector<Line> body = window().body({size.width, rows_drawn_}, search_);
+    const std::string header = window().header();
+    std::string context_text = context();
+    // It gets a row of its own rather than cover the names of columns.
+    if (!context_text.empty() && width_of(header + context_text) > size.width &&
+        rows_drawn_ > kFewRows) {
+      notice.push_back(bar_line("", std::exchange(context_text, "")));
+      body = window().body({size.width, --rows_drawn_}, search_);
     }
+
+    terminal_.wipe();
+    terminal_.put(0, 0, bar_line(header, context_text));
+    std::size_t row = 1;
+    for (Line& line : body) terminal_.put(row++, 0, std::move(line));
     row = 1 + rows_drawn_;
     for (Line& line : notice) terminal_.put(row++, 0, std::move(line));
-    draw_bar(0, window().header(), context());
 
     const auto [top, cursor, count] = window().position();
     const std::string percent = fmt::format(" {:3}% ", count < 2 ? 0 : cursor * 100 / (count - 1));
     const std::string start = kind_ >= kTopic ? "" : fmt::format("uftrace {}: ", kKindNames[kind_]);
     const std::size_t room = size.width - std::min(size.width, start.size() + percent.size());
-    draw_bar(row, start + status(room), percent);
+    terminal_.put(row, 0, bar_line(start + status(room), percent));
   }
 
   const Config& config_;

@@ -82,7 +82,8 @@ Line& Line::abridge(std::size_t width) {
 }
 
 Line& Line::select() {
-  for (Span& span : spans_) span.selected = true;
+  // A bar would turn inside out.
+  for (Span& span : spans_) span.selected = span.style != Style::kGauge;
   return *this;
 }
 

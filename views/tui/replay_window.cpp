@@ -45,7 +45,6 @@ class ReplayWindow : public ListWindow {
 
   void open_slowest_call(FunctionId function) {
     const analysis::SlowestCall call = recording_.slowest_call(function);
-    if (call.entered == UINT64_MAX) return open_program(0);
     open(std::find(streams_.begin(), streams_.end(), call.stream) - streams_.begin());
     analysis::FunctionNames& names = recording_.names();
     for (std::size_t index = rows_->first_row_at(call.entered); index < rows_->size(); index++) {

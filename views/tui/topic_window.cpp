@@ -13,11 +13,49 @@
 namespace mixtrace::views::tui {
 namespace {
 
-constexpr std::size_t kSidewaysStep = 16;
-constexpr std::size_t kWidestText = 44;  // But for the last column.
-constexpr std::size_t kLeastLastColumn = 30;
+constexpr std::size_t kWidestText = 44;    // But for the subject.
+constexpr std::size_t kLeastSubject = 24;  // Other columns give way to this much.
+constexpr std::size_t kPercentRoom = 6;    // At the end of the status row.
 constexpr std::size_t kGaugeWidth = 8;
 
+Path split_path(const std::string& whole) {
+  Path path;
+  for (std::size_t start = 0; start < whole.size();) {
+    const std::size_t end = std::min(whole.find(RowTable::kPathSeparator, start), whole.size());
+    path.push_back(whole.substr(start, end - start));
+    start = end + RowTable::kPathSeparator.size();
+  }
+  return path;
+}
+
+// Outer functions go first, and whole.
+std::string fit_path(const std::string& whole, std::size_t width) {
+  const std::string ellipsis(glyphs().ellipsis);
+  const std::size_t room = width - std::min(width, width_of(ellipsis));
+  const std::string_view end = end_of(whole, room);
+  const std::size_t cut = end.find(RowTable::kPathSeparator);
+  if (cut != end.npos) return ellipsis + std::string(end.substr(cut));
+  const Path path = split_path(whole);
+  const std::string gap = path.size() > 1 ? ellipsis + std::string(RowTable::kPathSeparator) : "";
+  return gap + shorten(path.back(), width - std::min(width, width_of(gap)));
+}
+
+// One that only CSV and JSON have is named after its key.
+std::string label_of(const RowTable::Column& column) {
+  if (!column.header.empty()) return column.header;
+  std::string label = column.key;
+  if (label.ends_with("_ns")) label.resize(label.size() - 3);
+  std::replace(label.begin(), label.end(), '_', ' ');
+  label.front() = static_cast<char>(std::toupper(label.front()));
+  return label;
+}
+
+bool holds_functions(const RowTable::Column& column) {
+  return column.key == "function" || column.header == "Function";
+}
+
+// One column, the subject, says what a row is about and is always on the screen. Left and Right
+// scroll through the others.
 class TopicWindow : public ListWindow {
  public:
   TopicWindow(const Topic& topic, TopicReport report, Tell tell)
@@ -29,31 +67,47 @@ class TopicWindow : public ListWindow {
 
   std::string header() override {
     Line line;
-    for (std::size_t at = 0; at < shown_.size(); at++) {
+    for (const auto [at, width] : layout_) {
       std::string title = (sort_key_ == shown_[at] ? "*" : "") + column(at).header;
       for (char& letter : title) letter = static_cast<char>(std::toupper(letter));
-      line.append(cell_of(at, {title}));
+      line.append(cell_of(at, width, {title}));
       if (shown_[at] == gauge_) line.add({std::string(kGaugeWidth + 1, ' ')});
     }
-    const Line visible = scrolled(line);
     std::string text;
-    for (const Span& span : visible.spans()) text += span.text;
+    for (const Span& span : line.spans()) text += span.text;
     return text.substr(0, text.find_last_not_of(' ') + 1);
   }
 
+  // The keys are not given up for the title.
   std::string summary() override {
-    std::string text = fmt::format("{}: {}", topic_.title, displayable(table().title));
+    std::string keys;
     if (report_.tables.size() > 1) {
-      text += fmt::format("  [{}/{}: Tab]", current_ + 1, report_.tables.size());
+      keys += fmt::format("  [{}/{}: Tab]", current_ + 1, report_.tables.size());
     }
     if (!report_.warnings.empty() || !report_.notes.empty()) {
-      text += report_.warnings.empty() ? "  [notes: w]" : "  [WARNINGS: w]";
+      keys += report_.warnings.empty() ? "  [notes: w]" : "  [WARNINGS: w]";
     }
-    return text + (total_width() > width_ ? "  [more: Left, Right]" : "");
+    if (skipped_ > 0 || has_more_) {
+      keys += !has_more_     ? "  [more: Left]"
+              : skipped_ > 0 ? "  [more: Left, Right]"
+                             : "  [more: Right]";
+    }
+    const std::size_t room = width_ - std::min(width_, width_of(keys) + kPercentRoom);
+    std::string title = displayable(table().title);
+    if (std::string both = fmt::format("{}: {}", topic_.title, title);
+        !title.starts_with(topic_.title) && width_of(both) <= room) {
+      title = std::move(both);
+    }
+    if (width_of(title) <= room) return title + keys;
+    const std::string_view ellipsis = glyphs().ellipsis;
+    return fmt::format("{}{}{}", start_of(title, room - std::min(room, width_of(ellipsis))),
+                       ellipsis, keys);
   }
 
   std::vector<Line> body(Size size, Search& search) override {
     width_ = size.width;
+    search_ = &search;
+    lay_out();
     return ListWindow::body(size, search);
   }
 
@@ -68,10 +122,10 @@ class TopicWindow : public ListWindow {
       case Key::kEnter:
         return tell_row();
       case Key::kRight:
-        if (left_ + width_ < total_width()) left_ += kSidewaysStep;
+        if (has_more_) skipped_++;
         return;
       case Key::kLeft:
-        left_ -= std::min(left_, kSidewaysStep);
+        if (skipped_ > 0) skipped_--;
         return;
       default:
         return ListWindow::press(key);
@@ -80,29 +134,31 @@ class TopicWindow : public ListWindow {
 
   void click_header(std::size_t position) override {
     std::size_t end = 0;
-    for (std::size_t at = 0; at < shown_.size(); at++) {
-      end += room_for(at);
-      if (position + left_ < end) return sort_by(shown_[at]);
+    for (const auto [at, width] : layout_) {
+      end += margins_of(at) + width;
+      if (position < end) return sort_by(shown_[at]);
     }
   }
 
-  // So that `r` and `B` go to the function of the row.
+  // So that the keys for a function work on that of the row, even if no column shows it.
   Path path() override {
-    for (std::size_t at = 0; at < shown_.size() && !order_.empty(); at++) {
-      if (column(at).kind != RowTable::kPath && column(at).key != "function") continue;
-      const std::string whole = text_at(cursor(), at);
-      Path path;
-      for (std::size_t start = 0; start < whole.size();) {
-        const std::size_t end = std::min(whole.find(RowTable::kPathSeparator, start), whole.size());
-        path.push_back(whole.substr(start, end - start));
-        start = end + RowTable::kPathSeparator.size();
-      }
-      return path;
+    if (order_.empty()) return {};
+    const std::vector<RowTable::Column>& columns = table().rows.columns();
+    Path found;
+    for (std::size_t index = 0; index < columns.size(); index++) {
+      const bool is_path = columns[index].kind == RowTable::kPath;
+      if (!is_path && !(holds_functions(columns[index]) && found.empty())) continue;
+      Path path = split_path(displayable(cell_text(RowTable::kText, value(cursor(), index))));
+      if (!path.empty()) found = std::move(path);
     }
-    return {};
+    return found;
   }
 
  private:
+  struct Placed {
+    std::size_t at, width;
+  };
+
   const TopicTable& table() const { return report_.tables[current_]; }
   const RowTable::Column& column(std::size_t at) const {
     return table().rows.columns()[shown_[at]];
@@ -118,7 +174,8 @@ class TopicWindow : public ListWindow {
     current_ = index;
     shown_ = table().rows.columns_for_people();
     gauge_ = table().rows.find_column(table().gauge);
-    left_ = 0;
+    skipped_ = 0;
+    subject_ = find_subject();
     sort_by(std::nullopt);
     widths_.assign(shown_.size(), 0);
     largest_ = 0;
@@ -131,6 +188,15 @@ class TopicWindow : public ListWindow {
     }
   }
 
+  std::optional<std::size_t> find_subject() const {
+    std::optional<std::size_t> last_text;
+    for (std::size_t at = 0; at < shown_.size(); at++) {
+      if (column(at).key == "name" || column(at).key == "dataset") return at;
+      if (column(at).is_text()) last_text = at;
+    }
+    return last_text;
+  }
+
   void sort_by(std::optional<std::size_t> key) {
     sort_key_ = key;
     order_ = table().rows.order_by(key, key && table().rows.columns()[*key].is_best_descending());
@@ -141,53 +207,65 @@ class TopicWindow : public ListWindow {
     const auto next =
         sort_key_ ? std::upper_bound(shown_.begin(), shown_.end(), *sort_key_) : shown_.begin();
     sort_by(next == shown_.end() ? std::nullopt : std::optional(*next));
+    // An order is of little use without its column.
+    const auto is_key = [&](const Placed& placed) { return shown_[placed.at] == sort_key_; };
+    if (std::any_of(layout_.begin(), layout_.end(), is_key)) return;
+    for (skipped_ = 0; sort_key_; skipped_++) {
+      lay_out();
+      if (!has_more_ || std::any_of(layout_.begin(), layout_.end(), is_key)) break;
+    }
   }
 
-  // The last column has what the others leave of the screen.
-  std::size_t width_at(std::size_t at) const {
-    if (!column(at).is_text()) return widths_[at];
-    if (at + 1 < shown_.size()) return std::min(widths_[at], kWidestText);
-    std::size_t used = 2;
-    for (std::size_t before = 0; before < at; before++) used += room_for(before);
-    return std::min(widths_[at], std::max(width_ - std::min(width_, used), kLeastLastColumn));
-  }
-  std::size_t room_for(std::size_t at) const {
-    return 2 + width_at(at) + (shown_[at] == gauge_ ? kGaugeWidth + 1 : 0);
-  }
-  std::size_t total_width() const {
-    std::size_t width = 0;
-    for (std::size_t at = 0; at < shown_.size(); at++) width += room_for(at);
-    return width;
+  std::size_t margins_of(std::size_t at) const {
+    return 2 + (shown_[at] == gauge_ ? kGaugeWidth + 1 : 0);
   }
 
-  Line cell_of(std::size_t at, Span content) const {
-    const std::size_t width = width_at(at), needed = width_of(content.text);
+  // Columns are shown whole or not at all. The subject gets what they leave.
+  void lay_out() {
+    const std::size_t least = subject_ ? std::min(widths_[*subject_], kLeastSubject) : 0;
+    std::size_t room = width_ - std::min(width_, subject_ ? margins_of(*subject_) + least : 0);
+    std::size_t others = 0;
+    layout_.clear();
+    has_more_ = false;
+    for (std::size_t at = 0; at < shown_.size(); at++) {
+      if (at == subject_) {
+        layout_.push_back({at, least});
+        continue;
+      }
+      if (others++ < skipped_ || has_more_) continue;
+      std::size_t width = column(at).is_text() ? std::min(widths_[at], kWidestText) : widths_[at];
+      const std::size_t free = room - std::min(room, margins_of(at));
+      if (column(at).is_text() && free >= kLeastSubject) width = std::min(width, free);
+      has_more_ = width > free && others > skipped_ + 1;
+      if (has_more_) continue;
+      layout_.push_back({at, width});
+      room = free - std::min(free, width);
+    }
+    for (Placed& placed : layout_) {
+      if (placed.at == subject_) placed.width = std::min(widths_[placed.at], least + room);
+    }
+  }
+
+  Line cell_of(std::size_t at, std::size_t width, Span content) const {
+    const std::size_t needed = width_of(content.text);
     if (!column(at).is_text()) {
       return Line(std::string(2 + width - std::min(width, needed), ' ')).add(std::move(content));
     }
-    if (column(at).kind == RowTable::kPath && needed > width) {
+    if (needed > width && column(at).kind == RowTable::kPath) {
+      content.text = fit_path(content.text, width);
+    } else if (needed > width && holds_functions(column(at))) {
+      content.text = shorten(content.text, width);
+    } else if (needed > width && column(at).key != "name" && column(at).key != "error") {
+      // Files, datasets and places differ at their ends.
       const std::string ellipsis(glyphs().ellipsis);
       content.text = ellipsis + std::string(end_of(content.text, width - width_of(ellipsis)));
     }
     return Line("  ").add(std::move(content)).abridge(2 + width);
   }
 
-  Line scrolled(const Line& line) const {
-    Line rest;
-    std::size_t hidden = left_;
-    for (Span span : line.spans()) {
-      const std::string_view gone = start_of(span.text, hidden);
-      hidden = gone.size() < span.text.size() ? 0 : hidden - width_of(gone);
-      span.text.erase(0, gone.size());
-      rest.add(std::move(span));
-    }
-    return rest;
-  }
-
   std::size_t row_count() override { return order_.size(); }
 
   bool matches(std::size_t index, Search& search) override {
-    search_ = &search;
     for (std::size_t at = 0; at < shown_.size(); at++) {
       if (column(at).is_text() && search.matches(text_at(index, at))) return true;
     }
@@ -196,19 +274,18 @@ class TopicWindow : public ListWindow {
 
   Row row(std::size_t index) override {
     Line line;
-    for (std::size_t at = 0; at < shown_.size(); at++) {
+    for (const auto [at, width] : layout_) {
       Span content{text_at(index, at)};
-      if (column(at).is_text() && search_ != nullptr && search_->matches(content.text)) {
+      if (column(at).is_text() && search_->matches(content.text)) {
         content.style = Style::kMatch;
       }
-      line.append(cell_of(at, std::move(content)));
+      line.append(cell_of(at, width, std::move(content)));
       if (shown_[at] != gauge_) continue;
       const double share = largest_ > 0 ? magnitude(value(index, *gauge_)) / largest_ : 0;
-      // The cursor would turn a bar inside out.
-      line.append(Line(" " + (index == cursor() ? "" : bar(share, kGaugeWidth)), Style::kGauge)
-                      .fit(kGaugeWidth + 1));
+      line.add({" "}).append(
+          Line(bar(share, kGaugeWidth), Style::kGauge).fit(kGaugeWidth, Style::kGauge));
     }
-    return {.fields = scrolled(line)};
+    return {.fields = std::move(line)};
   }
 
   void tell_row() {
@@ -220,9 +297,7 @@ class TopicWindow : public ListWindow {
           columns[index].kind == RowTable::kFile ? RowTable::kText : columns[index].kind;
       std::string text = displayable(cell_text(kind, value(cursor(), index)));
       text.erase(0, text.find_first_not_of(' '));
-      const RowTable::Column& each = columns[index];
-      if (!text.empty())
-        lines.push_back((each.header.empty() ? each.key : each.header) + ": " + text);
+      if (!text.empty()) lines.push_back(label_of(columns[index]) + ": " + text);
     }
     tell_("This row: (press any key to exit)", lines);
   }
@@ -239,13 +314,17 @@ class TopicWindow : public ListWindow {
   TopicReport report_;
   const Tell tell_;
   const Search* search_ = nullptr;  // The browser's, which outlives this.
-  std::size_t current_ = 0, width_ = 0, left_ = 0;
+  std::size_t current_ = 0, width_ = 0;
 
   // Of the current table.
   std::vector<std::size_t> shown_, widths_;  // Its columns.
   std::vector<std::size_t> order_;           // Its rows.
   std::optional<std::size_t> sort_key_, gauge_;
-  double largest_ = 0;  // In the column of the gauge.
+  std::optional<std::size_t> subject_;  // Into shown_.
+  std::size_t skipped_ = 0;             // Columns that are scrolled out on the left.
+  std::vector<Placed> layout_;
+  bool has_more_ = false;  // On the right.
+  double largest_ = 0;     // In the column of the gauge.
 };
 
 }  // namespace

@@ -104,17 +104,19 @@ std::vector<Line> ListWindow::body(Size size, Search& search) {
     Line& line = lines.emplace_back(std::move(each.fields));
     const std::size_t indent = minus(width_of(each.indent), slide);
     line.add({std::string(end_of(each.indent, indent)), Style::kDim}).add({each.prefix});
-    const std::size_t left = minus(end, line.width());
     const std::size_t wanted = width_of(each.name.text);
+    const std::size_t whole = line.width() + wanted + each.suffix.width();
+    const std::size_t edge = each.share ? end : std::clamp(whole, end, size.width);
+    const std::size_t left = minus(edge, line.width());
     if (each.is_function) {
       each.name.text =
           shorten(each.name.text, std::max(minus(left, each.suffix.width()), left * 2 / 3));
     }
     if (&each == &current) shortened_ = std::min(left, width_of(each.name.text)) < wanted;
-    line.add(each.name).append(each.suffix).abridge(end);
+    line.add(each.name).append(each.suffix).abridge(edge);
     if (each.share && gauge > 0) line.add({fmt::format("{:6.1f}% ", *each.share * 100)});
-    line.fit(end + std::min(gauge, kPercentWidth));
-    if (&each == &current) line.select();  // Not the bar, which would turn inside out.
+    line.fit(std::max(edge, end + std::min(gauge, kPercentWidth)));
+    if (&each == &current) line.select();
     if (each.share) line.add({bar(*each.share, minus(gauge, kPercentWidth)), Style::kGauge});
   }
   return lines;
