@@ -52,7 +52,7 @@ IoNames::IoNames(const trace::TrackedProcess& process) {
     if (joined.joint == protocol::IoJoint::kAttribute) {
       (name += '@') += process.text(protocol::TextId{joined.rest});
     } else {
-      name = tidy_path(name + '/' + of(joined.rest));
+      name = tidy_path((name += '/') += of(joined.rest));
     }
     name.resize(std::min<std::size_t>(name.size(), protocol::kLongestText));
     names_.push_back(std::move(name));
