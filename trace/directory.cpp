@@ -183,9 +183,4 @@ void prepare_directory(const std::string& path) {
   }
 }
 
-void remove_trace(const std::string& path) {
-  const std::string directory = without_trailing_slashes(path);
-  remove_contents(directory, inspect_for_removal(directory, "cannot delete " + directory));
-}
-
 }  // namespace mixtrace::trace

@@ -1,4 +1,4 @@
-// Tells traces from other directories. prepare_directory and remove_trace are in writer.h.
+// Tells traces from other directories. prepare_directory is in writer.h.
 #pragma once
 
 #include <string>

@@ -76,7 +76,6 @@ TEST_F(Directory, WhatIsNotATraceIsNeverTouched) {
   for (const char* name : {"papers", "results", "manual"}) {
     const auto before = files(name);
     EXPECT_THAT(refusal(prepare_directory, name), HasSubstr("is not a trace"));
-    EXPECT_THAT(refusal(remove_trace, name), HasSubstr("is not a trace"));
     EXPECT_EQ(files(name), before);
   }
   root_.write("file", "mine");
@@ -115,10 +114,11 @@ TEST_F(Directory, RemovingATraceSaysThatItsNoteGoesToo) {
   record("data", "first");
   root_.write("data/note.txt", "slow run");
   EXPECT_EQ(open_trace(root_ / "data")->metadata().user_note, "slow run");
+  record("data", "second");
   ::testing::internal::CaptureStderr();
-  remove_trace(root_ / "data");
+  record("data", "third");
   EXPECT_THAT(::testing::internal::GetCapturedStderr(), HasSubstr("note.txt"));
-  EXPECT_THAT(files(""), ElementsAre());
+  EXPECT_EQ(open_trace(root_ / "data.old")->metadata().user_note, "");
 }
 
 TEST_F(Directory, EachKindOfUnreadableOneHasItsOwnError) {

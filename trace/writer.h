@@ -21,9 +21,6 @@ struct TrackUpdate;  // In trace/tracks.h.
 // having changed nothing, if either holds anything but a trace.
 void prepare_directory(const std::string& path);
 
-// Deletes a directory that holds a trace; refuses any other. Throws Error.
-void remove_trace(const std::string& path);
-
 struct StorageLimits {
   std::uint64_t max_size = 0;  // --max-size: the oldest events make room. 0 is no limit.
   // Recording stops when the file system has less left than this or 1% of its size, whichever is
