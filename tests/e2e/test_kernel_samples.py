@@ -93,6 +93,26 @@ def test_tracepoints_without_a_format_are_counted(copy):
     assert kernel_calls(copy, "do_save") == before
 
 
+@pytest.mark.parametrize(
+    "printing",
+    [
+        '"%d", REC->fd / 0',
+        '"%d", 1 % 0',
+        '"%999999999d", REC->fd',
+        '"%s", __print_hex(REC->fd, 99999999)',
+        '"%d", ' + "(" * 100_000,
+    ],
+    ids=lambda printing: printing[:20],
+)
+def test_a_format_that_would_crash_the_library_gives_plain_fields(copy, printing):
+    header = copy.directory / "kernel_header"
+    start, mark, rest = header.read_text().partition("sys_enter_write/format: ")
+    fields = rest[rest.index("name: ") : rest.index("print fmt: ")]
+    changed = f"{fields}print fmt: {printing}\n"
+    header.write_text(f"{start}{mark}{len(changed)}\n{changed}")
+    assert re.search(r"sys_enter_write \(.* count=(0x0*)?1\)", copy.view("replay").stdout)
+
+
 def test_damaged_pages_leave_the_programs_calls(copy):
     before = copy.tree("-N .@kernel")
     noise = random.Random(1)

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cctype>
 #include <unordered_map>
 
 #include "libtraceevent/page_decoder.h"
@@ -18,6 +19,7 @@ using kernel::TraceRecord;
 
 constexpr std::size_t kLargestText = std::size_t{64} << 20;
 constexpr std::size_t kSmallestPage = 4096, kLargestPage = 65536;
+constexpr std::size_t kLongestPrinting = 4096, kLongestWidth = 4;  // In characters.
 
 // kernel_header: lines of KEY: VALUE, then "TRACEFS: PATH: SIZE" and that file's bytes for each.
 struct Header {
@@ -53,6 +55,60 @@ Header parse_header(std::string_view text) {
   return header;
 }
 
+bool is_word_letter(char letter) {
+  return letter == '_' || std::isalnum(static_cast<unsigned char>(letter)) != 0;
+}
+
+// The conversions of one string in a `print fmt`.
+bool has_plain_conversions(std::string_view text) {
+  for (take_until(text, '%'); !text.empty(); take_until(text, '%')) {
+    const std::size_t letter = text.find_first_not_of("0123456789-+#. ");
+    if (letter > kLongestWidth || text[letter] == '*') return false;
+    const std::string_view rest = text.substr(letter);
+    const bool is_extension = rest.size() > 1 && rest[0] == 'p' && is_word_letter(rest[1]);
+    if (is_extension && rest[1] != 's' && rest[1] != 'S') return false;
+    text.remove_prefix(letter + 1);
+  }
+  return true;
+}
+
+// libtraceevent runs the C expressions of a `print fmt` unchecked: it divides by zero, follows
+// any length, and recurses without a limit. So only those that cannot do that are let through.
+bool is_harmless(std::string_view printing) {
+  if (printing.size() > kLongestPrinting) return false;
+  while (!printing.empty()) {
+    std::string_view code = take_until(printing, '"');
+    const std::string_view text = take_until(printing, '"');
+    if (code.find_first_of("/%['") != code.npos || text.find('\\') != text.npos ||
+        !has_plain_conversions(text)) {
+      return false;
+    }
+    for (std::size_t at = 0; (at = code.find("__", at)) != code.npos; at += 2) {
+      const std::string_view word = code.substr(at);
+      if (at > 0 && (is_word_letter(code[at - 1]) || code[at - 1] == '>')) continue;
+      if (!word.starts_with("__get_str(") && !word.starts_with("__print_flags(") &&
+          !word.starts_with("__print_symbolic(")) {
+        return false;
+      }
+    }
+  }
+  return true;
+}
+
+// Without its `print fmt`, a record's fields are listed plainly.
+std::string_view safe_part(std::string_view format) {
+  for (std::string_view rest = format; !rest.empty();) {
+    const std::string_view printing = rest, line = take_until(rest, '\n');
+    if (line.empty() || line.starts_with("name: ") || line.starts_with("ID: ") ||
+        line == "format:" || line.starts_with("\tfield:")) {
+      continue;
+    }
+    if (!is_harmless(printing)) format.remove_suffix(printing.size());
+    break;
+  }
+  return format;
+}
+
 }  // namespace
 
 std::vector<std::string> read_kernel_records(const std::string& directory,
@@ -67,7 +123,7 @@ std::vector<std::string> read_kernel_records(const std::string& directory,
   }
   std::vector<std::string> gaps;
   PageDecoder decoder(header.page_size, header.long_size);
-  for (const auto& [system, format] : header.formats) decoder.add_format(system, format);
+  for (const auto& [system, format] : header.formats) decoder.add_format(system, safe_part(format));
   const std::string symbols = read_prefix(prefix + "kallsyms", kLargestText);
   decoder.add_symbols(symbols);
   if (symbols.empty()) gaps.emplace_back("kallsyms is missing, so addresses stand for its names");
