@@ -452,6 +452,18 @@ def test_the_replay_has_threads_and_values(tui):
     terminal.await_text("(3 of 3)")
 
 
+def test_values_that_the_replay_cuts_off_can_be_seen(tui):
+    terminal = tui(SAMPLES / "kernel" / "mixtrace", "-F do_save")
+    walk(terminal, ("T / enter_write Enter >", "sys_enter_write (fd: "))
+    assert "count: " not in terminal.screen()
+    terminal.press("i")
+    terminal.await_text("Event:", "count: ")
+    terminal.press("x", "q")
+    terminal.await_text("status=0")
+    tui(SAMPLES / "shapes" / "trace").press("T", "/", "geo::tag", "Enter", ">", "i")
+    terminal.await_text("Symbol: ", '│ geo::tag("lid"')
+
+
 def test_a_crash_and_damage_are_marked(box, tui, large):
     app = box.compile("void doom(void) { __builtin_trap(); } int main(void) { doom(); }")
     terminal = tui(box.record("-P.", app).directory)
@@ -546,7 +558,8 @@ def test_the_mouse(tui, large, kind):
     terminal.await_text("▶(1) solve")
     terminal.press("R", "v")
     terminal.click(34, 0)
-    assert "*CALL" in await_order(terminal, "step", "descend")
+    terminal.await_text("*CALL")
+    await_order(terminal, "step", "descend")
     terminal.click(30, 9, button=65)
     terminal.await_text("top: 3, curr: 3")
     terminal.click(30, 9, button=64)

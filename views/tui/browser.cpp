@@ -464,15 +464,20 @@ class Browser {
   }
 
   void describe_function() {
+    const std::string values = window().values_row();
+    if (!values.empty() && !window().function()) {
+      return dialogs_.tell("Event: (press any key to exit)", {values});
+    }
     const FunctionId id = current_function();
     const trace::Function& function = recording().scope().function(id);
-    dialogs_.tell(
-        "Function: (press any key to exit)",
-        {recording().full_name(id), "", "Module: " + displayable(module_of(function).path),
-         "Source: " + (function.file.empty()
-                           ? "not recorded (--srcline)"
-                           : fmt::format("{}:{}", displayable(function.file), function.line)),
-         "Symbol: " + displayable(function.symbol)});
+    std::vector<std::string> paragraphs{
+        recording().full_name(id), "", "Module: " + displayable(module_of(function).path),
+        "Source: " + (function.file.empty()
+                          ? "not recorded (--srcline)"
+                          : fmt::format("{}:{}", displayable(function.file), function.line)),
+        "Symbol: " + displayable(function.symbol)};
+    if (!values.empty()) paragraphs.insert(paragraphs.end(), {"", values});
+    dialogs_.tell("Function: (press any key to exit)", paragraphs);
   }
 
   void edit() {

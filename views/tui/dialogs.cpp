@@ -32,7 +32,7 @@ constexpr std::string_view kHelp[][2] = {
     {"f     Choose the columns", "C E   The same for all descendants"},
     {"s     Sort by the next column", ""},
     {"", "v     Debug status row"},
-    {"i     Full name of this function", "h ?   Help"},
+    {"i     Full name, source and values", "h ?   Help"},
     {"O     Open it in $EDITOR", "q     Quit"},
 };
 

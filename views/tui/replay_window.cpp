@@ -56,6 +56,18 @@ class ReplayWindow : public ListWindow {
     }
   }
 
+  std::string values_row() override {
+    if (row_count() == 0) return {};
+    if (const ReplayRow& step = rows_->row(cursor());
+        step.arguments.empty() && step.result.empty()) {
+      return {};
+    }
+    const Row current = row(cursor());
+    std::string text = current.prefix + current.name.text;
+    for (const Span& span : current.suffix.spans()) text += span.text;
+    return text;
+  }
+
   std::string header() override {
     std::string columns = " ELAPSED (s)    DURATION | FUNCTION";
     if (!rows_) return columns;

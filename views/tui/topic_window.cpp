@@ -13,9 +13,8 @@
 namespace mixtrace::views::tui {
 namespace {
 
-constexpr std::size_t kWidestText = 44;    // But for the subject.
-constexpr std::size_t kLeastSubject = 24;  // Other columns give way to this much.
-constexpr std::size_t kPercentRoom = 6;    // At the end of the status row.
+constexpr std::size_t kLeastText = 24;   // Of a column whose texts are longer.
+constexpr std::size_t kPercentRoom = 6;  // At the end of the status row.
 constexpr std::size_t kGaugeWidth = 8;
 
 Path split_path(const std::string& whole) {
@@ -220,29 +219,32 @@ class TopicWindow : public ListWindow {
     return 2 + (shown_[at] == gauge_ ? kGaugeWidth + 1 : 0);
   }
 
-  // Columns are shown whole or not at all. The subject gets what they leave.
+  std::size_t least_width(std::size_t at) const {
+    return column(at).is_text() ? std::min(widths_[at], kLeastText) : widths_[at];
+  }
+
+  // As many columns as fit. Their texts then share what is left, the subject's first.
   void lay_out() {
-    const std::size_t least = subject_ ? std::min(widths_[*subject_], kLeastSubject) : 0;
-    std::size_t room = width_ - std::min(width_, subject_ ? margins_of(*subject_) + least : 0);
-    std::size_t others = 0;
+    std::size_t used = subject_ ? margins_of(*subject_) + least_width(*subject_) : 0;
     layout_.clear();
     has_more_ = false;
-    for (std::size_t at = 0; at < shown_.size(); at++) {
-      if (at == subject_) {
-        layout_.push_back({at, least});
-        continue;
+    for (std::size_t at = 0, others = 0; at < shown_.size(); at++) {
+      if (at != subject_) {
+        if (others++ < skipped_ || has_more_) continue;
+        const std::size_t needed = margins_of(at) + least_width(at);
+        has_more_ = used + needed > width_ && others > skipped_ + 1;
+        if (has_more_) continue;
+        used += needed;
       }
-      if (others++ < skipped_ || has_more_) continue;
-      std::size_t width = column(at).is_text() ? std::min(widths_[at], kWidestText) : widths_[at];
-      const std::size_t free = room - std::min(room, margins_of(at));
-      if (column(at).is_text() && free >= kLeastSubject) width = std::min(width, free);
-      has_more_ = width > free && others > skipped_ + 1;
-      if (has_more_) continue;
-      layout_.push_back({at, width});
-      room = free - std::min(free, width);
+      layout_.push_back({at, least_width(at)});
     }
-    for (Placed& placed : layout_) {
-      if (placed.at == subject_) placed.width = std::min(widths_[placed.at], least + room);
+    for (const bool is_subject : {true, false}) {
+      for (auto& [at, width] : layout_) {
+        if ((at == subject_) != is_subject) continue;
+        const std::size_t more = std::min(widths_[at] - width, width_ - std::min(width_, used));
+        width += more;
+        used += more;
+      }
     }
   }
 

@@ -99,6 +99,8 @@ class Window {
   virtual std::optional<FunctionId> function() { return std::nullopt; }
   // Whether body() had no room for all of its name.
   virtual bool shortened_function() const { return true; }
+  // The row under the cursor, if it holds recorded values. The screen may cut those off.
+  virtual std::string values_row() { return {}; }
   virtual Path path() { return {}; }
   virtual std::optional<Instant> instant() { return std::nullopt; }
   // Each goes as near to it as possible.
