@@ -39,7 +39,6 @@ std::string status_word(AsyncStatus status) {
 }
 
 Value text_cell(std::string_view text) { return text.empty() ? Value() : std::string(text); }
-Value unless_zero(std::uint64_t number) { return number == 0 ? Value() : number; }
 
 Value percent_cell(Nanos part, Nanos whole) {
   return whole == 0 ? Value() : 100.0 * static_cast<double>(part) / static_cast<double>(whole);

@@ -37,7 +37,6 @@ std::vector<T> operator+(std::vector<T> first, const std::vector<T>& second) {
   return first;
 }
 
-Value unless_zero(std::uint64_t number) { return number != 0 ? Value(number) : Value(); }
 Value cell_of(std::optional<double> number) { return number ? Value(*number) : Value(); }
 Value cell_of(const std::string& text) { return text.empty() ? Value() : Value(text); }
 

@@ -73,8 +73,6 @@ std::vector<Item> operator+(std::vector<Item> first, const std::vector<Item>& se
   return first;
 }
 
-Value unless_zero(std::uint64_t number) { return number != 0 ? Value(number) : Value(); }
-
 Columns place_columns() {
   return {{"file", "File", RowTable::kFile}, {"line", "Line", RowTable::kOrdinal}};
 }

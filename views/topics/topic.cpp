@@ -14,6 +14,10 @@ RowTable::Value rank_cell(std::int32_t rank) {
   return rank == trace::kNoRank ? RowTable::Value() : rank;
 }
 
+RowTable::Value unless_zero(std::uint64_t number) {
+  return number == 0 ? RowTable::Value() : number;
+}
+
 std::string path_cell(analysis::FunctionNames& names, std::span<const trace::FunctionId> path) {
   std::string text;
   for (const trace::FunctionId function : path) {

@@ -101,6 +101,8 @@ std::vector<const Topic*> topics_in(const trace::Reader& reader);
 
 // Blank outside a job.
 RowTable::Value rank_cell(std::int32_t rank);
+// Blank for 0.
+RowTable::Value unless_zero(std::uint64_t number);
 // For a RowTable::kPath column. The functions are outermost first.
 std::string path_cell(analysis::FunctionNames& names, std::span<const trace::FunctionId> path);
 
