@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "analysis/parallel_walk.h"
-#include "analysis/regions/region_log.h"
+#include "analysis/tracks.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -99,9 +99,11 @@ class Painter : public CallVisitor {
 // In the scope's order.
 std::vector<const Task*> choose_tasks(const Scope& scope, std::size_t most) {
   std::vector<const Task*> first_threads, others, chosen;
+  // A thread without calls may still have regions, or something that --track has found.
+  const bool has_tracks = has_any_track(scope.reader());
   for (const Task& task : scope.tasks()) {
     const auto has_events = [&](StreamId stream) { return !scope.reader().chunks(stream).empty(); };
-    if (std::none_of(task.streams.begin(), task.streams.end(), has_events)) continue;
+    if (!has_tracks && std::ranges::none_of(task.streams, has_events)) continue;
     (task.is_process() ? first_threads : others).push_back(&task);
   }
   for (const std::vector<const Task*>* tasks : {&first_threads, &others}) {
@@ -115,10 +117,10 @@ std::vector<const Task*> choose_tasks(const Scope& scope, std::size_t most) {
 
 void place_in_time(const Scope& scope, Overview& overview) {
   Nanos begin = UINT64_MAX, end = 0;
-  // Regions may lie outside all calls.
-  const bool is_annotated = has_annotations(scope.reader());
+  // What is on tracks may lie outside all calls.
+  const bool has_tracks = has_any_track(scope.reader());
   for (const StreamId id : scope.streams()) {
-    if (is_annotated) {
+    if (has_tracks) {
       begin = std::min(begin, scope.stream(id).start);
       end = std::max(end, scope.stream(id).end);
     }

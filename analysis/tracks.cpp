@@ -55,6 +55,13 @@ void read_track(const Scope& scope, trace::Track track,
       });
 }
 
+bool has_any_track(const trace::Reader& reader) {
+  for (int track = 0; track < static_cast<int>(trace::Track::kCount); track++) {
+    if (reader.has_track(static_cast<trace::Track>(track))) return true;
+  }
+  return false;
+}
+
 std::vector<bool> select_paths(const Scope& scope, const trace::TrackedProcess& process) {
   using protocol::FunctionRule;
   std::vector<bool> selected(process.paths.size(), !scope.settings().has_selection);

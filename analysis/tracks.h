@@ -26,6 +26,9 @@ struct TrackedThreads {
   }
 };
 
+// Whether it was recorded with --track, or has annotations.
+bool has_any_track(const trace::Reader& reader);
+
 // As Reader::read_track(), but leaves out the tallies and records of threads that --tid excludes,
 // and processes of which it selects none.
 void read_track(const Scope& scope, trace::Track track,

@@ -7,6 +7,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "analysis/tracks.h"
 #include "cmds/output_file.h"
 #include "cmds/pager.h"
 #include "symbols/demangle.h"
@@ -30,7 +31,7 @@ bool has_records(const trace::Reader& reader) {
   for (std::uint32_t stream = 0; stream < metadata.streams.size(); stream++) {
     if (!reader.chunks(trace::StreamId{stream}).empty()) return true;
   }
-  return !metadata.ranks.empty() ||
+  return !metadata.ranks.empty() || analysis::has_any_track(reader) ||
          metadata.start.command_line.find(" --no-event ") == std::string::npos;
 }
 

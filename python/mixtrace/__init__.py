@@ -10,6 +10,9 @@ slowest = trace.report()[0]
 frame = trace.select(filter="solve", time_filter="1ms").calls().to_pandas()
 """
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ._annotations import (
     Region,
     begin,
@@ -26,9 +29,18 @@ from ._annotations import (
     tracing_off,
     tracing_on,
 )
-from ._rows import Call, Function, Node, Table
-from ._stream import Error, TraceWarning
-from ._trace import Trace, open
+
+if TYPE_CHECKING:
+    from ._rows import Call, Function, Node, Table
+    from ._stream import Error, TraceWarning
+    from ._trace import Trace, open
+
+# A program that only annotates itself should not pay for importing the reader.
+_READER = {
+    **dict.fromkeys(("Call", "Function", "Node", "Table"), "._rows"),
+    **dict.fromkeys(("Error", "TraceWarning"), "._stream"),
+    **dict.fromkeys(("Trace", "open"), "._trace"),
+}
 
 __all__ = [
     "Call",
@@ -54,3 +66,13 @@ __all__ = [
     "tracing_off",
     "tracing_on",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _READER:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_READER[name], __name__), name)
+
+
+def __dir__() -> "list[str]":
+    return sorted({*globals(), *_READER})

@@ -7,7 +7,6 @@ in the code that made the annotation, provided that nothing here calls another m
 from __future__ import annotations
 
 import functools
-import inspect
 import os
 import struct
 import sys
@@ -88,6 +87,7 @@ class Region:
         """As a decorator, it spans each call: that of a coroutine or generator until it is done."""
         if not _gate:
             return function
+        import inspect  # It takes longer than all else here.
 
         def call(*arguments: Any, **keywords: Any) -> Any:
             with self:

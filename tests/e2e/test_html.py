@@ -204,6 +204,7 @@ def test_filters_and_rank_apply_and_the_page_says_so(page, pic):
     page.open(pic, options)
     assert f"{pic.counts(options).total():,}\ncalls" in page.text("#tiles")
     assert "alls shorter than 100 us were left out" in page.text("#caveats")
+    assert "ilters leave out some" in page.text("#caveats")
     assert "Imbalance" not in page.text("nav")
 
 

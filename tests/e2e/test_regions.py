@@ -388,6 +388,19 @@ def test_a_decorator_spans_a_whole_generator_and_changes_nothing_in_it(python):
     assert min(row["min_ns"] for row in found.values()) >= 4_000_000
 
 
+@on("system")
+def test_an_untraced_python_program_imports_no_reader(box, python):
+    script = """
+        import sys, mixtrace
+        with mixtrace.region("any"):
+            print(mixtrace.is_traced(), "mixtrace._trace" in sys.modules)
+        print(mixtrace.Trace.__name__)"""
+    run = box.run(python.program, python.write(script), env=PACKAGE).ok()
+    assert run.stdout == "False False\nTrace\n"
+    disabled = python.trace(script, env=PACKAGE | {"MIXTRACE_DISABLE": "1"})
+    assert rows(disabled) == []
+
+
 def test_columns_order_and_formats_can_be_chosen(everything):
     text = everything.view("report", "--regions --format=csv -s count,name -f name,count").stdout
     assert list(csv.reader(text.splitlines()))[:3] == [

@@ -4,8 +4,23 @@ import pytest
 
 from annotated import MANY, ODD, build_annotated, by_name, line_of
 from support import await_condition
-from test_html import Page
+from test_html import Page, data_of
 from viewers import chromium, export, query_perfetto, record_job
+
+ALL = 'REGION("all")'
+
+
+@pytest.fixture(scope="module")
+def browser(module_box):
+    with chromium(module_box) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    page = Page(browser)
+    yield page
+    page.assert_quiet()
 
 
 @pytest.fixture(scope="module")
@@ -57,32 +72,51 @@ def test_perfetto_gives_each_rank_its_steps(job):
     assert steps == [[f"rank {rank}: app", step] for rank in (0, 1) for step in range(-1, 7)]
 
 
-def test_the_page_has_the_tables_and_draws_the_tracks(module_box, app, everything):
+def test_the_page_has_the_tables_and_draws_the_tracks(page, everything):
     def names_in_view():
         return page.each("#topic-regions .table:not([hidden]) tbody tr", "it.cells[0].textContent")
 
-    with chromium(module_box) as browser:
-        page = Page(browser)
-        page.open(everything)
-        assert "Regions" in page.text("nav a").split("\n")
-        assert names_in_view() == list(by_name(everything))
-        assert ODD in names_in_view()
-        page.click("#topic-regions [role=tab]:nth-child(2)")
-        assert names_in_view() == ["items", "residual"]
+    page.open(everything)
+    assert "Regions" in page.text("nav a").split("\n")
+    assert "ilters leave out" not in page.text("#caveats")
+    assert names_in_view() == list(by_name(everything))
+    assert ODD in names_in_view()
+    page.click("#topic-regions [role=tab]:nth-child(2)")
+    assert names_in_view() == ["items", "residual"]
 
-        tips = set()
-        for offset in range(-120, 120, 12):
-            height = page.find("canvas").size["height"]
-            if abs(offset) < height / 2:
-                page.point_at("canvas").move_by_offset(400, offset).perform()
-                tips.add(page.text("#tip").split("\n")[0])
-        assert "all" in tips
-        page.assert_quiet()
+    # Without the calls, the first row of regions lies below the axis and the strip.
+    with_calls = page.find("canvas").size["height"]
+    page.click("#timeline-calls")
+    await_condition(lambda: page.find("canvas").size["height"] < with_calls, "the calls to go")
+    page.point_at("canvas").move_by_offset(
+        400, 56 - page.find("canvas").size["height"] // 2
+    ).perform()
+    tip = page.text("#tip").split("\n")
+    assert (tip[0], tip[-1].split("/")[-1]) == ("all", f"annotated.c:{line_of(ALL)}")
 
-        page.open(module_box.record("--no-libcall", app, "unbalanced", data="bare.data"))
-        assert 'region "never begun"' in page.text("#topic-regions .warning")
-        assert await_condition(page.time_in_view, "the timeline") != "Timeline of 1 ns, from 0 ns"
-        page.assert_quiet()
+
+def test_the_page_leads_from_the_slowest_step_to_the_timeline(page, job):
+    page.open(job)
+    assert "Slowest step: time step 6" in page.text("#findings")
+    heights = page.each(".steps i", "it.style.height")
+    assert (len(heights), heights[-1]) == (8, "100%")
+    whole = page.time_in_view()
+    page.click(".steps > div > :nth-child(3)")
+    await_condition(lambda: page.time_in_view() != whole, "the zoom")
+
+
+def test_the_page_draws_the_regions_of_threads_without_calls(page, box, app):
+    page.open(box.record("--no-libcall --no-event", app, "unbalanced"))
+    assert 'region "never begun"' in page.text("#topic-regions .warning")
+    (track,) = data_of(page.file)["tracks"]["rows"]
+    assert {"leaky", "sound"} <= {mark[3] for mark in track["marks"]}
+
+
+def test_a_window_too_narrow_for_the_timeline_does_not_hang(page, job):
+    page.open(job)
+    page.each("#timeline-view", "it.style.width = '50px'")
+    page.browser.execute_script("dispatchEvent(new Event('resize'))")
+    await_condition(lambda: page.find("canvas").size["width"] < 300, "the timeline to shrink")
 
 
 def test_the_tui_shows_each_table_for_the_job_and_for_a_rank(tmux, job):

@@ -62,14 +62,22 @@ std::uint64_t count_estimates(const Findings& findings) {
   return count;
 }
 
+// By the user, and by more than -t. Scope::hides_calls() also counts what the recording asks for.
+bool is_filtered(const analysis::Selection& selection) {
+  return !selection.rules.empty() || !selection.tids.empty() || selection.range ||
+         selection.max_depth < protocol::kLargestMaxDepth || selection.min_size > 0 ||
+         selection.min_cpu_time > 0 || selection.kernel_only || !selection.library_calls ||
+         !selection.starts_tracing || !selection.events || !selection.scheduler_events ||
+         !selection.preemptions;
+}
+
 // The page travels without the messages that the command printed, so it repeats them.
 std::vector<std::string> list_caveats(const Findings& findings, const DumpConfig& config) {
   std::vector<std::string> caveats = findings.scope.reader().gaps();
   for (std::string& note : notes_on_view(findings.scope, {count_estimates(findings), true})) {
     caveats.push_back(std::move(note));
   }
-  if (findings.scope.hides_calls() || findings.scope.has_range() ||
-      !config.selection.tids.empty()) {
+  if (is_filtered(config.selection)) {
     caveats.emplace_back(
         "filters leave out some of the recorded calls; the message matrix counts "
         "the whole run");

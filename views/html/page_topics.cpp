@@ -55,7 +55,7 @@ class Collector final : public TrackLayout {
     const Nanos duration = interval.end - interval.begin;
     if (duration < shortest_) return;
     marks_.push_back({index_of(track), interval.row, interval.begin, duration, false,
-                      std::string(interval.name), text_of(interval.details)});
+                      std::string(interval.name), details_json(interval.details)});
     if (marks_.size() <= 2 * kMostMarks) return;
     std::nth_element(marks_.begin(), marks_.begin() + kMostMarks, marks_.end(), is_worthier);
     shortest_ = marks_[kMostMarks].duration + 1;
@@ -65,7 +65,7 @@ class Collector final : public TrackLayout {
   void put_instant(Track track, std::string_view name, Nanos time,
                    std::span<const Detail> details) override {
     if (instants_++ >= kMostInstants) return;
-    marks_.push_back({index_of(track), 0, time, 0, true, std::string(name), text_of(details)});
+    marks_.push_back({index_of(track), 0, time, 0, true, std::string(name), details_json(details)});
   }
 
   void put_sample(Track track, Nanos time, double value) override {
@@ -77,15 +77,14 @@ class Collector final : public TrackLayout {
     if (!is_new) fold_into(entry->second, one);
   }
 
-  static std::string text_of(std::span<const Detail> details) {
-    std::string text;
+  static std::string details_json(std::span<const Detail> details) {
+    List pairs;
     for (const Detail& detail : details) {
       const auto* words = std::get_if<std::string>(&detail.value);
-      const std::string value = words != nullptr ? *words : number_text(detail.value);
-      if (!value.empty())
-        text += fmt::format("{}{}: {}", text.empty() ? "" : ", ", detail.name, value);
+      const std::string value = words != nullptr ? json_string(*words) : number_text(detail.value);
+      if (!value.empty()) pairs.add(fmt::format("[{},{}]", json_string(detail.name), value));
     }
-    return text;
+    return pairs.json();
   }
 
   const analysis::Overview& overview_;
@@ -122,9 +121,8 @@ std::string table_json(const Draft& draft, const TopicTable& table) {
   const std::vector<std::size_t> shown = table.rows.columns_for_people();
   List columns, rows;
   for (const std::size_t index : shown) {
-    columns.add(fmt::format(R"([{},"{}",{}])", json_string(all[index].header),
-                            kKinds[all[index].kind],
-                            !table.gauge.empty() && all[index].key == table.gauge));
+    columns.add(fmt::format(R"([{},{},"{}"])", json_string(all[index].key),
+                            json_string(all[index].header), kKinds[all[index].kind]));
   }
   for (const std::size_t place : rows_to_keep(table, draft.limit(kMostTableRows))) {
     List cells;
@@ -133,9 +131,10 @@ std::string table_json(const Draft& draft, const TopicTable& table) {
     }
     rows.add(cells.json());
   }
-  return fmt::format(R"({{"name":{},"title":{},"count":{},"columns":{},"rows":{}}})",
-                     json_string(table.name), json_string(table.title), table.rows.rows().size(),
-                     columns.json(), rows.json());
+  return fmt::format(
+      R"({{"name":{},"title":{},"gauge":{},"isSequence":{},"count":{},"columns":{},"rows":{}}})",
+      json_string(table.name), json_string(table.title), json_string(table.gauge),
+      table.is_sequence, table.rows.rows().size(), columns.json(), rows.json());
 }
 
 std::string bins_json(const Draft& draft, const std::vector<Bin>& bins) {
@@ -211,10 +210,9 @@ std::string tracks_json(const Draft& draft) {
     if (lane_of(topics.tracks[mark.track]) == analysis::Overview::kNoLane) continue;
     drawn++;
     has_marks[mark.track] = true;
-    marks[mark.track].add(
-        fmt::format("[{},{},{},{},{}]", std::max(mark.begin, overview.begin) - overview.begin,
-                    mark.duration, mark.is_instant ? -1 : static_cast<int>(mark.row),
-                    json_string(mark.name), json_string(mark.details)));
+    marks[mark.track].add(fmt::format(
+        "[{},{},{},{},{}]", std::max(mark.begin, overview.begin) - overview.begin, mark.duration,
+        mark.is_instant ? -1 : static_cast<int>(mark.row), json_string(mark.name), mark.details));
   }
   constexpr std::size_t kMostTracks = 2'048;
   List tracks;

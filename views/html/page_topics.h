@@ -22,7 +22,8 @@ struct TopicFindings {
     std::uint32_t track = 0, row = 0;
     trace::Nanos begin = 0, duration = 0;
     bool is_instant = false;
-    std::string name, details;
+    std::string name;
+    std::string details;  // As JSON.
   };
   // The samples of a counter within one narrow column of time.
   struct Bin {

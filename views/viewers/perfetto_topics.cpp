@@ -48,7 +48,8 @@ class TopicWriter final : public TrackLayout {
       : TrackLayout(scope, kMostRows), around_(std::move(surroundings)), packets_(packets) {}
 
  private:
-  // Instants have a row of their own, as one at the edge of an interval would be put inside it.
+  // Instants have a row and a name of their own, as one at the edge of an interval would be put
+  // inside it, and one between two would be hidden by them.
   static constexpr std::uint32_t kRowOfInstants = kMostRows;
 
   void put_interval(Track track, const Interval& interval) override {
@@ -86,9 +87,9 @@ class TopicWriter final : public TrackLayout {
       Message track(packet, packet::kTrackDescriptor);
       track.add_uint64(track::kUuid, uuid);
       track.add_uint64(track::kParent, around_.process_uuid(*info.task));
-      track.add_string(
-          track::kName,
-          printable(info.name) + (names_thread ? fmt::format(" [{}]", info.task->tid) : ""));
+      track.add_string(track::kName,
+                       printable(info.name) + (row == kRowOfInstants ? " (marks)" : "") +
+                           (names_thread ? fmt::format(" [{}]", info.task->tid) : ""));
       if (!info.unit) return;
       // Perfetto knows a counter by this message, which protozero would drop if it were empty.
       Message(track, track::kCounter)

@@ -2,20 +2,22 @@
 const functions = data.functions.rows.map(([name, total, self, calls, mean, max]) =>
   ({...names[name], total, self, calls, mean, max}));
 const allTime = data.flames[0].total;
-const largestBy = (rows, key) => rows.reduce((best, row) => (!best || row[key] > best[key] ? row : best), null);
 
 function listFindings() {
-  const link = (text) => element("b", {className: "name", onclick: () => search.set(text)}, text);
-  const isWork = ({kind}) => kind !== MPI;
-  const hottest = largestBy(functions, "self");
+  const isWork = ({kind}) => kind !== MPI && kind !== OFF_CPU;
+  const hottest = largestBy(functions.filter(({kind}) => kind !== OFF_CPU), "self");
+  const offCpu = sum(functions.filter(({kind}) => kind === OFF_CPU), ({self}) => self);
   const uneven = largestBy(imbalance.filter(isWork), "excess");
   const [cause] = timesByFunction(data.waiting.causes);
   return [
-    hottest && ["Most self time: ", link(hottest.text), `, ${percent(hottest.self, allTime)} of all.`],
-    uneven && ["Most uneven: ", link(uneven.text),
+    hottest && ["Most self time: ", searchLink(hottest.text), `, ${percent(hottest.self, allTime)} of all.`],
+    uneven && ["Most uneven: ", searchLink(uneven.text),
       `, ${duration(uneven.max)} on rank ${uneven.maxRank} against a mean of ${duration(uneven.mean)}.`],
-    cause && ["Most waited for: ", link(cause.name),
+    cause && ["Most waited for: ", searchLink(cause.name),
       ` on rank ${cause.rank}, ${percent(cause.time, data.waiting.causes.total)} of all waiting.`],
+    offCpu > allTime / 10 && ["Off the CPU, asleep or pre-empted: ", searchLink("linux:schedule"),
+      `, ${percent(offCpu, allTime)} of all.`],
+    ...topicFindings(),
   ].filter(Boolean);
 }
 
@@ -71,4 +73,4 @@ showTopics();
 showFunctions();
 showFrame();
 showFlames();
-showTimeline();
+const timeline = showTimeline();

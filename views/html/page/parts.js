@@ -10,7 +10,7 @@ const KINDS = [
   {label: "MPI", hue: 4, saturation: 74},
   {label: "off CPU", hue: 265, saturation: 30},
 ];
-const MPI = 3;
+const MPI = 3, OFF_CPU = 4;
 const MUTED = "#dde1e7", MATCH = "#f58cf0";
 const kindColour = (kind) => `hsl(${KINDS[kind].hue} ${KINDS[kind].saturation}% 60%)`;
 
@@ -45,6 +45,8 @@ function element(tag, properties, ...children) {
 const swatch = (kind) => element("i", {className: "swatch", style: `background:${kindColour(kind)}`});
 const sum = (items, value) => items.reduce((total, item) => total + value(item), 0);
 const most = (items, value) => items.reduce((best, item) => Math.max(best, value(item)), 0);
+const largestBy = (rows, key) => rows.reduce((best, row) => (!best || row[key] > best[key] ? row : best), null);
+const searchLink = (text) => element("b", {className: "name", onclick: () => search.set(text)}, text);
 
 const number = (value) => value.toLocaleString("en-US");
 const countOf = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"}`;
@@ -98,7 +100,8 @@ function table(columns, rows, {sortedBy, count = rows.length, shown = 10}) {
   const more = element("button", {onclick() { shown *= 5; draw(); }});
   const note = element("p", {className: "folded"});
   let order = columns.find(({key}) => key === sortedBy), descending = true;
-  const heads = columns.map((each) => element("th", {className: each.isText ? "text" : ""},
+  const classOf = ({isText, isNarrow}) => (!isText ? "" : isNarrow ? "word" : "text");
+  const heads = columns.map((each) => element("th", {className: classOf(each)},
       element("button", {
         onclick() {
           descending = order === each ? !descending : !each.isText;
@@ -107,9 +110,9 @@ function table(columns, rows, {sortedBy, count = rows.length, shown = 10}) {
         },
       }, each.title)));
 
-  function cell(row, {key, isText, whole, cell: content}) {
-    const node = element("td", {className: isText ? "text" : whole ? "share" : ""}, content(row));
-    if (whole) node.style.setProperty("--share", percent(row[key], whole));
+  function cell(row, each) {
+    const node = element("td", {className: each.whole ? "share" : classOf(each)}, each.cell(row));
+    if (each.whole) node.style.setProperty("--share", percent(row[each.key], each.whole));
     return node;
   }
 

@@ -7,9 +7,11 @@ function showTimeline() {
   const {duration: length, columnWidth, arrows} = data.timeline;
   const view = byId("timeline-view"), canvas = view.querySelector("canvas");
   const pen = canvas.getContext("2d");
+  const isFew = (some) => some.length <= MOST_OPEN_LANES;
+  const hasFewProcesses = isFew(data.timeline.lanes.filter(({first}) => first));
   const lanes = data.timeline.lanes.map((lane, at) => ({
     ...lane,
-    open: at === 0 || data.timeline.lanes.length <= MOST_OPEN_LANES,
+    open: at === 0 || isFew(data.timeline.lanes) || (lane.first && hasFewProcesses),
     levels: 0,
     tracks: tracksOfLane(at),
     slices: lane.slices.map(([start, time, depth, name, remark]) =>
@@ -22,6 +24,8 @@ function showTimeline() {
   const pixel = () => span / (width - LEFT);
   const inView = ({start, time}) => start + time >= from && start <= from + span;
   const shareOf = (kind, at) => ((kind.shares.charCodeAt(at) || 64) - 64) / SHARE_STEPS;
+  const [showsCalls, showsTracks] = [byId("timeline-calls"), byId("timeline-tracks")];
+  const tracksOf = (lane) => (lane.open && showsTracks.checked ? lane.tracks : []);
   const colour = (name) => getComputedStyle(view).getPropertyValue(name);
 
   // A lane grows when zooming brings deeper calls into sight, and shrinks only on a reset.
@@ -29,14 +33,16 @@ function showTimeline() {
     width = Math.max(view.clientWidth, LEFT + LEAST_WIDTH);
     let top = AXIS + GAP;
     for (const lane of lanes) {
-      if (lane.open) {
+      if (!showsCalls.checked) {
+        lane.levels = 0;
+      } else if (lane.open) {
         const levels = most(lane.slices, (slice) =>
-          (slice.time >= pixel() && inView(slice) ? slice.depth + 1 : 1));
+          (slice.time >= 2 * pixel() && inView(slice) ? slice.depth + 1 : 1));
         lane.levels = Math.max(lane.levels, levels);
       }
       lane.top = top;
       top += STRIP + (lane.open ? lane.levels * ROW + 4 : 0);
-      for (const track of lane.open ? lane.tracks : []) {
+      for (const track of tracksOf(lane)) {
         track.top = top;
         top += track.height;
       }
@@ -93,7 +99,7 @@ function showTimeline() {
 
   function drawTracks(lane) {
     const frame = {pen, xOf, inView, write, left: LEFT, width, accent: colour("--accent")};
-    for (const track of lane.tracks) {
+    for (const track of tracksOf(lane)) {
       const top = track.top - view.scrollTop;
       pen.fillStyle = colour("--line");
       pen.fillRect(INDENT, top - 2, width, 1);
@@ -143,7 +149,9 @@ function showTimeline() {
 
   function explain(arrowsInView) {
     const {tooShort, shortest, tooDeep, mostLevels, threads} = data.timeline;
+    const below = lanes.filter(({top}) => top > view.scrollTop + height).length;
     byId("timeline-folded").textContent = [
+      below && `Scroll down for ${countOf(below, "more thread")}.`,
       tooShort && `Too short to draw: ${countOf(tooShort, "call")} of at most ${duration(shortest)}.`,
       tooDeep && `Too deep to draw: ${countOf(tooDeep, "call")} below ${mostLevels} levels.`,
       (tooShort || tooDeep) && "They are folded into their callers, and into the strip above each thread.",
@@ -186,19 +194,20 @@ function showTimeline() {
     from = Math.max(Math.min(start, length - span), 0);
     redraw();
   }
+  const frameSpan = (start, time) => moveTo(start - 0.05 * time, 1.1 * time);
   const zoom = (factor, around = from + span / 2) => moveTo(around - (around - from) * factor, span * factor);
 
   function find({offsetX, offsetY}) {
     const y = offsetY + view.scrollTop, time = timeOf(offsetX);
     const lane = offsetY > AXIS && lanes.find(({top, bottom}) => y >= top && y < bottom);
     if (!lane || offsetX < LEFT) return {lane};
-    const track = lane.open && lane.tracks.findLast(({top}) => y >= top);
+    const track = tracksOf(lane).findLast(({top}) => y >= top);
     if (track) return track.find(time, y - track.top, pixel()) ?? {};
     const depth = Math.floor((y - lane.top - STRIP - 2) / ROW);
     if (depth < 0) return {lane, at: Math.floor(time / columnWidth)};
     const within = (slack) => lane.slices.find((slice) =>
       slice.depth === depth && time >= slice.start - slack && time <= slice.start + slice.time + slack);
-    return {slice: lane.open && (within(0) ?? within(pixel()))};
+    return {slice: lane.open && depth < lane.levels && (within(0) ?? within(pixel()))};
   }
 
   function describe({lane, at, slice, lines}) {
@@ -228,7 +237,7 @@ function showTimeline() {
   canvas.onpointerup = (event) => {
     const {lane, interval, slice = interval} = drag && !drag.moved ? find(event) : {};
     drag = null;
-    if (slice) moveTo(slice.start - 0.05 * slice.time, 1.1 * slice.time);
+    if (slice) frameSpan(slice.start, slice.time);
     if (lane) lane.open = !lane.open;
     redraw();
   };
@@ -247,8 +256,15 @@ function showTimeline() {
     for (const lane of lanes) lane.levels = 0;
     moveTo(0, length);
   };
-  view.onscroll = redraw;
+  view.onscroll = showsCalls.onchange = showsTracks.onchange = redraw;
+  byId("timeline-parts").hidden = !data.tracks.rows.length;
   addEventListener("resize", redraw);
   search.listeners.push(redraw);
   draw();
+  return {
+    show(start, time) {
+      frameSpan(start, time);
+      byId("timeline").scrollIntoView();
+    },
+  };
 }
