@@ -55,8 +55,9 @@ def start_rows(ours: Tracer, peer: Tracer | None, repeats: int) -> list[Row]:
     )
     theirs: Sequence[float | None] = (None, None)
     if peer:
+        other = peer  # mypy forgets inside a lambda that it is not None.
         theirs = _medians(
-            3 * repeats, lambda: start(peer, "empty").wall, lambda: start(peer, "many").cpu
+            3 * repeats, lambda: start(other, "empty").wall, lambda: start(other, "many").cpu
         )
     return [
         _over_peer("empty program: wall time over the peer's", empty, theirs[0], 1),
