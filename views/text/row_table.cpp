@@ -80,7 +80,7 @@ std::string cell_text(RowTable::Kind kind, const Value& value, bool colour) {
     constexpr double kLargest = 1e19;
     const auto size = static_cast<std::uint64_t>(std::min(std::abs(magnitude(value)), kLargest));
     std::string text = with_unit(kind, exact != nullptr ? *exact : size, colour);
-    if (magnitude(value) < 0) text.replace(0, text.find_first_not_of(' '), "-");
+    if (magnitude(value) < 0) text.replace(0, text.find_first_not_of(' '), 1, '-');
     return text;
   }
   return kind == RowTable::kPercent ? number + '%' : number;
