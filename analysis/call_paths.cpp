@@ -26,7 +26,7 @@ struct HotPath {
 };
 
 // By session, the one whose tree it joins. Ranks that run one program share the lowest's.
-std::vector<trace::SessionId> tree_sessions(const trace::Metadata& metadata) {
+std::vector<trace::SessionId> tree_sessions(const trace::Metadata& metadata, Ranks ranks) {
   const std::vector<trace::Session>& sessions = metadata.sessions;
   std::map<std::string_view, std::uint32_t> lowest;
   for (std::uint32_t index = 0; index < sessions.size(); index++) {
@@ -36,8 +36,8 @@ std::vector<trace::SessionId> tree_sessions(const trace::Metadata& metadata) {
   }
   std::vector<trace::SessionId> trees;
   for (std::uint32_t index = 0; index < sessions.size(); index++) {
-    const bool is_rank = sessions[index].rank != trace::kNoRank;
-    trees.push_back(trace::SessionId{is_rank ? lowest[sessions[index].executable] : index});
+    const bool shares = ranks == Ranks::kTogether && sessions[index].rank != trace::kNoRank;
+    trees.push_back(trace::SessionId{shares ? lowest[sessions[index].executable] : index});
   }
   return trees;
 }
@@ -45,8 +45,8 @@ std::vector<trace::SessionId> tree_sessions(const trace::Metadata& metadata) {
 // A call's tag is the index of its path.
 class PathCollector : public CallVisitor {
  public:
-  PathCollector(const Scope& scope, Detail detail)
-      : scope_(scope), detail_(detail), trees_(tree_sessions(scope.metadata())) {}
+  PathCollector(const Scope& scope, Detail detail, Ranks ranks)
+      : scope_(scope), detail_(detail), trees_(tree_sessions(scope.metadata(), ranks)) {}
 
   bool needs_cpu_time() const { return detail_ == Detail::kCpuTime; }
 
@@ -147,15 +147,16 @@ class PathCollector : public CallVisitor {
 
 }  // namespace
 
-std::vector<CallPath> collect_call_paths(const Scope& scope, Detail detail, unsigned workers) {
+std::vector<CallPath> collect_call_paths(const Scope& scope, Detail detail, unsigned workers,
+                                         Ranks ranks) {
   const Team& team = Team::current();
   std::vector<PathCollector> collectors = walk_in_parallel(
-      scope, workers, [&] { return PathCollector(scope, detail); }, team);
+      scope, workers, [&] { return PathCollector(scope, detail, ranks); }, team);
   for (PathCollector& collector : collectors) collector.add_up();
   for (; collectors.size() > 1; collectors.pop_back())
     collectors.front().merge(collectors.back().take_paths());
   if (team.size() == 1) return collectors.front().take_paths();
-  PathCollector all(scope, detail);
+  PathCollector all(scope, detail, ranks);
   for (const auto& paths : team.all_gather_items(collectors.front().take_paths())) all.merge(paths);
   return all.take_paths();
 }

@@ -31,8 +31,12 @@ struct CallPath {
   Statistics statistics;  // Empty if none of its calls passed the filters.
 };
 
+// Whether the ranks that run one program share the paths of the lowest one's session.
+enum class Ranks : bool { kTogether, kApart };
+
 // Parents come before their children; otherwise the order is chance. Calls that are not shown are
 // left out of a path, except on the way to the scope's focus, whose true callers are wanted.
-std::vector<CallPath> collect_call_paths(const Scope& scope, Detail detail, unsigned workers);
+std::vector<CallPath> collect_call_paths(const Scope& scope, Detail detail, unsigned workers,
+                                         Ranks ranks = Ranks::kTogether);
 
 }  // namespace mixtrace::analysis

@@ -87,8 +87,8 @@ void make_root_the_sum_of_its_children(std::vector<TreeNode>& nodes) {
 }  // namespace
 
 std::vector<CallTree> build_call_trees(const Scope& scope, FunctionNames& names, Detail detail,
-                                       unsigned workers) {
-  const std::vector<CallPath> paths = collect_call_paths(scope, detail, workers);
+                                       unsigned workers, Ranks ranks) {
+  const std::vector<CallPath> paths = collect_call_paths(scope, detail, workers, ranks);
   std::vector<TreeBuilder> builders(scope.metadata().sessions.size());
   std::vector<std::uint32_t> node_of_path(paths.size(), TreeBuilder::kRoot);
   for (std::size_t index = 0; index < paths.size(); index++) {

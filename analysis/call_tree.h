@@ -40,6 +40,6 @@ struct CallTree {
 
 // In the order of the sessions. Those without a call to show are left out.
 std::vector<CallTree> build_call_trees(const Scope& scope, FunctionNames& names, Detail detail,
-                                       unsigned workers);
+                                       unsigned workers, Ranks ranks = Ranks::kTogether);
 
 }  // namespace mixtrace::analysis

@@ -54,7 +54,7 @@ std::shared_ptr<NamedTree> Recording::tree(std::size_t program, Detail detail) {
   if (tree_detail_ >= detail) return trees_[program];
   const trace::Metadata& metadata = scope_.metadata();
   const std::vector<analysis::CallTree> all =
-      analysis::build_call_trees(scope_, names_, detail, usable_cpus());
+      analysis::build_call_trees(scope_, names_, detail, usable_cpus(), analysis::Ranks::kApart);
   std::vector<std::vector<const analysis::CallTree*>> parts(programs_.size());
   estimated_exits_ = 0;
   for (const analysis::CallTree& part : all) {
