@@ -58,7 +58,7 @@ global_settings >after.txt
 mount --make-shared $tracing
 timeout -s KILL 300 uftrace record -d uftrace -K 2 \
   -E linux:schedule -E syscalls:sys_enter_write@kernel /app-pg brief >uftrace.txt 2>&1
-# Under this kernel 0.13 forgets the tracepoint's format, and then cannot read its own recording.
+# Debian's 0.13 forgets the tracepoint's format, and then cannot read its own recording.
 format=events/syscalls/sys_enter_write/format
 if ! grep -q $format uftrace/kernel_header; then
   cat $tracing/$format >/tmp/format

@@ -32,7 +32,7 @@ class Gatherer {
   }
 
   void read_kernel_files(const std::string& directory) {
-    const auto visit = [this](auto... event) { add(event...); };
+    const auto visit = [this](const auto&... event) { add(event...); };
     for (std::string& gap : read_kernel_records(directory, tids_, catalog_, visit)) {
       records_.gaps.push_back(std::move(gap));
     }
