@@ -34,16 +34,16 @@ StepCollector::Part& StepCollector::part_for(const Annotation& step) {
   return parts.emplace_back(Part{.stream = step.stream, .start = step.begin});
 }
 
-void StepCollector::add_inside(Part& part, const Annotation& region) {
+void StepCollector::add_time(Times& times, const Annotation& region, const Annotation& step) {
   auto known = region_ids_.find(region.name);
   if (known == region_ids_.end()) {
     known = region_ids_.emplace(region.name, region_names_.size()).first;
     region_names_.emplace_back(region.name);
   }
-  auto entry = std::find_if(part.inside.begin(), part.inside.end(),
+  auto entry = std::find_if(times.begin(), times.end(),
                             [&](const auto& each) { return each.first == known->second; });
-  if (entry == part.inside.end()) entry = part.inside.emplace(entry, known->second, 0);
-  entry->second += region.end - region.begin;
+  if (entry == times.end()) entry = times.emplace(entry, known->second, 0);
+  entry->second += std::min(region.end, step.end) - region.begin;
 }
 
 void StepCollector::add(std::span<const Annotation> annotations) {
@@ -53,20 +53,25 @@ void StepCollector::add(std::span<const Annotation> annotations) {
   };
   constexpr std::size_t kMostOpenSteps = 16;  // Bounds the work where steps lack their ends.
   std::map<trace::StreamId, Thread> threads;
+  Thread* leader = nullptr;  // The last that began a step.
   for (const Annotation& each : annotations) {
     if (!each.is_interval()) continue;
+    const auto has_ended = [&](const Annotation* step) { return step->end <= each.begin; };
     Thread& thread = threads[each.stream];
-    std::erase_if(thread.open_steps, [&](const auto* step) { return step->end <= each.begin; });
-    for (const Annotation* step : thread.open_steps) {
+    std::erase_if(thread.open_steps, has_ended);
+    const bool helps =
+        thread.open_steps.empty() && leader != nullptr && each.kind != protocol::regions::kStep;
+    if (helps) std::erase_if(leader->open_steps, has_ended);
+    const std::vector<const Annotation*>& around = helps ? leader->open_steps : thread.open_steps;
+    for (const Annotation* step : around) {
       // Recursion counts once.
       if (each.name == step->name || each.begin < thread.counted_until[each.name]) continue;
-      Annotation within = each;
-      within.end = std::min(each.end, step->end);
-      add_inside(part_for(*step), within);
+      Part& part = part_for(*step);
+      add_time(helps ? part.beside : part.inside, each, *step);
     }
-    if (!thread.open_steps.empty()) {
+    if (!around.empty()) {
       Nanos& until = thread.counted_until[each.name];
-      until = std::max(until, std::min(each.end, thread.open_steps.front()->end));
+      until = std::max(until, std::min(each.end, around.front()->end));
     }
     if (each.kind != protocol::regions::kStep || each.end < scope_.range_begin() ||
         each.begin > scope_.range_end()) {
@@ -76,17 +81,18 @@ void StepCollector::add(std::span<const Annotation> annotations) {
     (each.is_unfinished ? part.unfinished : part.count)++;
     part.time += each.end - each.begin;
     if (thread.open_steps.size() < kMostOpenSteps) thread.open_steps.push_back(&each);
+    leader = &thread;
   }
 }
 
 // By region: its median time in one thread's part of one step.
-std::vector<Nanos> StepCollector::usual_times(const Steps& steps) const {
+std::vector<Nanos> StepCollector::usual_times(const Steps& steps, Times Part::*where) const {
   std::vector<std::vector<Nanos>> times(region_names_.size());
   std::size_t part_count = 0;
   for (const auto& [number, parts] : steps) {
     part_count += parts.size();
     for (const Part& part : parts) {
-      for (const auto& [region, time] : part.inside) times[region].push_back(time);
+      for (const auto& [region, time] : part.*where) times[region].push_back(time);
     }
   }
   std::vector<Nanos> medians;
@@ -114,8 +120,8 @@ StepRow StepCollector::sum_parts(const std::vector<Part>& parts) const {
 
 // A region that holds the culprit has its excess too, so of those that come near the greatest, the
 // shortest is the most exact answer.
-void StepCollector::find_cause(const std::vector<Part>& parts, const std::vector<Nanos>& usual,
-                               StepRow& row) const {
+void StepCollector::find_cause(const std::vector<Part>& parts, Times Part::*where,
+                               const std::vector<Nanos>& usual, StepRow& row) const {
   constexpr Nanos kNoticeable = 10;  // A tenth above the median.
   if (row.max <= row.median + row.median / kNoticeable) return;
   const auto excess_of = [&](const std::pair<RegionId, Nanos>& region) {
@@ -123,16 +129,16 @@ void StepCollector::find_cause(const std::vector<Part>& parts, const std::vector
   };
   Nanos greatest = 0, shortest = UINT64_MAX;
   for (const Part& part : parts) {
-    for (const auto& region : part.inside) greatest = std::max(greatest, excess_of(region));
+    for (const auto& region : part.*where) greatest = std::max(greatest, excess_of(region));
   }
   if (greatest <= (row.max - row.median) / 4) return;
   for (const Part& part : parts) {
-    for (const auto& region : part.inside) {
+    for (const auto& region : part.*where) {
       if (excess_of(region) < greatest - greatest / kNoticeable || region.second >= shortest)
         continue;
       shortest = region.second;
       row.cause = region_names_[region.first];
-      row.cause_excess = excess_of(region);
+      row.cause_excess = std::min(excess_of(region), row.max - row.median);
       row.cause_rank = scope_.stream(part.stream).rank;
     }
   }
@@ -150,10 +156,13 @@ std::vector<StepRow> StepCollector::rows() const {
       times.push_back(row.max);
     }
     const Nanos median = median_of(std::move(times), steps.size());
-    const std::vector<Nanos> usual = usual_times(steps);
+    const std::vector<Nanos> inside = usual_times(steps, &Part::inside);
+    const std::vector<Nanos> beside = usual_times(steps, &Part::beside);
     for (StepRow& row : std::span(rows).subspan(first)) {
       row.median = median;
-      find_cause(steps.at(row.number), usual, row);
+      const std::vector<Part>& parts = steps.at(row.number);
+      find_cause(parts, &Part::inside, inside, row);
+      if (row.cause.empty()) find_cause(parts, &Part::beside, beside, row);
     }
   }
   return rows;

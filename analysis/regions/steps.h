@@ -40,20 +40,23 @@ class StepCollector {
  private:
   using RegionId = std::uint32_t;
 
+  using Times = std::vector<std::pair<RegionId, trace::Nanos>>;
+
   struct Part {
     trace::StreamId stream{};
     std::uint64_t count = 0, unfinished = 0;
     trace::Nanos start = 0, time = 0;
-    std::vector<std::pair<RegionId, trace::Nanos>> inside;
+    Times inside;
+    Times beside;  // Summed over the process's threads that are in no step, such as OpenMP's.
   };
   using Steps = std::map<std::int64_t, std::vector<Part>>;
 
   Part& part_for(const Annotation& step);
-  void add_inside(Part& part, const Annotation& region);
-  std::vector<trace::Nanos> usual_times(const Steps& steps) const;
+  void add_time(Times& times, const Annotation& region, const Annotation& step);
+  std::vector<trace::Nanos> usual_times(const Steps& steps, Times Part::*where) const;
   StepRow sum_parts(const std::vector<Part>& parts) const;
-  void find_cause(const std::vector<Part>& parts, const std::vector<trace::Nanos>& usual,
-                  StepRow& row) const;
+  void find_cause(const std::vector<Part>& parts, Times Part::*where,
+                  const std::vector<trace::Nanos>& usual, StepRow& row) const;
 
   const Scope& scope_;
   std::map<std::string, Steps, std::less<>> loops_;

@@ -131,6 +131,12 @@ def test_the_table_of_steps_names_the_slow_one_and_its_cause(box, app):
     assert re.search(r"Steps.*\n.*\n.*\n +time step +6 .* solve ", summary)
 
 
+def test_the_cause_of_a_slow_step_may_be_in_another_thread(box, app):
+    last = rows(box.record("", app, "helped_steps"), "--by step")[-1]
+    assert (last["step"], last["cause"]) == (2, "helping")
+    assert 0 < last["cause_ns"] < last["total_ns"]
+
+
 def test_a_job_sums_its_ranks_and_tells_them_apart(box, app):
     job = record_job(box, 2, "-P. -t 1ms", app, "steps")
     solve = by_name(job)["solve"]
@@ -156,6 +162,7 @@ def test_unbalanced_use_is_a_warning_and_spoils_nothing_else(box, app):
     assert counts(trace) == {"leaky": 1500, "sound": 1, "<unnamed>": 1}
     assert by_name(trace)["leaky"]["unfinished"] == 1500
     warnings = trace.view("report", "--regions").stderr
+    assert all(line.startswith("WARN: unbalanced") for line in warnings.splitlines())
     stray, leak = line_of("never begun"), line_of('BEGIN("leaky")')
     assert f'WARN: unbalanced region "never begun": ended once at annotated.c:{stray}' in warnings
     assert f'WARN: unbalanced region "leaky": begun 1,500 times at annotated.c:{leak}' in warnings

@@ -86,8 +86,26 @@ TRACED void steps(void) {
   }
 }
 
+static void* help(void* milliseconds) {
+  MIXTRACE_REGION("helping");
+  nap(*(const int*)milliseconds);
+  return NULL;
+}
+
+TRACED void helped_steps(void) {
+  const long long start = now();
+  for (int step = 0; step < 3; step++) {
+    MIXTRACE_STEP("time step", step);
+    int milliseconds = step < 2 ? 0 : 300 + (int)((now() - start) / 250000);
+    pthread_t thread;
+    pthread_create(&thread, NULL, help, &milliseconds);
+    pthread_join(thread, NULL);
+  }
+}
+
 TRACED void unbalanced(void) {
   MIXTRACE_END("never begun");
+  MIXTRACE_END("two\nlines");
   for (int i = 0; i < 3000; i++) {
     MIXTRACE_BEGIN("leaky");
     if (i % 2 == 0) continue;
@@ -185,6 +203,7 @@ int main(int argc, char** argv) {
   SCENARIO(everything)
   SCENARIO(recursion)
   SCENARIO(steps)
+  SCENARIO(helped_steps)
   SCENARIO(unbalanced)
   SCENARIO(killed)
   SCENARIO(threads)

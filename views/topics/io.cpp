@@ -16,6 +16,7 @@
 #include "analysis/io/io_names.h"
 #include "analysis/io/io_report.h"
 #include "utils/text.h"
+#include "views/topics/joined.h"
 
 namespace mixtrace::views {
 namespace {
@@ -30,12 +31,6 @@ using Value = RowTable::Value;
 
 constexpr std::string_view kTables[] = {"function", "layer", "file", "dataset",
                                         "size",     "error", "path", "rank"};
-
-template <typename T>
-std::vector<T> operator+(std::vector<T> first, const std::vector<T>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 Value cell_of(std::optional<double> number) { return number ? Value(*number) : Value(); }
 Value cell_of(const std::string& text) { return text.empty() ? Value() : Value(text); }

@@ -15,6 +15,7 @@
 #include "utils/files.h"
 #include "utils/text.h"
 #include "views/text/format.h"
+#include "views/topics/joined.h"
 
 namespace mixtrace::views {
 namespace {
@@ -66,12 +67,6 @@ std::vector<Group> group_sites(const RegionLog& log, const Keep& keep, const Key
 }
 
 bool has_row(const AnnotationSite& site) { return site.kind != regions::kStrayEnd; }
-
-template <typename Item>
-std::vector<Item> operator+(std::vector<Item> first, const std::vector<Item>& second) {
-  first.insert(first.end(), second.begin(), second.end());
-  return first;
-}
 
 Columns place_columns() {
   return {{"file", "File", RowTable::kFile}, {"line", "Line", RowTable::kOrdinal}};

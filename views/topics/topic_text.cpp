@@ -134,8 +134,8 @@ void report_topic(const Topic& topic, const trace::Reader& reader, const ReportC
   if (!topic.is_in(reader)) {
     log::warn(fmt::format("the trace holds nothing for --{}; {}", topic.name, topic.how_to_record));
   }
-  for (const std::string& warning : report.warnings) log::warn(warning);
-  for (const std::string& note : report.notes) log::note(note);
+  for (const std::string& warning : report.warnings) log::warn(printable(warning));
+  for (const std::string& note : report.notes) log::note(printable(note));
 }
 
 }  // namespace mixtrace::views
