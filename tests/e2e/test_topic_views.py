@@ -1,5 +1,7 @@
 """A topic's tables and tracks in the TUI, the HTML page and Perfetto, with regions as the topic."""
 
+import re
+
 import pytest
 
 from annotated import MANY, ODD, build_annotated, by_name, line_of
@@ -130,6 +132,9 @@ def test_the_tui_shows_each_table_for_the_job_and_for_a_rank(tmux, job):
     tmux.press("Space", "Tab")
     tmux.await_text("Regions: Steps", "SLOW PART", "solve")
     tmux.press("K", "Down", "Enter")
+    tmux.await_text("Regions: Steps", "rank 0", without="Choose a rank")
+    count = int(re.search(r"/(\d+): Tab", tmux.screen())[1])
+    tmux.press(*["Tab"] * (count - 1))
     tmux.await_text("Regions and marks", "rank 0", " 8 ", without=" 16 ")
     tmux.press("2")
     tmux.await_text("--track=mem")

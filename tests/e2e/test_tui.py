@@ -402,6 +402,8 @@ def test_a_topics_rows_keep_their_subject_on_a_narrow_screen(tui, allocations):
     terminal.await_text("*ALLOCATIONS")
     terminal.click(20, 0)
     terminal.await_text("*BYTES")
+    set_filters(terminal, "-D 5")
+    terminal.await_text("-D 5", "[2/3: Tab]", without="Filters:")
 
 
 def test_the_keys_for_a_function_work_in_a_topics_rows(tui, allocations):

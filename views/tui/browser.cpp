@@ -358,6 +358,7 @@ class Browser {
     Kind kind = kind_;
     std::unique_ptr<Window> first = make(kind, next);
     if (!first) first = make(kind = kGraph, next);
+    first->choose_table(window().table_name());
     first->reveal(path);
     if (const std::optional<Instant> instant = window().instant()) first->seek(*instant);
     view_.windows = {};

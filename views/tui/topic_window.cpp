@@ -139,6 +139,13 @@ class TopicWindow : public ListWindow {
     }
   }
 
+  std::string table_name() const override { return table().name; }
+  void choose_table(const std::string& name) override {
+    for (std::size_t index = 0; index < report_.tables.size(); index++) {
+      if (index != current_ && report_.tables[index].name == name) return show_table(index);
+    }
+  }
+
   // So that the keys for a function work on that of the row, even if no column shows it.
   Path path() override {
     if (order_.empty()) return {};
@@ -306,6 +313,7 @@ class TopicWindow : public ListWindow {
 
   void tell_warnings() {
     std::vector<std::string> lines;
+    lines.reserve(report_.warnings.size() + report_.notes.size());
     for (const std::string& text : report_.warnings) lines.push_back("WARN: " + displayable(text));
     for (const std::string& text : report_.notes) lines.push_back(displayable(text));
     if (lines.empty()) lines.emplace_back("There are none.");

@@ -103,7 +103,9 @@ class Window {
   virtual std::string values_row() { return {}; }
   virtual Path path() { return {}; }
   virtual std::optional<Instant> instant() { return std::nullopt; }
+  virtual std::string table_name() const { return {}; }  // In a window of several.
   // Each goes as near to it as possible.
+  virtual void choose_table(const std::string& /*name*/) {}
   virtual void reveal(const Path& /*path*/) {}
   virtual void seek(const Instant& /*instant*/) {}
 
