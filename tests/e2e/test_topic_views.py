@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from annotated import MANY, ODD, build_annotated, by_name, line_of
+from annotated import INCLUDE, MANY, ODD, build_annotated, by_name, line_of
 from support import await_condition
 from test_html import Page, data_of
 from viewers import chromium, export, query_perfetto, record_job
@@ -112,6 +112,20 @@ def test_the_page_draws_the_regions_of_threads_without_calls(page, box, app):
     assert 'region "never begun"' in page.text("#topic-regions .warning")
     (track,) = data_of(page.file)["tracks"]["rows"]
     assert {"leaky", "sound"} <= {mark[3] for mark in track["marks"]}
+
+
+def test_too_many_marks_are_thinned_out_evenly(box):
+    source = """
+        #include "mixtrace.h"
+        int main(void) {
+          for (int i = 0; i < 12000; i++) MIXTRACE_MARK("often");
+          MIXTRACE_MARK("late and rare");
+        }"""
+    file, _ = export(box.record("", box.compile(source, INCLUDE)), "--html", "page.html")
+    tracks = data_of(file)["tracks"]
+    names = [mark[3] for mark in tracks["rows"][0]["marks"]]
+    assert set(names) == {"often", "late and rare"}
+    assert len(names) == 12001 - tracks["undrawn"] <= 5000
 
 
 def test_a_window_too_narrow_for_the_timeline_does_not_hang(page, job):

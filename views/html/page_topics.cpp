@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 #include <tuple>
 #include <utility>
 #include <variant>
@@ -22,9 +23,8 @@ constexpr std::size_t kMostTableRows = 2'000, kLongestCell = 1'000;
 constexpr std::size_t kMostMarks = 30'000, kMostInstants = 5'000, kMostBins = 4'000;
 constexpr std::uint32_t kMostRows = 24;
 
-// Instants have no length to compete with, so they have a limit of their own.
 bool is_worthier(const Mark& a, const Mark& b) {
-  return std::tie(b.is_instant, b.duration, a.begin) < std::tie(a.is_instant, a.duration, b.begin);
+  return std::tie(b.duration, a.begin) < std::tie(a.duration, b.begin);
 }
 
 void fold_into(Bin& bin, const Bin& more) {
@@ -44,28 +44,47 @@ class Collector final : public TrackLayout {
   void move_to(TopicFindings& findings) {
     for (const Info& info : tracks()) findings.tracks.push_back({info, {}});
     for (const auto& [place, bin] : bins_) findings.tracks[place.first].bins.push_back(bin);
-    std::sort(marks_.begin(), marks_.end(), is_worthier);
-    findings.marks = std::move(marks_);
-    findings.mark_count = intervals_ + instants_ + crowded_out();
+    std::sort(intervals_.begin(), intervals_.end(), is_worthier);
+    findings.intervals = std::move(intervals_);
+    if (instants_.size() > kMostInstants) thin_out_instants();
+    findings.instants = std::move(instants_);
+    findings.mark_count = mark_count_ + crowded_out();
   }
 
  private:
   void put_interval(Track track, const Interval& interval) override {
-    intervals_++;
+    mark_count_++;
     const Nanos duration = interval.end - interval.begin;
     if (duration < shortest_) return;
-    marks_.push_back({index_of(track), interval.row, interval.begin, duration, false,
-                      std::string(interval.name), details_json(interval.details)});
-    if (marks_.size() <= 2 * kMostMarks) return;
-    std::nth_element(marks_.begin(), marks_.begin() + kMostMarks, marks_.end(), is_worthier);
-    shortest_ = marks_[kMostMarks].duration + 1;
-    marks_.resize(kMostMarks);
+    intervals_.push_back({index_of(track), interval.row, interval.begin, duration, false,
+                          std::string(interval.name), details_json(interval.details)});
+    if (intervals_.size() <= 2 * kMostMarks) return;
+    std::nth_element(intervals_.begin(), intervals_.begin() + kMostMarks, intervals_.end(),
+                     is_worthier);
+    shortest_ = intervals_[kMostMarks].duration + 1;
+    intervals_.resize(kMostMarks);
   }
 
   void put_instant(Track track, std::string_view name, Nanos time,
                    std::span<const Detail> details) override {
-    if (instants_++ >= kMostInstants) return;
-    marks_.push_back({index_of(track), 0, time, 0, true, std::string(name), details_json(details)});
+    mark_count_++;
+    instants_.push_back(
+        {index_of(track), 0, time, 0, true, std::string(name), details_json(details)});
+    if (instants_.size() > 2 * kMostInstants) thin_out_instants();
+  }
+
+  // Keeps one of each name in each column of time, so that neither late nor rare ones vanish.
+  void thin_out_instants() {
+    const Nanos whole = overview_.end - overview_.begin;
+    instant_column_ = std::max(instant_column_, whole / kMostInstants + 1);
+    for (;; instant_column_ *= 2) {
+      std::set<std::tuple<std::uint32_t, Nanos, std::string>> seen;
+      std::erase_if(instants_, [&](const Mark& mark) {
+        return !seen.emplace(mark.track, mark.begin / instant_column_, mark.name).second;
+      });
+      if (instants_.size() <= kMostInstants || instant_column_ > whole) break;
+    }
+    instants_.resize(std::min(instants_.size(), kMostInstants));
   }
 
   void put_sample(Track track, Nanos time, double value) override {
@@ -88,10 +107,10 @@ class Collector final : public TrackLayout {
   }
 
   const analysis::Overview& overview_;
-  std::vector<Mark> marks_;
+  std::vector<Mark> intervals_, instants_;
   std::map<std::pair<std::uint32_t, Nanos>, Bin> bins_;  // By track and column.
-  Nanos shortest_ = 0;
-  std::uint64_t intervals_ = 0, instants_ = 0;
+  Nanos shortest_ = 0, instant_column_ = 0;
+  std::uint64_t mark_count_ = 0;
 };
 
 std::string cell_json(const RowTable::Column& column, const RowTable::Value& value) {
@@ -205,14 +224,20 @@ std::string tracks_json(const Draft& draft) {
   std::vector<List> marks(topics.tracks.size());
   std::vector<bool> has_marks(topics.tracks.size());
   std::size_t drawn = 0;
-  for (const Mark& mark : topics.marks) {
-    if (drawn == draft.limit(kMostMarks)) break;
-    if (lane_of(topics.tracks[mark.track]) == analysis::Overview::kNoLane) continue;
+  const auto draw = [&](const Mark& mark) {
+    if (lane_of(topics.tracks[mark.track]) == analysis::Overview::kNoLane) return;
     drawn++;
     has_marks[mark.track] = true;
     marks[mark.track].add(fmt::format(
         "[{},{},{},{},{}]", std::max(mark.begin, overview.begin) - overview.begin, mark.duration,
         mark.is_instant ? -1 : static_cast<int>(mark.row), json_string(mark.name), mark.details));
+  };
+  for (std::size_t at = 0; at < topics.intervals.size() && drawn < draft.limit(kMostMarks); at++) {
+    draw(topics.intervals[at]);
+  }
+  const std::size_t instants = std::min(topics.instants.size(), draft.limit(kMostInstants));
+  for (std::size_t at = 0; at < instants; at++) {
+    draw(topics.instants[at * topics.instants.size() / instants]);
   }
   constexpr std::size_t kMostTracks = 2'048;
   List tracks;

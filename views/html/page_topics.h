@@ -37,7 +37,8 @@ struct TopicFindings {
 
   std::vector<Section> sections;
   std::vector<Track> tracks;
-  std::vector<Mark> marks;  // Those most worth drawing first.
+  std::vector<Mark> intervals;  // The longest first.
+  std::vector<Mark> instants;
   std::uint64_t mark_count = 0;
 };
 

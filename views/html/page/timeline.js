@@ -101,6 +101,7 @@ function showTimeline() {
     const frame = {pen, xOf, inView, write, left: LEFT, width, accent: colour("--accent")};
     for (const track of tracksOf(lane)) {
       const top = track.top - view.scrollTop;
+      if (top > height || top + track.height < 0) continue;
       pen.fillStyle = colour("--line");
       pen.fillRect(INDENT, top - 2, width, 1);
       pen.fillStyle = colour("--faint");
