@@ -311,9 +311,10 @@ static_assert(kIoFunctionLimit <= 1 << IoFunction::kBits);
 // The first whose symbol is `prefix` and then `rest`; number 0 if there is none.
 constexpr IoFunction find_io_function(std::string_view prefix, std::string_view rest = "") {
   for (std::uint16_t number = 2; number < kIoFunctionLimit; number += 2) {
-    const IoCall& call = IoFunction{number}.spec();
+    const IoFunction function{number};
+    const IoCall& call = function.spec();
     const std::string_view symbol = call.symbol != nullptr ? call.symbol : call.name;
-    if (symbol.starts_with(prefix) && symbol.substr(prefix.size()) == rest) return {number};
+    if (symbol.starts_with(prefix) && symbol.substr(prefix.size()) == rest) return function;
   }
   return {};
 }
