@@ -8,6 +8,7 @@
 #   make fuzz   each fuzzer, for FUZZ_SECONDS
 #   make lint   formatting and static checks
 #   make check-kernel  kernel tracing, in Debian's kernel under qemu
+#   make check-aarch64  a cross build, tested under qemu   ARGS=--everything takes much longer
 #   make clean
 #
 #   make install, make uninstall   take PREFIX and DESTDIR; ALIAS=yes or no decides on `uftrace`
@@ -34,7 +35,7 @@ export PYTHONDONTWRITEBYTECODE := 1
 # Without our own MAKEFLAGS, a make that CMake starts takes its job count from JOBS.
 build = MAKEFLAGS=--no-print-directory cmake --build "$(1)" --parallel $(JOBS) --target
 
-.PHONY: all demo check check-kernel bench soak fuzz lint clean configured
+.PHONY: all demo check check-kernel check-aarch64 bench soak fuzz lint clean configured
 .PHONY: install uninstall deb dist distcheck fresh-root
 .NOTPARALLEL:
 
@@ -57,6 +58,9 @@ check: configured
 
 check-kernel: all
 	$(PYTHON) -m pytest tests/kernel $(ARGS)
+
+check-aarch64:
+	@tests/aarch64/check "$(BUILD)/aarch64" $(JOBS) $(ARGS)
 
 bench: configured
 	@$(call build,$(BUILD)) all bench_workloads
@@ -94,4 +98,5 @@ fresh-root:
 
 clean: configured
 	@$(call build,$(BUILD)) clean
-	rm -rf "$(BUILD)/fuzz" "$(BUILD)/lint" "$(BUILD)/asan" "$(BUILD)/tsan" "$(BUILD)"/examples/uftrace.data*
+	rm -rf "$(BUILD)/fuzz" "$(BUILD)/lint" "$(BUILD)/asan" "$(BUILD)/tsan" "$(BUILD)/aarch64"
+	rm -rf "$(BUILD)"/examples/uftrace.data*

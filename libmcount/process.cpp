@@ -73,13 +73,13 @@ void wipe_fork_page() {
   __builtin_memset(static_cast<void*>(&mixtrace_fork_page), 0, sizeof(ForkPage));
 }
 
-// Linux can from 4.14 on. An emulator may accept any advice and follow none.
+bool takes_advice_on_fork_page(int advice) {
+  return system_call(SYS_madvise, &mixtrace_fork_page, sizeof mixtrace_fork_page, advice) == 0;
+}
+
+// Linux can from 4.14 on.
 bool have_kernel_wipe_fork_page() {
-  constexpr int kNoSuchAdvice = -1;
-  const auto accepts = [](int advice) {
-    return system_call(SYS_madvise, &mixtrace_fork_page, sizeof mixtrace_fork_page, advice) == 0;
-  };
-  return accepts(MADV_WIPEONFORK) && !accepts(kNoSuchAdvice);
+  return takes_advice_on_fork_page(MADV_WIPEONFORK) && !is_emulated();
 }
 
 constinit std::uint64_t first_stack_top = 0;
@@ -151,6 +151,12 @@ bool ensure_process() {
 
 bool recorder_listens() {
   return (process.control->life[0] & FUTEX_OWNER_DIED) == 0 && process.control->stopped == 0;
+}
+
+// It accepts any advice, and follows none.
+bool is_emulated() {
+  constexpr int kNoSuchAdvice = -1;
+  return takes_advice_on_fork_page(kNoSuchAdvice);
 }
 
 Ticks read_system_clock() {

@@ -11,6 +11,9 @@ bool ensure_process();
 // Whether the recorder is alive and wants events.
 bool recorder_listens();
 
+// Whether something like qemu-user takes the system calls.
+bool is_emulated();
+
 Ticks read_system_clock();
 
 inline Ticks read_clock() {

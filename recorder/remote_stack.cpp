@@ -3,6 +3,7 @@
 // once patching has split a file's mapping.
 #include "recorder/remote_stack.h"
 
+#include <dwarf.h>
 #include <elf.h>
 #include <fcntl.h>
 #include <fmt/core.h>
@@ -17,6 +18,7 @@
 #include <unordered_map>
 
 #include "arch/code_facts.h"
+#include "symbols/unwind_table.h"
 #include "utils/unique_fd.h"
 
 // Exported for remote unwinders, though no header declares it.
@@ -28,6 +30,7 @@ namespace {
 
 constexpr std::size_t kMostFrames = 1'000'000;
 constexpr std::size_t kBlockSize = 4096;
+constexpr std::uint64_t kAddressBits = (std::uint64_t{1} << 48) - 1;
 
 // The start of .eh_frame_hdr, in the one form that linkers write. Pairs of 32-bit offsets follow.
 struct TableHeader {
@@ -55,8 +58,9 @@ struct Target {
   protocol::Crash state;
   const std::vector<MappedFile>& files;
   std::unordered_map<std::uint64_t, std::vector<char>> blocks;  // Empty where unreadable.
+  std::unordered_map<const symbols::ElfFile*, symbols::UnwindTable> tables;
 
-  const std::vector<char>& block_around(std::uint64_t address) {
+  std::vector<char>& block_around(std::uint64_t address) {
     const auto [block, is_new] = blocks.try_emplace(address / kBlockSize);
     if (is_new) {
       block->second.resize(kBlockSize);
@@ -77,6 +81,27 @@ struct Target {
     return value;
   }
 
+  // libunwind 1.6 stops at the unwind instruction that notes a signed return address. So it gets
+  // neither those nor the signatures.
+  void hide_signing(const MappedFile& file, std::uint64_t address) {
+    if (file.elf == nullptr || file.elf->machine() != EM_AARCH64) return;
+    const symbols::UnwindTable& table = tables.try_emplace(file.elf, *file.elf).first->second;
+    for (const std::uint64_t place : table.signing_instructions(address - file.bias)) {
+      std::vector<char>& block = block_around(file.bias + place);
+      if (!block.empty()) block[(file.bias + place) % kBlockSize] = DW_CFA_nop;
+    }
+  }
+
+  bool is_in_a_file(std::uint64_t address) const {
+    return std::any_of(files.begin(), files.end(),
+                       [&](const MappedFile& file) { return file.contains(address); });
+  }
+
+  std::uint64_t without_signature(std::uint64_t word) const {
+    const std::uint64_t address = word & kAddressBits;
+    return address != word && is_in_a_file(address) ? address : word;
+  }
+
   // 0 if the file has none.
   std::uint64_t find_table(const MappedFile& file) {
     const Elf64_Ehdr header = read<Elf64_Ehdr>(file.begin).value_or(Elf64_Ehdr{});
@@ -94,7 +119,8 @@ int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* 
                    int need_unwind_info, void* argument) {
   Target& target = *static_cast<Target*>(argument);
   for (const MappedFile& file : target.files) {
-    if (address < file.begin || address >= file.end) continue;
+    if (!file.contains(address)) continue;
+    target.hide_signing(file, address);
     const std::uint64_t table = target.find_table(file);
     const std::optional<TableHeader> header = target.read<TableHeader>(table);
     if (!header || !header->is_usual()) break;
@@ -111,20 +137,23 @@ int find_procedure(unw_addr_space_t space, unw_word_t address, unw_proc_info_t* 
 
 int access_memory(unw_addr_space_t /*space*/, unw_word_t address, unw_word_t* value, int write,
                   void* argument) {
-  const std::optional<unw_word_t> word = static_cast<Target*>(argument)->read<unw_word_t>(address);
+  Target& target = *static_cast<Target*>(argument);
+  const std::optional<unw_word_t> word = target.read<unw_word_t>(address);
   if (write != 0 || !word) return -UNW_EINVAL;
-  *value = *word;
+  const std::uint64_t plain = target.without_signature(*word);
+  *value = plain == *word || target.is_in_a_file(address) ? *word : plain;
   return 0;
 }
 
 // libunwind numbers the general registers as DWARF does.
 int access_register(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t* value, int write,
                     void* argument) {
-  const protocol::Crash& state = static_cast<Target*>(argument)->state;
+  const Target& target = *static_cast<Target*>(argument);
+  const protocol::Crash& state = target.state;
   const bool is_pc = number == planner::dwarf_program_counter();
   if (write != 0 || number < 0 || (!is_pc && number >= std::ssize(state.registers)))
     return -UNW_EBADREG;
-  *value = is_pc ? state.pc : state.registers[number];
+  *value = is_pc ? state.pc : target.without_signature(state.registers[number]);
   return 0;
 }
 

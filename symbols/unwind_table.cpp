@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
+#include <algorithm>
 #include <unordered_map>
 
 #include "symbols/elf_file_impl.h"
@@ -21,6 +22,7 @@ class Cursor {
 
   bool failed() const { return failed_; }
   Bytes rest() const { return rest_; }
+  std::uint64_t address() const { return address_; }
 
   void skip(std::uint64_t count) {
     if (count > rest_.size()) fail();
@@ -91,8 +93,10 @@ class Cursor {
   bool failed_ = false;
 };
 
-// The row that holds `distance` bytes into the code that `program` describes.
-Row run_program(Bytes program, const Common& common, std::uint64_t distance) {
+// The row that holds `distance` bytes into the code that `program` describes. `signings` gets the
+// offsets of the instructions up to there that note a signed return address.
+Row run_program(Bytes program, const Common& common, std::uint64_t distance,
+                std::vector<std::uint64_t>* signings = nullptr) {
   Row row = common.first_row;
   std::vector<Row> remembered;
   Cursor cursor(program);
@@ -180,8 +184,10 @@ Row run_program(Bytes program, const Common& common, std::uint64_t distance) {
         remembered.pop_back();
         break;
       case DW_CFA_nop:
-      case DW_CFA_GNU_window_save:
-        break;  // On AArch64 it notes that the return address is signed.
+        break;
+      case DW_CFA_AARCH64_negate_ra_state:
+        if (signings != nullptr) signings->push_back(cursor.address() - 1);
+        break;
       default:
         row.is_known = false;
     }
@@ -285,7 +291,7 @@ UnwindTable::UnwindTable(const ElfFile& file) : machine_(file.machine()) {
       const std::uint64_t end = start + cursor.number(common.address_encoding);
       if (common.has_augmentation_data) cursor.skip(cursor.leb128());
       if (!cursor.failed() && start < end)
-        entries_.push_back({start, end, cursor.rest(), found->second});
+        entries_.push_back({start, end, cursor.rest(), found->second, cursor.address()});
     }
   }
   // The entries are nearly in order, which a merge sort handles much better than std::sort.
@@ -304,6 +310,17 @@ StartFrame UnwindTable::frame_at(const Entry& entry, std::uint64_t address) cons
   const bool called = row.is_known && !row.cfa_is_expression && frame_is_empty &&
                       row.has_return_address && !common.is_signal_frame;
   return called ? StartFrame::kCalled : StartFrame::kOther;
+}
+
+std::vector<std::uint64_t> UnwindTable::signing_instructions(std::uint64_t address) const {
+  std::vector<std::uint64_t> found;
+  const auto after = std::partition_point(
+      entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.start <= address; });
+  if (after == entries_.begin()) return found;
+  const Entry& entry = after[-1];
+  run_program(entry.program, commons_[entry.common], UINT64_MAX, &found);
+  for (std::uint64_t& place : found) place += entry.program_address;
+  return found;
 }
 
 }  // namespace mixtrace::symbols

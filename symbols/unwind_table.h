@@ -18,6 +18,7 @@ class UnwindTable {
     std::uint64_t start = 0, end = 0;
     Bytes program;
     std::size_t common = 0;
+    std::uint64_t program_address = 0;
   };
 
   // The rules in force at one address, as far as they matter here.
@@ -42,6 +43,9 @@ class UnwindTable {
 
   std::span<const Entry> entries() const { return entries_; }  // By address.
   StartFrame frame_at(const Entry& entry, std::uint64_t address) const;
+  // The addresses of the one-byte instructions that say where the function around `address` signs
+  // its return address, on AArch64.
+  std::vector<std::uint64_t> signing_instructions(std::uint64_t address) const;
 
  private:
   std::uint16_t machine_;

@@ -78,7 +78,9 @@ void die_on_return(const siginfo_t& info) {
   system_call(SYS_rt_sigprocmask, SIG_BLOCK, &mask, nullptr, sizeof mask);
   const std::uint64_t default_action[4] = {};
   system_call(SYS_rt_sigaction, info.si_signo, default_action, nullptr, sizeof mask);
-  if (system_call(SYS_rt_tgsigqueueinfo, current_pid(), current_tid(), info.si_signo, &info) < 0) {
+  // qemu-user would take a queued fault for one of its own.
+  if (is_emulated() ||
+      system_call(SYS_rt_tgsigqueueinfo, current_pid(), current_tid(), info.si_signo, &info) < 0) {
     system_call(SYS_tgkill, current_pid(), current_tid(), info.si_signo);
   }
 }
