@@ -8,7 +8,7 @@
 #   make fuzz   each fuzzer, for FUZZ_SECONDS
 #   make lint   formatting and static checks
 #   make check-kernel  kernel tracing, in Debian's kernel under qemu
-#   make check-aarch64  a cross build, tested under qemu   ARGS=--everything takes much longer
+#   make check-aarch64  a cross build, tested under qemu   ARGS=--wide takes much longer
 #   make clean
 #
 #   make install, make uninstall   take PREFIX and DESTDIR; ALIAS=yes or no decides on `uftrace`

@@ -1,6 +1,7 @@
 """Environments from conda-forge, for tests and benchmarks. They are kept in the build directory."""
 
 import fcntl
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,11 +12,13 @@ TOOLS = BUILD / "tools"
 
 
 class Unavailable(Exception):
-    """There is no micromamba."""
+    """There is no micromamba, or its programs are of no use."""
 
 
 def conda_environment(name: str, *packages: str) -> Path:
     """Makes it if need be, and returns its prefix."""
+    if "MIXTRACE_EMULATED" in os.environ:
+        raise Unavailable(f"micromamba would fetch {' '.join(packages)} for the host")
     prefix = TOOLS / name
     ready = prefix / ".ready"
     TOOLS.mkdir(parents=True, exist_ok=True)

@@ -25,7 +25,7 @@ set(ENV{PKG_CONFIG_LIBDIR} ${CMAKE_SYSROOT}/usr/lib/${triple}/pkgconfig:${CMAKE_
 # No path of this machine may end up in the programs.
 set(CMAKE_SKIP_RPATH ON)
 
-# It runs the unit tests, and the program that writes the manual.
+# For ctest.
 find_program(qemu NAMES qemu-aarch64-static qemu-aarch64)
 if(qemu)
   set(CMAKE_CROSSCOMPILING_EMULATOR ${qemu} -L ${CMAKE_SYSROOT})

@@ -7,22 +7,36 @@ import pytest
 
 # Patterns match the start of a name such as "test_cases.py::test_case[longjmp]".
 CANNOT_RUN = {
-    "qemu-user has no perf events, ptrace or core dumps of the host's kind": [
+    "qemu-user has no perf events, seccomp, ptrace or core dumps of the kernel's": [
         r"test_(scheduler|tracepoints)\.py",
-        r".*::test_(a_debugger_|a_core_dump_)",
+        r".*::test_(a_debugger_|a_core_dump_|a_bad_pointer_harms_nothing\[sandbox)",
     ],
     "sanitizers do not work under qemu-user": [r".*::test_sanitizer_builds", r".*\[asan-build\]"],
+    "the sysroot has no HDF5, and so there is no pic": [r"(.*[_:])?(pic|hdf5)([_\[]|$)"],
+    "uftrace and XRay's runtime are installed for the host alone": [r".*::.*(uftrace|xray)"],
 }
 # Variants of the cases. qemu-user has no robust futexes, which tell that the recorder was killed.
 CANNOT_RUN_VARIANTS = "kill-recorder kill-recorder-spawn"
 
+# The end-to-end tests of what differs between architectures.
+WIDE = [
+    r"test_(aarch64|other_architecture|arguments|cases|crashes|events|memory|quiet_hooks)\.py",
+    r"test_(sources|stacks|tasks)\.py",
+]
 QUICK = [
     r"test_(aarch64|other_architecture)\.py",
+    r"test_cases\.py::test_case\[(?!embedded-python-mpi|mpi|recorder-dies)",
+    r"test_arguments\.py::test_(floats_have|a_struct_keeps|dwarf_gives.*-O2-g\+\+)",
+    r"test_crashes\.py::test_(a_fault_in_moved|the_programs_handler)",
+    r"test_events\.py::test_a_probe_among",
+    r"test_memory\.py::test_each_block_.*\[(-P\.)?--O2\]",
+    r"test_sources\.py::test_pruning_",
+    r"test_stacks\.py::test_estimated_returns",
 ]
 
 
 def pytest_addoption(parser):
-    parser.addoption("--everything", action="store_true", help="all that emulation can run")
+    parser.addoption("--wide", action="store_true", help="more than CI has time for")
 
 
 def pytest_configure():
@@ -35,9 +49,10 @@ def matches(item, patterns):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not (config.option.everything or config.option.keyword or config.option.file_or_dir):
-        config.hook.pytest_deselected(items=[item for item in items if not matches(item, QUICK)])
-        items[:] = [item for item in items if matches(item, QUICK)]
+    if not (config.option.keyword or config.option.file_or_dir):
+        wanted = WIDE if config.option.wide else QUICK
+        config.hook.pytest_deselected(items=[item for item in items if not matches(item, wanted)])
+        items[:] = [item for item in items if matches(item, wanted)]
     for item in items:
         for reason, patterns in CANNOT_RUN.items():
             if matches(item, patterns):

@@ -24,6 +24,11 @@ def test_it_overwrites_no_foreign_makefile(box):
 
 
 def test_mistakes_are_named(box):
-    for mistake, named in ("--instal-deps", "--instal-deps"), ("--install-deps=most", "'most'"):
+    for mistake, named in [
+        ("--instal-deps", "--instal-deps"),
+        ("--install-deps=most", "'most'"),
+        ("--host=sparc64-linux-gnu", "--host=aarch64-linux-gnu"),
+        ("--sysroot=/", "add --host"),
+    ]:
         result = box.run(CONFIGURE, mistake)
         assert result.status == 1 and named in result.stderr

@@ -55,6 +55,14 @@ def test_a_folder_includes_only_what_lies_below_it(folder):
     assert strays == []
 
 
+def test_only_arch_asks_which_architecture_it_is_built_for():
+    folders = {name.split("/")[0] for name in MAY_USE} - {"arch"} | {"include"}
+    paths = [path for folder in folders for path in SOURCE.glob(f"{folder}/**/*.[ch]*")]
+    assert paths
+    macro = re.compile(rb"__(x86_64|amd64|aarch64|arm64)__|__ARM_")
+    assert [path for path in paths if macro.search(path.read_bytes())] == []
+
+
 def test_an_optional_library_is_used_only_where_a_stand_in_exists():
     strays = [
         (path, header)
