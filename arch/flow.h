@@ -18,6 +18,7 @@ enum class Flow : std::uint8_t {
 
 // For an architecture's Instruction, which has a `flow`.
 template <typename Instruction>
+// NOLINTNEXTLINE(bugprone-crtp-constructor-accessibility): an Instruction must stay an aggregate.
 struct FlowQuestions {
   bool is_direct_branch() const {
     return is(Flow::kCall) || is(Flow::kJump) || is(Flow::kConditionalJump);

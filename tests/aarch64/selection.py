@@ -11,6 +11,7 @@ CANNOT_RUN = {
         r"test_(scheduler|tracepoints)\.py",
         r".*::test_(a_debugger_|a_core_dump_|a_bad_pointer_harms_nothing\[sandbox)",
     ],
+    "qemu-user shares memory among threads alone": [r".*::test_calls_in_a_child_that_shares_"],
     "sanitizers do not work under qemu-user": [r".*::test_sanitizer_builds", r".*\[asan-build\]"],
     "the sysroot has no HDF5, and so there is no pic": [r"(.*[_:])?(pic|hdf5)([_\[]|$)"],
     "uftrace and XRay's runtime are installed for the host alone": [r".*::.*(uftrace|xray)"],
@@ -25,7 +26,8 @@ WIDE = [
 ]
 QUICK = [
     r"test_(aarch64|other_architecture)\.py",
-    r"test_cases\.py::test_case\[(?!embedded-python-mpi|mpi|recorder-dies)",
+    r"test_cases\.py::test_case\[(?!embedded-python-mpi|mpi|recorder-dies|mold-static-init"
+    r"|closes-descriptors|cxx-names|dlopen-runpath|exit-status|nothing-to-trace|small-shm)",
     r"test_arguments\.py::test_(floats_have|a_struct_keeps|dwarf_gives.*-O2-g\+\+)",
     r"test_crashes\.py::test_(a_fault_in_moved|the_programs_handler)",
     r"test_events\.py::test_a_probe_among",

@@ -28,6 +28,7 @@ from bench.environment import MIXTRACE, SOURCE, private_environment
 PROGRAMS = SOURCE / "tests" / "programs"
 # From uname, which under tests/aarch64/emulate is not this interpreter's.
 MACHINE = subprocess.check_output(["uname", "-m"], text=True).strip()
+EMULATED = "MIXTRACE_EMULATED" in os.environ
 ARCH = SOURCE / "arch" / MACHINE
 C_COMPILERS = ["gcc", "clang"]
 CXX_COMPILERS = ["g++", "clang++"]

@@ -1,6 +1,5 @@
 """What only aarch64 has. `make check-aarch64` runs these on another machine."""
 
-import os
 import re
 import signal
 import struct
@@ -8,11 +7,11 @@ import struct
 import pytest
 
 from bench.environment import SOURCE
-from support import ARCH, MACHINE
+from support import ARCH, EMULATED, MACHINE
 from value_rows import rows
 
 pytestmark = pytest.mark.skipif(MACHINE != "aarch64", reason="aarch64 only")
-emulated_only = pytest.mark.skipif("MIXTRACE_EMULATED" not in os.environ, reason="needs qemu-user")
+emulated_only = pytest.mark.skipif(not EMULATED, reason="needs qemu-user")
 
 TESTING = ARCH / "testing"
 TREE = "main{load{leaf} work{nap{usleep} leaf} printf}"

@@ -4,6 +4,8 @@ import os
 
 import pytest
 
+from support import EMULATED
+
 OWN = "-P. --no-libcall"
 
 
@@ -29,6 +31,9 @@ SCENARIOS = {
     "smallest_stack": (1, 1),
     "open_mp": (4, 4),
 }
+if EMULATED:  # qemu-user wipes no page on fork, and shares memory among threads alone.
+    for name in "raw_clone", "clone_a_copy", "clone_sharing_memory", "fork_without_handlers":
+        del SCENARIOS[name]
 
 
 @pytest.mark.parametrize("options", [OWN, "-P. -e", "-P '.@*'"])
