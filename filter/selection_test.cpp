@@ -82,10 +82,11 @@ TEST(Pattern, AnExpressionThatDoesNotCompileGetsARemedy) {
 }
 
 TEST(PatchSet, ModuleWordsChooseWhereToSearch) {
-  EXPECT_EQ(patched("."), "app plt ");
-  EXPECT_EQ(patched(".@*"), "app plt lib ");
+  EXPECT_EQ(patched("."), "app ");
+  EXPECT_EQ(patched(".@*"), "app lib ");
   EXPECT_EQ(patched(".@PLT"), "plt ");
-  EXPECT_EQ(patched(".@app,libgeo"), "app plt lib ");
+  EXPECT_EQ(patched(".@app,libgeo"), "app lib ");
+  EXPECT_EQ(patched(".@plt,*"), "app plt lib ");
   for (const char* value : {"f@libgeo.so", "f@./lib/libgeo-2.1.so", "f@*geo*"})
     EXPECT_EQ(patched(value), "lib ");
   EXPECT_EQ(patched(".@geo;.@tracer;.@argon"), "");
