@@ -12,6 +12,7 @@ CANNOT_RUN = {
         r".*::test_(a_debugger_|a_core_dump_|a_bad_pointer_harms_nothing\[sandbox)",
     ],
     "qemu-user shares memory among threads alone": [r".*::test_calls_in_a_child_that_shares_"],
+    "qemu-user puts the loader just above the stack": [r".*::test_a_spec_beyond_the_stack"],
     "sanitizers do not work under qemu-user": [r".*::test_sanitizer_builds", r".*\[asan-build\]"],
     "the sysroot has no HDF5, and so there is no pic": [r"(.*[_:])?(pic|hdf5)([_\[]|$)"],
     "uftrace and XRay's runtime are installed for the host alone": [r".*::.*(uftrace|xray)"],

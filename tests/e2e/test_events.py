@@ -6,8 +6,10 @@ import struct
 
 import pytest
 
-from support import Trace
+from support import MACHINE, Trace
 from value_rows import recorded_rows, rows, uftrace_rows
+
+SEVEN = {"x86_64": "$7", "aarch64": "7"}[MACHINE]  # As an operand in assembly.
 
 TICK = ["tick() {", "  /* demo:tick */", "} /* tick */"]
 
@@ -66,7 +68,7 @@ def test_the_probes_of_a_library_are_listed_and_recorded(box):
     for option in ["--list-event"], ["-E", "list"]:
         listing = box.mixtrace(*option, program).ok().stdout.splitlines()
         assert [line for line in listing if not line.startswith("[kernel event] ")] == [
-            "[SDT event] lib:hello -4@$7"
+            f"[SDT event] lib:hello -4@{SEVEN}"
         ]
     assert recorded_rows(box, "--force -E lib:hello", program) == [
         "hello() {",
