@@ -3,6 +3,7 @@
 import os
 import pwd
 import shutil
+import subprocess
 
 from bench.environment import BUILD, SOURCE
 
@@ -26,7 +27,9 @@ class OrdinaryUser:
         self._env = {"HOME": str(box.path), "PATH": "/usr/bin:/bin", "MAKEFLAGS": ""}
         cache = ""
         if shutil.which("ccache"):
-            cache = box.run("ccache", "--get-config", "cache_dir", env=os.environ).stdout.strip()
+            # Not asked in the box, whose cache directory is its own.
+            asked = ["ccache", "--get-config", "cache_dir"]
+            cache = subprocess.check_output(asked, text=True).strip()
             self._env |= {"CCACHE_DIR": cache, "CCACHE_TEMPDIR": str(box.tmp)}
         self.uid = os.getuid()
         if self.uid != 0:

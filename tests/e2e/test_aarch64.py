@@ -19,7 +19,6 @@ PROTECTED = "-mbranch-protection=standard"
 GUARDED = f"{PROTECTED} -nostartfiles -Wl,-z,force-bti"
 # At the lowest address, and with 300 MiB of data above it.
 CROWDED = "-DCROWDED -fno-pie -no-pie -Wl,-Ttext-segment=0x10000"
-ENTRIES = re.findall(r"X\((\w+)\)", (TESTING / "entries.c").read_text())
 NEAR_ONLY = ["only_returns", "loops_to_second"]
 
 
@@ -36,8 +35,9 @@ def has_bti(box):
 @pytest.mark.parametrize("place", ["", CROWDED], ids=["near", "far"])
 def test_every_relative_instruction_can_move(box, place, protection):
     app = build(box, "entries.c", f"-O1 {TESTING}/entries.S {place} {protection}")
-    expected = dict.fromkeys(ENTRIES, 4) | {"with_cbz": 8, "main": 1, "without_pad": 1}
-    expected["printf"] = 4 * len(ENTRIES)
+    entries = re.findall(r"X\((\w+)\)", (TESTING / "entries.c").read_text())
+    expected = dict.fromkeys(entries, 4) | {"with_cbz": 8, "main": 1, "without_pad": 1}
+    expected["printf"] = 4 * len(entries)
     for name in NEAR_ONLY if place else []:
         del expected[name]
     for options in "-P.", "-P. -e":

@@ -71,7 +71,7 @@ def test_callbacks_get_the_contexts_of_uftrace(box, language):
     seen = callbacks(on_sample(box, "tree", write_echo(box, language), "-F", "nap", "a", "-b").ok())
     kind, begin = seen[0]
     assert (kind, begin["record"], begin["cmds"]) == ("begin", False, ("a", "-b"))
-    assert re.fullmatch(r"v[\d.]+ \( .*python3 luajit.* \)", begin["version"])
+    assert re.fullmatch(r"v\d[\w.+]+ \( .*python3 luajit.* \)", begin["version"])
     nap = {"tid": 11691, "depth": 0, "address": 0x558DFC22922D, "name": "nap"}
     asleep = {"tid": 11691, "depth": 0, "address": 200002, "name": "linux:sched-out"}
     in_lua = {"duration": 0}
