@@ -6,11 +6,13 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("support")
+pytest.register_assert_rewrite("support", "html_page")
 
+from html_page import Page  # noqa: E402
 from pythons import MAIN_VERSIONS, find_python  # noqa: E402
 from support import Box  # noqa: E402
 from terminal import Tmux  # noqa: E402
+from viewers import chromium  # noqa: E402
 
 # A shell's background job ignores these, and so would every program that the tests interrupt.
 for number in signal.SIGINT, signal.SIGQUIT, signal.SIGHUP:
@@ -45,6 +47,19 @@ def tmux(box):
     terminal = Tmux(box)
     yield terminal
     terminal.command("kill-server")
+
+
+@pytest.fixture(scope="module")
+def browser(module_box):
+    with chromium(module_box) as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    page = Page(browser)
+    yield page
+    page.assert_quiet()
 
 
 @pytest.fixture

@@ -74,6 +74,12 @@ def test_options_choose_them_when_recording(box, app, options, switches, task_ev
     assert (reason and reason[1]) == why
 
 
+def test_nothing_shows_of_the_time_when_tracing_was_off(box, app):
+    switches = "--disable -T do_compute@trace_on -T do_lose_cpu@trace_off"
+    trace = record(box, switches, app, "do_waits")
+    assert SLEEP not in trace.counts() and trace.counts()["do_compute"] == 1
+
+
 def test_tasks_are_born_renamed_and_end(box, app):
     trace = record(box, "", app, "do_tasks")
     inside = ['do_rename/linux:task-name (comm="new "name"")', "do_quit/linux:task-exit"]

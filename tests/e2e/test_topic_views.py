@@ -5,24 +5,11 @@ import re
 import pytest
 
 from annotated import INCLUDE, MANY, ODD, build_annotated, by_name, line_of
+from html_page import data_of
 from support import await_condition
-from test_html import Page, data_of
-from viewers import chromium, export, query_perfetto, record_job
+from viewers import export, query_perfetto, record_job
 
 ALL = 'REGION("all")'
-
-
-@pytest.fixture(scope="module")
-def browser(module_box):
-    with chromium(module_box) as running:
-        yield running
-
-
-@pytest.fixture
-def page(browser):
-    page = Page(browser)
-    yield page
-    page.assert_quiet()
 
 
 @pytest.fixture(scope="module")

@@ -1,4 +1,4 @@
-// Which window is shown, the keys that lead from one to another, and the rows around it.
+// Which window is shown, and the keys that lead from one to another.
 #include <fmt/core.h>
 
 #include <algorithm>
@@ -8,11 +8,11 @@
 #include <utility>
 
 #include "trace/text_fields.h"
-#include "utils/files.h"
 #include "utils/log.h"
 #include "utils/progress.h"
 #include "utils/text.h"
 #include "views/text/mpi_reports.h"
+#include "views/tui/bars.h"
 #include "views/tui/dialogs.h"
 #include "views/tui/editor.h"
 #include "views/tui/tui.h"
@@ -510,56 +510,6 @@ class Browser {
     return text;
   }
 
-  std::string function_status(FunctionId id, std::size_t room) {
-    const trace::Function& function = recording().scope().function(id);
-    const std::string name = recording().full_name(id);
-    const bool adds_name = name != recording().name(id) || window().shortened_function();
-    const auto fits = [&](const std::string& place) {
-      return width_of(place) + (adds_name ? 2 + width_of(name) : 0) <= room;
-    };
-    const auto at_line = [&](std::string_view file) {
-      return fmt::format("{} [line:{}]", displayable(file), function.line);
-    };
-    std::string place = function.file.empty() ? window().summary() : at_line(function.file);
-    if (!fits(place) && !function.file.empty()) place = at_line(file_name(function.file));
-    if (!adds_name) return place;
-    // Unlike the row, this keeps the start of the name.
-    return !fits(place) && function.file.empty() ? name : place + "  " + name;
-  }
-
-  std::string status(std::size_t room) {
-    if (debugs_) {
-      const auto [top, cursor, size] = window().position();
-      return fmt::format("top: {}, curr: {}, last: {}", top, cursor,
-                         std::max<std::size_t>(size, 1) - 1);
-    }
-    if (!search_.text().empty()) {
-      const std::optional<std::size_t> count = window().count_matches(search_);
-      const std::string start = fmt::format("searching \"{}\"  ({}use '<' and '>'", search_.text(),
-                                            count ? fmt::format("{} match, ", *count) : "");
-      const std::string end = " keys to navigate)";
-      return start + (width_of(start + end) <= room ? end : ")");
-    }
-    const std::optional<FunctionId> function = window().function();
-    return function ? function_status(*function, room) : window().summary();
-  }
-
-  // With `right` at its right end, which may take what `left` does not need, or else a third.
-  Line bar_line(const std::string& left, const std::string& right) const {
-    const std::size_t width = terminal_.size().width;
-    const std::size_t room = std::max(width - std::min(width, width_of(left)), width / 3);
-    const std::string ellipsis(glyphs().ellipsis), gap = "  " + ellipsis;
-    const std::string end = width_of(right) <= room || room <= width_of(gap)
-                                ? std::string(end_of(right, room))
-                                : gap + std::string(end_of(right, room - width_of(gap)));
-    const std::size_t rest = width - width_of(end);
-    Line line(width_of(left) <= rest || rest <= width_of(ellipsis)
-                  ? left
-                  : std::string(start_of(left, rest - width_of(ellipsis))) + ellipsis,
-              Style::kBar);
-    return line.fit(rest, Style::kBar).add({end, Style::kBar});
-  }
-
   void draw() {
     const Size size = terminal_.size();
     std::vector<Line> notice;
@@ -577,22 +527,20 @@ class Browser {
     // It gets a row of its own rather than cover the names of columns.
     if (!context_text.empty() && width_of(header + context_text) > size.width &&
         rows_drawn_ > kFewRows) {
-      notice.push_back(bar_line("", std::exchange(context_text, "")));
+      notice.push_back(bar_line("", std::exchange(context_text, ""), size.width));
       body = window().body({size.width, --rows_drawn_}, search_);
     }
 
     terminal_.wipe();
-    terminal_.put(0, 0, bar_line(header, context_text));
+    terminal_.put(0, 0, bar_line(header, context_text, size.width));
     std::size_t row = 1;
     for (Line& line : body) terminal_.put(row++, 0, std::move(line));
     row = 1 + rows_drawn_;
     for (Line& line : notice) terminal_.put(row++, 0, std::move(line));
 
-    const auto [top, cursor, count] = window().position();
-    const std::string percent = fmt::format(" {:3}% ", count < 2 ? 0 : cursor * 100 / (count - 1));
     const std::string start = kind_ >= kTopic ? "" : fmt::format("uftrace {}: ", kKindNames[kind_]);
-    const std::size_t room = size.width - std::min(size.width, start.size() + percent.size());
-    terminal_.put(row, 0, bar_line(start + status(room), percent));
+    terminal_.put(row, 0,
+                  status_line({recording(), window(), search_, debugs_}, start, size.width));
   }
 
   const Config& config_;

@@ -103,9 +103,7 @@ class FlameWindow : public Window {
   }
 
   std::optional<std::size_t> count_matches(Search& search) override {
-    std::size_t count = 0;
-    for (Node node = kRoot; node < tree_.size(); node++) count += is_match(node, search) ? 1 : 0;
-    return count;
+    return count_nodes(tree_, [&](Node node) { return is_match(node, search); });
   }
 
   bool find(Search& search, bool forward) override {

@@ -166,9 +166,7 @@ class TreeWindow : public ListWindow {
   }
 
   std::optional<std::size_t> count_matches(Search& search) override {
-    std::size_t count = 0;
-    for (Node node = kRoot; node < tree_.size(); node++) count += is_match(node, search) ? 1 : 0;
-    return count;
+    return count_nodes(tree_, [&](Node node) { return is_match(node, search); });
   }
 
   bool find(Search& search, bool forward) override {
@@ -446,6 +444,12 @@ std::optional<Node> find_node(const NamedTree& tree, Node from, bool forward,
       find_round(order.size(), std::find(order.begin(), order.end(), from) - order.begin(), forward,
                  [&](std::size_t index) { return passes(order[index]); });
   return found ? std::optional(order[*found]) : std::nullopt;
+}
+
+std::size_t count_nodes(const NamedTree& tree, const std::function<bool(Node)>& passes) {
+  std::size_t count = 0;
+  for (Node node = kRoot; node < tree.size(); node++) count += passes(node) ? 1 : 0;
+  return count;
 }
 
 std::string program_name(const Recording& recording, std::size_t program) {

@@ -64,6 +64,7 @@ std::optional<Node> child_named(Recording& recording, const NamedTree& tree, Nod
                                 const std::string& name);
 std::optional<Node> find_node(const NamedTree& tree, Node from, bool forward,
                               const std::function<bool(Node)>& passes);
+std::size_t count_nodes(const NamedTree& tree, const std::function<bool(Node)>& passes);
 std::string program_name(const Recording& recording, std::size_t program);
 std::string program_summary(const Recording& recording, std::size_t program);
 double share_of(Nanos part, Nanos whole);
