@@ -337,7 +337,8 @@ class CallWalker {
     const Nanos required =
         std::max(protocol::required_duration(scope_.settings(), filter.rule, call.callee_state),
                  filter.min_duration);
-    if (scope_.min_cpu_time() == 0 || filter.rule.has(protocol::FunctionRule::kTrace)) return required;
+    if (scope_.min_cpu_time() == 0 || filter.rule.has(protocol::FunctionRule::kTrace))
+      return required;
     return filter.is_off_cpu ? protocol::kNeverLongEnough
                              : std::max(required, scope_.min_cpu_time() + call.off_cpu);
   }
@@ -411,7 +412,7 @@ class CallWalker {
   [[gnu::noinline]] void open(FunctionId function, Nanos time, Origin origin,
                               std::uint64_t position) {
     top_ = may_hide_ ? push<true>(top_, function, time, origin, position, nullptr)
-                                : push<false>(top_, function, time, origin, position, nullptr);
+                     : push<false>(top_, function, time, origin, position, nullptr);
   }
 
   // The part within the time range. Calls that are open at its first event count from there.

@@ -118,7 +118,8 @@ void Scope::choose_kernel_side(const Selection& selection) {
   for (std::size_t index = 1; index < filters_.size(); index++) {
     const trace::Function& function = metadata_.functions[index];
     FunctionFilter& filter = filters_[index];
-    const bool is_kernel = metadata_.modules[index_of(function.module)].path == trace::kKernelModule;
+    const bool is_kernel =
+        metadata_.modules[index_of(function.module)].path == trace::kKernelModule;
     filter.is_off_cpu = function.kind == trace::FunctionKind::kOffCpu;
     has_switch_events_ |= filter.is_off_cpu;
     if (is_kernel || filter.is_off_cpu) filter.min_duration = recorded;

@@ -20,9 +20,9 @@ struct FunctionFilter {
   trace::Nanos min_duration = 0;  // Whatever the options say.
   bool is_off_cpu = false;
   bool needs_caller = false;  // Hidden, with its callees, outside all calls.
-  bool is_event = false;   // No function of the program.
-  bool is_absent = false;  // An event that is not wanted.
-  bool focus = false;      // -D counts from here.
+  bool is_event = false;      // No function of the program.
+  bool is_absent = false;     // An event that is not wanted.
+  bool focus = false;         // -D counts from here.
 };
 
 // Does not change once made, so workers share it.

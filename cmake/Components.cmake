@@ -16,8 +16,9 @@ function(mixtrace_precompile name)
   file(CONFIGURE OUTPUT ${name}.cpp CONTENT "")
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${CMAKE_CURRENT_BINARY_DIR}/${name}.cpp)
   target_link_libraries(${name} PRIVATE mixtrace_common)
-  target_precompile_headers(${name} PRIVATE <algorithm> <atomic> <chrono> <functional> <map> <memory>
-                            <mutex> <optional> <span> <string> <unordered_map> <vector>
+  target_precompile_headers(${name} PRIVATE <algorithm> <atomic> <chrono> <cmath> <deque>
+                            <filesystem> <functional> <map> <memory> <mutex> <optional> <set> <span>
+                            <string> <thread> <unordered_map> <unordered_set> <variant> <vector>
                             <fmt/format.h> ${ARGN})
 endfunction()
 function(mixtrace_reuse_precompiled target headers)

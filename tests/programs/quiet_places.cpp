@@ -181,6 +181,8 @@ TRACED void loops_through_a_switch() {
       case 5:
         state = 9;
         break;
+      default:
+        break;
     }
     __asm__ volatile("" : "+r"(state));
   }

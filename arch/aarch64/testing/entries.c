@@ -1,11 +1,12 @@
 // Calls each function of entries.S four times through a pointer, and prints what it gives.
 #include <stdio.h>
 
-#define FUNCTIONS(X)                                                                               \
-  X(with_adr)                                                                                      \
-  X(with_adrp) X(with_ldr_w) X(with_ldr_x) X(with_ldrsw) X(with_ldr_s) X(with_ldr_d) X(with_ldr_q) \
-      X(with_prfm) X(with_b) X(with_cbz) X(with_cbnz) X(with_tbz) X(with_tbnz) X(with_b_cond)      \
-          X(with_bl) X(only_returns) X(loops_to_second)
+// clang-format off
+#define FUNCTIONS(X)                                                                       \
+  X(with_adr) X(with_adrp) X(with_ldr_w) X(with_ldr_x) X(with_ldrsw) X(with_ldr_s)         \
+  X(with_ldr_d) X(with_ldr_q) X(with_prfm) X(with_b) X(with_cbz) X(with_cbnz) X(with_tbz)  \
+  X(with_tbnz) X(with_b_cond) X(with_bl) X(only_returns) X(loops_to_second)
+// clang-format on
 #define DECLARE(name) long name(long);
 #define LIST(name) name,
 

@@ -221,7 +221,7 @@ int cancel_set(Id id, void* not_cancelled, void* failed) {
 
 // HDF5 is still called, for its checks and its handling of the error stack.
 template <typename Function>
-int chain(AsyncBinding registrar, Function ours, Callback<Function> EventSet::* place, Id id,
+int chain(AsyncBinding registrar, Function ours, Callback<Function> EventSet::*place, Id id,
           Callback<Function> theirs) {
   auto* const entry = theirs.function != nullptr ? event_sets.find(id) : nullptr;
   if (entry == nullptr) return call(registrar, id, theirs.function, theirs.context);
