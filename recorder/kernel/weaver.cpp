@@ -48,14 +48,6 @@ void Weaver::take_next(trace::StreamWriter* writer) {
   if (nesting_.is_empty()) write_episode(writer);
 }
 
-// A call that began while tracing was off does not count until it is on again.
-bool Weaver::is_outside_calls(const trace::StreamWriter& writer) const {
-  const std::span<const trace::OpenCall> open = writer.open_calls();
-  return std::all_of(open.begin(), open.end(), [&](const trace::OpenCall& call) {
-    return is_tracing_off_ && call.kind == EventKind::kUnrecordedEntry;
-  });
-}
-
 void Weaver::write_episode(trace::StreamWriter* writer) {
   const bool is_wanted =
       has_own_events_ || (!episode_.empty() && episode_.front().time >= settings_.start);
@@ -66,7 +58,7 @@ void Weaver::write_episode(trace::StreamWriter* writer) {
     for (Event event : episode_) {
       const bool is_stretch =
           event.function() == settings_.sleep || event.function() == settings_.preemption;
-      if (is_stretch && is_outside_calls(*writer)) {  // See trace::IdleStretches.
+      if (is_stretch && writer->open_calls().empty()) {  // See trace::IdleStretches.
         if (event.kind != EventKind::kEntry) event.value = index_of(settings_.switch_in);
         event.kind = EventKind::kMarker;
       }
@@ -95,12 +87,11 @@ std::size_t Weaver::write_before(std::span<const Event> events, trace::StreamWri
   write_episode(&writer);
   if (!std::exchange(has_own_events_, true)) write_episode(&writer);  // Its birth, and its CPU.
 
-  const Nanos next = pending_.empty() ? UINT64_MAX : pending_.front().time;
-  const auto end = std::partition_point(events.begin() + 1, events.end(),
-                                        [&](const Event& event) { return event.time <= next; });
-  const EventKind last = end[-1].kind;
-  is_tracing_off_ = last == EventKind::kUnrecordedEntry || last == EventKind::kUnrecordedExit;
-  return end - events.begin();
+  if (pending_.empty()) return events.size();
+  const Nanos next = pending_.front().time;
+  return std::partition_point(events.begin() + 1, events.end(),
+                              [&](const Event& event) { return event.time <= next; }) -
+         events.begin();
 }
 
 void Weaver::write_until(Nanos time, trace::StreamWriter* writer) {

@@ -48,7 +48,6 @@ class Weaver {
 
   Verdict judge_switch_out(trace::Nanos own_event) const;
   void take_next(trace::StreamWriter* writer);
-  bool is_outside_calls(const trace::StreamWriter& writer) const;
   void write_episode(trace::StreamWriter* writer);
 
   const Settings settings_;
@@ -60,10 +59,9 @@ class Weaver {
   std::optional<trace::CpuChange> cpu_;
   std::optional<trace::Nanos> exited_;
   std::uint64_t entry_count_ = 0;
-  bool is_cpu_written_ = true;
   bool has_own_events_ = false;
-  bool is_tracing_off_ = false;  // At the last of those.
-  bool is_replaced_ = false;     // By exec.
+  bool is_cpu_written_ = true;
+  bool is_replaced_ = false;  // By exec.
 };
 
 // A Weaver that a KernelWatch feeds.

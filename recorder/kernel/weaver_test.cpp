@@ -78,15 +78,6 @@ TEST_F(Weaving, AStretchIsACallInsideCallsAndTwoMarkersOutside) {
   EXPECT_EQ(woven(), "call10{ sleep20{ }30 }40 sleep50 in60");
 }
 
-TEST_F(Weaving, ACallThatBeganWithTracingOffHasStretchesOnlyWhileItIsOn) {
-  off_cpu(20, 30);
-  off_cpu(60, 70);
-  own(EventKind::kUnrecordedEntry, 10);
-  call(40, 50);
-  own(EventKind::kExit, 80);
-  EXPECT_EQ(woven(), "call10{ sleep20 in30 call40{ }50 sleep60{ }70 }80");
-}
-
 TEST_F(Weaving, ASkewedEventOfTheThreadGoesToTheNearerEndOfAStretch) {
   off_cpu(100, 5000);
   off_cpu(6000, 9000);

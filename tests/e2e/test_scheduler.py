@@ -74,10 +74,11 @@ def test_options_choose_them_when_recording(box, app, options, switches, task_ev
     assert (reason and reason[1]) == why
 
 
-def test_nothing_shows_of_the_time_when_tracing_was_off(box, app):
-    switches = "--disable -T do_compute@trace_on -T do_lose_cpu@trace_off"
-    trace = record(box, switches, app, "do_waits")
-    assert SLEEP not in trace.counts() and trace.counts()["do_compute"] == 1
+def test_a_sleep_while_tracing_is_off_is_no_time_on_the_cpu(box, app):
+    trace = record(box, "-T do_sleep@trace_off -T do_compute@trace_on", app, "do_waits")
+    rows = report_rows(trace, "-f total,on-cpu")
+    assert "do_sleep" not in rows
+    assert rows["do_waits"]["total_ns"] - rows["do_waits"]["cpu_time_ns"] > 10 * MILLISECOND
 
 
 def test_tasks_are_born_renamed_and_end(box, app):
