@@ -3,14 +3,12 @@
 #include <fmt/core.h>
 #include <sys/random.h>
 #include <sys/socket.h>
-#include <sys/un.h>
+#include <unistd.h>
 
 #include <cerrno>
 #include <cstring>
 
 #include "recorder/clock.h"
-#include "utils/error.h"
-#include "utils/log.h"
 
 namespace mixtrace::recorder {
 
@@ -59,64 +57,6 @@ void Connection::receive_bytes(void* bytes, std::size_t size) const {
     next += count;
     size -= count;
   }
-}
-
-Listener::Listener()
-    : name_("mixtrace-" + random_name()),
-      fd_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0)) {
-  sockaddr_un address{.sun_family = AF_UNIX};
-  name_.copy(address.sun_path + 1, name_.size());
-  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name_.size());
-  if (!fd_ || ::bind(fd_.get(), reinterpret_cast<const sockaddr*>(&address), size) != 0 ||
-      ::listen(fd_.get(), SOMAXCONN) != 0) {
-    throw Error("cannot open a socket for the traced program", errno_text(errno),
-                "allow Unix sockets in this sandbox, or raise `ulimit -n`");
-  }
-}
-
-Listener::~Listener() { shut_down(); }
-
-void Listener::accept_one(const std::function<void(const Connection&)>& serve) {
-  workers_.remove_if([](Worker& worker) {
-    if (!worker.done) return false;
-    worker.thread.join();
-    return true;
-  });
-  UniqueFd fd(::accept4(fd_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-  ucred peer{};
-  socklen_t size = sizeof peer;
-  if (!fd || ::getsockopt(fd.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 ||
-      peer.uid != ::geteuid())
-    return;
-
-  Worker& worker = workers_.emplace_back();
-  worker.fd = std::move(fd);
-  const auto work = [&worker, serve, pid = peer.pid] {
-    try {
-      serve(Connection(worker.fd.get(), pid));
-    } catch (const PeerGone&) {
-      log::debug(fmt::format("process {} ended during a request", pid));
-    } catch (const std::exception& error) {
-      log::warn(error.what());
-    }
-    ::shutdown(worker.fd.get(), SHUT_RDWR);
-    worker.done = true;
-  };
-  try {
-    worker.thread = std::thread(work);
-  } catch (const std::system_error&) {
-    work();  // At the limit on threads.
-    workers_.pop_back();
-  }
-}
-
-void Listener::shut_down() {
-  fd_ = UniqueFd();
-  for (Worker& worker : workers_) {
-    ::shutdown(worker.fd.get(), SHUT_RDWR);
-    worker.thread.join();
-  }
-  workers_.clear();
 }
 
 }  // namespace mixtrace::recorder

@@ -1,17 +1,10 @@
 // The recorder's end of the control channel.
 #pragma once
 
-#include <atomic>
-#include <functional>
-#include <list>
-
 #include <array>
 #include <string>
 #include <string_view>
-#include <thread>
 #include <vector>
-
-#include "utils/unique_fd.h"
 
 namespace mixtrace::recorder {
 
@@ -52,33 +45,6 @@ class Connection {
   // Received and not yet taken, so that many small fields cost one system call.
   mutable std::array<char, 4096> buffer_;
   mutable std::string_view unread_;
-};
-
-// An abstract Unix socket with a random name, for processes of the same user. Each request has a
-// thread of its own, as a process may be stopped in the middle of one.
-class Listener {
- public:
-  // Throws Error.
-  Listener();
-  ~Listener();
-
-  const std::string& name() const { return name_; }
-  int fd() const { return fd_.get(); }
-
-  void accept_one(const std::function<void(const Connection&)>& serve);
-  // Refuses all further requests, cuts those in progress short, and waits for their threads.
-  void shut_down();
-
- private:
-  struct Worker {
-    UniqueFd fd;
-    std::thread thread;
-    std::atomic<bool> done{false};
-  };
-
-  std::string name_;
-  UniqueFd fd_;
-  std::list<Worker> workers_;
 };
 
 // 16 hex digits.

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 
 #include <algorithm>
+#include <functional>
 #include <utility>
 
 #include "recorder/crash_report.h"
@@ -49,6 +50,8 @@ std::string name_processes(const std::vector<int>& pids) {
 
 Supervisor::Supervisor(int pid, std::string program_name, Parts parts, bool is_rank)
     : pid_(pid), program_name_(std::move(program_name)), parts_(parts), is_rank_(is_rank) {}
+
+Supervisor::~Supervisor() { parts_.listener.shut_down(); }
 
 void Supervisor::report_stacks(const std::string& heading, int pid, bool aloud) {
   const std::string text = heading + describe_stacks(parts_.processes.stacks(pid), parts_.modules);
@@ -110,18 +113,13 @@ void Supervisor::reap_program() {
   parts_.processes.close(pid_);
 }
 
-void Supervisor::wait_and_serve(std::chrono::milliseconds timeout) {
+void Supervisor::wait_for_news(std::chrono::milliseconds timeout) {
   pollfd sources[] = {{.fd = parts_.signals.fd(), .events = POLLIN},
-                      {.fd = parts_.listener.fd(), .events = POLLIN},
                       {.fd = parts_.processes.end_notice_fd(), .events = POLLIN}};
   const int ready = ::poll(sources, std::size(sources), static_cast<int>(timeout.count()));
   if (sources[0].revents != 0) read_signals();
   reap_program();  // Under --keep-pid no signal tells of its end.
-  if (sources[1].revents != 0) {
-    parts_.listener.accept_one(
-        [this](const Connection& connection) { parts_.processes.serve(connection); });
-  }
-  if (sources[2].revents != 0 || ready == 0) parts_.processes.close_ended(/*poll_all=*/ready == 0);
+  if (sources[1].revents != 0 || ready == 0) parts_.processes.close_ended(/*poll_all=*/ready == 0);
   do_what_is_due();
 }
 
@@ -158,7 +156,7 @@ void Supervisor::wait_for_descendants() {
           fmt::format("{} has ended; waiting for {}, which it started. Ctrl-C stops the recording.",
                       program_name_, name_processes(pids)));
     }
-    wait_and_serve(announced ? kTick : kShortTick);
+    wait_for_news(announced ? kTick : kShortTick);
   }
 }
 
@@ -170,7 +168,8 @@ bool Supervisor::leaves_after_finish() {
 }
 
 Outcome Supervisor::run() {
-  while (!outcome_ && !leaves_after_finish()) wait_and_serve(relays_.empty() ? kTick : kShortTick);
+  parts_.listener.start(std::bind_front(&ProcessTable::serve, &parts_.processes));
+  while (!outcome_ && !leaves_after_finish()) wait_for_news(relays_.empty() ? kTick : kShortTick);
   if (!outcome_) {
     log::note(
         fmt::format("the recording is finished; {} runs on as process {}", program_name_, pid_));

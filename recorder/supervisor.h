@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "recorder/connection.h"
 #include "recorder/launch.h"
+#include "recorder/listener.h"
 #include "recorder/process_table.h"
 
 namespace mixtrace::recorder {
@@ -31,6 +31,8 @@ class Supervisor {
     ProcessTable& processes;
   };
   Supervisor(int pid, std::string program_name, Parts parts, bool is_rank);
+  Supervisor(const Supervisor&) = delete;
+  ~Supervisor();
 
   Outcome run();
 
@@ -41,7 +43,7 @@ class Supervisor {
     TimePoint due;
   };
 
-  void wait_and_serve(std::chrono::milliseconds timeout);
+  void wait_for_news(std::chrono::milliseconds timeout);
   void read_signals();
   void do_what_is_due();
   void reap_program();

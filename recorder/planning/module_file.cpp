@@ -54,6 +54,31 @@ const planner::ModuleFacts& ModuleFile::facts() {
   return *facts_;
 }
 
+planner::FunctionFacts ModuleFile::facts_alone(const symbols::FunctionSymbol& function) {
+  const auto [entry, is_new] = facts_alone_.try_emplace(function.address);
+  if (is_new) entry->second = planner::analyse_function(*elf_, function);
+  return entry->second;
+}
+
+void ModuleFile::prepare_facts_alone(std::span<const symbols::FunctionSymbol> some) {
+  const auto is_known = [&](const auto& function) {
+    return facts_alone_.contains(function.address);
+  };
+  if (some.size() < kFewestFunctionsToCache || std::all_of(some.begin(), some.end(), is_known))
+    return;
+  const std::string key = FactsCache::key_for(*elf_, some) + "-alone";
+  const planner::ModuleFacts found = cache_.find_or_compute(key, some.size(), [&] {
+    planner::ModuleFacts computed;
+    for (const symbols::FunctionSymbol& function : some) {
+      computed.functions.push_back(facts_alone(function));
+    }
+    return computed;
+  });
+  for (std::size_t index = 0; index < some.size(); index++) {
+    facts_alone_[some[index].address] = found.functions[index];
+  }
+}
+
 symbols::SourceLines& ModuleFile::lines() {
   if (!lines_) lines_.emplace(elf_);
   return *lines_;

@@ -30,6 +30,10 @@ class ModuleFile {
   const symbols::FunctionTable& table();
   std::span<const symbols::FunctionSymbol> functions() { return table().functions(); }
   const planner::ModuleFacts& facts();
+  // Of a library's function by itself, which is far quicker than facts().
+  planner::FunctionFacts facts_alone(const symbols::FunctionSymbol& function);
+  // Makes that quicker still for many, which are cached together.
+  void prepare_facts_alone(std::span<const symbols::FunctionSymbol> some);
   symbols::SourceLines& lines();
 
   // By address.
@@ -53,6 +57,7 @@ class ModuleFile {
   std::optional<symbols::FunctionTable> table_;
   std::vector<std::uint64_t> starts_;
   std::optional<planner::ModuleFacts> facts_;
+  std::map<std::uint64_t, planner::FunctionFacts> facts_alone_;  // By address.
   std::optional<symbols::SourceLines> lines_;
   std::optional<std::vector<symbols::ImportSlot>> slots_;
 };

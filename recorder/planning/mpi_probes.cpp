@@ -48,15 +48,18 @@ void choose_mpi_probes(LoadedModule& module, const Config& config) {
                   mpi_helper_binding(protocol::MpiHelper::kClockSyncWanted));
   }
 
-  std::size_t place = 0;
-  std::vector<std::string> failed;
+  std::vector<std::string> names, failed;
   protocol::for_each_mpi_function([&](protocol::MpiFunction function) {
-    const protocol::Binding binding = protocol::mpi_function_binding(place++);
-    const std::string name = trace::mpi::function_name(function);
-    if (elf.find_exports("P" + name).empty() || add_stand_in(module, "P" + name, binding)) return;
-    bind_function(module, "P" + name, binding);  // --clock-sync may call it.
-    failed.push_back(name);
+    names.push_back("P" + trace::mpi::function_name(function));
   });
+  expect_stand_ins(module, names);
+  for (std::size_t place = 0; place < names.size(); place++) {
+    const protocol::Binding binding = protocol::mpi_function_binding(place);
+    const std::string& name = names[place];
+    if (elf.find_exports(name).empty() || add_stand_in(module, name, binding)) continue;
+    bind_function(module, name, binding);  // --clock-sync may call it.
+    failed.push_back(name.substr(1));
+  }
   if (failed.empty()) return;
   add_probe_problem(
       module,

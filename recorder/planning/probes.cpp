@@ -52,8 +52,8 @@ bool add_site(LoadedModule& module, const ExportedFunction& function, std::strin
     }
     site.facts = module.file->facts().functions[*index];
   } else {
-    site.facts = planner::analyse_function(
-        module.file->elf(), {.address = function.address, .size = function.size, .name = name});
+    site.facts = module.file->facts_alone(
+        {.address = function.address, .size = function.size, .name = name});
   }
   if (site.facts.obstacle != planner::Obstacle::kNone) return false;
   module.probes.push_back(site);
@@ -92,6 +92,17 @@ void bind_gates(LoadedModule& module) {
 }  // namespace
 
 bool is_annotated(const symbols::ElfFile& file) { return find_gates(file) != nullptr; }
+
+void expect_stand_ins(LoadedModule& module, std::span<const std::string> names) {
+  if (!module.functions.empty()) return;  // Then the facts about all of them are at hand.
+  std::vector<symbols::FunctionSymbol> defined;
+  for (const std::string& name : names) {
+    if (const std::optional<ExportedFunction> function = find_definition(module, name, false)) {
+      defined.push_back({.address = function->address, .size = function->size, .name = name});
+    }
+  }
+  module.file->prepare_facts_alone(defined);
+}
 
 bool add_stand_in(LoadedModule& module, std::string_view name, protocol::Binding binding,
                   bool look_in_symtab) {

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <span>
+#include <string>
 #include <string_view>
+
 #include "recorder/planning/loaded_module.h"
 
 namespace mixtrace::recorder {
@@ -21,6 +24,8 @@ void add_system_probe(LoadedModule& module, const SystemProbe& probe);
 // entry cannot be patched. With `look_in_symtab`, a function need not be exported.
 bool add_stand_in(LoadedModule& module, std::string_view name, protocol::Binding binding,
                   bool look_in_symtab = false);
+// Saves time, if many of these will follow.
+void expect_stand_ins(LoadedModule& module, std::span<const std::string> names);
 // The address is that of the entry, so a call to it is traced and probed like any other.
 bool bind_function(LoadedModule& module, std::string_view name, protocol::Binding binding,
                    bool look_in_symtab = false);

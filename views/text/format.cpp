@@ -24,24 +24,28 @@ char* put_number(char* to, std::uint64_t number, int base, std::size_t width) {
   return put_text(to, {digits.data(), size});
 }
 
-char* put_three_digits(char* to, std::uint32_t number) {
-  to[0] = static_cast<char>('0' + number / 100);
-  to[1] = static_cast<char>('0' + number / 10 % 10);
-  to[2] = static_cast<char>('0' + number % 10);
-  return to + 3;
+using ThreeDigits = std::array<std::array<char, 3>, 1000>;
+
+constexpr ThreeDigits three_digits(char padding) {
+  ThreeDigits all{};
+  const auto digit = [](int value) { return static_cast<char>('0' + value % 10); };
+  for (int number = 0; number < 1000; number++) {
+    all[number] = {number < 100 ? padding : digit(number / 100),
+                   number < 10 ? padding : digit(number / 10), digit(number)};
+  }
+  return all;
+}
+
+constexpr ThreeDigits kWithZeros = three_digits('0'), kWithBlanks = three_digits(' ');
+
+char* put_three_digits(char* to, std::uint32_t number, const ThreeDigits& all = kWithZeros) {
+  return put_text(to, {all[number].data(), 3});
 }
 
 // "%3d.%03d "
 char* put_thousandths(char* to, std::uint64_t thousandths) {
   const std::uint64_t whole = thousandths / 1000;
-  if (whole < 1000) {
-    put_three_digits(to, whole);
-    if (whole < 100) to[0] = ' ';
-    if (whole < 10) to[1] = ' ';
-    to += 3;
-  } else {
-    to = put_decimal(to, whole);
-  }
+  to = whole < 1000 ? put_three_digits(to, whole, kWithBlanks) : put_decimal(to, whole);
   *to++ = '.';
   to = put_three_digits(to, thousandths % 1000);
   *to++ = ' ';

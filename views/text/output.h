@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstring>
+#include <future>
 #include <string_view>
 #include <vector>
 
@@ -46,6 +47,9 @@ class Output {
  private:
   void make_room(std::size_t size);
   void send(std::string_view bytes);
+  void send_in_background();
+  void await_background();
+  void note_result(int error);
 
   int fd_;
   Options options_;
@@ -53,6 +57,11 @@ class Output {
   std::size_t used_ = 0;
   bool closed_ = false;
   bool page_begun_ = false;
+
+  // Writing to a file takes as long as making the text, so a long output does both at once.
+  std::size_t filled_count_ = 0;
+  std::vector<char> being_sent_;
+  std::future<int> background_;  // Gives errno. After its buffer, so that it is waited for first.
 };
 
 }  // namespace mixtrace::views
