@@ -25,6 +25,7 @@ class StepWriter : public CallVisitor {
         scope_(scope),
         filters_by_time_(scope.min_duration() > 0 || scope.min_cpu_time() > 0 ||
                          scope.settings().has_callers),
+        keeps_all_(!filters_by_time_ && !scope.hides_calls() && !scope.has_range()),
         lists_callers_(lists_callers) {}
 
   // The calls that have returned since the recording last had tracing on, innermost first.
@@ -46,16 +47,17 @@ class StepWriter : public CallVisitor {
   }
   void enter_chunk(const trace::Payloads* payloads) { payloads_ = payloads; }
 
-  void enter(Call& call, const Call& /*caller*/) {
+  [[gnu::always_inline]] void enter(Call& call, const Call& /*caller*/) {
     open_calls_++;
     if (call.origin != Origin::kUnrecorded) ended_unrecorded_.clear();
     if (lists_callers_) callers_.push_back(call.function);
     if (!call.shown) return;
-    fill(held_.emplace_back(), call, call.entered, Step::kEntry);
+    const bool is_sure = keeps_all_ && call.origin == Origin::kCalled && held_.empty();
+    fill((is_sure ? steps_ : held_).emplace_back(), call, call.entered, Step::kEntry);
   }
 
-  void finish(const Call& call, const Outcome& outcome) {
-    release_entries();
+  [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
+    if (!held_.empty()) release_entries();
     Step& step = steps_.emplace_back();
     fill(step, call, outcome.time, Step::kExit);
     step.duration = outcome.duration;
@@ -144,6 +146,7 @@ class StepWriter : public CallVisitor {
   std::vector<Step>& steps_;
   const Scope& scope_;
   const bool filters_by_time_;
+  const bool keeps_all_;  // Then the entry of an ordinary call need not wait.
   const bool lists_callers_;
   std::vector<FunctionId> callers_;
   std::vector<Call> ended_unrecorded_;

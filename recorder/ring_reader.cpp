@@ -6,6 +6,8 @@
 #include <array>
 #include <bit>
 #include <cerrno>
+#include <cstddef>
+#include <cstring>
 
 #include "utils/files.h"
 
@@ -36,6 +38,29 @@ constexpr std::size_t kBatchSize = 512;
 constexpr Nanos kKernelEventAge = 10'000'000;  // So that one look serves all rings of a checkpoint.
 constexpr int kSnapshotAttempts = 3;
 constexpr Nanos kTimeToDie = 10'000'000'000;  // For a process with much memory to free.
+
+// The hot loop: converts entries and exits up to the first record that needs more, and returns
+// their number. Each word is loaded once, as the program could change it after the checks.
+[[gnu::noinline]] std::size_t convert_common(std::span<const Record> records, Clock::Piece piece,
+                                             std::uint32_t function_count, Event* events) {
+  using Word [[gnu::may_alias]] = volatile std::uint64_t;
+  static_assert(offsetof(Record, value) == offsetof(Event, value) &&
+                offsetof(Record, kind) == offsetof(Event, kind));
+  constexpr std::size_t kAhead = 64;  // The records are in another core's cache.
+  std::size_t count = 0;
+  for (; count < records.size(); count++) {
+    const Word* const words = reinterpret_cast<const Word*>(&records[count]);
+    __builtin_prefetch(records.data() + count + kAhead);
+    const std::uint64_t ticks = words[0], what = words[1];
+    if (what >> 32 > static_cast<std::uint64_t>(RecordKind::kLanding) ||
+        static_cast<std::uint32_t>(what) >= function_count || !piece.contains(ticks)) {
+      break;
+    }
+    const std::uint64_t event[] = {piece.convert(ticks), what};
+    std::memcpy(static_cast<void*>(events + count), event, sizeof event);
+  }
+  return count;
+}
 
 }  // namespace
 
@@ -186,13 +211,12 @@ void RingReader::read_records(std::span<const Record> records) {
   Event* const first = batch.data();
   Event* next = first;
   const std::uint32_t function_count = catalog_.count();
-  Clock::Piece piece = piece_;
-  for (const Record record : records) {  // A copy: the program could change it after the checks.
-    if (record.kind <= RecordKind::kLanding && record.value < function_count &&
-        piece.contains(record.time)) [[likely]] {
-      *next++ = {piece.convert(record.time), record.value, static_cast<EventKind>(record.kind)};
-      continue;
-    }
+  for (std::size_t index = 0; index < records.size(); index++) {
+    const std::size_t count = convert_common(records.subspan(index), piece_, function_count, next);
+    next += count;
+    index += count;
+    if (index == records.size()) break;
+    const Record record = records[index];  // A copy: the program could change it after the checks.
     if (record.kind >= RecordKind::kMpiPeer && record.kind <= RecordKind::kMpi) {
       if (const protocol::MpiRecord* mpi = mpi_.add(record)) append_mpi(*mpi, record.time);
       if (damaged_) break;
@@ -215,7 +239,6 @@ void RingReader::read_records(std::span<const Record> records) {
                  is_marker ? EventKind::kMarker : static_cast<EventKind>(record.kind)};
       damaged_ = record.value >= catalog_.count();
     }
-    piece = piece_;
     if (damaged_) return;
   }
   append({first, next});

@@ -43,7 +43,7 @@ char* put_three_digits(char* to, std::uint32_t number, const ThreeDigits& all = 
 }
 
 // "%3d.%03d "
-char* put_thousandths(char* to, std::uint64_t thousandths) {
+inline char* put_thousandths(char* to, std::uint64_t thousandths) {
   const std::uint64_t whole = thousandths / 1000;
   to = whole < 1000 ? put_three_digits(to, whole, kWithBlanks) : put_decimal(to, whole);
   *to++ = '.';

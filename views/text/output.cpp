@@ -12,7 +12,7 @@ namespace mixtrace::views {
 namespace {
 
 constexpr std::size_t kBufferSize = std::size_t{128} * 1024;
-constexpr std::size_t kBackgroundBufferSize = std::size_t{2} << 20;
+constexpr std::size_t kBackgroundBufferSize = std::size_t{6} << 20;
 constexpr std::size_t kFillsBeforeBackground = 64;
 constexpr const char* kPageStart =
     "<html>\n<head></head>\n<body style='background-color:black;color:white;'>\n<pre>\n";

@@ -32,10 +32,10 @@ TEST(Output, ALongTextArrivesWholeAndInOrder) {
   const UniqueFd file(::memfd_create("output", 0));
   Output out(file.get(), {});
   const auto content = [&] { return read_file(fmt::format("/proc/self/fd/{}", file.get())); };
-  std::string expected = write_rows(out, 20 * kMegabyte);
+  std::string expected = write_rows(out, 30 * kMegabyte);
   out.flush();
   EXPECT_TRUE(content() == expected);
-  expected += write_rows(out, 5 * kMegabyte);
+  expected += write_rows(out, 10 * kMegabyte);
   out.finish();
   EXPECT_TRUE(content() == expected);
 }
@@ -45,7 +45,7 @@ TEST(Output, AFailureFarIntoALongTextIsReported) {
   ASSERT_EQ(::ftruncate(file.get(), 12 * kMegabyte), 0);
   ASSERT_EQ(::fcntl(file.get(), F_ADD_SEALS, F_SEAL_GROW), 0);
   Output out(file.get(), {});
-  EXPECT_THROW(write_rows(out, 20 * kMegabyte), Error);
+  EXPECT_THROW(write_rows(out, 30 * kMegabyte), Error);
   EXPECT_TRUE(out.closed());
 }
 

@@ -28,9 +28,11 @@ class ReplayLabels {
 
   ReplayLabels(const analysis::Scope& scope, const ReplayConfig& config, bool colour);
 
-  const Labels& of(trace::FunctionId function) {
+  [[gnu::always_inline]] const Labels& of(trace::FunctionId function) {
     std::unique_ptr<Labels>& labels = labels_[index_of(function)];
-    if (!labels) labels = make(function);
+    if (!labels) [[unlikely]] {
+      labels = make(function);
+    }
     return *labels;
   }
 
