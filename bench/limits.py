@@ -24,6 +24,14 @@ def _medians(repeats: int, *measures: Callable[[], float]) -> list[float]:
     return [median(column) for column in zip(*rounds, strict=True)]
 
 
+def _median_run(runs: Sequence[Run]) -> Run:
+    return Run("", median(run.cpu for run in runs), median(run.wall for run in runs))
+
+
+def _times(run: Run) -> str:
+    return f"{run.wall:.3f} s, CPU {run.cpu:.3f} s"
+
+
 def _over_peer(name: str, ours: float, theirs: float | None, at_most: float) -> Row:
     detail = f"{ours * 1e3:.1f} ms" + (f", peer {theirs * 1e3:.1f} ms" if theirs else "")
     return Row(name, ours / theirs if theirs else None, "1" if theirs else "-", detail, at_most)
@@ -130,14 +138,14 @@ def analysis_rows(ours: Tracer, peer: Tracer | None, repeats: int) -> list[Row]:
     if peer:
         peer.record(["-P."], pic)
     for command, factor in ("report", 25), ("graph", 25), ("replay", 8):
-        time = median(ours.write_to_file(command).wall for _ in range(repeats))
-        theirs = peer.write_to_file(command).wall if peer else None
+        run = _median_run([ours.write_to_file(command) for _ in range(repeats)])
+        theirs = peer.write_to_file(command) if peer else None
         rows.append(
             Row(
                 f"{command} on it, to a file: times faster than the peer",
-                theirs / time if theirs else None,
+                theirs.wall / run.wall if theirs else None,
                 "1" if theirs else "-",
-                f"{time:.3f} s" + (f", peer {theirs:.3f} s" if theirs else ""),
+                _times(run) + (f"; peer {_times(theirs)}" if theirs else ""),
                 at_least=factor,
             )
         )
@@ -152,10 +160,10 @@ def seek_rows(ours: Tracer, _peer: Tracer | None, repeats: int) -> list[Row]:
             break
     else:
         raise RunFailed("replay -r finds no calls in the middle of the trace")
-    replay = median(measure(command, ours.data.parent).wall for _ in range(repeats))
-    report = ours.report().wall
-    name = "replay -r of 1 ms in a billion calls: % of report"
-    return [Row(name, 100 * replay / report, "-", f"{replay:.3f} s, {report:.3f} s", 1)]
+    replay = _median_run([measure(command, ours.data.parent) for _ in range(repeats)])
+    report = ours.report()
+    name = "replay -r of 1 ms in a billion calls: % of report's CPU"
+    return [Row(name, 100 * replay.cpu / report.cpu, "-", f"{_times(replay)}; {_times(report)}", 1)]
 
 
 PARTS = {

@@ -53,7 +53,7 @@ class Bench:
         command, options = [WORKLOADS / workload.name], ["-P.", "-t", "1ms"]
         self.ours.record(options, command)
         natives, traced = [], []
-        for _ in range(self.repeats):
+        for _ in range(3 * self.repeats):  # They are short, and the limits are tight.
             natives.append(measure(command, self.scratch))
             traced.append(self.ours.record(options, command))
             expect_same(natives[-1], traced[-1], workload.name)

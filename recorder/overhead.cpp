@@ -88,7 +88,9 @@ trace::Overhead estimate_overhead(const Config& config, const RingTotals& rings,
                            .at_full_rings = control.nanos_at_full_rings};
   const Prices prices(clock);
   std::vector<std::pair<Nanos, std::uint32_t>> by_time;
-  for (const auto& [function, samples] : rings.costs) {
+  for (auto [function, samples] : rings.costs) {
+    // The runtime cannot tell a wrapper, whose debt is paid by the next call that takes a time.
+    if (modules.catalog().is_wrapper(function)) samples.readings = 0;
     const Nanos time = prices.of(samples, place_of(modules, function).is_python);
     overhead.hooked_calls += samples.calls() * kCallsPerSample;
     overhead.in_hooks += time;

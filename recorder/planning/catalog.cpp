@@ -65,6 +65,8 @@ void Catalog::name_functions(LoadedModule& module) {
                                         .size = static_cast<std::uint32_t>(symbol.size)});
     }
     choice.info.function = ids.functions[index];
+    if (choice.fate == Fate::kHooked && choice.hook == protocol::Hook::kWrapper)
+      wrappers_.insert(choice.info.function);
   }
   if (ids.imports.empty()) ids.imports.resize(module.imports.size());
   for (const planner::SlotBranch& branch : module.branches) {

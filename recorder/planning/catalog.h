@@ -10,6 +10,7 @@
 #include <optional>
 #include <string>
 #include <unordered_map>
+#include <unordered_set>
 #include <vector>
 
 #include "recorder/planning/loaded_module.h"
@@ -42,6 +43,9 @@ class Catalog {
   // The function whose calls from this one have no hook of their own; else 0.
   std::uint32_t merged_callee(std::uint32_t function) const;
 
+  // Whether it has had Hook::kWrapper.
+  bool is_wrapper(std::uint32_t function) const { return wrappers_.contains(function); }
+
   struct Place {
     ModuleFile* file = nullptr;
     std::uint64_t address = 0;  // Of the function, or of a library call's slot.
@@ -67,6 +71,7 @@ class Catalog {
   std::vector<Place> places_{1};  // Id 0 is the trace's placeholder.
   bool keeps_functions_ = false;
   std::vector<trace::Function> added_, kept_;
+  std::unordered_set<std::uint32_t> wrappers_;
   std::atomic<std::uint32_t> count_{1};
   mutable std::mutex merged_mutex_;
   std::unordered_map<std::uint32_t, std::uint32_t> merged_callees_;

@@ -219,7 +219,7 @@ def test_messages_equal_the_bytes_that_pic_prints(box, ranks, options):
 
 def test_waits_find_the_problems_planted_in_pic(box):
     # Few, long steps, so that the scheduler's turns are small beside them.
-    settings = ["steps=4", "particles_per_cell=256", "modes=0", "stall_calls=0"]
+    settings = ["steps=4", "particles_per_cell=768", "modes=0", "stall_calls=0"]
     command = [WORKLOADS / "pic-O0", *settings]
     trace = launch(box, OPEN_MPI, *[traced("-P. -t 1ms", *command)] * 2)
     trace.run.ok()
