@@ -15,7 +15,15 @@ CANNOT_RUN = {
     "qemu-user puts the loader just above the stack": [r".*::test_a_spec_beyond_the_stack"],
     "sanitizers do not work under qemu-user": [r".*::test_sanitizer_builds", r".*\[asan-build\]"],
     "the sysroot has no HDF5, and so there is no pic": [r"(.*[_:])?(pic|hdf5)([_\[]|$)"],
-    "uftrace and XRay's runtime are installed for the host alone": [r".*::.*(uftrace|xray)"],
+    "qemu-user reverses the environment at each exec": [r".*::test_the_environment_is_the_users_"],
+    "clang 14 cannot link a call of an ifunc at -O0": [r".*::test_registers_and_odd.*\[-O0-clang"],
+    "uftrace and XRay's runtime are installed for the host alone": [
+        r".*::.*(uftrace|xray)",
+        r".*::test_saved_symbols_name_a_stripped_program",
+    ],
+    "jemalloc, tcmalloc, NumPy and Fortran are installed for the host alone": [
+        r"test_memory\.py::.*(jemalloc|tcmalloc|python_frames_are_on_the_path|fortran)",
+    ],
 }
 # Variants of the cases. qemu-user has no robust futexes, which tell that the recorder was killed.
 CANNOT_RUN_VARIANTS = "kill-recorder kill-recorder-spawn"
