@@ -51,6 +51,7 @@ struct Call {
   Origin origin = Origin::kCalled;
   bool shown = false;  // Passes the filters, but for its duration, which is not known yet.
   bool callee_kept = false;
+  bool is_start_estimated = false;  // As in trace::Event.
   // These are set only if the scope hides calls.
   bool selected = false;      // Its triggers act.
   bool is_absent = false;     // As if it had not been recorded: its time is its caller's.

@@ -41,6 +41,7 @@ struct Selection {
   bool kernel_only = false;                              // --kernel-only
   trace::Nanos min_cpu_time = 0;                         // --cpu-time-filter
   bool min_duration_is_saved = false;                    // It comes from the trace's default.opts.
+  bool samples = true;                                   // Not --no-samples.
   filter::Phase phase = filter::Phase::kAnalysis;
 };
 

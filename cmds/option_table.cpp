@@ -210,6 +210,8 @@ constexpr Option kSelection[] = {
     {"rank", 0, "LIST", kAnalysis | kInfo, "Show only these MPI ranks, as in 0,4-7", add_ranks},
     {"no-libcall", 0, "", kFiltering, "Drop library calls",
      [](Options& o, Value) { o.selection.library_calls = false; }},
+    {"no-samples", 0, "", kFiltering, "Under -t, leave out the time of the short calls",
+     [](Options& o, Value) { o.selection.samples = false; }},
     {"demangle", 0, "STYLE", kFiltering, "C++ names: simple, full or no (simple)", set_demangling},
     {"srcline", 0, "", kFiltering, "Save, or show, each function's file and line",
      [](Options& o, Value) { o.srcline = true; }},

@@ -36,6 +36,7 @@ recorder::Config record_config(const Options& options) {
   config.filters.max_depth = selection.max_depth;  // Without -D, only --max-stack limits it.
   config.filters.min_duration_ns = selection.min_duration;
   config.filters.min_size = selection.min_size;
+  config.samples = selection.samples;
   config.kernel.default_events = selection.events;
   config.kernel.switches = selection.scheduler_events;
   recorder::take_kernel_rules(config.filters.rules, config.kernel);

@@ -36,6 +36,7 @@ enum class RecordKind : std::uint32_t {
   // that was cut short mislead nobody. `value` is then a BytesTag.
   kBytes,
   kAttachment,  // They go with the next entry, exit or marker.
+  kSample,      // They are a sample; see protocol/samples.h.
   kTrack,       // They are a track record; see protocol/tracks.h.
   // An MpiRecord, to which no filter applies: see protocol/mpi_ring.h.
   kMpiPeer,

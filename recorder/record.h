@@ -51,6 +51,7 @@ struct Config {
   bool python = true;
   bool force = false;
   bool prune = true;
+  bool samples = true;  // Not --no-samples. They are taken only under a time filter.
   bool mpi = true;  // Not --no-mpi.
   bool clock_sync = false;
   protocol::TrackSet tracks;

@@ -113,7 +113,9 @@ struct Event {
   Nanos time = 0;           // Never decreases within a stream.
   std::uint32_t value = 0;  // A function, but for kLost. Readers fill it in for exits too.
   EventKind kind = EventKind::kEntry;
-  std::uint32_t payload : 24 = 0;  // Its place in its chunk's Payloads; 0 if it has no values.
+  std::uint32_t payload : 23 = 0;  // Its place in its chunk's Payloads; 0 if it has no values.
+  // Of an entry: the function's hook was resting, so the call was noticed only after it began.
+  std::uint32_t is_start_estimated : 1 = 0;
 
   FunctionId function() const { return FunctionId{value}; }
   friend bool operator==(const Event&, const Event&) = default;
@@ -124,6 +126,7 @@ struct OpenCall {
   FunctionId function{};
   Nanos entered = 0;
   EventKind kind = EventKind::kEntry;  // The entry that opened it.
+  bool is_start_estimated = false;     // As in Event.
 
   friend bool operator==(const OpenCall&, const OpenCall&) = default;
 };
@@ -133,6 +136,13 @@ struct SystemInfo {
   std::string cpu, cpu_count, memory, load, kernel, hostname, distro;
   std::string perf_event_paranoid, kptr_restrict;
   std::string boot_id, time_namespace;  // Recordings that agree in both share a clock.
+};
+
+// What interrupts the threads for samples of their stacks.
+enum class SampleTimer : std::uint8_t {
+  kNone,        // No samples were asked for.
+  kPerf,        // perf's task clock.
+  kKernelTick,  // A POSIX timer, which fires only at the kernel's own ticks.
 };
 
 // Known before the program starts.
@@ -153,6 +163,8 @@ struct RecordingStart {
   SystemInfo system;
   std::int32_t rank = kNoRank;  // In MPI_COMM_WORLD, as the launcher says.
   std::int32_t rank_count = 0;  // Traced or not; 0 if unknown.
+  SampleTimer sample_timer = SampleTimer::kNone;
+  std::string why_no_perf_timer;  // Under SampleTimer::kKernelTick, with the remedy.
 };
 
 // Functions that are displayed alike share one.
@@ -170,6 +182,8 @@ struct Overhead {
   Nanos recorder_time = 0;                   // On the CPU. 0 if nothing here is known.
   Nanos in_requests = 0, at_full_rings = 0;  // The program waited.
   std::vector<CostlyFunction> costliest;
+  std::uint64_t rested_hooks = 0;  // Taken out for being hot and short, summed over processes.
+  std::uint64_t ticks = 0;
 };
 
 // Known once it has ended. A trace whose recorder was killed has none.

@@ -8,6 +8,7 @@
 #include <functional>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -15,6 +16,7 @@
 #include "trace/model.h"
 #include "trace/payloads.h"
 #include "trace/rank.h"
+#include "trace/samples.h"
 
 namespace mixtrace::protocol {
 struct MpiRecord;
@@ -63,6 +65,8 @@ struct Metadata {
   // Those that recorded values may have, as in "enum Kind {FLAT,ROUND=4}". Each value has its own
   // label too, so only an export needs these.
   std::vector<std::string> enum_definitions;
+  SampleTables samples;
+
   std::vector<Rank> ranks;  // Ascending. Empty unless this is an MPI job.
 };
 
@@ -96,6 +100,15 @@ class Reader {
   // Thread-safe, and reuses the memory of `chunk`. Returns false if the chunk is damaged; the
   // next one then follows a gap, whatever its `continues` says.
   virtual bool read_chunk(StreamId stream, std::size_t index, Chunk& chunk) const = 0;
+
+  // In time order; `event_count` counts samples. A stream may have samples and no events.
+  virtual std::span<const ChunkInfo> sample_chunks(StreamId /*stream*/) const { return {}; }
+
+  // Thread-safe, and reuses the memory of `samples`. Returns false if the chunk is damaged.
+  virtual bool read_samples(StreamId /*stream*/, std::size_t /*index*/,
+                            std::vector<Sample>& /*samples*/) const {
+    return false;
+  }
 
   // What the trace lacks, one sentence each: what the recorder noted, and the damage met so far.
   virtual std::vector<std::string> gaps() const = 0;

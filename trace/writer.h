@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "trace/model.h"
+#include "trace/samples.h"
 
 namespace mixtrace::protocol {
 struct MpiRecord;
@@ -40,6 +41,9 @@ class StreamWriter {
   virtual void append(const Event& event, std::string_view payload) = 0;
   // The record must be valid.
   virtual void append_mpi(Nanos time, const protocol::MpiRecord& record) = 0;
+
+  // In time order, but in no order with the events. Its stack and line must have been added.
+  virtual void append_sample(const Sample& sample) = 0;
 
   // Writes what is buffered, and that the thread was alive at `now`. `pending` are open calls
   // inside those appended so far, which a time filter holds back. If nothing follows in the
@@ -75,6 +79,12 @@ class Writer {
   virtual std::unique_ptr<StreamWriter> add_stream(const Stream& stream) = 0;
 
   virtual void add_enum_definition(const std::string& definition) = 0;
+
+  // Each numbers its items from 1. They are on disk no later than the first sample that uses them.
+  virtual StackId add_stack(const StackNode& node) = 0;
+  virtual SourceFileId add_source_file(const SourceFile& file) = 0;
+  virtual LineId add_line(const SampledLine& line) = 0;
+
   virtual void add_track_update(const TrackUpdate& update) = 0;
 
   // A sentence on something that the trace lacks.

@@ -42,6 +42,8 @@ void visit_start(auto& start, const auto& field) {
   field("time_namespace", start.system.time_namespace);
   field("rank", start.rank);
   field("rank_count", start.rank_count);
+  field("sample_timer", start.sample_timer);
+  field("why_no_perf_timer", start.why_no_perf_timer);
 }
 
 void visit_end(auto& end, const auto& field) {
@@ -64,6 +66,8 @@ void visit_end(auto& end, const auto& field) {
   field("in_requests", end.overhead.in_requests);
   field("at_full_rings", end.overhead.at_full_rings);
   field("costliest", end.overhead.costliest);
+  field("rested_hooks", end.overhead.rested_hooks);
+  field("ticks", end.overhead.ticks);
 }
 
 std::string to_text(const std::string& value) {
@@ -76,6 +80,7 @@ std::string to_text(const std::string& value) {
 }
 std::string to_text(std::optional<int> value) { return value ? std::to_string(*value) : ""; }
 std::string to_text(std::integral auto value) { return std::to_string(value); }
+std::string to_text(SampleTimer timer) { return to_text(static_cast<int>(timer)); }
 std::string to_text(const std::vector<CostlyFunction>& functions) {
   std::string lines;
   for (const auto& [name, unpatch, calls, time] : functions)
@@ -98,6 +103,9 @@ void from_text(std::string_view text, bool& value) { value = text == "1"; }
 template <std::integral Number>
 void from_text(std::string_view text, Number& value) {
   value = parse_number<Number>(text).value_or(0);
+}
+void from_text(std::string_view text, SampleTimer& timer) {
+  timer = static_cast<SampleTimer>(parse_number<std::uint8_t>(text).value_or(0));
 }
 void from_text(std::string_view text, std::vector<CostlyFunction>& functions) {
   std::string lines;

@@ -113,6 +113,10 @@ class NativeWriter final : public Writer {
     storage_.append_table(make_record(RecordType::kEnum, {}, encode_fields(definition)));
   }
 
+  StackId add_stack(const StackNode& /*node*/) override { return {}; }
+  SourceFileId add_source_file(const SourceFile& /*file*/) override { return {}; }
+  LineId add_line(const SampledLine& /*line*/) override { return {}; }
+
   void add_track_update(const TrackUpdate& update) override {
     write_track_update(storage_, update);
   }

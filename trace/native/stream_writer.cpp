@@ -60,6 +60,8 @@ class NativeStreamWriter final : public StreamWriter {
     mpi_->append(time, record);
   }
 
+  void append_sample(const Sample& /*sample*/) override {}
+
   void checkpoint(Nanos now, std::span<const OpenCall> pending) override {
     if (closed_) return;
     if (mpi_) mpi_->flush();

@@ -196,6 +196,7 @@ class WatchedStream final : public trace::StreamWriter {
   void append_mpi(Nanos time, const protocol::MpiRecord& record) override {
     inner_->append_mpi(time, record);
   }
+  void append_sample(const trace::Sample& sample) override { inner_->append_sample(sample); }
   void note_cpu(const trace::CpuChange& change) override { inner_->note_cpu(change); }
   void rename(const std::string& name) override { inner_->rename(name); }
   std::span<const OpenCall> open_calls() const override { return open_; }
@@ -368,6 +369,13 @@ class WatchedWriter final : public trace::Writer {
   }
 
   void add_enum_definition(const std::string& text) override { inner_->add_enum_definition(text); }
+  trace::StackId add_stack(const trace::StackNode& node) override {
+    return inner_->add_stack(node);
+  }
+  trace::SourceFileId add_source_file(const trace::SourceFile& file) override {
+    return inner_->add_source_file(file);
+  }
+  trace::LineId add_line(const trace::SampledLine& line) override { return inner_->add_line(line); }
   void add_track_update(const trace::TrackUpdate& update) override {
     inner_->add_track_update(update);
   }
