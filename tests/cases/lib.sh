@@ -236,3 +236,11 @@ transparent() {
   expect_same
   expect_clean
 }
+
+# expect_rows "REPORT OPTIONS" PYTHON: the statements see `rows`, the report in JSON, and fail by assert.
+expect_rows() {
+  # shellcheck disable=SC2086
+  analyse report --format=json $1
+  PATH=$(getconf PATH) python3 -c "import json; rows = json.load(open('$DATA.report')); $2" 2>verdict ||
+    fail "$(tail -n 1 verdict | sed 's/^AssertionError: //')"
+}
