@@ -67,6 +67,43 @@ inline void check_tables(const Metadata& metadata) {
     require(index_of(stream.session) < metadata.sessions.size(), "invalid session");
     require(stream.start <= stream.end, "a stream ends before it starts");
   }
+  const auto& [stacks, files, lines] = metadata.samples;
+  require(!stacks.empty() && !files.empty() && !lines.empty(), "no placeholder for samples");
+  for (std::size_t id = 1; id < stacks.size(); id++) {
+    require(index_of(stacks[id].parent) < id &&
+                index_of(stacks[id].function) < metadata.functions.size(),
+            "invalid stack");
+  }
+  for (const SampledLine& line : lines) {
+    require(
+        index_of(line.function) < metadata.functions.size() && index_of(line.file) < files.size(),
+        "invalid line");
+  }
+}
+
+// The samples of all sound chunks. Throws logic_error if the reader breaks a promise of reader.h.
+inline std::vector<Sample> read_checked_samples(const Reader& reader, StreamId stream) {
+  const Metadata& metadata = reader.metadata();
+  const std::span<const ChunkInfo> chunks = reader.sample_chunks(stream);
+  std::vector<Sample> all, samples;
+  Nanos time = metadata.streams[index_of(stream)].start;
+  for (std::size_t i = 0; i < chunks.size(); ++i) {
+    require(time <= chunks[i].first && chunks[i].first <= chunks[i].last, "samples out of order");
+    time = chunks[i].first;
+    if (!reader.read_samples(stream, i, samples)) continue;
+    require(samples.size() == chunks[i].event_count, "wrong sample count");
+    for (const Sample& sample : samples) {
+      require(sample.time >= time && sample.system <= sample.cpu, "bad times in a sample");
+      require(index_of(sample.stack) < metadata.samples.stacks.size() &&
+                  index_of(sample.line) < metadata.samples.lines.size(),
+              "invalid id in a sample");
+      time = sample.time;
+    }
+    require(time == chunks[i].last, "wrong time range of samples");
+    all.insert(all.end(), samples.begin(), samples.end());
+  }
+  require(time <= metadata.streams[index_of(stream)].end, "samples after the end");
+  return all;
 }
 
 // The events of all sound chunks. Throws logic_error if the reader breaks a promise of reader.h.
@@ -130,6 +167,7 @@ inline std::vector<std::vector<Event>> read_checked(const Reader& reader) {
   std::vector<std::vector<Event>> streams(reader.metadata().streams.size());
   for (std::uint32_t id = 0; id < streams.size(); ++id) {
     streams[id] = read_checked(reader, StreamId{id});
+    read_checked_samples(reader, StreamId{id});
   }
   return streams;
 }

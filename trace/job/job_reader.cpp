@@ -47,7 +47,8 @@ class RankNotes {
 
 void add_overhead(const Overhead& part, Overhead& sum) {
   for (const auto field : {&Overhead::hooked_calls, &Overhead::in_hooks, &Overhead::recorder_time,
-                           &Overhead::in_requests, &Overhead::at_full_rings}) {
+                           &Overhead::in_requests, &Overhead::at_full_rings,
+                           &Overhead::rested_hooks, &Overhead::ticks}) {
     sum.*field += part.*field;
   }
   sum.costliest.insert(sum.costliest.end(), part.costliest.begin(), part.costliest.end());
@@ -65,6 +66,15 @@ void add_end(const RecordingEnd& end, RecordingEnd& sum) {
         &RecordingEnd::minor_faults, &RecordingEnd::blocks_read, &RecordingEnd::blocks_written}) {
     sum.*field += end.*field;
   }
+}
+
+std::vector<ChunkInfo> corrected(std::span<const ChunkInfo> chunks, const ClockCorrection& clock) {
+  std::vector<ChunkInfo> result;
+  result.reserve(chunks.size());
+  for (const auto& [first, last, count] : chunks) {
+    result.push_back({clock.apply(first), clock.apply(last), count});
+  }
+  return result;
 }
 
 class JobReader final : public Reader {
@@ -101,16 +111,35 @@ class JobReader final : public Reader {
     const Source& source = sources_[index_of(stream)];
     const Part& part = parts_[source.part];
     if (!part.reader->read_chunk(source.stream, index, chunk)) return false;
-    if (part.functions) {
-      const std::vector<FunctionId>& ids = *part.functions;
-      for (OpenCall& call : chunk.open_at_start) call.function = ids[index_of(call.function)];
+    if (const FunctionMap& merged = part.ids.functions; !merged.keeps_ids()) {
+      for (OpenCall& call : chunk.open_at_start) call.function = merged(call.function);
       for (Event& event : chunk.events) {
-        if (event.kind != EventKind::kLost) event.value = index_of(ids[event.value]);
+        if (event.kind != EventKind::kLost) event.value = index_of(merged(event.function()));
       }
     }
     if (part.clock != nullptr) {
       for (OpenCall& call : chunk.open_at_start) call.entered = part.clock->apply(call.entered);
       for (Event& event : chunk.events) event.time = part.clock->apply(event.time);
+    }
+    return true;
+  }
+
+  std::span<const ChunkInfo> sample_chunks(StreamId stream) const override {
+    const Source& source = sources_[index_of(stream)];
+    const Part& part = parts_[source.part];
+    return part.clock != nullptr ? source.corrected_sample_chunks
+                                 : part.reader->sample_chunks(source.stream);
+  }
+
+  bool read_samples(StreamId stream, std::size_t index,
+                    std::vector<Sample>& samples) const override {
+    const Source& source = sources_[index_of(stream)];
+    const Part& part = parts_[source.part];
+    if (!part.reader->read_samples(source.stream, index, samples)) return false;
+    for (Sample& sample : samples) {
+      sample.stack = part.ids.samples.stacks[index_of(sample.stack)];
+      sample.line = part.ids.samples.lines[index_of(sample.line)];
+      if (part.clock != nullptr) sample.time = part.clock->apply(sample.time);
     }
     return true;
   }
@@ -140,10 +169,7 @@ class JobReader final : public Reader {
     for (const Part& part : parts_) {
       part.reader->read_track(track, [&](TrackedProcess& process) {
         process.rank = part.rank != nullptr ? part.rank->number : kNoRank;
-        if (part.functions) {
-          for (TrackPath& path : process.paths)
-            path.function = (*part.functions)[index_of(path.function)];
-        }
+        for (TrackPath& path : process.paths) path.function = part.ids.functions(path.function);
         if (part.clock != nullptr) {
           process.start = part.clock->apply(process.start);
           process.end = part.clock->apply(process.end);
@@ -163,14 +189,14 @@ class JobReader final : public Reader {
   struct Part {
     const Reader* reader = nullptr;
     const Rank* rank = nullptr;  // Null for what started the launcher.
-    TableMerger::FunctionMap functions;
+    TableMerger::IdMaps ids;
     const ClockCorrection* clock = nullptr;  // Null if it changes nothing.
     std::size_t sessions_end = 0, external_events_end = 0;
   };
   struct Source {
     std::size_t part = 0;
     StreamId stream{};
-    std::vector<ChunkInfo> corrected_chunks;
+    std::vector<ChunkInfo> corrected_chunks, corrected_sample_chunks;
   };
 
   void find_ranks(const std::string& name, const std::vector<std::string>& jobs) {
@@ -273,14 +299,13 @@ class JobReader final : public Reader {
     rank.first_stream = static_cast<StreamId>(metadata_.streams.size());
     rank.stream_count = tables.streams.size();
     add_part({.reader = rank.reader, .rank = &rank}, std::move(tables), merger);
-    rank.functions = parts_.back().functions;
   }
 
   void add_part(Part part, Metadata tables, TableMerger& merger) {
     for (std::uint32_t stream = 0; stream < tables.streams.size(); stream++) {
       sources_.push_back({.part = parts_.size(), .stream = StreamId{stream}});
     }
-    part.functions = merger.add(std::move(tables), part.rank ? part.rank->number : kNoRank);
+    part.ids = merger.add(std::move(tables), part.rank ? part.rank->number : kNoRank);
     part.sessions_end = metadata_.sessions.size();
     part.external_events_end = metadata_.external_events.size();
     parts_.push_back(std::move(part));
@@ -294,6 +319,11 @@ class JobReader final : public Reader {
       const Rank& rank = *part.rank;
       metadata_.start.time_filter = std::max(metadata_.start.time_filter, rank.start.time_filter);
       metadata_.start.estimated_returns |= rank.start.estimated_returns;
+      // The job's samples are as good as those of its worst rank.
+      if (rank.start.sample_timer > metadata_.start.sample_timer) {
+        metadata_.start.sample_timer = rank.start.sample_timer;
+        metadata_.start.why_no_perf_timer = rank.start.why_no_perf_timer;
+      }
       if (!rank.end) metadata_.end.reset();
       if (metadata_.end) add_end(*rank.end, *metadata_.end);
     }
@@ -349,11 +379,9 @@ class JobReader final : public Reader {
       stream.start = part.clock->apply(stream.start);
       stream.end = part.clock->apply(stream.end);
       for (CpuChange& change : stream.cpus) change.time = part.clock->apply(change.time);
-      source.corrected_chunks = part.reader->chunks(source.stream);
-      for (ChunkInfo& chunk : source.corrected_chunks) {
-        chunk.first = part.clock->apply(chunk.first);
-        chunk.last = part.clock->apply(chunk.last);
-      }
+      source.corrected_chunks = corrected(part.reader->chunks(source.stream), *part.clock);
+      source.corrected_sample_chunks =
+          corrected(part.reader->sample_chunks(source.stream), *part.clock);
     }
   }
 

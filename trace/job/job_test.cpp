@@ -12,7 +12,7 @@ namespace {
 using ::testing::ElementsAre;
 using testing::ScratchDirectory;
 
-// Each function is called once, for 10 ns, from time 100 on.
+// Each function is called once, for 10 ns, from time 100 on, and sampled half-way.
 void write_rank(const std::string& directory, std::int32_t rank, const std::string& boot_id,
                 const std::vector<std::string>& symbols) {
   const std::string job =
@@ -25,6 +25,10 @@ void write_rank(const std::string& directory, std::int32_t rank, const std::stri
   for (const std::string& symbol : symbols) {
     const FunctionId id = writer->add_functions(std::vector<Function>{{.symbol = symbol}});
     stream->append(std::vector<Event>{{time, index_of(id)}, {time + 10, 0, EventKind::kExit}});
+    const SourceFileId file = writer->add_source_file({symbol + ".c", "/src/" + symbol + ".c"});
+    stream->append_sample({.time = time + 5,
+                           .stack = writer->add_stack({.function = id}),
+                           .line = writer->add_line({id, file, 3})});
     time += 10;
   }
   stream->close(time, {});
@@ -46,6 +50,22 @@ std::vector<std::string> entries_of(const Reader& reader) {
   return entries;
 }
 
+// "function file@time" for each sample.
+std::vector<std::string> samples_of(const Reader& reader) {
+  const Metadata& metadata = reader.metadata();
+  const auto& [stacks, files, lines] = metadata.samples;
+  std::vector<std::string> texts;
+  for (std::uint32_t stream = 0; stream < metadata.streams.size(); stream++) {
+    for (const Sample& sample : testing::read_checked_samples(reader, StreamId{stream})) {
+      const SampledLine& line = lines[index_of(sample.line)];
+      EXPECT_EQ(line.function, stacks[index_of(sample.stack)].function);
+      texts.push_back(metadata.functions[index_of(line.function)].symbol + " " +
+                      files[index_of(line.file)].name + "@" + std::to_string(sample.time));
+    }
+  }
+  return texts;
+}
+
 TEST(JobReader, RanksThatNumberFunctionsDifferentlyShareIds) {
   const ScratchDirectory scratch;
   write_rank(scratch / "job", 0, "a", {"f", "g"});
@@ -56,6 +76,10 @@ TEST(JobReader, RanksThatNumberFunctionsDifferentlyShareIds) {
   EXPECT_THAT(entries_of(*reader),
               ElementsAre("0 f@100", "0 g@110", "2 g@100", "2 h@110", "10 g@100", "10 f@110"));
   EXPECT_EQ(reader->metadata().functions.size(), 4);
+  EXPECT_THAT(samples_of(*reader), ElementsAre("f f.c@105", "g g.c@115", "g g.c@105", "h h.c@115",
+                                               "g g.c@105", "f f.c@115"));
+  const auto& [stacks, files, lines] = reader->metadata().samples;
+  EXPECT_THAT((std::vector{stacks.size(), files.size(), lines.size()}), ElementsAre(4, 4, 4));
   EXPECT_THAT(reader->gaps(), ElementsAre());
 }
 
@@ -68,6 +92,7 @@ TEST(JobReader, CorrectsTheTimesOfEachRank) {
                                }});
 
   EXPECT_THAT(entries_of(*reader), ElementsAre("0 f@100", "1 f@60", "1 g@72"));
+  EXPECT_THAT(samples_of(*reader), ElementsAre("f f.c@105", "f f.c@66", "g g.c@78"));
   EXPECT_EQ(reader->metadata().sessions.front().rank, 1);
   EXPECT_EQ(reader->metadata().streams.back().end, 84);
 }

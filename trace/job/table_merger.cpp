@@ -16,7 +16,7 @@ auto identity_of(const Function& function) {
 
 }  // namespace
 
-TableMerger::TableMerger(Metadata& merged) : merged_(merged) {
+TableMerger::TableMerger(Metadata& merged) : merged_(merged), samples_(merged.samples) {
   merged_.functions = {{.symbol = "<unknown>"}};
 }
 
@@ -38,29 +38,24 @@ FunctionId TableMerger::find_or_add(Function& function) {
   return id;
 }
 
-TableMerger::FunctionMap TableMerger::add_functions(std::vector<Function>& functions,
-                                                    const std::vector<ModuleId>& modules) {
-  std::vector<FunctionId> ids(functions.size());
-  bool keeps_ids = true;
+FunctionMap TableMerger::add_functions(std::vector<Function>& functions,
+                                       const std::vector<ModuleId>& modules) {
+  FunctionMap map;
+  FunctionId id{};
   for (std::uint32_t index = 1; index < functions.size(); index++) {
     Function& function = functions[index];
     function.module = modules[index_of(function.module)];
-    const FunctionId guess =
-        latest_ && index < latest_->size() ? (*latest_)[index] : FunctionId{index};
-    const bool is_right = index_of(guess) < merged_.functions.size() &&
-                          identity_of(merged_.functions[index_of(guess)]) == identity_of(function);
-    ids[index] = is_right ? guess : find_or_add(function);
-    keeps_ids &= index_of(ids[index]) == index;
+    // Most ranks run one program, and list its functions in the same order.
+    const std::uint32_t guess = index_of(id) + 1;
+    const bool is_right = guess < merged_.functions.size() &&
+                          identity_of(merged_.functions[guess]) == identity_of(function);
+    id = is_right ? FunctionId{guess} : find_or_add(function);
+    map.append(id);
   }
-  if (keeps_ids) {
-    latest_ = nullptr;
-  } else if (!latest_ || *latest_ != ids) {
-    latest_ = std::make_shared<const std::vector<FunctionId>>(std::move(ids));
-  }
-  return latest_;
+  return map;
 }
 
-TableMerger::FunctionMap TableMerger::add(Metadata part, std::int32_t rank) {
+TableMerger::IdMaps TableMerger::add(Metadata part, std::int32_t rank) {
   std::vector<ModuleId> modules;
   for (Module& module : part.modules) {
     const auto [entry, is_new] = modules_.try_emplace(
@@ -81,14 +76,15 @@ TableMerger::FunctionMap TableMerger::add(Metadata part, std::int32_t rank) {
     merged_.sessions.push_back(std::move(session));
   }
   for (ExternalEvent& event : part.external_events) {
-    if (functions) event.marker = (*functions)[index_of(event.marker)];
+    event.marker = functions(event.marker);
     merged_.external_events.push_back(std::move(event));
   }
   std::vector<std::string>& enums = merged_.enum_definitions;
   for (std::string& text : part.enum_definitions) {
     if (std::count(enums.begin(), enums.end(), text) == 0) enums.push_back(std::move(text));
   }
-  return functions;
+  SampleMap samples = samples_.add(part.samples, functions);
+  return {std::move(functions), std::move(samples)};
 }
 
 }  // namespace mixtrace::trace

@@ -191,6 +191,27 @@ bool decode_payloads(std::string_view body, Chunk& chunk) {
   return true;
 }
 
+bool decode_estimated_starts(std::string_view body, Chunk& chunk) {
+  thread_local std::string buffer;
+  const std::size_t depth = chunk.open_at_start.size();
+  const std::size_t item_count = depth + chunk.events.size();
+  const auto column =
+      read_column(body, ColumnTag::kEstimatedStarts, item_count * kMaxVarintSize, buffer);
+  if (!column) return false;
+  FieldReader fields(*column);
+  for (std::size_t item = 0; !fields.at_end(); ++item) {
+    std::size_t skipped = 0;
+    if (!fields(skipped) || skipped >= item_count - item) return false;
+    item += skipped;
+    if (item < depth) {
+      chunk.open_at_start[item].is_start_estimated = true;
+    } else if (Event& event = chunk.events[item - depth]; is_entry(event.kind)) {
+      event.is_start_estimated = 1;
+    }
+  }
+  return true;
+}
+
 }  // namespace
 
 std::optional<ChunkHead> decode_chunk_head(std::string_view bytes) {
@@ -210,10 +231,10 @@ Decoded decode_chunk(const ChunkHead& head, std::string_view body, std::uint32_t
   if (!columns) return Decoded::kDamaged;
   Decoder decoder(head, *columns, function_count);
   if (!decoder.decode_open_calls(chunk.open_at_start) || !decoder.decode_events(chunk) ||
-      !decode_payloads(body, chunk)) {
+      !decode_payloads(body, chunk) || !decode_estimated_starts(body, chunk)) {
     return Decoded::kDamaged;
   }
-  return decoder.met_unknown_function() ? Decoded::kWithUnknownFunctions : Decoded::kWhole;
+  return decoder.met_unknown_function() ? Decoded::kWithUnknownIds : Decoded::kWhole;
 }
 
 }  // namespace mixtrace::trace::native

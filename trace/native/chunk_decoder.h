@@ -14,7 +14,7 @@ std::optional<ChunkHead> decode_chunk_head(std::string_view bytes);
 
 enum class Decoded {
   kWhole,
-  kWithUnknownFunctions,  // Ids of `function_count` or more have been replaced by 0.
+  kWithUnknownIds,  // Those beyond their tables have been replaced by 0.
   kDamaged,
 };
 

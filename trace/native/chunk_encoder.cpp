@@ -21,6 +21,18 @@ std::string encode_open_calls(std::span<const OpenCall> calls) {
   return std::string(fields.bytes());
 }
 
+std::string encode_estimated_starts(std::span<const OpenCall> open_at_start,
+                                    std::span<const std::uint32_t> entries) {
+  FieldWriter fields;
+  std::size_t next = 0;
+  const auto add = [&](std::size_t item) { fields(item - std::exchange(next, item + 1)); };
+  for (std::size_t level = 0; level < open_at_start.size(); ++level) {
+    if (open_at_start[level].is_start_estimated) add(level);
+  }
+  for (const std::uint32_t entry : entries) add(open_at_start.size() + entry);
+  return std::string(fields.bytes());
+}
+
 struct Progress {
   std::size_t depth = 0;
   std::size_t least_depth = 0;
@@ -38,7 +50,8 @@ struct Progress {
   std::size_t count = 0;
   for (; count < events.size(); ++count) {
     const Event& event = events[count];
-    const auto kind = static_cast<std::uint32_t>(event.kind);
+    // An estimated start makes it no kind that this loop knows.
+    const auto kind = static_cast<std::uint32_t>(event.kind) | event.is_start_estimated << 8;
     const std::int32_t entry_mask = static_cast<std::int32_t>(kind - 1) >> 31;
     const std::uint32_t op = event.value & entry_mask;
     const std::ptrdiff_t next_depth = depth - 1 - 2 * std::ptrdiff_t{entry_mask};
@@ -135,6 +148,9 @@ void ChunkEncoder::append_any(const Event& event) {
     rare_ops_(event.kind, is_exit(event.kind) ? 0 : event.value);
   }
   if (event.kind == EventKind::kEntry) ++call_count_;
+  if (is_entry(event.kind) && event.is_start_estimated) {
+    estimated_entries_.push_back(head_.event_count);
+  }
   if (head_.event_count == 0) head_.first = time_ = time;
   deltas_[head_.event_count++] = encode_delta(time - time_);
   time_ = time;
@@ -157,7 +173,7 @@ bool ChunkEncoder::update_stack(const Event& event, Nanos time) {
       return false;
     }
     if (depth_ == stack_.size()) stack_.emplace_back();
-    stack_[depth_++] = {event.function(), time, event.kind};
+    stack_[depth_++] = {event.function(), time, event.kind, event.is_start_estimated != 0};
   } else if (is_exit(event.kind)) {
     if (excess_depth_ > 0) {
       --excess_depth_;
@@ -171,8 +187,10 @@ bool ChunkEncoder::update_stack(const Event& event, Nanos time) {
 
 void ChunkEncoder::append_entries(std::span<const OpenCall> calls) {
   for (const OpenCall& call : calls) {
-    const Event entry{call.entered, index_of(call.function),
-                      is_entry(call.kind) ? call.kind : EventKind::kEntry};
+    const Event entry{.time = call.entered,
+                      .value = index_of(call.function),
+                      .kind = is_entry(call.kind) ? call.kind : EventKind::kEntry,
+                      .is_start_estimated = call.is_start_estimated};
     append({&entry, 1});
   }
 }
@@ -185,7 +203,7 @@ std::string ChunkEncoder::take_record(RecordType type) {
   head_.visit(head);
 
   std::string body;
-  append_column(body, ColumnTag::kOpenCalls, open_at_start_, Packing::kRepeats);
+  append_column(body, ColumnTag::kOpenCalls, encode_open_calls(open_at_start_), Packing::kRepeats);
   append_column(body, ColumnTag::kOps,
                 {reinterpret_cast<const char*>(ops_.data()), head_.event_count * sizeof(Op)},
                 Packing::kRepeats);
@@ -194,10 +212,13 @@ std::string ChunkEncoder::take_record(RecordType type) {
   append_column(body, ColumnTag::kDeltas, {deltas_.data(), head_.event_count},
                 Packing::kFrequencies);
   append_column(body, ColumnTag::kPayloads, payloads_.bytes(), Packing::kQuick);
+  append_column(body, ColumnTag::kEstimatedStarts,
+                encode_estimated_starts(open_at_start_, estimated_entries_), Packing::kRepeats);
 
   head_ = {
       .stream = head_.stream, .sequence = head_.sequence + 1, .depth_at_start = head_.depth_at_end};
-  open_at_start_ = encode_open_calls(open_calls());
+  open_at_start_.assign(open_calls().begin(), open_calls().end());
+  estimated_entries_.clear();
   rare_ops_.clear();
   long_deltas_.clear();
   payloads_.clear();

@@ -47,7 +47,7 @@ class ChunkEncoder {
   bool update_stack(const Event& event, Nanos time);
 
   ChunkHead head_;
-  std::string open_at_start_;
+  std::vector<OpenCall> open_at_start_;
   // These are kept longer than their content, so that the hot loop needs few checks.
   std::vector<Op> ops_;
   std::vector<char> deltas_;
@@ -56,6 +56,7 @@ class ChunkEncoder {
   FieldWriter long_deltas_;
   FieldWriter payloads_;
   std::size_t after_payload_ = 0;  // The number of events up to the last one in payloads_.
+  std::vector<std::uint32_t> estimated_entries_;  // By their place among the events.
   std::size_t depth_ = 0;
   std::uint64_t excess_depth_ = 0;
   std::uint64_t call_count_ = 0;

@@ -7,6 +7,8 @@
 //   kDeltas      per event a byte: nanoseconds since the previous one, or kLongDelta
 //   kLongDeltas  per kLongDelta: the nanoseconds
 //   kPayloads    per event with values: the events since the previous such one, and its payload
+//   kEstimatedStarts  per entry whose time is an estimate: the items since the previous such one,
+//                where the open calls count first and then the events
 //
 // With fixed widths the loops need not branch between entries and exits, which no processor can
 // predict in a real program.

@@ -6,6 +6,7 @@
 #include "trace/native/chunk_decoder.h"
 #include "trace/native/cpu_changes.h"
 #include "trace/native/records.h"
+#include "trace/native/sample_decoder.h"
 
 namespace mixtrace::trace::native {
 namespace {
@@ -23,8 +24,12 @@ void index_segment(const std::string& directory, std::uint32_t segment, ChunkInd
   bool sound = static_cast<bool>(file);
   while (const auto header = scanner.next()) {
     const bool is_chunk = header->type == RecordType::kChunk;
+    const ChunkPlace place{scanner.offset(), segment, header->record_size(), header->body_checksum};
     if (header->type == RecordType::kCpuChanges) {
       sound &= read_cpu_changes(scanner.whole_record(), index);
+    } else if (header->type == RecordType::kSampleChunk) {
+      const auto head = decode_sample_head(header->head);
+      sound &= head && index.samples[head->stream].add_chunk(*head, place);
     }
     if (!is_chunk && header->type != RecordType::kSnapshot) continue;
     const auto head = decode_chunk_head(header->head);
@@ -32,7 +37,6 @@ void index_segment(const std::string& directory, std::uint32_t segment, ChunkInd
       sound = false;
       continue;
     }
-    const ChunkPlace place{scanner.offset(), segment, header->record_size(), header->body_checksum};
     StreamIndex& stream = index.streams[head->stream];
     sound &= is_chunk ? stream.add_chunk(*head, place) : stream.add_snapshot(*head, place);
   }
@@ -41,6 +45,35 @@ void index_segment(const std::string& directory, std::uint32_t segment, ChunkInd
 }
 
 }  // namespace
+
+bool SampleIndex::add_chunk(const SampleChunkHead& head, const ChunkPlace& place) {
+  if (chunks_.empty()) {
+    first_sequence_ = head.sequence;
+  } else if (head.sequence < next_sequence_ || head.first < chunks_.back().last) {
+    return false;
+  }
+  chunks_.push_back({head.first, head.last(), head.count});
+  places_.push_back(place);
+  next_sequence_ = head.sequence + 1;
+  return true;
+}
+
+void SampleIndex::cut_at(Nanos end) {
+  while (!chunks_.empty() && chunks_.back().last > end) chunks_.pop_back();
+  places_.resize(chunks_.size());
+}
+
+std::uint64_t SampleIndex::stored_size() const {
+  std::uint64_t size = 0;
+  for (const ChunkPlace& place : places_) size += place.size;
+  return size;
+}
+
+bool SampleIndex::lacks_chunks(std::uint64_t written, bool oldest_were_dropped) const {
+  if (oldest_were_dropped && chunks_.empty()) return false;
+  const std::uint64_t first = oldest_were_dropped ? first_sequence_ : 0;
+  return chunks_.size() < std::max(written, next_sequence_) - first;
+}
 
 bool StreamIndex::follows(const ChunkHead& head) const {
   return head.sequence >= next_sequence_ && (chunks_.empty() || head.first >= chunks_.back().last);
@@ -80,6 +113,13 @@ bool StreamIndex::lacks_start(std::optional<std::uint64_t> written) const {
 
 bool StreamIndex::lacks_end(std::optional<std::uint64_t> written) const {
   return !places_.empty() && next_sequence_ < written.value_or(0);
+}
+
+std::size_t ChunkIndex::stream_count() const {
+  const auto count = [](const auto& by_stream) -> std::size_t {
+    return by_stream.empty() ? 0 : index_of(by_stream.rbegin()->first) + 1;
+  };
+  return std::max(count(streams), count(samples));
 }
 
 ChunkIndex index_chunks(const std::string& directory) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "trace/native/chunk_format.h"
+#include "trace/native/sample_format.h"
 #include "trace/reader.h"
 
 namespace mixtrace::trace::native {
@@ -18,6 +19,29 @@ struct ChunkPlace {
   std::uint32_t size = 0;
   std::uint32_t body_checksum = 0;  // Tells it from what a later recording put in the same place.
   bool continues = true;
+};
+
+// The chunks of samples of one stream.
+class SampleIndex {
+ public:
+  // In file order. Returns false for a record that contradicts the earlier ones.
+  bool add_chunk(const SampleChunkHead& head, const ChunkPlace& place);
+  // Forgets the chunks that reach beyond `end`.
+  void cut_at(Nanos end);
+
+  const std::vector<ChunkInfo>& chunks() const { return chunks_; }
+  const ChunkPlace& place(std::size_t index) const { return places_[index]; }
+  std::uint64_t stored_size() const;
+
+  // Whether any are missing. `written` is the number that the stream had, or 0 if that is unknown.
+  // If `oldest_were_dropped`, only those after the first one found count.
+  bool lacks_chunks(std::uint64_t written, bool oldest_were_dropped) const;
+
+ private:
+  std::vector<ChunkInfo> chunks_;
+  std::vector<ChunkPlace> places_;
+  std::uint64_t first_sequence_ = 0;
+  std::uint64_t next_sequence_ = 0;
 };
 
 class StreamIndex {
@@ -58,10 +82,14 @@ class StreamIndex {
 
 struct ChunkIndex {
   std::map<StreamId, StreamIndex> streams;
+  std::map<StreamId, SampleIndex> samples;
   std::map<StreamId, std::vector<CpuChange>> cpus;
   std::vector<std::uint32_t> segments;  // Ascending, as are the next two.
   std::vector<std::uint32_t> damaged_segments;
   std::vector<std::uint32_t> torn_segments;
+
+  // One more than the highest stream that has a chunk.
+  std::size_t stream_count() const;
 };
 
 ChunkIndex index_chunks(const std::string& directory);

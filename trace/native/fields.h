@@ -14,6 +14,14 @@ namespace mixtrace::trace::native {
 
 constexpr std::size_t kMaxVarintSize = 10;
 
+// Small negative numbers stay short.
+constexpr std::uint64_t fold_sign(std::int64_t value) {
+  return static_cast<std::uint64_t>(value) << 1 ^ (value < 0 ? ~std::uint64_t{0} : 0);
+}
+constexpr std::int64_t unfold_sign(std::uint64_t value) {
+  return static_cast<std::int64_t>(value >> 1 ^ (0 - (value & 1)));
+}
+
 template <typename Field>
 concept NumberField = std::is_integral_v<Field> || std::is_enum_v<Field>;
 

@@ -33,12 +33,16 @@ enum class RecordType : std::uint16_t {
   kGap = 8,
   kCrashReport = 9,
   kEnum = 10,
+  kStacks = 11,
+  kSourceFiles = 12,
+  kSampledLines = 13,
   kMpiDefinitions = 20,
   kTrackTables = 24,
   // In segments.
   kChunk = 32,
   kSnapshot = 33,  // A chunk that counts only while it is the last word of its stream.
   kCpuChanges = 34,
+  kSampleChunk = 35,
   kMpiChunk = 40,
   kTrackChunk = 44,
   // In status.dat.

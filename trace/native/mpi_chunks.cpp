@@ -19,14 +19,6 @@ using protocol::MpiRecord;
 constexpr std::size_t kMaxChunkRecords = 8192;
 constexpr std::size_t kMaxColumnSize = kMaxChunkRecords * 16 * kMaxVarintSize;
 
-// Small negative numbers stay short.
-std::uint64_t fold_sign(std::int64_t value) {
-  return static_cast<std::uint64_t>(value) << 1 ^ (value < 0 ? ~std::uint64_t{0} : 0);
-}
-std::int64_t unfold_sign(std::uint64_t value) {
-  return static_cast<std::int64_t>(value >> 1 ^ (0 - (value & 1)));
-}
-
 // 0 for no handle, which is not a change.
 std::uint64_t encode_handle(std::uint64_t handle, std::uint64_t& previous) {
   return handle == 0 ? 0 : (handle ^ std::exchange(previous, handle)) + 1;

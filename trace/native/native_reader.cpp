@@ -17,6 +17,7 @@
 #include "trace/native/info_file.h"
 #include "trace/native/mpi_chunks.h"
 #include "trace/native/records.h"
+#include "trace/native/sample_decoder.h"
 #include "trace/native/status_file.h"
 #include "trace/native/table_reader.h"
 #include "trace/native/track_chunks.h"
@@ -44,14 +45,13 @@ class NativeReader final : public Reader {
     index_ = index_chunks(directory);
     MemoryBudget budget(directory);
     const InputFile tables_file(path(kTablesFile));
-    Tables tables = read_tables(
-        tables_file, index_.streams.empty() ? 0 : index_of(index_.streams.rbegin()->first) + 1,
-        budget);
+    Tables tables = read_tables(tables_file, index_.stream_count(), budget);
 
     metadata_ = std::move(tables.metadata);
     metadata_.start = std::move(info.start);
     metadata_.end = info.end;
     stored_functions_ = metadata_.functions.size();
+    sample_table_sizes_ = {metadata_.samples.stacks.size(), metadata_.samples.lines.size()};
     if (options.symbols) options.symbols->apply_to(metadata_);
     read_user_files(directory, metadata_);
     settle_stream_times(tables);
@@ -66,6 +66,7 @@ class NativeReader final : public Reader {
     }
     note_damaged_segments();
     note_missing_chunks(tables);
+    note_missing_samples(tables);
   }
 
   const Metadata& metadata() const override { return metadata_; }
@@ -76,9 +77,11 @@ class NativeReader final : public Reader {
 
   bool read_chunk(StreamId stream, std::size_t number, Chunk& chunk) const override {
     const ChunkPlace& place = index(stream).place(number);
-    const Decoded result = decode(place, chunk);
+    const Decoded result = decode(place, decode_chunk_head, [&](const ChunkHead& head, auto body) {
+      return decode_chunk(head, body, stored_functions_, chunk);
+    });
     chunk.continues = place.continues;
-    if (result == Decoded::kWithUnknownFunctions) met_unknown_function_ = true;
+    if (result == Decoded::kWithUnknownIds) met_unknown_function_ = true;
     if (result != Decoded::kDamaged) {
       if (idle_stretches_) idle_stretches_->expand(chunk);
       return true;
@@ -90,25 +93,35 @@ class NativeReader final : public Reader {
     return false;
   }
 
+  std::span<const ChunkInfo> sample_chunks(StreamId stream) const override {
+    return sample_index(stream).chunks();
+  }
+
+  bool read_samples(StreamId stream, std::size_t number,
+                    std::vector<Sample>& samples) const override {
+    const Decoded result = decode(sample_index(stream).place(number), decode_sample_head,
+                                  [&](const SampleChunkHead& head, auto body) {
+                                    return decode_samples(head, body, sample_table_sizes_, samples);
+                                  });
+    if (result == Decoded::kWithUnknownIds) met_unknown_stack_ = true;
+    if (result != Decoded::kDamaged) return true;
+    samples.clear();
+    const std::lock_guard lock(mutex_);
+    damaged_samples_.emplace(stream, number);
+    return false;
+  }
+
   std::vector<std::string> gaps() const override {
     std::vector<std::string> gaps = gaps_;
     if (met_unknown_function_) {
       gaps.emplace_back("some functions are missing from tables.dat, and are shown as <unknown>");
     }
-    const std::lock_guard lock(mutex_);
-    constexpr std::size_t kListed = 5;
-    std::size_t listed = 0;
-    for (const auto& [stream, number] : damaged_chunks_) {
-      if (listed++ == kListed) {
-        gaps.push_back("there is damage in " +
-                       count_of(damaged_chunks_.size() - kListed, "more chunk") + " of events");
-        break;
-      }
-      const ChunkInfo& chunk = chunks(stream)[number];
-      gaps.push_back(fmt::format("the events of thread {} from {} to {} are damaged",
-                                 metadata_.streams[index_of(stream)].tid, seconds_text(chunk.first),
-                                 seconds_text(chunk.last)));
+    if (met_unknown_stack_) {
+      gaps.emplace_back("the stacks or lines of some samples are missing from tables.dat");
     }
+    const std::lock_guard lock(mutex_);
+    list_damage(damaged_chunks_, "events", &NativeReader::chunks, gaps);
+    list_damage(damaged_samples_, "samples", &NativeReader::sample_chunks, gaps);
     return gaps;
   }
 
@@ -122,7 +135,9 @@ class NativeReader final : public Reader {
     read_track_chunks(directory_, stored_functions_, status_.dropped_events > 0, track, visit);
   }
 
-  std::uint64_t stored_size(StreamId stream) const override { return index(stream).stored_size(); }
+  std::uint64_t stored_size(StreamId stream) const override {
+    return index(stream).stored_size() + sample_index(stream).stored_size();
+  }
 
   Metadata take_metadata() override {
     return std::exchange(
@@ -130,6 +145,8 @@ class NativeReader final : public Reader {
   }
 
  private:
+  using ChunkSet = std::set<std::pair<StreamId, std::size_t>>;
+
   std::string path(const std::string& name) const { return directory_ + "/" + name; }
 
   const StreamIndex& index(StreamId stream) const {
@@ -138,16 +155,23 @@ class NativeReader final : public Reader {
     return found == index_.streams.end() ? empty : found->second;
   }
 
-  Decoded decode(const ChunkPlace& place, Chunk& chunk) const {
+  const SampleIndex& sample_index(StreamId stream) const {
+    static const SampleIndex empty;
+    const auto found = index_.samples.find(stream);
+    return found == index_.samples.end() ? empty : found->second;
+  }
+
+  template <typename DecodeHead, typename DecodeBody>
+  Decoded decode(const ChunkPlace& place, DecodeHead decode_head, DecodeBody decode_body) const {
     thread_local std::string buffer;
     const std::string_view record =
         InputFile(path(segment_name(place.segment))).read(place.offset, place.size, buffer);
     const auto header = parse_header(record);
     if (!header || header->body_checksum != place.body_checksum) return Decoded::kDamaged;
-    const auto head = decode_chunk_head(header->head);
+    const auto head = decode_head(header->head);
     const auto body = checked_body(*header, record);
     if (!head || !body) return Decoded::kDamaged;
-    return decode_chunk(*head, *body, stored_functions_, chunk);
+    return decode_body(*head, *body);
   }
 
   void settle_stream_times(const Tables& tables) {
@@ -156,14 +180,22 @@ class NativeReader final : public Reader {
       const StreamIndex& found = index(StreamId{id});
       if (auto cpus = index_.cpus.extract(StreamId{id})) stream.cpus = std::move(cpus.mapped());
       if (!tables.chunk_counts[id]) stream.end = status_.heartbeat;
-      if (!found.chunks().empty()) {
-        // Calls whose exits are lost must not seem to last for the rest of the run.
-        if (found.lacks_end(tables.chunk_counts[id])) stream.end = 0;
-        stream.start = std::min(stream.start, found.chunks().front().first);
-        stream.end = std::max(stream.end, found.chunks().back().last);
-      }
+      // Calls whose exits are lost must not seem to last for the rest of the run.
+      const bool lacks_end = found.lacks_end(tables.chunk_counts[id]);
+      if (lacks_end) stream.end = 0;
+      cover(found.chunks(), stream);
       stream.end = std::max(stream.end, stream.start);
+      if (const auto samples = index_.samples.find(StreamId{id}); samples != index_.samples.end()) {
+        if (lacks_end) samples->second.cut_at(stream.end);
+        cover(samples->second.chunks(), stream);
+      }
     }
+  }
+
+  static void cover(std::span<const ChunkInfo> chunks, Stream& stream) {
+    if (chunks.empty()) return;
+    stream.start = std::min(stream.start, chunks.front().first);
+    stream.end = std::max(stream.end, chunks.back().last);
   }
 
   void note_early_end() {
@@ -213,22 +245,58 @@ class NativeReader final : public Reader {
         tids.push_back(metadata_.streams[id].tid);
       }
     }
+    note_missing("events", tids);
+  }
+
+  void note_missing_samples(const Tables& tables) {
+    std::vector<std::int32_t> tids;
+    for (std::uint32_t id = 0; id < metadata_.streams.size(); ++id) {
+      if (sample_index(StreamId{id})
+              .lacks_chunks(tables.sample_chunk_counts[id], status_.dropped_events > 0)) {
+        tids.push_back(metadata_.streams[id].tid);
+      }
+    }
+    note_missing("samples", tids);
+  }
+
+  void note_missing(std::string_view what, const std::vector<std::int32_t>& tids) {
     if (tids.empty()) return;
-    gaps_.push_back("part of the events is missing for thread " +
-                    first_and_more(std::to_string(tids.front()), tids.size()));
+    gaps_.push_back(fmt::format("part of the {} is missing for thread {}", what,
+                                first_and_more(std::to_string(tids.front()), tids.size())));
+  }
+
+  // The caller must hold mutex_.
+  template <typename ChunksOf>
+  void list_damage(const ChunkSet& damaged, std::string_view what, ChunksOf chunks_of,
+                   std::vector<std::string>& gaps) const {
+    constexpr std::size_t kListed = 5;
+    std::size_t listed = 0;
+    for (const auto& [stream, number] : damaged) {
+      if (listed++ == kListed) {
+        gaps.push_back(fmt::format("there is damage in {} of {}",
+                                   count_of(damaged.size() - kListed, "more chunk"), what));
+        break;
+      }
+      const ChunkInfo& chunk = (this->*chunks_of)(stream)[number];
+      gaps.push_back(fmt::format("the {} of thread {} from {} to {} are damaged", what,
+                                 metadata_.streams[index_of(stream)].tid, seconds_text(chunk.first),
+                                 seconds_text(chunk.last)));
+    }
   }
 
   const std::string directory_;
   Metadata metadata_;
   std::size_t stored_functions_ = 0;  // In tables.dat.
+  SampleTableSizes sample_table_sizes_;
   std::optional<IdleStretches> idle_stretches_;
   Status status_;
   ChunkIndex index_;
   std::vector<std::string> gaps_;
 
   mutable std::atomic<bool> met_unknown_function_{false};
+  mutable std::atomic<bool> met_unknown_stack_{false};
   mutable std::mutex mutex_;
-  mutable std::set<std::pair<StreamId, std::size_t>> damaged_chunks_;
+  mutable ChunkSet damaged_chunks_, damaged_samples_;
 };
 
 }  // namespace

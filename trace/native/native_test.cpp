@@ -46,7 +46,8 @@ Events random_events(unsigned seed, std::size_t count, std::uint32_t functions =
     const std::uint32_t value = is_exit(kind) ? stack.back() : random() % functions;
     if (is_entry(kind)) stack.push_back(value);
     if (is_exit(kind)) stack.pop_back();
-    events.push_back({time, value, kind});
+    const bool is_start_estimated = is_entry(kind) && random() % 40 == 0;
+    events.push_back({time, value, kind, 0, is_start_estimated});
   }
   return events;
 }
@@ -260,6 +261,20 @@ TEST_F(Native, AKilledRecorderLeavesTheLastPendingCallsOnly) {
   EXPECT_EQ(read_checked(*open())[0], (Events{{10, 1, kEntry}}));
   stream.checkpoint(4 * kSecond, Calls{{FunctionId{5}, 50}});
   EXPECT_EQ(read_checked(*finish())[0], (Events{{10, 1, kEntry}}));
+}
+
+TEST_F(Native, OpenAndPendingCallsKeepTheirEstimatedStarts) {
+  start();
+  StreamWriter& stream = add_stream();
+  stream.append(Events{{10, 1, kEntry}, {20, 2, kEntry, 0, 1}});
+  stream.checkpoint(50, Calls{{FunctionId{3}, 30}, {FunctionId{4}, 40, kEntry, true}});
+  const auto reader = open();
+
+  Chunk snapshot;
+  ASSERT_TRUE(reader->read_chunk(StreamId{0}, 1, snapshot));
+  EXPECT_EQ(snapshot.open_at_start,
+            (Calls{{FunctionId{1}, 10}, {FunctionId{2}, 20, kEntry, true}}));
+  EXPECT_EQ(snapshot.events, (Events{{30, 3, kEntry}, {40, 4, kEntry, 0, 1}}));
 }
 
 TEST_F(Native, IdleThreadsCostNoSpaceAndNoFiles) {

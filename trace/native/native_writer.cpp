@@ -8,6 +8,7 @@
 #include "trace/native/fields.h"
 #include "trace/native/info_file.h"
 #include "trace/native/records.h"
+#include "trace/native/sample_writer.h"
 #include "trace/native/storage.h"
 #include "trace/native/stream_writer.h"
 #include "trace/native/table_format.h"
@@ -42,7 +43,7 @@ class NativeWriter final : public Writer {
  public:
   NativeWriter(const std::string& directory, const RecordingStart& start,
                const StorageLimits& limits)
-      : storage_(directory, encode_info_start(start), limits) {}
+      : storage_(directory, encode_info_start(start), limits), sample_tables_(storage_, limits) {}
 
   ModuleId add_module(const Module& module) override {
     FieldWriter body;
@@ -106,16 +107,16 @@ class NativeWriter final : public Writer {
         stream.forked
             ? fmt::format("FORK timestamp={} pid={} ppid={}\n", time, stream.pid, stream.parent_pid)
             : fmt::format("TASK timestamp={} tid={} pid={}\n", time, stream.tid, stream.pid));
-    return make_stream_writer(storage_, id, stream);
+    return make_stream_writer(storage_, sample_tables_, id, stream);
   }
 
   void add_enum_definition(const std::string& definition) override {
     storage_.append_table(make_record(RecordType::kEnum, {}, encode_fields(definition)));
   }
 
-  StackId add_stack(const StackNode& /*node*/) override { return {}; }
-  SourceFileId add_source_file(const SourceFile& /*file*/) override { return {}; }
-  LineId add_line(const SampledLine& /*line*/) override { return {}; }
+  StackId add_stack(const StackNode& node) override { return sample_tables_.add(node); }
+  SourceFileId add_source_file(const SourceFile& file) override { return sample_tables_.add(file); }
+  LineId add_line(const SampledLine& line) override { return sample_tables_.add(line); }
 
   void add_track_update(const TrackUpdate& update) override {
     write_track_update(storage_, update);
@@ -158,6 +159,7 @@ class NativeWriter final : public Writer {
   }
 
   Storage storage_;
+  SampleTableWriter sample_tables_;
   std::mutex mutex_;  // Taken before the storage's, so that ids reach the file in order.
   std::vector<std::string> module_paths_;
   std::vector<SessionLabel> sessions_;

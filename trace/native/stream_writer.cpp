@@ -18,13 +18,15 @@ namespace {
 
 class NativeStreamWriter final : public StreamWriter {
  public:
-  NativeStreamWriter(Storage& storage, StreamId id, const Stream& stream)
+  NativeStreamWriter(Storage& storage, SampleTableWriter& sample_tables, StreamId id,
+                     const Stream& stream)
       : storage_(storage),
         id_(id),
         tid_(stream.tid),
         name_(stream.name),
         alive_at_(std::max(stream.start, stream.end)),
-        encoder_(id) {}
+        encoder_(id),
+        samples_(storage, sample_tables, id) {}
 
   // Without an end of its own, the stream would live on with the heartbeats of the others.
   ~NativeStreamWriter() override { close(alive_at_, std::vector(pending_)); }
@@ -60,11 +62,14 @@ class NativeStreamWriter final : public StreamWriter {
     mpi_->append(time, record);
   }
 
-  void append_sample(const Sample& /*sample*/) override {}
+  void append_sample(const Sample& sample) override {
+    if (!closed_) samples_.append(sample);
+  }
 
   void checkpoint(Nanos now, std::span<const OpenCall> pending) override {
     if (closed_) return;
     if (mpi_) mpi_->flush();
+    samples_.flush();
     const bool changed =
         !std::equal(pending.begin(), pending.end(), pending_.begin(), pending_.end());
     if (changed) pending_.assign(pending.begin(), pending.end());
@@ -80,6 +85,7 @@ class NativeStreamWriter final : public StreamWriter {
     if (closed_) return;
     closed_ = true;
     if (mpi_) mpi_->flush();
+    samples_.flush();
     // A snapshot on disk must be withdrawn even if no event follows it.
     const bool had_pending = !pending_.empty();
     const std::vector<OpenCall> entries(pending.begin(), pending.end());
@@ -88,10 +94,11 @@ class NativeStreamWriter final : public StreamWriter {
     encoder_.append_entries(entries);
     if (had_pending || encoder_.event_count() > 0) flush();
     encoder_.release_buffers();
-    end = std::max(end, encoder_.time());
+    end = std::max({end, encoder_.time(), samples_.time()});
     storage_.end_stream(id_, end);
-    storage_.append_table(make_record(RecordType::kStreamEnd, encode_fields(id_),
-                                      encode_fields(end, encoder_.chunk_count())));
+    storage_.append_table(
+        make_record(RecordType::kStreamEnd, encode_fields(id_),
+                    encode_fields(end, encoder_.chunk_count(), samples_.chunk_count())));
   }
 
   void note_cpu(const CpuChange& change) override { cpus_.push_back(change); }
@@ -150,6 +157,7 @@ class NativeStreamWriter final : public StreamWriter {
   std::string name_;
   Nanos alive_at_;
   ChunkEncoder encoder_;
+  SampleChunkWriter samples_;
   std::unique_ptr<MpiChunkWriter> mpi_;
   std::vector<OpenCall> pending_;  // As last written, unless events have come since.
   std::vector<CpuChange> cpus_;    // Not yet written.
@@ -160,9 +168,9 @@ class NativeStreamWriter final : public StreamWriter {
 
 }  // namespace
 
-std::unique_ptr<StreamWriter> make_stream_writer(Storage& storage, StreamId id,
-                                                 const Stream& stream) {
-  return std::make_unique<NativeStreamWriter>(storage, id, stream);
+std::unique_ptr<StreamWriter> make_stream_writer(Storage& storage, SampleTableWriter& sample_tables,
+                                                 StreamId id, const Stream& stream) {
+  return std::make_unique<NativeStreamWriter>(storage, sample_tables, id, stream);
 }
 
 }  // namespace mixtrace::trace::native

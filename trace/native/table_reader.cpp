@@ -6,6 +6,7 @@
 #include "trace/native/columns.h"
 #include "trace/native/fields.h"
 #include "trace/native/records.h"
+#include "trace/native/sample_format.h"
 #include "trace/native/table_format.h"
 
 namespace mixtrace::trace::native {
@@ -60,8 +61,14 @@ class TableReader {
         modules_(tables.metadata.modules, {.path = kUnknown}, budget),
         functions_(tables.metadata.functions, {.symbol = kUnknown}, budget),
         sessions_(tables.metadata.sessions, {.executable = kUnknown}, budget),
-        streams_(tables.metadata.streams, {.name = kUnknown}, budget) {
+        streams_(tables.metadata.streams, {.name = kUnknown}, budget),
+        stacks_(tables.metadata.samples.stacks, {}, budget),
+        files_(tables.metadata.samples.files, {}, budget),
+        lines_(tables.metadata.samples.lines, {}, budget) {
     functions_.define(0, {.symbol = kUnknown});
+    stacks_.define(0, {});
+    files_.define(0, {});
+    lines_.define(0, {});
   }
 
   // Returns false if the record is malformed.
@@ -75,7 +82,16 @@ class TableReader {
         return has_id && visit_module(module, fields) && modules_.define(id, std::move(module));
       }
       case RecordType::kFunctions:
-        return has_id && id > 0 && read_functions(id, head.number(), body);
+        return has_id &&
+               read_block(id, head.number(),
+                          read_column(body, ColumnTag::kFunctions, kMaxFunctionBlockSize, buffer_),
+                          &TableReader::read_function);
+      case RecordType::kStacks:
+        return has_id && read_block(id, head.number(), sample_rows(body), &TableReader::read_stack);
+      case RecordType::kSourceFiles:
+        return has_id && read_block(id, head.number(), sample_rows(body), &TableReader::read_file);
+      case RecordType::kSampledLines:
+        return has_id && read_block(id, head.number(), sample_rows(body), &TableReader::read_line);
       case RecordType::kSession: {
         Session session;
         return has_id && visit_session(session, fields) && sessions_.define(id, std::move(session));
@@ -105,26 +121,60 @@ class TableReader {
   void complete(std::size_t stream_count) {
     if (stream_count > 0) streams_.at(stream_count - 1);
     tables_.damaged |= modules_.has_holes() || functions_.has_holes() || sessions_.has_holes() ||
-                       streams_.has_holes();
+                       streams_.has_holes() || stacks_.has_holes() || files_.has_holes() ||
+                       lines_.has_holes();
     // Placeholders refer to these.
     modules_.at(0);
     if (!tables_.metadata.streams.empty()) sessions_.at(0);
     tables_.chunk_counts.resize(tables_.metadata.streams.size());
+    tables_.sample_chunk_counts.resize(tables_.metadata.streams.size());
   }
 
  private:
-  bool read_functions(std::size_t first, std::uint64_t count, std::string_view body) {
-    const auto column = read_column(body, ColumnTag::kFunctions, kMaxFunctionBlockSize, buffer_);
-    if (!column) return false;
+  using RowReader = bool (TableReader::*)(std::size_t id, FieldReader& fields);
+
+  // Row 0 of these tables is a placeholder, and is never stored.
+  bool read_block(std::size_t first, std::uint64_t count, std::optional<std::string_view> column,
+                  RowReader read_row) {
+    if (first == 0 || !column) return false;
     budget_.spend(column->size());
     FieldReader fields(*column);
     for (std::uint64_t i = 0; i < count; ++i) {
-      Function function;
-      if (!visit_function(function, fields) || !modules_.refer_to(function.module)) return false;
-      if (function.kind > FunctionKind::kOffCpu) function.kind = FunctionKind::kNative;
-      if (!functions_.define(first + i, std::move(function))) return false;
+      if (!(this->*read_row)(first + i, fields)) return false;
     }
     return true;
+  }
+
+  std::optional<std::string_view> sample_rows(std::string_view body) {
+    return read_column(body, ColumnTag::kSampleTableRows, kMaxSampleBlockSize, buffer_);
+  }
+
+  bool read_function(std::size_t id, FieldReader& fields) {
+    Function function;
+    if (!visit_function(function, fields) || !modules_.refer_to(function.module)) return false;
+    if (function.kind > FunctionKind::kOffCpu) function.kind = FunctionKind::kNative;
+    return functions_.define(id, std::move(function));
+  }
+
+  bool read_stack(std::size_t id, FieldReader& fields) {
+    StackNode node;
+    std::size_t distance = 0;
+    if (!fields(distance, node.function, node.is_traced) || distance == 0 || distance > id) {
+      return false;
+    }
+    node.parent = static_cast<StackId>(id - distance);
+    return functions_.refer_to(node.function) && stacks_.define(id, node);
+  }
+
+  bool read_file(std::size_t id, FieldReader& fields) {
+    SourceFile file;
+    return fields(file.name, file.path) && files_.define(id, std::move(file));
+  }
+
+  bool read_line(std::size_t id, FieldReader& fields) {
+    SampledLine line;
+    return fields(line.function, line.file, line.line) && functions_.refer_to(line.function) &&
+           files_.refer_to(line.file) && lines_.define(id, line);
   }
 
   bool read_mappings(Session& session, FieldReader& fields) {
@@ -143,7 +193,8 @@ class TableReader {
     streams_.at(id).end = end;
     tables_.chunk_counts.resize(tables_.metadata.streams.size());
     tables_.chunk_counts[id] = chunk_count;
-    return true;
+    tables_.sample_chunk_counts.resize(tables_.metadata.streams.size());
+    return fields.at_end() || fields(tables_.sample_chunk_counts[id]);
   }
 
   static bool read_text(FieldReader& fields, std::vector<std::string>& texts) {
@@ -158,6 +209,9 @@ class TableReader {
   SparseTable<Function> functions_;
   SparseTable<Session> sessions_;
   SparseTable<Stream> streams_;
+  SparseTable<StackNode> stacks_;
+  SparseTable<SourceFile> files_;
+  SparseTable<SampledLine> lines_;
   std::string buffer_;
 };
 

@@ -15,6 +15,7 @@ struct Tables {
   Metadata metadata;  // Every id in it is valid: placeholders stand for what is lost.
   // For each stream that was closed, the chunks that it had.
   std::vector<std::optional<std::uint64_t>> chunk_counts;
+  std::vector<std::uint64_t> sample_chunk_counts;  // Likewise; 0 for the other streams.
   std::vector<std::string> recorded_gaps;
   bool damaged = false;
   bool torn = false;
