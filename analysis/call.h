@@ -69,6 +69,23 @@ struct Outcome {
   Nanos off_cpu = 0;  // A part of `duration`. Only if the visitor needs_cpu_time().
 };
 
+// How many calls have a start, or an exit, whose time was not measured.
+struct Estimates {
+  std::uint64_t starts = 0;
+  std::uint64_t exits = 0;
+
+  void add(bool is_start_estimated, Ending ending) {
+    if (is_start_estimated) starts++;
+    if (ending == Ending::kEstimated) exits++;
+  }
+  Estimates& operator+=(const Estimates& other) {
+    starts += other.starts;
+    exits += other.exits;
+    return *this;
+  }
+  friend bool operator==(const Estimates&, const Estimates&) = default;
+};
+
 // As in uftrace, a report counts a call once more for each forked child that returns from it.
 constexpr bool counts_in_report(const Call& call, const Outcome& outcome) {
   return is_new_call(call.origin) ||

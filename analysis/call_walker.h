@@ -167,7 +167,7 @@ class CallWalker {
     std::size_t level = 0;
     for (const Call& call : fragment.left_open) {
       if (call.origin != Origin::kBorrowed) {
-        open(call.function, call.entered, call.origin, call.position);
+        open(call.function, call.entered, call.origin, call.position, call.is_start_estimated);
       }
       add_callees(stack_[++level], call);
     }
@@ -204,14 +204,15 @@ class CallWalker {
         // Most calls are leaves, which need not go through the stack.
         Call leaf;
         begin_call<kMayHide>(leaf, *top, event->function(), event->time, Origin::kCalled, position,
-                             event);
+                             event->is_start_estimated, event);
         event++;
         position++;
         visitor_.at(*event);
         end_call<kMayHide>(leaf, *top, {event->time, event->time - leaf.entered},
                            required_of<kMayHide>(leaf, min_duration));
       } else if (event->kind == kEntry) {
-        top = push<kMayHide>(top, event->function(), event->time, Origin::kCalled, position, event);
+        top = push<kMayHide>(top, event->function(), event->time, Origin::kCalled, position,
+                             event->is_start_estimated, event);
       } else if (event->kind == kExit && top->origin == Origin::kCalled) {
         end_call<kMayHide>(*top, top[-1], {event->time, event->time - top->entered},
                            required_of<kMayHide>(*top, min_duration));
@@ -228,11 +229,13 @@ class CallWalker {
 
   template <bool kMayHide>
   [[gnu::always_inline]] Call* push(Call* caller, FunctionId function, Nanos time, Origin origin,
-                                    std::uint64_t position, const trace::Event* entry) {
+                                    std::uint64_t position, bool is_start_estimated,
+                                    const trace::Event* entry) {
     if (caller == &stack_.back()) [[unlikely]] {
       caller = grow();
     }
-    begin_call<kMayHide>(caller[1], *caller, function, time, origin, position, entry);
+    begin_call<kMayHide>(caller[1], *caller, function, time, origin, position, is_start_estimated,
+                         entry);
     return caller + 1;
   }
 
@@ -280,7 +283,7 @@ class CallWalker {
   template <bool kMayHide>
   [[gnu::always_inline]] void begin_call(Call& call, const Call& caller, FunctionId function,
                                          Nanos time, Origin origin, std::uint64_t position,
-                                         const trace::Event* entry) {
+                                         bool is_start_estimated, const trace::Event* entry) {
     call.entered = time;
     call.callee_time = 0;
     call.position = position;
@@ -288,6 +291,7 @@ class CallWalker {
     call.origin = origin;
     call.shown = true;
     call.callee_kept = false;
+    call.is_start_estimated = is_start_estimated;
     if constexpr (kMayHide) {
       call.off_cpu = 0;
       judge(call, caller, entry);
@@ -378,7 +382,7 @@ class CallWalker {
            event.kind == kResumedEntry      ? Origin::kResumed
            : event.kind == kUnrecordedEntry ? Origin::kUnrecorded
                                             : inherited,
-           position);
+           position, event.is_start_estimated);
     } else if (trace::is_exit(event.kind)) {
       if (top_ == stack_.data()) return;
       close(event.time, event.kind == kExit             ? Ending::kReturned
@@ -410,9 +414,10 @@ class CallWalker {
   }
 
   [[gnu::noinline]] void open(FunctionId function, Nanos time, Origin origin,
-                              std::uint64_t position) {
-    top_ = may_hide_ ? push<true>(top_, function, time, origin, position, nullptr)
-                     : push<false>(top_, function, time, origin, position, nullptr);
+                              std::uint64_t position, bool is_start_estimated = false) {
+    top_ = may_hide_
+               ? push<true>(top_, function, time, origin, position, is_start_estimated, nullptr)
+               : push<false>(top_, function, time, origin, position, is_start_estimated, nullptr);
   }
 
   // The part within the time range. Calls that are open at its first event count from there.

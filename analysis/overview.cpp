@@ -79,7 +79,8 @@ class Painter : public CallVisitor {
 
   [[gnu::noinline]] void keep(const Call& call, const Outcome& outcome) {
     slices_.push_back({call.entered, outcome.time - call.entered, call.function, lane_,
-                       static_cast<std::uint8_t>(call.depth()), call.origin, outcome.ending});
+                       static_cast<std::uint8_t>(call.depth()), call.origin, outcome.ending,
+                       call.is_start_estimated});
     if (slices_.size() <= 2 * most_slices_) return;
     std::nth_element(slices_.begin(), slices_.begin() + most_slices_, slices_.end(), is_longer);
     shortest_ = slices_[most_slices_].duration;

@@ -33,6 +33,7 @@ struct Overview {
     std::uint8_t depth = 0;
     Origin origin{};
     Ending ending{};
+    bool is_start_estimated = false;
   };
 
   Nanos begin = 0, end = 0;

@@ -106,7 +106,8 @@ class RowWriter : public CallVisitor {
                                         .value = index_of(call.function),
                                         .depth = call.depth(),
                                         .kind = kind,
-                                        .origin = call.origin});
+                                        .origin = call.origin,
+                                        .is_start_estimated = call.is_start_estimated});
   }
 
   std::string_view payload() const {

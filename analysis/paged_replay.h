@@ -28,6 +28,7 @@ struct ReplayRow {
   Kind kind = kEntry;
   Origin origin = Origin::kCalled;
   Ending ending = Ending::kReturned;
+  bool is_start_estimated = false;
 
   FunctionId function() const { return FunctionId{value}; }
   bool begins_call() const { return kind <= kLeaf; }

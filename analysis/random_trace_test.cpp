@@ -44,6 +44,7 @@ struct ModelCall {
   Nanos left = 0;
   bool resumed = false;
   bool estimated = false;
+  bool is_start_estimated = false;
   bool unfinished = true;
   std::vector<ModelCall> callees;
 };
@@ -65,7 +66,12 @@ std::vector<ModelCall> generate(Dice& dice, FakeTrace& trace, bool with_oddities
         ModelCall& call = open.back()->callees.emplace_back(
             ModelCall{.name = dice.name(), .entered = now, .resumed = dice.one_in(15)});
         const Kind usual = with_oddities && dice.one_in(20) ? Kind::kInheritedEntry : Kind::kEntry;
-        trace.enter(call.name, now, call.resumed ? Kind::kResumedEntry : usual);
+        call.is_start_estimated = !call.resumed && dice.one_in(15);
+        if (call.is_start_estimated) {
+          trace.enter_estimated(call.name, now);
+        } else {
+          trace.enter(call.name, now, call.resumed ? Kind::kResumedEntry : usual);
+        }
         open.push_back(&call);
       } else {
         ModelCall& call = *open.back();
@@ -145,7 +151,8 @@ class Model {
       if (path.find("/" + call.name) == path.npos) outermost_time[call.name] += outcome.duration;
       path += "/" + call.name;
       for (Statistics* sum : {&by_name[call.name], &by_path[path]}) {
-        sum->add({.entered = call.entered}, outcome, !call.resumed, Detail::kSpreads);
+        sum->add({.entered = call.entered, .is_start_estimated = call.is_start_estimated}, outcome,
+                 !call.resumed, Detail::kSpreads);
       }
       rows.emplace_back(call.entered, stream_, true, call.name, depth);
     }

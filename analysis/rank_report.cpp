@@ -14,7 +14,7 @@ struct Share {
   std::int32_t rank = 0;
   FunctionId function{};
   Nanos time = 0;
-  std::uint64_t estimated = 0;
+  Estimates estimated;
 };
 
 // A shown call's tag is the index of its share. Streams come in order of rank, so the table of
@@ -45,7 +45,7 @@ class ShareCounter : public CallVisitor {
     } else if (slots_[index_of(call.function)].open == 1) {
       share.time += outcome.duration;
     }
-    if (outcome.ending == Ending::kEstimated) share.estimated++;
+    share.estimated.add(call.is_start_estimated, outcome.ending);
   }
 
   void leave(const Call& call) {

@@ -19,7 +19,7 @@ struct RankRow {
   std::uint32_t ranks = 0;  // Those that call it.
   std::int32_t min_rank = 0, max_rank = 0;
   Nanos min = 0, max = 0, sum = 0, mean = 0;
-  std::uint64_t estimated = 0;
+  Estimates estimated;
 };
 
 enum class RankTime : bool { kTotal, kSelf };

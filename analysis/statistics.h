@@ -44,7 +44,7 @@ struct Spread {
 struct Statistics {
   std::uint64_t calls = 0;
   std::uint64_t continuations = 0;  // Later stretches of calls that are counted elsewhere.
-  std::uint64_t estimated = 0;      // Stretches whose end is a guess.
+  Estimates estimated;
   Nanos total = 0;
   Nanos self = 0;
   Nanos off_cpu = 0;    // A part of `total`. Only under Detail::kCpuTime.
@@ -54,7 +54,7 @@ struct Statistics {
   [[gnu::always_inline]] void add(const Call& call, const Outcome& outcome, bool is_new_call,
                                   Detail detail) {
     (is_new_call ? calls : continuations)++;
-    if (outcome.ending == Ending::kEstimated) estimated++;
+    estimated.add(call.is_start_estimated, outcome.ending);
     total += outcome.duration;
     self += outcome.self;
     if (detail >= Detail::kSpreads) {

@@ -12,7 +12,7 @@ constexpr Nanos kNever = UINT64_MAX;
 
 struct StreamCounts {
   std::uint64_t calls = 0;
-  std::uint64_t estimated = 0;
+  Estimates estimated;
   Nanos in_calls = 0;
   Nanos off_cpu = 0;
   Nanos open_until = 0;      // The end of the calls that never returned.
@@ -42,7 +42,7 @@ class StreamCounter : public CallVisitor {
     if (counts_in_report(call, outcome)) current_->calls++;
     if (call.depth() == 0) current_->in_calls += outcome.duration;
     if (function.kind == trace::FunctionKind::kOffCpu) current_->off_cpu += outcome.duration;
-    if (outcome.ending == Ending::kEstimated) current_->estimated++;
+    current_->estimated.add(call.is_start_estimated, outcome.ending);
     if (outcome.ending == Ending::kUnfinished) {
       // A task's own time does not run on to Stream::open_calls_end.
       const Nanos end = stream_->open_calls_end != 0 ? stream_->end : outcome.time;

@@ -13,7 +13,7 @@ namespace mixtrace::analysis {
 struct TaskRow {
   const Task* task = nullptr;  // One of the scope's.
   std::uint64_t calls = 0;
-  std::uint64_t estimated = 0;
+  Estimates estimated;
   Nanos in_calls = 0;  // Inside shown calls.
   Nanos off_cpu = 0;   // The part of that spent waiting.
   Nanos lifetime = 0;  // From the first record to the last.

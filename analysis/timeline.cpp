@@ -119,6 +119,7 @@ class StepWriter : public CallVisitor {
     step.stream = stream_;
     step.kind = kind;
     step.origin = call.origin;
+    step.is_start_estimated = call.is_start_estimated;
   }
 
   void release_entries() {

@@ -36,6 +36,7 @@ struct Step {
   Kind kind = kEntry;
   Origin origin = Origin::kCalled;
   Ending ending = Ending::kReturned;
+  bool is_start_estimated = false;  // Of an entry and of its exit.
 
   friend bool operator==(const Step&, const Step&) = default;
 };

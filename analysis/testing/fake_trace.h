@@ -61,6 +61,9 @@ class FakeTrace : public trace::Reader {
   FakeTrace& enter(const std::string& symbol, Nanos time, Kind kind = Kind::kEntry) {
     return add({time, id_of(symbol), kind});
   }
+  FakeTrace& enter_estimated(const std::string& symbol, Nanos time) {
+    return add({.time = time, .value = id_of(symbol), .is_start_estimated = 1});
+  }
   FakeTrace& leave(Nanos time, Kind kind = Kind::kExit) {
     return add({time, index_of(streams_.back().open.back().function), kind});
   }
@@ -143,7 +146,10 @@ class FakeTrace : public trace::Reader {
     events.chunks.back().events.push_back(event);
     events.infos.back().last = event.time;
     events.infos.back().event_count++;
-    if (is_entry(event.kind)) events.open.push_back({event.function(), event.time, event.kind});
+    if (is_entry(event.kind)) {
+      events.open.push_back(
+          {event.function(), event.time, event.kind, event.is_start_estimated != 0});
+    }
     if (is_exit(event.kind)) events.open.pop_back();
     return runs_until(event.time);
   }

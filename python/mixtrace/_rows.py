@@ -52,6 +52,7 @@ class Call(NamedTuple):
     ending: str  # returned, estimated, abandoned or unfinished.
     arguments: str  # As replay shows them; empty unless recorded with -A.
     result: str
+    beginning: str  # measured or estimated.
 
 
 Row = TypeVar("Row", Function, Node, Call)

@@ -109,7 +109,7 @@ void write_calls(const Scope& scope, FunctionNames& names, views::Output& out) {
   };
   RowWriter rows(out,
                  "id:i,parent:o,depth:i,name:s,start_ns:i,total_ns:i,self_ns:i,kind:s,rank:o,pid:i,"
-                 "tid:i,ending:s,arguments:s,result:s");
+                 "tid:i,ending:s,arguments:s,result:s,beginning:s");
   std::unordered_map<trace::StreamId, std::vector<Open>> stacks;
   std::int64_t count = 0;
   analysis::Timeline timeline(scope);
@@ -129,7 +129,8 @@ void write_calls(const Scope& scope, FunctionNames& names, views::Output& out) {
                  step.duration - std::min(step.duration, call.callee_time),
                  kind_of(scope.function(step.function)), rank_cell(stream.rank), stream.pid,
                  stream.tid, word_for(step.ending), call.arguments,
-                 analysis::values_text(step.payload, scope.demangle()));
+                 analysis::values_text(step.payload, scope.demangle()),
+                 step.is_start_estimated ? "estimated" : "measured");
       }
     }
   }

@@ -138,9 +138,13 @@ class ChromeWriter {
     const Label& label = label_of(step.function);
     start_row(step, is_entry ? 'B' : 'E');
     out_.write(label.name);
-    if (step.payload.empty() && (!is_entry || label.at_entry.empty())) return out_.write("}");
+    const bool is_estimate = is_entry && step.is_start_estimated;
+    if (step.payload.empty() && !is_estimate && (!is_entry || label.at_entry.empty())) {
+      return out_.write("}");
+    }
 
     std::string members = is_entry ? label.at_entry : "";
+    if (is_estimate) members.append(members.empty() ? "" : ",").append(R"("estimated_start":true)");
     const std::string values =
         config_.arguments ? json_text(analysis::values_text(step.payload, scope_.demangle())) : "";
     if (!values.empty()) {

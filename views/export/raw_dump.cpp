@@ -201,9 +201,12 @@ class RawPrinter {
                     std::uint64_t address, bool has_payload) {
     constexpr std::string_view kTags[] = {"entry", "exit ", "lost ", "event"};
     const std::uint32_t depth = type <= Record::kExit ? step.recorded_depth : 0;
-    char* to = start_row(step.time, scope_.stream(step.stream).tid, kTags[type], name.size());
+    const std::string_view remark =
+        type == Record::kEntry && step.is_start_estimated ? " (estimated start)" : "";
+    char* to = start_row(step.time, scope_.stream(step.stream).tid, kTags[type],
+                         name.size() + remark.size());
     to = put_hex(put_text(put_text(to, name), "("), address);
-    out_.commit(put_text(put_decimal(put_text(to, ") depth: "), depth), "\n"));
+    out_.commit(put_text(put_text(put_decimal(put_text(to, ") depth: "), depth), remark), "\n"));
     if (!config_.verbose) return;
     print_bytes(trace::bytes_of(Record::make(step.time, type, has_payload, depth, address)));
   }

@@ -21,13 +21,17 @@ inline bool was_recorded(const analysis::Step& step) {
          step.ending == Ending::kEstimated;
 }
 
+inline void count_estimates(const analysis::Step& step, Shown& shown) {
+  shown.estimated.add(step.kind == analysis::Step::kEntry && step.is_start_estimated, step.ending);
+}
+
 // Hands each step to `visit`, in time order, until nobody reads `out` any more.
 template <typename Visit>
 void drain(analysis::Timeline& timeline, const Output& out, Shown& shown, const Visit& visit) {
   for (std::span<const analysis::Step> steps;
        !out.closed() && !(steps = timeline.next()).empty();) {
     for (const analysis::Step& step : steps) {
-      if (step.ending == analysis::Ending::kEstimated) shown.estimated_exits++;
+      count_estimates(step, shown);
       visit(step);
     }
   }

@@ -128,6 +128,7 @@ void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& 
     out.write(start);
     out.write(is_interval ? "[INT] \"" : "[ABS] \"");
     out.write(step.kind == Step::kLost ? std::string_view("<lost>") : name);
+    if (step.is_start_estimated) out.write(fmt::format(" ({})", kEstimatedStartRemark));
     const std::string_view remark = is_interval ? ending_remark(step.ending) : "";
     if (!remark.empty()) out.write(fmt::format(" ({})", remark));
     out.write("\" ");

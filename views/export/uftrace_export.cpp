@@ -190,6 +190,7 @@ class UftraceWriter {
     const std::uint64_t address =
         modules_.address_of(step.function, scope_.stream(step.stream).session, step.time);
     deepest_ = std::max(deepest_, step.depth);
+    if (!is_result && step.is_start_estimated) estimated_starts_++;
     task.bytes += bytes_of(Record::make(step.time, is_result ? Record::kExit : Record::kEntry,
                                         !values.empty(), step.depth, address));
     if (!values.empty()) task.bytes += values;
@@ -313,6 +314,10 @@ class UftraceWriter {
       text += fmt::format("calls with less than {} on the CPU are left out\n",
                           duration_words(scope_.min_cpu_time()));
     }
+    if (estimated_starts_ > 0) {
+      text += fmt::format("the start time is an estimate for {}\n",
+                          count_of(estimated_starts_, "call"));
+    }
     for (const std::string& gap : scope_.reader().gaps()) text += printable(gap) + '\n';
     for (const std::string& report : metadata_.crash_reports)
       text += printable(report, true) + '\n';
@@ -332,6 +337,7 @@ class UftraceWriter {
   std::string event_lines_, external_lines_;
   std::uint64_t features_ = 0;
   std::uint32_t deepest_ = 0;
+  std::uint64_t estimated_starts_ = 0;
   std::uint64_t dropped_values_ = 0, dropped_events_ = 0, dropped_fields_ = 0;
 };
 

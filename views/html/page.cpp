@@ -56,8 +56,8 @@ void add_trees_by_rank(Findings& findings, analysis::Selection selection, unsign
   }
 }
 
-std::uint64_t count_estimates(const Findings& findings) {
-  std::uint64_t count = 0;
+analysis::Estimates count_estimates(const Findings& findings) {
+  analysis::Estimates count;
   for (const analysis::FunctionRow& row : findings.functions) count += row.statistics.estimated;
   return count;
 }

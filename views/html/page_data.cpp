@@ -267,8 +267,10 @@ std::string timeline_json(Draft& draft) {
   std::vector<List> slices(overview.lanes.size());
   for (const Overview::Slice& slice : std::span(overview.slices).first(count)) {
     std::string remark(ending_remark(slice.ending));
-    if (remark.empty() && slice.origin != analysis::Origin::kCalled) {
-      remark = fmt::format("entry: {}", origin_remark(slice.origin));
+    if (slice.is_start_estimated) {
+      remark = fmt::format("{}{}{}", kEstimatedStartRemark, remark.empty() ? "" : ", ", remark);
+    } else if (remark.empty() && slice.origin != analysis::Origin::kCalled) {
+      remark = fmt::format("entry: {}", entry_remark(slice.origin, false));
     }
     slices[slice.lane].add(
         fmt::format("[{},{},{},{}{}]", std::max(slice.entered, overview.begin) - overview.begin,

@@ -41,6 +41,7 @@ struct CallContext {
   std::uint64_t timestamp = 0;
   std::uint64_t address = 0;
   std::uint64_t duration = 0;
+  bool is_start_estimated = false;
   std::string_view name;
   std::vector<ScriptValue> values;  // The arguments, the result, or an event's text.
 };

@@ -88,6 +88,10 @@ class Lua final : public Interpreter {
     set("address", Word{context.address});
     api_.lua_pushlstring(lua_, context.name.data(), context.name.size());
     api_.lua_setfield(lua_, -2, "name");
+    if (context.is_start_estimated) {
+      api_.lua_pushboolean(lua_, 1);
+      api_.lua_setfield(lua_, -2, "estimated_start");
+    }
     if (!context.values.empty() && callback == Callback::kEntry) {
       set_list("args", context.values);
     } else if (!context.values.empty()) {

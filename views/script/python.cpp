@@ -136,6 +136,7 @@ class Python final : public Interpreter {
     set(dict, kTimestamp, api_.PyLong_FromUnsignedLongLong(context.timestamp));
     set(dict, kAddress, api_.PyLong_FromUnsignedLongLong(context.address));
     set(dict, kName, new_text(context.name));
+    if (context.is_start_estimated) set(dict, kEstimatedStart, api_.PyBool_FromLong(1));
     const std::vector<ScriptValue>& values = context.values;
     if (callback == Callback::kExit) {
       set(dict, kDuration, api_.PyLong_FromUnsignedLongLong(context.duration));
@@ -156,9 +157,11 @@ class Python final : public Interpreter {
 
  private:
   // clang-format off
-  enum Key { kRecord, kVersion, kCmds, kTid, kDepth, kTimestamp, kAddress, kName, kDuration, kArgs, kRetval };
+  enum Key { kRecord, kVersion, kCmds, kTid, kDepth, kTimestamp, kAddress, kName, kDuration, kArgs, kRetval,
+             kEstimatedStart };
   static constexpr const char* kKeyNames[] = {
-      "record", "version", "cmds", "tid", "depth", "timestamp", "address", "name", "duration", "args", "retval"};
+      "record", "version", "cmds", "tid", "depth", "timestamp", "address", "name", "duration", "args", "retval",
+      "estimated_start"};
   // clang-format on
 
   // Outlives every object, also when the constructor throws.

@@ -186,7 +186,10 @@ class WatchedStream final : public trace::StreamWriter {
 
   void close(Nanos end, std::span<const OpenCall> pending) override {
     for (const OpenCall& call : pending) {
-      append({.time = call.entered, .value = trace::index_of(call.function), .kind = call.kind},
+      append({.time = call.entered,
+              .value = trace::index_of(call.function),
+              .kind = call.kind,
+              .is_start_estimated = call.is_start_estimated},
              {});
     }
     release_held();
@@ -243,12 +246,13 @@ class WatchedStream final : public trace::StreamWriter {
                          .depth = static_cast<std::uint32_t>(open_.size()),
                          .timestamp = time,
                          .address = analysis::process_address(session, function, time),
-                         .duration = time - call.entered},
+                         .duration = time - call.entered,
+                         .is_start_estimated = call.is_start_estimated},
                         std::string(payload)});
   }
 
   void enter(const Event& event, std::string_view payload, const trace::Session& session) {
-    const OpenCall call{event.function(), event.time, event.kind};
+    const OpenCall call{event.function(), event.time, event.kind, event.is_start_estimated != 0};
     const bool was_seen = event.kind == EventKind::kEntry || event.kind == EventKind::kResumedEntry;
     if (was_seen) notify(Callback::kEntry, call, event.time, payload, session);
     Frame frame{held_.size(), frames_.empty() ? min_duration_ : frames_.back().threshold};

@@ -195,6 +195,7 @@ int run_script(const trace::Reader& reader, const ScriptConfig& config) {
     } else {
       context.depth = step.depth;
       context.duration = step.duration;
+      context.is_start_estimated = step.is_start_estimated;
       context.address = addresses.of(step.function, stream.session, step.time);
       script.call(is_entry ? Callback::kEntry : Callback::kExit, step.function, function, context,
                   step.payload);
@@ -205,7 +206,7 @@ int run_script(const trace::Reader& reader, const ScriptConfig& config) {
   analysis::Timeline timeline(scope);
   for (std::span<const Step> steps; !script.has_stopped() && !(steps = timeline.next()).empty();) {
     for (const Step& step : steps) {
-      if (step.ending == analysis::Ending::kEstimated) shown.estimated_exits++;
+      count_estimates(step, shown);
       if (step.kind != Step::kLost && was_recorded(step)) feed(step);
     }
   }

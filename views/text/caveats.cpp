@@ -31,9 +31,15 @@ void warn_of_unmatched(const analysis::Scope& scope) {
 
 std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown& shown) {
   std::vector<std::string> notes;
-  if (shown.estimated_exits > 0) {
+  if (shown.estimated.starts > 0) {
+    notes.push_back(fmt::format(
+        "the start time is an estimate for {} shown, of functions too hot to stay hooked; "
+        "record with --no-prune to measure it",
+        count_of(shown.estimated.starts, "call")));
+  }
+  if (shown.estimated.exits > 0) {
     notes.push_back(fmt::format("the exit time is an estimate for {} shown",
-                                count_of(shown.estimated_exits, "call")));
+                                count_of(shown.estimated.exits, "call")));
   }
   const trace::Nanos recorded = scope.metadata().start.time_filter;
   const bool is_own = scope.min_duration() > recorded;

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "analysis/call.h"
 #include "analysis/scope.h"
 #include "trace/reader.h"
 #include "views/text/output.h"
@@ -13,7 +14,7 @@
 namespace mixtrace::views {
 
 struct Shown {
-  std::uint64_t estimated_exits = 0;
+  analysis::Estimates estimated;
   bool sums = false;  // Counts or self times, which a time filter distorts.
   bool cpu_times = false;
 };

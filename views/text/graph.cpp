@@ -239,7 +239,7 @@ void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) 
   Shown shown{.sums = true, .cpu_times = detail == Detail::kCpuTime};
   for (auto tree = trees.rbegin(); tree != trees.rend(); ++tree) {
     TreePrinter(scope, names, *tree, fields, config.srcline, out).print();
-    for (const TreeNode& node : tree->nodes) shown.estimated_exits += node.statistics.estimated;
+    for (const TreeNode& node : tree->nodes) shown.estimated += node.statistics.estimated;
   }
   if (trees.empty()) print_not_found(config, out);
   finish_view(scope, shown, out);

@@ -86,7 +86,7 @@ void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Out
     table.add({row.max - row.mean, row.min, row.mean, row.max,
                row.min_rank == trace::kNoRank ? RowTable::Value() : row.min_rank, row.max_rank,
                row.ranks, std::string(names.of(row.function))});
-    shown.estimated_exits += row.estimated;
+    shown.estimated += row.estimated;
   }
   table.print(config.format, out);
   finish_view(scope, shown, out);

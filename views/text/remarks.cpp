@@ -2,10 +2,10 @@
 
 namespace mixtrace::views {
 
-std::string_view origin_remark(analysis::Origin origin) {
+std::string_view entry_remark(analysis::Origin origin, bool is_start_estimated) {
   using analysis::Origin;
-  if (origin == Origin::kCalled) return {};
-  if (origin == Origin::kResumed) return "resumed";
+  if (origin == Origin::kCalled) return is_start_estimated ? "estimated" : "";
+  if (origin == Origin::kResumed) return is_start_estimated ? "resumed, estimated" : "resumed";
   return origin == Origin::kForked ? "before fork" : "earlier";
 }
 

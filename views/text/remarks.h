@@ -7,7 +7,10 @@
 
 namespace mixtrace::views {
 
-std::string_view origin_remark(analysis::Origin origin);
+// Where remarks on the entry and on the exit share one place.
+inline constexpr std::string_view kEstimatedStartRemark = "estimated start";
+
+std::string_view entry_remark(analysis::Origin origin, bool is_start_estimated);
 std::string_view ending_remark(analysis::Ending ending);
 
 }  // namespace mixtrace::views

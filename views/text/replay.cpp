@@ -11,9 +11,11 @@
 
 #include "analysis/timeline.h"
 #include "utils/progress.h"
+#include "views/export/steps.h"
 #include "views/text/caveats.h"
 #include "views/text/commands.h"
 #include "views/text/format.h"
+#include "views/text/remarks.h"
 #include "views/text/replay_columns.h"
 #include "views/text/replay_labels.h"
 
@@ -142,6 +144,9 @@ class NestedPrinter {
     if (config_.column_view && step.kind != Step::kCaller) {
       levels += std::size_t{columns_.order_of_task(step.stream)} * config_.column_offset;
     }
+    if (step.is_start_estimated && step.kind == Step::kEntry) [[unlikely]] {
+      text = marked_row_ = std::string(text) + labels_.comment(std::string(kEstimatedStartRemark));
+    }
     char* to = out_.reserve(columns_.longest() + 2 * levels + text.size() + 1);
     to = columns_.put(to, step, duration);
     to = put_text(put_blanks(to, 2 * levels), text);
@@ -156,6 +161,7 @@ class NestedPrinter {
   Output& out_;
   Step held_;  // An entry that becomes a leaf if the next row is its exit.
   std::string held_payload_;
+  std::string marked_row_;
   bool has_held_ = false;
   std::optional<trace::StreamId> last_stream_;
   std::map<trace::StreamId, std::int64_t> shifts_;
@@ -192,6 +198,10 @@ class FlatPrinter {
       to = put_text(put_text(to, ": ip ("), name);
       to = put_decimal(put_text(to, "), time ("), step.time);
       if (!is_entry) to = put_decimal(put_text(to, ":"), step.duration);
+      if (is_entry && step.is_start_estimated) [[unlikely]] {
+        out_.commit(to);
+        return out_.write(")" + labels_.comment(std::string(kEstimatedStartRemark)) + "\n");
+      }
       out_.commit(put_text(to, ")\n"));
     }
   }
@@ -215,7 +225,7 @@ Shown print_steps(const analysis::Scope& scope, analysis::Timeline& timeline, Pr
                                    !scope.has_range() && !scope.streams().empty()));
   for (; !out.closed() && !steps.empty(); steps = timeline.next()) {
     for (const Step& step : steps) {
-      if (step.ending == Ending::kEstimated) shown.estimated_exits++;
+      count_estimates(step, shown);
       printer.print(step);
     }
   }

@@ -164,6 +164,25 @@ main() {
   EXPECT_EQ(calls({.min_duration = 60}), "\nmain();\n");
 }
 
+TEST_F(Replay, AnEstimatedStartIsMarkedAtItsEntry) {
+  trace.enter_estimated("outer", 10).cut().enter_estimated("leaf", 20).leave(30);
+  trace.call("leaf", 40, 50).leave(60);
+  EXPECT_EQ(calls(), R"(
+outer() { /* estimated start */
+  leaf(); /* estimated start */
+  leaf();
+} /* outer */
+)");
+  const std::string note =
+      "mixtrace: the start time is an estimate for 2 calls shown, of functions too hot to stay "
+      "hooked; record with --no-prune to measure it\n";
+  EXPECT_EQ(messages, note);
+  report();
+  EXPECT_EQ(messages, note);
+  graph();
+  EXPECT_EQ(messages, note);
+}
+
 TEST_F(Replay, ResumedAndEstimatedCallsAreMarked) {
   trace.enter("fiber", 10, Kind::kResumedEntry).leave(20, Kind::kEstimatedExit);
   EXPECT_EQ(calls(), "\nfiber() { /* resumed */\n} /* fiber */\n");

@@ -238,7 +238,7 @@ std::vector<FunctionRow> function_rows(const analysis::Scope& scope, const Plan<
   shown.sums = true;
   shown.cpu_times = detail == Detail::kCpuTime;
   std::vector<FunctionRow> rows = report_rows(scope, names, detail);
-  for (const FunctionRow& row : rows) shown.estimated_exits += row.statistics.estimated;
+  for (const FunctionRow& row : rows) shown.estimated += row.statistics.estimated;
   return rows;
 }
 
@@ -267,7 +267,7 @@ void report_by_task(const trace::Reader& reader, const ReportConfig& config, Out
   std::vector<TaskRow> rows = analysis::report_tasks(scope, usable_cpus());
   std::erase_if(rows, [](const TaskRow& row) { return row.calls == 0 && row.in_calls == 0; });
   Shown shown{.sums = true};
-  for (const TaskRow& row : rows) shown.estimated_exits += row.estimated;
+  for (const TaskRow& row : rows) shown.estimated += row.estimated;
   print_rows(
       std::move(rows), plan, config.format, {.name_header = "Task name", .name_width = 16},
       [](const TaskRow& /*row*/) { return std::string(); }, out);

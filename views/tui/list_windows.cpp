@@ -20,7 +20,7 @@ struct Table {
   std::vector<FunctionId> functions;  // One for each row.
   std::function<Cell(std::size_t row, std::size_t field)> cell;
   std::function<double(std::size_t row)> share;
-  std::function<bool(std::size_t row)> is_estimated;
+  std::function<analysis::Estimates(std::size_t row)> estimated;
   std::string summary;
 };
 
@@ -101,7 +101,7 @@ class TableWindow : public ListWindow {
           cell_line(columns_.fields[field].column, table_.cell(order_[index], field)));
     }
     name_function(recording_, function_at(index), row);
-    if (table_.is_estimated(order_[index])) row.suffix.add({" [estimated]", Style::kDim});
+    mark_estimates(table_.estimated(order_[index]), row);
     if (columns_.gauges) row.share = table_.share(order_[index]);
     return row;
   }
@@ -256,7 +256,7 @@ std::unique_ptr<Window> report_window(Recording& recording, ColumnsOf<ReportRow>
     if (header == "CPU TIME") return share_of(shown.cpu_time(), whole);
     return share_of(header.starts_with("SELF") ? shown.statistics.self : shown.total_time(), whole);
   };
-  table.is_estimated = [rows](std::size_t row) { return (*rows)[row].statistics.estimated > 0; };
+  table.estimated = [rows](std::size_t row) { return (*rows)[row].statistics.estimated; };
   table.summary = fmt::format("{} ({} sessions, {} functions)", displayable(directory),
                               recording.scope().metadata().sessions.size(), rows->size());
   return std::make_unique<TableWindow>(recording, columns, std::move(table));
@@ -269,7 +269,7 @@ std::unique_ptr<Window> ranks_window(Recording& recording, ColumnsOf<analysis::R
   table.share = [rows, whole = recording.time_in_calls()](std::size_t row) {
     return share_of((*rows)[row].sum, whole);
   };
-  table.is_estimated = [rows](std::size_t row) { return (*rows)[row].estimated > 0; };
+  table.estimated = [rows](std::size_t row) { return (*rows)[row].estimated; };
   table.summary = "the total time of each function in one rank";
   return std::make_unique<TableWindow>(recording, columns, std::move(table));
 }

@@ -56,10 +56,10 @@ std::shared_ptr<NamedTree> Recording::tree(std::size_t program, Detail detail) {
   const std::vector<analysis::CallTree> all =
       analysis::build_call_trees(scope_, names_, detail, usable_cpus(), analysis::Ranks::kApart);
   std::vector<std::vector<const analysis::CallTree*>> parts(programs_.size());
-  estimated_exits_ = 0;
+  estimated_ = {};
   for (const analysis::CallTree& part : all) {
     parts[program_of(part.session)].push_back(&part);
-    for (const analysis::TreeNode& node : part.nodes) estimated_exits_ += node.statistics.estimated;
+    for (const analysis::TreeNode& node : part.nodes) estimated_ += node.statistics.estimated;
   }
   trees_.clear();
   for (auto& sessions : parts) {
@@ -76,8 +76,8 @@ std::shared_ptr<NamedTree> Recording::tree(std::size_t program, Detail detail) {
 std::shared_ptr<const std::vector<ReportRow>> Recording::functions(Detail detail) {
   if (function_detail_ >= detail) return functions_;
   std::vector<ReportRow> rows = report_rows(scope_, names_, detail);
-  estimated_exits_ = 0;
-  for (const ReportRow& row : rows) estimated_exits_ += row.statistics.estimated;
+  estimated_ = {};
+  for (const ReportRow& row : rows) estimated_ += row.statistics.estimated;
   function_detail_ = detail;
   return functions_ = std::make_shared<std::vector<ReportRow>>(std::move(rows));
 }
@@ -108,7 +108,7 @@ analysis::SlowestCall Recording::slowest_call(FunctionId function) {
 }
 
 std::string Recording::caveats() const {
-  const Shown shown{.estimated_exits = estimated_exits_,
+  const Shown shown{.estimated = estimated_,
                     .sums = true,
                     .cpu_times = std::max(tree_detail_, function_detail_) == Detail::kCpuTime};
   return capture([&](Output& out) { finish_view(scope_, shown, out); }).messages;

@@ -75,7 +75,7 @@ class Recording {
   std::shared_ptr<const std::vector<ReportRow>> functions_;
   std::optional<Detail> function_detail_;
   std::vector<analysis::SlowestCall> slowest_calls_;
-  std::uint64_t estimated_exits_ = 0;
+  analysis::Estimates estimated_;
 };
 
 // What a text view prints, and what it logs.

@@ -177,7 +177,9 @@ class ReplayWindow : public ListWindow {
     const std::string_view start = step.kind == ReplayRow::kLanding ? "returns again"
                                    : step.begins_call()             ? remark_on(step.origin)
                                                                     : "";
-    for (const std::string_view remark : {start, ending_remark(step.ending)}) {
+    const std::string_view estimate =
+        step.is_start_estimated && step.begins_call() ? kEstimatedStartRemark : "";
+    for (const std::string_view remark : {start, estimate, ending_remark(step.ending)}) {
       if (!remark.empty()) row.suffix.add({fmt::format(" [{}]", remark), Style::kWarning});
     }
   }

@@ -215,7 +215,7 @@ class TreeWindow : public ListWindow {
       name_function(recording_, tree_[node].function, row);
     }
     row.name.bold = hot_[node];
-    if (statistics.estimated > 0) row.suffix.add({" [estimated]", Style::kDim});
+    mark_estimates(statistics.estimated, row);
     if (columns_.gauges) row.share = share_of(weight(node), content_.whole);
     return row;
   }

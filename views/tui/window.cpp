@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "utils/progress.h"
+#include "views/text/remarks.h"
 
 namespace mixtrace::views::tui {
 namespace {
@@ -169,6 +170,12 @@ void ListWindow::name_function(Recording& recording, FunctionId function, Row& r
   row.is_function = true;
   row.name.style = recording.style(function);
   if (recording.is_python(function)) row.suffix.add({" [py]", Style::kDim});
+}
+
+void ListWindow::mark_estimates(const analysis::Estimates& estimates, Row& row) {
+  if (estimates.starts > 0)
+    row.suffix.add({fmt::format(" [{}]", kEstimatedStartRemark), Style::kDim});
+  if (estimates.exits > 0) row.suffix.add({" [estimated]", Style::kDim});
 }
 
 void ListWindow::move_to(std::size_t index) {

@@ -147,6 +147,7 @@ class ListWindow : public Window {
 
   // The name, told apart if it is one of Python's.
   static void name_function(Recording& recording, FunctionId function, Row& row);
+  static void mark_estimates(const analysis::Estimates& estimates, Row& row);
 
   std::size_t cursor() const { return cursor_; }
   // To the nearest row that takes it.

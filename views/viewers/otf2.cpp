@@ -117,7 +117,8 @@ class LocationWriter {
     const bool is_exit = step.kind == Step::kExit;
     if (!waiting_.empty() || current_ != nullptr) catch_up(time, is_exit);
     if (step.kind == Step::kEntry) {
-      enter(tables_.regions.of(step.function), time, origin_remark(step.origin));
+      enter(tables_.regions.of(step.function), time,
+            entry_remark(step.origin, step.is_start_estimated));
     } else if (is_exit) {
       leave(time, ending_remark(step.ending));
     } else if (step.kind == Step::kLost) {

@@ -339,12 +339,13 @@ class Writer {
   void write_entry(const Step& step, Nanos time) {
     Label& label = labels_[index_of(step.function)];
     if (label.sequence != sequence_) intern(step.function, label);
-    if (step.payload.empty() && step.origin == analysis::Origin::kCalled) {
+    if (step.payload.empty() && step.origin == analysis::Origin::kCalled &&
+        !step.is_start_estimated) {
       return write_plain(label.begin, time);
     }
     write_event(time, [&](Message& event) {
       describe_entry(event, scope_.function(step.function), label.id);
-      annotate_text(event, "entry", origin_remark(step.origin));
+      annotate_text(event, "entry", entry_remark(step.origin, step.is_start_estimated));
       annotate_text(event, "call_site", analysis::call_site_text(step.payload, scope_.demangle()));
       if (!config_.arguments) return;
       unsigned position = 0;
