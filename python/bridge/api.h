@@ -67,6 +67,8 @@ struct Interpreter {
 };
 extern constinit Interpreter interpreter;
 
+inline bool is_free_threaded() { return interpreter.header_size > 16; }
+
 // Fills in `interpreter` from its header size on. Returns false if objects look otherwise.
 bool learn_layout();
 

@@ -1,6 +1,7 @@
 // Puts Python calls on the thread's one stack of open calls, and applies the rule for libraries.
 //
-// They are kReported frames with SiteInfo::kInterpreted. Each has a key, which its exit brings.
+// They are kReported frames with SiteInfo::kInterpreted. Each has a key, which its exit brings:
+// the interpreter's frame, or the definition of a built-in.
 #pragma once
 
 #include "libmcount/call_stack.h"

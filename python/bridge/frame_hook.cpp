@@ -1,5 +1,5 @@
 // Calls in 3.8 to 3.11. Every frame of every thread is evaluated through a hook, so its entry and
-// exit always pair. The key of a call is its frame.
+// exit always pair.
 //
 // Built-ins have no frame, and only the profile hook sees them. That slows a thread down, so we put
 // it in and take it out frame by frame, by writing to the thread's state. The offsets here are from

@@ -1,7 +1,7 @@
-// Calls as sys.monitoring reports them, on every thread. The key of a call is its code object.
+// Calls as sys.monitoring reports them, on every thread.
 //
 // Exits come without an entry too: for frames that were open when we attached, and when a signal
-// handler raises just as a function starts. They match no open call, except in direct recursion.
+// handler raises just as a function starts. They match no open call.
 #include "python/bridge/calls.h"
 #include "python/bridge/event_sources.h"
 
@@ -20,27 +20,18 @@ bool is_never_recorded(Tag tag) {
   return tag.has(Tag::kKnown) && tag.has(Tag::kNamed) && tag.function == 0;
 }
 
-// How often the function of a library's frame is running again inside it, hidden.
-std::uint64_t& hidden_recursion(Frame& frame) { return frame.return_address; }
-
-[[gnu::noinline]] void enter_library(Activation activation, Tag tag) {
-  Frame* const caller = innermost_python_frame();
-  if (is_program(caller)) {
-    if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
-    if (may_open_optional_call(tag)) open_code(tag, activation.code, activation);
-  } else if (has_key(caller, activation.code)) {
-    hidden_recursion(*caller)++;
-  }
+// The frame that an event is about. 3.12 has it behind one more pointer.
+void* current_frame() {
+  constexpr std::size_t kFrameHolderIn312 = 56, kCurrentFrame = 72;
+  void* const thread_state = PyThreadState_Get();
+  return interpreter.minor_version == 12 ? *field<void**>(thread_state, kFrameHolderIn312)
+                                         : field<void*>(thread_state, kCurrentFrame);
 }
 
-[[gnu::noinline]] void leave_library(Object* code, Object* result) {
-  Frame* const frame = innermost_python_frame();
-  if (!has_key(frame, code)) return;
-  if (hidden_recursion(*frame) > 0) {
-    hidden_recursion(*frame)--;
-  } else if (is_open_optional_call(code)) {
-    close_code(code, result);
-  }
+[[gnu::noinline]] void enter_library(Activation activation, Tag tag) {
+  if (!is_program(innermost_python_frame())) return;
+  if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
+  if (may_open_optional_call(tag)) open_code(tag, current_frame(), activation);
 }
 
 // The callbacks get the code object, the offset of an instruction, and what the event is about.
@@ -54,24 +45,23 @@ Object* on_entry(Object* /*self*/, Object* const* arguments, long /*count*/) {
     return interpreter.none;
   }
   if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
-  if (tag.function != 0) open_code(tag, activation.code, activation);
+  if (tag.function != 0) open_code(tag, current_frame(), activation);
   return kIsNormal && is_never_recorded(tag) ? disable : interpreter.none;
 }
 
 template <bool kIsNormal>
 Object* on_exit(Object* /*self*/, Object* const* arguments, long /*count*/) {
-  Object* const code = arguments[0];
   Object* const result = kIsNormal ? arguments[2] : nullptr;  // Else it is the exception.
-  const Frame* const top = mixtrace_thread->top;
-  if (!has_key(top, code) || is_library(*top)) {
-    const Tag tag = stored_tag(code);
+  const void* const key = current_frame();
+  if (!has_key(mixtrace_thread->top, key)) {
+    const Tag tag = stored_tag(arguments[0]);
     if (shows_only_for_program(tag)) {
-      leave_library(code, result);
-      return interpreter.none;
+      if (!is_open_optional_call(key)) return interpreter.none;
+    } else if (tag.function == 0) {
+      return kIsNormal && is_never_recorded(tag) ? disable : interpreter.none;
     }
-    if (tag.function == 0) return kIsNormal && is_never_recorded(tag) ? disable : interpreter.none;
   }
-  close_code(code, result);
+  close_code(key, result);
   return interpreter.none;
 }
 
