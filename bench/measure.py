@@ -5,8 +5,10 @@ import resource
 import signal
 import subprocess
 import sys
+import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -32,13 +34,14 @@ def _cpu_of_children() -> float:
     return usage.ru_utime + usage.ru_stime
 
 
-def measure(command: Command, scratch: Path, directory: Path | None = None) -> Run:
-    """Runs `command` in `directory`, or else in `scratch`. It must succeed."""
-    environment = private_environment(scratch)
-    cpu, wall = _cpu_of_children(), time.perf_counter()
+@contextmanager
+def _started(command: Command, scratch: Path, directory: Path) -> Iterator[Callable[[], Run]]:
+    """Gives a function that waits for the command, which is killed if it outlasts the block."""
+    name, environment = " ".join(map(str, command)), private_environment(scratch)
+    start = time.perf_counter()
     with subprocess.Popen(
         command,
-        cwd=directory or scratch,
+        cwd=directory,
         env=environment,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
@@ -46,18 +49,40 @@ def measure(command: Command, scratch: Path, directory: Path | None = None) -> R
         errors="backslashreplace",
         start_new_session=True,
     ) as process:
-        name = " ".join(map(str, command))
+
+        def finish() -> Run:
+            cpu = _cpu_of_children()  # A child's time is added when it is waited for.
+            try:
+                stdout, stderr = process.communicate(timeout=TIMEOUT_SECONDS)
+            except subprocess.TimeoutExpired:
+                raise RunFailed(f"{name} did not end in {TIMEOUT_SECONDS} s") from None
+            if process.returncode != 0:
+                raise RunFailed(f"{name} ended with status {process.returncode}\n{stderr[-2000:]}")
+            return Run(stdout, _cpu_of_children() - cpu, time.perf_counter() - start)
+
         try:
-            stdout, stderr = process.communicate(timeout=TIMEOUT_SECONDS)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
-            raise RunFailed(f"{name} did not end in {TIMEOUT_SECONDS} s") from None
-        except KeyboardInterrupt:
-            os.killpg(process.pid, signal.SIGKILL)
-            raise
-    if process.returncode != 0:
-        raise RunFailed(f"{name} ended with status {process.returncode}\n{stderr[-2000:]}")
-    return Run(stdout, _cpu_of_children() - cpu, time.perf_counter() - wall)
+            yield finish
+        finally:
+            if process.returncode is None:
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+def measure(command: Command, scratch: Path, directory: Path | None = None) -> Run:
+    """Runs `command` in `directory`, or else in `scratch`. It must succeed."""
+    with _started(command, scratch, directory or scratch) as finish:
+        return finish()
+
+
+def measure_on_one_core(commands: Sequence[Command], scratch: Path) -> list[Run]:
+    """Starts them at once, each in an empty directory. Their wall times mean nothing."""
+    pinned = ["taskset", "--cpu-list", str(max(os.sched_getaffinity(0)))]
+    with ExitStack() as stack:
+        finishers = []
+        for command in commands:
+            directory = Path(stack.enter_context(tempfile.TemporaryDirectory(dir=scratch)))
+            finishers.append(stack.enter_context(_started([*pinned, *command], scratch, directory)))
+        runs = [finish() for finish in finishers]
+    return runs
 
 
 def peak_megabytes(command: Command, scratch: Path) -> float:

@@ -15,6 +15,7 @@ class Row:
     detail: str
     at_most: float | None = None
     at_least: float | None = None
+    decimals: int = 2
 
     def missed(self) -> bool:
         if self.value is None:
@@ -28,7 +29,8 @@ class Row:
         if self.value is None:
             return [self.measure, "-", required, "", self.peer, self.detail]
         verdict = "MISSED" if self.missed() else "ok" if required else ""
-        return [self.measure, f"{self.value:.2f}", required, verdict, self.peer, self.detail]
+        value = f"{self.value:.{self.decimals}f}"
+        return [self.measure, value, required, verdict, self.peer, self.detail]
 
 
 @dataclass(frozen=True)
@@ -55,4 +57,4 @@ class Tracer:
 
 def expect_same(native: Run, traced: Run, what: str) -> None:
     if traced.stdout != native.stdout:
-        raise RunFailed(f"{what} printed\n{traced.stdout}instead of\n{native.stdout}")
+        raise RunFailed(f"{what} printed\n{traced.stdout[:2000]}instead of\n{native.stdout[:2000]}")

@@ -14,32 +14,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import io_calls, jobs, limits, memory, messages, python_calls, values, viewers
+from bench import io_calls, jobs, limits, memory, messages, overhead, python_calls, values, viewers
 from bench.conda import Unavailable
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
 from bench.rows import Row, Tracer, expect_same
 from bench.screen import seconds_until_shown
 
+USUAL_REPEATS = 5
+LONGEST_SECONDS = 60  # Four such runs on one core still end before they are taken to hang.
 ROUNDS_OF_CALLS = 4_000_000  # Each is one call of inner and two of leaf.
-
-
-@dataclass(frozen=True)
-class Filtered:
-    """A workload under -P. -t 1ms."""
-
-    name: str
-    limit: float
-    peer_arguments: tuple[str, ...] = ()
-
-
-FILTERED = [
-    Filtered("pic-O0", 1.1, ("dt=0.1",)),  # uftrace aborts on the exception that this avoids.
-    Filtered("pic-O2", 1.1),
-    Filtered("grid-O0", 2),
-    Filtered("dense-O0", 2),
-    Filtered("dense-O2", 2),
-]
 
 
 @dataclass(frozen=True)
@@ -48,42 +32,7 @@ class Bench:
     ours: Tracer
     peer: Tracer | None
     repeats: int
-
-    def filtered(self, workload: Filtered) -> Row:
-        command, options = [WORKLOADS / workload.name], ["-P.", "-t", "1ms"]
-        self.ours.record(options, command)
-        natives, traced = [], []
-        for _ in range(3 * self.repeats):  # They are short, and the limits are tight.
-            natives.append(measure(command, self.scratch))
-            traced.append(self.ours.record(options, command))
-            expect_same(natives[-1], traced[-1], workload.name)
-        native, ours = median(r.cpu for r in natives), median(r.cpu for r in traced)
-        return Row(
-            f"{workload.name}, -P. -t 1ms: CPU over native",
-            ours / native,
-            self._peer_filtered(options, [*command, *workload.peer_arguments], native),
-            f"{ours:.3f} s, native {native:.3f} s, info puts the cost at {self._estimate()} s",
-            at_most=workload.limit,
-        )
-
-    def _estimate(self) -> str:
-        info = measure([self.ours.program, "info", "-d", self.ours.data], self.scratch).stdout
-        found = re.search(r"tracing overhead *: about ([\d.]+) sec", info)
-        if not found:
-            raise RunFailed(f"info gives no overhead\n{info}")
-        return found[1]
-
-    def _peer_filtered(self, options: list[str], command: Command, native_cpu: float) -> str:
-        """One run only, as it can take minutes."""
-        if not self.peer:
-            return "-"
-        try:
-            run = self.peer.record(options, command)
-        except RunFailed as failure:
-            progress(str(failure))
-            return "fails"
-        same = run.stdout == measure(command, self.scratch).stdout
-        return f"{run.cpu / native_cpu:.1f}" + ("" if same else " (wrong output)")
+    long_runs: overhead.Choices
 
     def _all_calls(self, tracer: Tracer, command: Command, native: Run) -> tuple[float, float]:
         """The CPU time of record, and the wall time of report."""
@@ -103,6 +52,7 @@ class Bench:
             cost[0] / cost[1] if self.peer else None,
             "1" if self.peer else "-",
             ", peer ".join(f"{value:.0f} ns" for value in cost) + " a call",
+            at_most=0.5,
         )
 
     def first_screen(self) -> Row:
@@ -220,8 +170,8 @@ def perfetto_row(scratch: Path, peer: Tracer | None, repeats: int) -> Row:
 Part = Callable[[Bench], list[Row]]
 
 
-def _filtered_part(workload: Filtered) -> Part:
-    return lambda b: [b.filtered(workload)]
+def _overhead_part(workload: overhead.Workload) -> Part:
+    return lambda b: [overhead.overhead_row(workload, b.ours, b.long_runs)]
 
 
 def _limits_part(rows_of: Callable[[Tracer, Tracer | None, int], list[Row]]) -> Part:
@@ -229,7 +179,10 @@ def _limits_part(rows_of: Callable[[Tracer, Tracer | None, int], list[Row]]) -> 
 
 
 PARTS: dict[str, Part] = {
-    **{workload.name: _filtered_part(workload) for workload in FILTERED},
+    **{f"overhead/{workload.name}": _overhead_part(workload) for workload in overhead.ALL},
+    "overhead/trace-size": lambda b: [
+        overhead.trace_size_row(pic, b.ours, b.long_runs) for pic in overhead.PIC
+    ],
     "calls": Bench.calls,
     **{name: _limits_part(rows_of) for name, rows_of in limits.PARTS.items()},
     "tui": lambda b: [b.first_screen()],
@@ -243,19 +196,34 @@ PARTS: dict[str, Part] = {
 }
 
 
+def is_chosen(part: str, starts: list[str]) -> bool:
+    """A part in a group also goes by its own name."""
+    return any(name.startswith(tuple(starts)) for name in (part, part.rpartition("/")[2]))
+
+
 def parse_arguments() -> argparse.Namespace:
     names = list(PARTS)
     parser = argparse.ArgumentParser(prog="make bench ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"names, or their starts: {', '.join(names)}")
     parser.add_argument("--peer", default="/usr/bin/uftrace", help="a uftrace (%(default)s)")
     parser.add_argument("--no-peer", action="store_true", help="leave the peer out")
-    parser.add_argument("--repeats", type=int, default=5, help="runs per median (%(default)s)")
+    parser.add_argument(
+        "--repeats", type=int, help=f"runs per median ({USUAL_REPEATS}; 1 for the long runs)"
+    )
+    parser.add_argument(
+        "--seconds", type=float, default=10, help="of each long run in overhead/ (%(default)s)"
+    )
+    parser.add_argument(
+        "--no-yardsticks", action="store_true", help="leave out the bare timer and perf record"
+    )
     arguments = parser.parse_args()
     for start in arguments.only:
-        if not any(name.startswith(start) for name in names):
+        if not any(is_chosen(name, [start]) for name in names):
             parser.error(f"there is no workload {start}; choose from {', '.join(names)}")
-    if arguments.repeats < 1:
+    if arguments.repeats is not None and arguments.repeats < 1:
         parser.error("--repeats must be at least 1")
+    if not 0 < arguments.seconds <= LONGEST_SECONDS:
+        parser.error(f"--seconds must be above 0 and at most {LONGEST_SECONDS}")
     if not arguments.no_peer and not shutil.which(arguments.peer):
         parser.error(f"there is no program {arguments.peer}; set PEER, or give --no-peer")
     return arguments
@@ -263,16 +231,17 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    starts = tuple(arguments.only or [""])
+    long_runs = overhead.Choices(arguments.seconds, arguments.repeats, not arguments.no_yardsticks)
     rows, failed = [], []
     with tempfile.TemporaryDirectory(prefix="mixtrace-bench-") as name:
         scratch, peer = Path(name), None
         if not arguments.no_peer:
             peer = Tracer(Path(shutil.which(arguments.peer) or "").resolve(), scratch / "peer.data")
             progress(f"peer: {measure([peer.program, '--version'], scratch).stdout.strip()}")
-        bench = Bench(scratch, Tracer(MIXTRACE, scratch / "our.data"), peer, arguments.repeats)
+        ours = Tracer(MIXTRACE, scratch / "our.data")
+        bench = Bench(scratch, ours, peer, arguments.repeats or USUAL_REPEATS, long_runs)
         for part, rows_of in PARTS.items():
-            if not part.startswith(starts):
+            if not is_chosen(part, arguments.only or [""]):
                 continue
             progress(f"measuring {part}")
             try:

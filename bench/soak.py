@@ -9,12 +9,14 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
+from bench import lammps
 from bench.environment import MIXTRACE, SOURCE
 from bench.measure import Command, RunFailed, measure, size_of
 
 INPUTS = SOURCE / "bench" / "soak_inputs"
 EVERYTHING = ["-P", ".@*"]
 LEAST_HOOKABLE = 0.98
+MOST_POINTS_OFF = 4
 
 # Several processes of git, and those that they start.
 GIT_SESSION = """set -e
@@ -35,7 +37,7 @@ PROGRAMS: dict[str, Command] = {
         SOURCE / "bench" / "calls" / "calls.c",
         "--",
     ],
-    "lmp": ["/usr/bin/lmp", "-screen", "none", "-log", "none", "-in", INPUTS / "melt.lmp"],
+    "lmp": [*lammps.melt(6, "200"), "-screen", "none"],
 }
 
 
@@ -63,6 +65,24 @@ def compare(command: Command, options: list[str], scratch: Path) -> str:
     )
 
 
+def compare_while_resting(command: Command, scratch: Path) -> str:
+    """A run in which no function rests would prove nothing about resting."""
+    summary = compare(command, ["-t", "1ms"], scratch)
+    info = (scratch / "trace.data" / "info").read_text(errors="replace")
+    found = re.search(r"^rested_hooks:([1-9]\d*)$", info, re.MULTILINE)
+    if not found:
+        raise RunFailed("no function rested; `mixtrace doctor` tells whether perf is allowed")
+    return f"{summary}, {int(found[1]):,} hooks rested"
+
+
+def shares(scratch: Path) -> str:
+    found = lammps.shares_of_the_loop(scratch)
+    summary = ", ".join(f"{s.section} {s.ours:.1f}% (its own timer {s.own:.1f}%)" for s in found)
+    if any(abs(share.ours - share.own) > MOST_POINTS_OFF for share in found):
+        raise RunFailed(f"{summary}; they may differ by {MOST_POINTS_OFF} points")
+    return summary
+
+
 def hookable(library: str, scratch: Path) -> str:
     text = measure([MIXTRACE, "doctor", *EVERYTHING, "/usr/bin/lmp"], scratch).stdout
     found = re.search(
@@ -82,8 +102,9 @@ def hookable(library: str, scratch: Path) -> str:
 def all_checks() -> dict[str, Callable[[Path], str]]:
     checks: dict[str, Callable[[Path], str]] = {}
     for name, command in PROGRAMS.items():
-        checks[f"{name}, -t 1ms"] = partial(compare, command, ["-t", "1ms"])
+        checks[f"{name}, -t 1ms"] = partial(compare_while_resting, command)
         checks[f"{name}, every call"] = partial(compare, command, [])
+    checks["lmp, shares under -P. -t 1ms"] = shares
     for library in "liblammps", "libstdc++":
         checks[f"hookable in {library}"] = partial(hookable, library)
     return checks
