@@ -101,6 +101,13 @@ std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
 // The slot that the PLT stub at this address branches through.
 std::optional<std::uint64_t> slot_of_stub(const symbols::ElfFile& file, std::uint64_t address);
 
+// The call that returns to this address, if it is direct or goes through a slot. Code cannot be
+// decoded backwards with certainty, so check the target. Only `target` and `through_slot` are set.
+std::optional<Call> call_before(const symbols::ElfFile& file, std::uint64_t return_address);
+
+// Whether the symbol names code that the compiler has moved out of a function.
+bool is_cold_part(std::string_view symbol);
+
 // What the loader gives the file's code: PROT_EXEC, and any check on branches.
 int code_protection(const symbols::ElfFile& file);
 

@@ -99,6 +99,4 @@ std::vector<std::uint64_t> cases_of_switch(const symbols::ElfFile& file,
                                            std::size_t jump,
                                            const std::function<bool(std::uint64_t)>& is_case);
 
-bool is_cold_part(std::string_view symbol);
-
 }  // namespace mixtrace::planner

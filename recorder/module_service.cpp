@@ -79,6 +79,8 @@ std::shared_ptr<LoadedModule> ModuleService::load(const Announced& announced, bo
   }
   if (module) module->bias = entry.bias;
   if (!module || module->contains(image.runtime_begin)) module = std::make_shared<LoadedModule>();
+  if (is_vdso) module->bias = entry.bias;
+  module->is_vdso = is_vdso;
   module->dynamic_address = entry.dynamic_address;
   module->loaded_late = !image.modules.empty();
   return module;
@@ -154,6 +156,7 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
   }
   image.modules = std::move(modules);
   selector_.select(image.modules, fresh);
+  note_layout(image, now);
 
   std::vector<trace::Mapping> mappings;
   for (LoadedModule* module : fresh) {
@@ -284,6 +287,7 @@ void ModuleService::change_filters(const FilterChange& change) {
   next.rules.insert(next.rules.end(), change.rules.begin(), change.rules.end());
   selector_.replace_rules(next);
   filters_ = std::move(next);
+  sample_rules_.reset();
 
   std::uint32_t id = 0;
   for (const trace::Function& function : catalog_.kept_functions()) {
@@ -323,6 +327,7 @@ Image ModuleService::copy_of(const Image& image) {
 void ModuleService::forget_modules(Image& image) {
   const std::lock_guard lock(mutex_);
   image.modules = {std::make_shared<LoadedModule>()};  // Not empty: whatever comes now is late.
+  image.history = {};
 }
 
 CodePlace ModuleService::describe(ModuleFile& file, std::string_view symbol,

@@ -14,6 +14,7 @@
 #include "recorder/planning/selection.h"
 #include "recorder/planning/tally.h"
 #include "recorder/python/python_service.h"
+#include "recorder/sampling/module_history.h"
 #include "recorder/shared_memory.h"
 #include "recorder/tracking/code_describer.h"
 #include "recorder/values/value_service.h"
@@ -25,7 +26,9 @@ namespace mixtrace::recorder {
 struct Image {
   trace::SessionId session{};
   std::uint64_t runtime_begin = 0, runtime_end = 0;
-  ModuleList modules;  // Guarded by the ModuleService.
+  // Guarded by the ModuleService.
+  ModuleList modules;
+  ModuleHistory history;
 
   // Null if there is none.
   const LoadedModule* module_holding(std::uint64_t address) const {
@@ -72,6 +75,23 @@ class ModuleService {
   // addresses.
   std::optional<std::uint64_t> original_address(const Image& image, std::uint64_t address);
 
+  // For naming samples; in sampling/naming_service.cpp.
+  struct Role {  // Of a file, in the first process that loaded it.
+    filter::ModuleRef ref;
+    bool is_python = false;
+  };
+  Role role_of(const ModuleFile& file);
+  ModuleLayout layout_at(const Image& image, trace::Nanos time);
+  std::optional<PythonFunction> python_function(std::uint32_t id);
+  // A copy of the rules, since a match there must not change what the runtime records.
+  std::shared_ptr<const filter::RuleSet> rules_for_samples();
+  protocol::FilterSettings filter_settings() const { return control_.page().filters.load(); }
+  // The traced program may be waiting meanwhile, so `use` must be quick.
+  auto with_catalog(const auto& use) {
+    const std::lock_guard lock(mutex_);
+    return use(catalog_);
+  }
+
   const Selector& selector() const { return selector_; }
   const Catalog& catalog() const { return catalog_; }
   const ValueService& values() const { return values_; }
@@ -91,6 +111,7 @@ class ModuleService {
                                      const Image& image, int pid);
   protocol::CodeInfo describe_code(const protocol::CodeQuestion& question, const Image& image,
                                    int pid);
+  void note_layout(Image& image, trace::Nanos now);
   void publish_properties(const LoadedModule& module) const;
   void review(LoadedModule& module);
   void send_plan(const Connection& connection, LoadedModule& module, std::uint32_t position);
@@ -111,6 +132,8 @@ class ModuleService {
   std::set<const ModuleFile*> reviewed_, executables_;
   filter::Config filters_;  // As the agent has left them.
   std::map<trace::ModuleId, filter::ModuleRef> module_refs_;
+  std::map<const ModuleFile*, Role> roles_;
+  std::shared_ptr<const filter::RuleSet> sample_rules_;
   std::map<std::string, trace::ModuleId> pseudo_modules_;
   Tally tally_;
   std::vector<std::string> problems_;

@@ -150,7 +150,9 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
                     .name = std::string(hello.name, ::strnlen(hello.name, sizeof hello.name))},
         .visible_pid = pid == hello.pid ? pid : 0,
         .is_program = pid == program_pid_,
-        .kernel = kernel_.for_process(/*shares_thread_ids=*/pid == hello.pid)};
+        .kernel = kernel_.for_process(/*shares_thread_ids=*/pid == hello.pid),
+        .samples = &samples_,
+        .image = &process->image};
     process->owner.on_attachment = [&values = modules_.values()](const RingBytes& from,
                                                                  trace::Nanos time,
                                                                  std::string& payload) {
@@ -263,6 +265,7 @@ void ProcessTable::close_ended(bool poll_all) {
 
 void ProcessTable::close_all() {
   for (const int pid : live_pids()) close(pid);
+  samples_.finish();
 }
 
 std::vector<int> ProcessTable::live_pids() {

@@ -76,6 +76,7 @@ class ProcessTable {
   std::set<int> known_pids_, crashed_pids_;
   std::deque<ProcessPtr> recently_closed_;
   RingTotals totals_;
+  SampleService samples_{config_, modules_, writer_};
   WriterPool pool_;
 };
 

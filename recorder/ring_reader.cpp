@@ -144,11 +144,28 @@ void RingReader::handle_bytes(const Record& record) {
       owner_.ledger->add_record(thread_->stream.tid, *time,
                                 std::string_view(bytes_).substr(bytes_.size() - padded, tag.size));
     }
+  } else if (!damaged_ && thread_ && record.kind == RecordKind::kSample) {
+    add_sample(std::string_view(bytes_).substr(bytes_.size() - padded, tag.size), record.time);
   } else if (!damaged_ && thread_) {
     attachment_type_ = tag.type;
     attachment_ = std::string_view(bytes_).substr(bytes_.size() - padded, tag.size);
   }
   bytes_.clear();
+}
+
+void RingReader::add_sample(std::string_view bytes, protocol::Ticks ticks) {
+  if (!thread_->samples)
+    thread_->samples = std::make_unique<ThreadSamples>(*owner_.samples, *owner_.image);
+  const std::optional<Nanos> time = to_nanos(ticks);
+  damaged_ = !time || !thread_->samples->add(*time, bytes, catalog_.count());
+  if (!damaged_) thread_->last_seen = std::max(thread_->last_seen, *time);
+}
+
+void RingReader::append_named_samples() {
+  if (!thread_->samples) return;
+  for (const trace::Sample& sample : thread_->samples->take_named()) {
+    stream_writer().append_sample(sample);
+  }
 }
 
 inline void RingReader::append_mpi(const protocol::MpiRecord& record, protocol::Ticks ticks) {
@@ -270,6 +287,7 @@ void RingReader::drain() {
     waiting -= count;
     if (protocol::consume(header_, tail_)) wake_sleepers(header_.tail);
   }
+  if (thread_ && thread_->samples) thread_->samples->hand_in();
 }
 
 bool RingReader::drain_if_due() {
@@ -330,8 +348,13 @@ void RingReader::end_thread(Nanos end, std::span<const OpenCall> held) {
       end = thread_->weaver->finish(end, stream_writer());
       kernel_calls = thread_->weaver->entry_count();
     }
-    stream_writer().close(end, held);
-    calls_ += std::max(thread_->writer->call_count(), kernel_calls) - kernel_calls;
+    calls_ += std::max(stream_writer().call_count(), kernel_calls) - kernel_calls +
+              std::ranges::count(held, EventKind::kEntry, &OpenCall::kind);
+  }
+  if (thread_->samples) {
+    thread_->samples->close(thread_->stream, std::move(thread_->writer), end, held);
+  } else if (thread_->writer) {
+    thread_->writer->close(end, held);
   }
   thread_.reset();
 }
@@ -366,6 +389,7 @@ void RingReader::checkpoint() {
 
 // Each call that began before `kernel_horizon` must be appended, held, or dropped for good.
 void RingReader::checkpoint_thread(Nanos kernel_horizon, std::vector<OpenCall> held) {
+  append_named_samples();
   if (thread_->weaver) {
     if (!held.empty()) kernel_horizon = std::min(kernel_horizon, held.front().entered);
     thread_->weaver->write_until(kernel_horizon, thread_->writer.get());

@@ -16,6 +16,7 @@
 #include "recorder/clock.h"
 #include "recorder/kernel/weaver.h"
 #include "recorder/planning/catalog.h"
+#include "recorder/sampling/sample_service.h"
 #include "recorder/shared_memory.h"
 #include "recorder/tracking/ledger_reader.h"
 #include "trace/writer.h"
@@ -56,6 +57,8 @@ class RingReader {
     // Writer threads call it, to add to the payload of an event at that time.
     std::function<void(const RingBytes&, trace::Nanos, std::string& payload)> on_attachment;
     std::shared_ptr<LedgerReader> ledger;
+    SampleService* samples = nullptr;
+    const Image* image = nullptr;
   };
 
   // Throws Error.
@@ -76,10 +79,11 @@ class RingReader {
  private:
   struct Thread {
     trace::Stream stream;
-    std::unique_ptr<trace::StreamWriter> writer;  // Made for its first call.
+    std::unique_ptr<trace::StreamWriter> writer;  // Made for its first call or sample.
     trace::Nanos last_seen = 0;
     bool is_gone = false;
-    std::unique_ptr<ThreadWeaver> weaver;  // Null if the kernel tells nothing.
+    std::unique_ptr<ThreadWeaver> weaver;    // Null if the kernel tells nothing.
+    std::unique_ptr<ThreadSamples> samples;  // Null before its first.
   };
 
   void drain();
@@ -88,6 +92,8 @@ class RingReader {
   void append_merged_entries(const protocol::Record& entry);
   void append_mpi(const protocol::MpiRecord& record, protocol::Ticks ticks);
   void handle_bytes(const protocol::Record& record);
+  void add_sample(std::string_view bytes, protocol::Ticks ticks);
+  void append_named_samples();
   void handle_thread_change(const protocol::Record& record, trace::Nanos time);
   void append(std::span<const trace::Event> events);
   void append_with_attachment(const trace::Event& event, std::uint16_t type);

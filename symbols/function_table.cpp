@@ -28,6 +28,10 @@ auto preference(const Label& label) {
                     label.name);
 }
 
+bool is_plt(const Section& section) {
+  return section.name == ".plt" || section.name == ".iplt" || section.name.starts_with(".plt.");
+}
+
 // The file's code, without the PLT.
 class CodeMap {
  public:
@@ -51,9 +55,7 @@ class CodeMap {
     if (after == sections_.begin()) return 0;
     const Section& section = *after[-1];
     const std::uint64_t offset = address - section.address;
-    const bool is_plt =
-        section.name == ".plt" || section.name == ".iplt" || section.name.starts_with(".plt.");
-    return offset < section.size && !is_plt ? std::min(room, section.size - offset) : 0;
+    return offset < section.size && !is_plt(section) ? std::min(room, section.size - offset) : 0;
   }
 
   // Linkers give the x86-64 PLT unwind entries. Without section headers it is known by its shape:
@@ -215,6 +217,23 @@ std::vector<VariableSymbol> FunctionTable::variables() const {
     variables.back() = {label.address, label.size, label.name};
   }
   return variables;
+}
+
+bool is_in_plt(const ElfFile& file, std::uint64_t address) {
+  return std::ranges::any_of(file.sections(), [&](const Section& section) {
+    return address - section.address < section.size && is_plt(section);
+  });
+}
+
+std::optional<FunctionSymbol> exported_function_at(const ElfFile& file, std::uint64_t address) {
+  const DynamicTables& dynamic = file.impl().dynamic;
+  std::vector<Label> labels;
+  for (std::size_t i = 1, count = dynamic.symbol_count(); i < count; i++) {
+    const Elf64_Sym symbol = dynamic.symbols[i];
+    if (address - symbol.st_value < symbol.st_size)
+      add_label(labels, symbol, dynamic.strings, dynamic.is_superseded(i), Wanted::kCode);
+  }
+  return labels.empty() ? std::nullopt : std::optional(merge_labels(labels));
 }
 
 const FunctionSymbol* FunctionTable::containing(std::uint64_t address) const {

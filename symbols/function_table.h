@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string_view>
 #include <vector>
@@ -55,5 +56,12 @@ class FunctionTable {
   std::vector<FunctionSymbol> functions_;
   bool stripped_ = false;
 };
+
+// By the section headers.
+bool is_in_plt(const ElfFile& file, std::uint64_t address);
+
+// The function in .dynsym that holds the address. It searches the symbols one by one, which for a
+// few addresses is far quicker than making a FunctionTable.
+std::optional<FunctionSymbol> exported_function_at(const ElfFile& file, std::uint64_t address);
 
 }  // namespace mixtrace::symbols

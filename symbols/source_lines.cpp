@@ -4,17 +4,17 @@
 #include <elfutils/libdw.h>
 #include <fcntl.h>
 
+#include <mutex>
 #include <unordered_map>
 
 #include "symbols/debug_file.h"
+#include "symbols/dwarf_scopes.h"
 #include "symbols/dwarf_types.h"
 #include "symbols/elf_file_impl.h"
 #include "utils/unique_fd.h"
 
 namespace mixtrace::symbols {
 namespace {
-
-constexpr int kMaxScopeDepth = 128;
 
 bool has_dwarf(const ElfFile& file) {
   const Section* section = file.find_section(".debug_info");
@@ -49,10 +49,12 @@ class DwarfHandle {
   std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_{nullptr, dwarf_end};
 };
 
+enum class Indexed : std::uint8_t { kNone, kNamespaces, kAll };
+
 struct Unit {
   Dwarf_Die die;
   std::string_view directory;
-  bool indexed = false;
+  Indexed indexed = Indexed::kNone;
   std::unordered_map<std::uint64_t, Dwarf_Die> functions;  // By the start of each of their ranges.
 };
 
@@ -60,14 +62,6 @@ struct UnitRange {
   std::uint64_t start, end;
   std::size_t unit;
 };
-
-template <class Visit>
-void for_each_range(Dwarf_Die& die, Visit visit) {
-  Dwarf_Addr base = 0, start = 0, end = 0;
-  for (std::ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
-    if (start != 0 && start < end) visit(start, end);  // The linker leaves discarded code at 0.
-  }
-}
 
 // Functions can be anywhere that a class can, which includes the blocks of other functions.
 void index_functions(Dwarf_Die& scope, Unit& unit, int depth) {
@@ -79,12 +73,14 @@ void index_functions(Dwarf_Die& scope, Unit& unit, int depth) {
         if (dwarf_hasattr(&die, DW_AT_declaration) != 0) break;
         for_each_range(die, [&](auto start, auto) { unit.functions.emplace(start, die); });
         [[fallthrough]];
-      case DW_TAG_namespace:
-      case DW_TAG_module:
       case DW_TAG_class_type:
       case DW_TAG_structure_type:
       case DW_TAG_union_type:
       case DW_TAG_lexical_block:
+        if (unit.indexed == Indexed::kAll) index_functions(die, unit, depth + 1);
+        break;
+      case DW_TAG_namespace:
+      case DW_TAG_module:
         index_functions(die, unit, depth + 1);
         break;
       default:
@@ -93,10 +89,15 @@ void index_functions(Dwarf_Die& scope, Unit& unit, int depth) {
   } while (dwarf_siblingof(&die, &die) == 0);
 }
 
+// Nearly all functions are defined outside classes and functions, which hold most of the entries.
 Dwarf_Die* function_at(Unit& unit, std::uint64_t address) {
-  if (!std::exchange(unit.indexed, true)) index_functions(unit.die, unit, 0);
-  const auto found = unit.functions.find(address);
-  return found != unit.functions.end() ? &found->second : nullptr;
+  for (;;) {
+    if (const auto found = unit.functions.find(address); found != unit.functions.end())
+      return &found->second;
+    if (unit.indexed == Indexed::kAll) return nullptr;
+    unit.indexed = unit.indexed == Indexed::kNone ? Indexed::kNamespaces : Indexed::kAll;
+    index_functions(unit.die, unit, 0);
+  }
 }
 
 std::optional<SourceLine> make_line(const Unit& unit, const char* file, std::uint64_t line) {
@@ -108,15 +109,16 @@ std::optional<SourceLine> make_line(const Unit& unit, const char* file, std::uin
     path.remove_prefix(directory.size() + 1);
   }
   while (path.starts_with("./")) path.remove_prefix(2);
-  return SourceLine{std::string(path), static_cast<std::uint32_t>(line)};
+  return SourceLine{std::string(path), static_cast<std::uint32_t>(line), directory};
 }
 
 // Not dwarf_decl_file(), which before elfutils 0.189 refuses file 0: clang's main file in DWARF 5.
-std::optional<SourceLine> declared_position(const Unit& unit, Dwarf_Die& function) {
+std::optional<SourceLine> position_in(const Unit& unit, Dwarf_Die& die, unsigned file_attribute,
+                                      unsigned line_attribute) {
   Dwarf_Attribute attribute;
   Dwarf_Word line = 0, file = 0;
-  if (dwarf_formudata(dwarf_attr_integrate(&function, DW_AT_decl_line, &attribute), &line) != 0 ||
-      dwarf_formudata(dwarf_attr_integrate(&function, DW_AT_decl_file, &attribute), &file) != 0) {
+  if (dwarf_formudata(dwarf_attr_integrate(&die, line_attribute, &attribute), &line) != 0 ||
+      dwarf_formudata(dwarf_attr_integrate(&die, file_attribute, &attribute), &file) != 0) {
     return std::nullopt;
   }
   // After link-time optimisation the attribute, and so the list of files, is another unit's.
@@ -129,6 +131,10 @@ std::optional<SourceLine> declared_position(const Unit& unit, Dwarf_Die& functio
     return std::nullopt;
   }
   return make_line(unit, dwarf_filesrc(files, file, nullptr, nullptr), line);
+}
+
+std::optional<SourceLine> declared_position(const Unit& unit, Dwarf_Die& function) {
+  return position_in(unit, function, DW_AT_decl_file, DW_AT_decl_line);
 }
 
 std::optional<SourceLine> row_position(const Unit& unit, Dwarf_Line* row) {
@@ -171,6 +177,21 @@ struct SourceLines::Impl {
   std::optional<DwarfHandle> dwarf;
   std::vector<Unit> units;
   std::vector<UnitRange> ranges;  // By start.
+  std::mutex mutex;               // libdw is not thread-safe.
+  InlinedCalls inlined_calls;
+  FunctionNames names;
+  std::unordered_map<const void*, InlinedFunction> inlined_functions;  // By their entry.
+
+  // Null if it has no name.
+  const InlinedFunction* function_called_by(const Unit& unit, Dwarf_Die& call) {
+    Dwarf_Attribute attribute;
+    Dwarf_Die origin;
+    if (dwarf_formref_die(dwarf_attr(&call, DW_AT_abstract_origin, &attribute), &origin) == nullptr)
+      return nullptr;
+    const auto [entry, is_new] = inlined_functions.try_emplace(origin.addr);
+    if (is_new) entry->second = {names.of(origin), declared_position(unit, origin)};
+    return entry->second.symbol.empty() ? nullptr : &entry->second;
+  }
 
   // From the units themselves: clang writes no .debug_aranges, on which libdw's search relies.
   void index_units() {
@@ -216,6 +237,7 @@ SourceLines::~SourceLines() = default;
 bool SourceLines::available() const { return !impl_->ranges.empty(); }
 
 std::optional<SourceLine> SourceLines::of_function(std::uint64_t address) {
+  const std::lock_guard lock(impl_->mutex);
   Unit* unit = impl_->unit_at(address);
   if (unit == nullptr) return std::nullopt;
   if (Dwarf_Die* function = function_at(*unit, address)) {
@@ -223,16 +245,42 @@ std::optional<SourceLine> SourceLines::of_function(std::uint64_t address) {
   }
   // Assembly, generated functions and -gsplit-dwarf leave only the line table.
   if (auto position = row_position(*unit, first_row_at(*unit, address))) return position;
-  return of_instruction(address);
+  return row_position(*unit, dwarf_getsrc_die(&unit->die, address));
 }
 
 std::optional<SourceLine> SourceLines::of_instruction(std::uint64_t address) {
+  const std::lock_guard lock(impl_->mutex);
   Unit* unit = impl_->unit_at(address);
   if (unit == nullptr) return std::nullopt;
   return row_position(*unit, dwarf_getsrc_die(&unit->die, address));
 }
 
+std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t start, std::uint64_t address) {
+  const std::lock_guard lock(impl_->mutex);
+  std::vector<SourceFrame> frames(1);
+  Unit* unit = impl_->unit_at(address);
+  if (unit == nullptr) return frames;
+  Dwarf_Die* function = function_at(*unit, start);
+  if (function != nullptr) {
+    for (Dwarf_Die& call : impl_->inlined_calls.at(*function, address)) {
+      const InlinedFunction* const inlined = impl_->function_called_by(*unit, call);
+      if (inlined == nullptr) continue;
+      frames.back().position = position_in(*unit, call, DW_AT_call_file, DW_AT_call_line);
+      frames.push_back({.inlined = inlined});
+    }
+  }
+  frames.back().position = row_position(*unit, dwarf_getsrc_die(&unit->die, address));
+  // Clang gives no line to an instruction that serves several.
+  for (SourceFrame& frame : frames) {
+    if (frame.position || function == nullptr) continue;
+    frame.position =
+        frame.inlined != nullptr ? frame.inlined->definition : declared_position(*unit, *function);
+  }
+  return frames;
+}
+
 std::optional<Signature> SourceLines::signature_of(std::uint64_t address) {
+  const std::lock_guard lock(impl_->mutex);
   Unit* unit = impl_->unit_at(address);
   Dwarf_Die* function = unit != nullptr ? function_at(*unit, address) : nullptr;
   if (function == nullptr || dwarf_srclang(&unit->die) == DW_LANG_Mips_Assembler) return {};
@@ -240,6 +288,7 @@ std::optional<Signature> SourceLines::signature_of(std::uint64_t address) {
 }
 
 std::optional<ValueType> SourceLines::find_enum(std::string_view name) {
+  const std::lock_guard lock(impl_->mutex);
   for (Unit& unit : impl_->units) {
     if (auto type = find_enum_in(unit.die, name)) return type;
   }

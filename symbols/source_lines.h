@@ -1,11 +1,13 @@
-// Source positions and signatures from DWARF, in the file itself or in its debug file. Not
-// thread-safe.
+// Source positions and signatures from DWARF, in the file itself or in its debug file. A unit is
+// read when an address in it is first asked about. Thread-safe.
 #pragma once
 
 #include <cstdint>
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
+#include <vector>
 
 #include "symbols/elf_file.h"
 #include "symbols/signature.h"
@@ -15,6 +17,20 @@ namespace mixtrace::symbols {
 struct SourceLine {
   std::string file;  // Relative to the compilation directory if below it.
   std::uint32_t line = 0;
+  std::string_view directory;  // The compilation directory. Lives as long as the SourceLines.
+
+  friend bool operator==(const SourceLine&, const SourceLine&) = default;
+};
+
+struct InlinedFunction {
+  std::string symbol;  // Mangled, or as the simple style of demangling would show it.
+  std::optional<SourceLine> definition;
+};
+
+// One of the functions that an instruction belongs to.
+struct SourceFrame {
+  const InlinedFunction* inlined = nullptr;  // Lives as long as the SourceLines.
+  std::optional<SourceLine> position;        // Of the instruction, or of the next frame's call.
 };
 
 class SourceLines {
@@ -26,6 +42,9 @@ class SourceLines {
   // Where the function that starts at this address is defined.
   std::optional<SourceLine> of_function(std::uint64_t address);
   std::optional<SourceLine> of_instruction(std::uint64_t address);
+  // For an instruction of the function, or the part of one, that begins at `start`. The first frame
+  // is that function. The others are inlined into it, outermost first.
+  std::vector<SourceFrame> frames_at(std::uint64_t start, std::uint64_t address);
 
   // Of the function that starts at this address.
   std::optional<Signature> signature_of(std::uint64_t address);

@@ -1,5 +1,7 @@
 #include "recorder/planning/catalog.h"
 
+#include <utility>
+
 #include "trace/events.h"
 
 namespace mixtrace::recorder {
@@ -18,17 +20,26 @@ Catalog::Known& Catalog::known(ModuleFile& file) {
 
 trace::ModuleId Catalog::module_id(ModuleFile& file) { return known(file).id; }
 
-std::uint32_t Catalog::add(const Place& place, trace::Function function) {
-  if (with_source_lines_ && place.file != nullptr && !place.is_library_call) {
-    if (std::optional<symbols::SourceLine> source =
-            place.file->lines().of_function(place.address)) {
-      function.file = std::move(source->file);
-      function.line = source->line;
-    } else if (const auto* saved = place.file->saved().find(place.address - place.file->begin())) {
-      function.file = saved->function.file;
-      function.line = saved->function.line;
-    }
+std::uint32_t& Catalog::id_at(ModuleFile& file, std::uint64_t address) {
+  Known& ids = known(file);
+  const std::optional<std::size_t> index =
+      ids.functions.empty() ? std::nullopt : file.function_at(address);
+  return index ? ids.functions[*index] : ids.others[address];
+}
+
+trace::Function Catalog::with_source(ModuleFile& file, trace::Function function) const {
+  if (!with_source_lines_) return function;
+  if (std::optional<symbols::SourceLine> source = file.lines().of_function(function.address)) {
+    function.file = std::move(source->file);
+    function.line = source->line;
+  } else if (const auto* saved = file.saved().find(function.address - file.begin())) {
+    function.file = saved->function.file;
+    function.line = saved->function.line;
   }
+  return function;
+}
+
+std::uint32_t Catalog::add(const Place& place, trace::Function function) {
   added_.push_back(std::move(function));
   places_.push_back(place);
   return static_cast<std::uint32_t>(places_.size() - 1);
@@ -42,16 +53,23 @@ void Catalog::write_added() {
   count_.store(static_cast<std::uint32_t>(places_.size()), std::memory_order_release);
 }
 
-std::uint32_t Catalog::add_without_code(trace::Function function) {
-  const std::uint32_t id = add({}, std::move(function));
+std::uint32_t Catalog::add_now(const Place& place, trace::Function function) {
+  const std::uint32_t id = add(place, std::move(function));
   write_added();
   return id;
+}
+
+std::uint32_t Catalog::add_without_code(trace::Function function) {
+  return add_now({}, std::move(function));
 }
 
 void Catalog::name_functions(LoadedModule& module) {
   ModuleFile& file = *module.file;
   Known& ids = known(file);
-  if (ids.functions.empty()) ids.functions.resize(module.functions.size());
+  if (ids.functions.empty() && !module.functions.empty()) {
+    ids.functions.resize(module.functions.size());
+    for (const auto& [address, id] : std::exchange(ids.others, {})) id_at(file, address) = id;
+  }
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     Choice& choice = module.functions[index];
     // The pruned too, so that a pattern finds them when the trace is read.
@@ -59,10 +77,11 @@ void Catalog::name_functions(LoadedModule& module) {
     if (ids.functions[index] == 0) {
       const symbols::FunctionSymbol& symbol = file.functions()[index];
       ids.functions[index] =
-          add({&file, symbol.address}, {.symbol = file.name_of(symbol),
-                                        .module = ids.id,
-                                        .address = symbol.address,
-                                        .size = static_cast<std::uint32_t>(symbol.size)});
+          add({&file, symbol.address},
+              with_source(file, {.symbol = file.name_of(symbol),
+                                 .module = ids.id,
+                                 .address = symbol.address,
+                                 .size = static_cast<std::uint32_t>(symbol.size)}));
     }
     choice.info.function = ids.functions[index];
     if (choice.fate == Fate::kHooked && choice.hook == protocol::Hook::kWrapper)
@@ -100,12 +119,62 @@ std::uint32_t Catalog::merged_callee(std::uint32_t function) const {
 
 std::uint32_t Catalog::name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,
                                      const std::string& symbol) {
-  Known& ids = known(file);
-  std::uint32_t& id = ids.others[address];
+  std::uint32_t& id = id_at(file, address);
   if (id == 0) {
-    id = add({&file, address},
-             {.symbol = symbol, .module = ids.id, .address = address, .size = size});
-    write_added();
+    id = add_now(
+        {&file, address},
+        with_source(
+            file, {.symbol = symbol, .module = module_id(file), .address = address, .size = size}));
+  }
+  return id;
+}
+
+std::uint32_t Catalog::find_function(ModuleFile& file, std::uint64_t address) {
+  return id_at(file, address);
+}
+
+std::uint32_t Catalog::name_exported(ModuleFile& file, const symbols::FunctionSymbol& function) {
+  std::uint32_t& id = id_at(file, function.address);
+  if (id == 0) {
+    id = add_now({&file, function.address}, {.symbol = std::string(function.name),
+                                             .module = module_id(file),
+                                             .address = function.address,
+                                             .size = static_cast<std::uint32_t>(function.size)});
+  }
+  return id;
+}
+
+std::uint32_t Catalog::name_inlined(ModuleFile& file, const symbols::InlinedFunction& function) {
+  const symbols::SourceLine source = function.definition.value_or(symbols::SourceLine{});
+  std::uint32_t& id = known(file).inlined[{function.symbol, source.file, source.line}];
+  if (id == 0) {
+    id = add_without_code({.symbol = function.symbol,
+                           .module = module_id(file),
+                           .file = with_source_lines_ ? source.file : "",
+                           .line = with_source_lines_ ? source.line : 0});
+  }
+  return id;
+}
+
+std::uint32_t Catalog::name_library_call(ModuleFile& file, std::size_t slot) {
+  Known& ids = known(file);
+  ids.imports.resize(file.slots().size());
+  if (ids.imports[slot] == 0) {
+    ids.imports[slot] = add_now({&file, file.slots()[slot].address, true},
+                                {.symbol = std::string(file.slots()[slot].name),
+                                 .module = ids.id,
+                                 .kind = trace::FunctionKind::kLibraryCall,
+                                 .size = filter::kLibraryCallSize});
+  }
+  return ids.imports[slot];
+}
+
+std::uint32_t Catalog::name_module(ModuleFile& file) {
+  std::uint32_t& id = known(file).whole;
+  if (id == 0) {
+    id = add_now(
+        {&file, file.begin()},
+        {.symbol = file.name_of_module(), .module = module_id(file), .address = file.begin()});
   }
   return id;
 }

@@ -1,6 +1,6 @@
 // Gives modules and functions their ids, and writes their names to the trace before any event can
-// refer to them. A function keeps its id in all processes. Not thread-safe, but for count() and
-// merged_callee().
+// refer to them. A function keeps its id in all processes. Not thread-safe, but for count(),
+// has_source_lines() and merged_callee().
 #pragma once
 
 #include <atomic>
@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 #include <vector>
@@ -28,6 +29,16 @@ class Catalog {
   void name_functions(LoadedModule& module);
   std::uint32_t name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,
                               const std::string& symbol);
+  // 0 if the function that starts there has no id yet.
+  std::uint32_t find_function(ModuleFile& file, std::uint64_t address);
+  // Unlike name_function(), it reads neither symbols nor DWARF.
+  std::uint32_t name_exported(ModuleFile& file, const symbols::FunctionSymbol& function);
+  // All copies that are inlined into the file share an id.
+  std::uint32_t name_inlined(ModuleFile& file, const symbols::InlinedFunction& function);
+  // `slot` is an index into the file's.
+  std::uint32_t name_library_call(ModuleFile& file, std::size_t slot);
+  // Stands for all of the file's code that has no id of its own.
+  std::uint32_t name_module(ModuleFile& file);
   // For an event. `id` is uftrace's.
   std::uint32_t name_marker(const std::string& name, std::uint64_t id);
   // One that has no place in any module, as in Python.
@@ -36,6 +47,8 @@ class Catalog {
   // From now on, keeps a copy of what it writes of each function. The first has id 1.
   void keep_functions() { keeps_functions_ = true; }
   const std::vector<trace::Function>& kept_functions() const { return kept_; }
+
+  bool has_source_lines() const { return with_source_lines_; }
 
   // Every valid id is below this.
   std::uint32_t count() const { return count_.load(std::memory_order_acquire); }
@@ -57,11 +70,16 @@ class Catalog {
   struct Known {
     trace::ModuleId id{};
     std::vector<std::uint32_t> functions, imports;  // In step with the file's.
-    std::map<std::uint64_t, std::uint32_t> others;
+    std::map<std::uint64_t, std::uint32_t> others;  // By address, while `functions` is empty too.
+    std::map<std::tuple<std::string, std::string, std::uint32_t>, std::uint32_t> inlined;
+    std::uint32_t whole = 0;
   };
 
   Known& known(ModuleFile& file);
+  std::uint32_t& id_at(ModuleFile& file, std::uint64_t address);
+  trace::Function with_source(ModuleFile& file, trace::Function function) const;
   std::uint32_t add(const Place& place, trace::Function function);
+  std::uint32_t add_now(const Place& place, trace::Function function);
   void write_added();
 
   trace::Writer& writer_;

@@ -96,6 +96,7 @@ struct LoadedModule {
   std::uint64_t bias = 0;
   std::uint64_t dynamic_address = 0;
   bool loaded_late = false;
+  bool is_vdso = false;
   std::string obstacle;  // Why the functions that were asked for cannot be hooked.
 
   std::vector<Choice> functions;  // In step with the file's; empty unless its code was analysed.

@@ -29,7 +29,7 @@ ModuleFile::ModuleFile(std::shared_ptr<const symbols::ElfFile> elf, const FactsC
 }
 
 const symbols::FunctionTable& ModuleFile::table() {
-  if (!table_) {
+  std::call_once(table_read_, [this] {
     std::vector<symbols::FunctionSymbol> saved;
     for (const trace::uftrace::Symbol& symbol : saved_.symbols) {
       const trace::Function& function = symbol.function;
@@ -39,7 +39,7 @@ const symbols::FunctionTable& ModuleFile::table() {
     table_.emplace(elf_, saved);
     for (const symbols::FunctionSymbol& function : table_->functions())
       starts_.push_back(function.address);
-  }
+  });
   return *table_;
 }
 
@@ -80,16 +80,16 @@ void ModuleFile::prepare_facts_alone(std::span<const symbols::FunctionSymbol> so
 }
 
 symbols::SourceLines& ModuleFile::lines() {
-  if (!lines_) lines_.emplace(elf_);
+  std::call_once(lines_read_, [this] { lines_.emplace(elf_); });
   return *lines_;
 }
 
 const std::vector<symbols::ImportSlot>& ModuleFile::slots() {
-  if (!slots_) {
+  std::call_once(slots_read_, [this] {
     slots_ = elf_->import_slots();
     std::sort(slots_->begin(), slots_->end(),
               [](const auto& a, const auto& b) { return a.address < b.address; });
-  }
+  });
   return *slots_;
 }
 
@@ -106,6 +106,29 @@ std::optional<std::size_t> ModuleFile::function_at(std::uint64_t address) {
   const auto found = std::lower_bound(starts_.begin(), starts_.end(), address);
   if (found == starts_.end() || *found != address) return std::nullopt;
   return found - starts_.begin();
+}
+
+const symbols::FunctionSymbol* ModuleFile::whole_function(const symbols::FunctionSymbol& part) {
+  if (!planner::is_cold_part(part.name)) return &part;
+  const std::size_t suffix = std::min(part.name.rfind(".cold"), part.name.rfind(".__part."));
+  if (suffix == std::string_view::npos) return nullptr;
+  const std::string_view name = part.name.substr(0, suffix);
+  std::vector<const symbols::FunctionSymbol*> namesakes;
+  for (const symbols::FunctionSymbol& function : functions()) {
+    if (function.name == name || std::ranges::count(function.aliases, name) != 0)
+      namesakes.push_back(&function);
+  }
+  if (namesakes.size() < 2) return namesakes.empty() ? &part : namesakes.front();
+  // Static functions of several files. DWARF gives a part the position of its whole.
+  const std::optional<symbols::SourceLine> source = lines().of_function(part.address);
+  const auto owner = std::ranges::find_if(namesakes, [&](const symbols::FunctionSymbol* function) {
+    return lines().of_function(function->address) == source;
+  });
+  return owner != namesakes.end() ? *owner : namesakes.front();
+}
+
+std::string ModuleFile::name_of_module() const {
+  return fmt::format("<{}>", file_name(elf_->path()));
 }
 
 std::string ModuleFile::name_of(const symbols::FunctionSymbol& function) const {

@@ -1,9 +1,10 @@
 // One ELF file and what has been learnt about it, shared by all processes that load it. Each part
-// is read on first use, as most libraries need none. Not thread-safe.
+// is read on first use, as most libraries need none. Thread-safe, but for the facts.
 #pragma once
 
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <tuple>
@@ -40,6 +41,8 @@ class ModuleFile {
   const std::vector<symbols::ImportSlot>& slots();
   std::optional<std::size_t> slot_at(std::uint64_t address);
   std::optional<std::size_t> function_at(std::uint64_t address);
+  // The function that a .cold part belongs to, or `part` itself if it is whole. Null if unknown.
+  const symbols::FunctionSymbol* whole_function(const symbols::FunctionSymbol& part);
 
   // The extent of its segments.
   std::uint64_t begin() const { return begin_; }
@@ -48,12 +51,15 @@ class ModuleFile {
   // A function's symbol, or "<FILE+0xOFFSET>" for one without.
   std::string name_of(const symbols::FunctionSymbol& function) const;
   std::string name_of_address(std::uint64_t address) const;
+  // "<FILE>", for all of its code that has no name of its own.
+  std::string name_of_module() const;
 
  private:
   std::shared_ptr<const symbols::ElfFile> elf_;
   const FactsCache& cache_;
   std::uint64_t begin_ = 0, end_ = 0;
   trace::uftrace::SymbolFiles saved_;
+  std::once_flag table_read_, lines_read_, slots_read_;
   std::optional<symbols::FunctionTable> table_;
   std::vector<std::uint64_t> starts_;
   std::optional<planner::ModuleFacts> facts_;

@@ -3,7 +3,6 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <mutex>
 
 #include "recorder/planning/async_probes.h"
 #include "recorder/planning/binding.h"
@@ -319,11 +318,8 @@ std::optional<FunctionRule> Selector::rule_for_python(const filter::ModuleRef& m
 FunctionRule Selector::rule_for(const LoadedModule& module, std::string_view name,
                                 const symbols::FunctionSymbol* symbol) const {
   std::optional<symbols::SourceLine> source;
-  if (symbol != nullptr && needs_source_files()) {
-    static std::mutex mutex;  // The reader of DWARF is not thread-safe.
-    const std::lock_guard lock(mutex);
+  if (symbol != nullptr && needs_source_files())
     source = module.file->lines().of_function(symbol->address);
-  }
   return rules_->match(module.ref,
                        {.symbol = name,
                         .size = symbol != nullptr ? static_cast<std::uint32_t>(symbol->size) : 0,

@@ -7,7 +7,6 @@
 #include "recorder/planning/known_functions.h"
 #include "recorder/python/interpreter.h"
 #include "recorder/tracking/plumbing.h"
-#include "utils/files.h"
 
 namespace mixtrace::recorder {
 namespace {
@@ -28,10 +27,9 @@ bool has_stand_in(const LoadedModule& module, std::uint64_t address) {
          });
 }
 
-// A program may have the interpreter linked in beside code of its own.
 bool is_interpreter(const LoadedModule& module, std::string_view symbol) {
-  return module.is_python && (!module.ref.is_executable || symbol.starts_with("Py") ||
-                              symbol.starts_with("_Py") || is_python_command(module.file->elf()));
+  return module.is_python && (!module.ref.is_executable || is_interpreter_function(symbol) ||
+                              is_python_command(module.file->elf()));
 }
 
 // To trace a package's functions is to ask for them.
@@ -121,10 +119,9 @@ CodeInfo CodeDescriber::describe_return(const LoadedModule& module, std::uint64_
   } else if (function == nullptr || info.has(CodeInfo::kPlumbing) || is_boilerplate(symbol) ||
              function->address == file.elf().entry_point() ||
              (symbol.empty() && !module.ref.is_executable)) {
-    const std::string name = "<" + std::string(file_name(file.elf().path())) + ">";
     info.flags |= CodeInfo::kHidden;
-    info.function = catalog_.name_function(file, file.begin(), 0, name);
-    info.name_hash = std::hash<std::string>()(name);
+    info.function = catalog_.name_module(file);
+    info.name_hash = std::hash<std::string>()(file.name_of_module());
   } else {
     const std::string name = file.name_of(*function);
     info.function = catalog_.name_function(file, function->address,

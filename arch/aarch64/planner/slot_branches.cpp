@@ -60,6 +60,14 @@ std::optional<std::uint64_t> slot_of_stub(const symbols::ElfFile& file, std::uin
   return plt_stub_size(code) != 0 ? std::optional(slot_in_stub(code, address)) : std::nullopt;
 }
 
+std::optional<Call> call_before(const symbols::ElfFile& file, std::uint64_t return_address) {
+  const std::uint64_t address = return_address - kSize;
+  const Word word = word_at(file.bytes_from(address));
+  if (!is_bl(word)) return std::nullopt;
+  // The low 26 bits are a signed count of instructions.
+  return Call{.target = address + (static_cast<std::int32_t>(word << 6) >> 4)};
+}
+
 std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
                                            std::span<const symbols::ImportSlot> slots) {
   std::unordered_map<std::uint64_t, std::uint32_t> index;

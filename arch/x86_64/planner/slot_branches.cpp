@@ -48,6 +48,17 @@ std::optional<std::uint64_t> slot_of_stub(const symbols::ElfFile& file, std::uin
   return std::nullopt;
 }
 
+std::optional<Call> call_before(const symbols::ElfFile& file, std::uint64_t return_address) {
+  constexpr std::size_t kLongest = 6;
+  const Bytes code = file.bytes_from(return_address - kLongest);
+  if (code.size() < kLongest) return std::nullopt;
+  const bool through_slot = code[0] == 0xff && code[1] == 0x15;
+  if (!through_slot && code[1] != 0xe8) return std::nullopt;
+  std::int32_t distance = 0;
+  std::memcpy(&distance, &code[2], sizeof distance);
+  return Call{.target = return_address + distance, .through_slot = through_slot};
+}
+
 std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
                                            std::span<const symbols::ImportSlot> slots) {
   SlotIndex index;

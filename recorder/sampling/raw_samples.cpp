@@ -1,0 +1,38 @@
+#include "recorder/sampling/raw_samples.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "trace/limits.h"
+
+namespace mixtrace::recorder {
+
+using protocol::StackEntry;
+
+bool RawSampleReader::add(trace::Nanos time, std::string_view bytes, std::uint32_t function_count) {
+  protocol::SampleHead head;
+  if (bytes.size() < sizeof head || (bytes.size() - sizeof head) % sizeof(StackEntry) != 0)
+    return false;
+  std::memcpy(&head, bytes.data(), sizeof head);
+  bytes.remove_prefix(sizeof head);
+  const std::size_t count = bytes.size() / sizeof(StackEntry);
+  if (head.shared > depth_ || head.shared + count > trace::kMaxDepth) return false;
+
+  const std::size_t first = batch_.entries.size();
+  for (; !bytes.empty(); bytes.remove_prefix(sizeof(StackEntry))) {
+    StackEntry& entry = batch_.entries.emplace_back();
+    std::memcpy(&entry, bytes.data(), sizeof entry);
+    if (entry.kind() > StackEntry::Kind::kFilteredCall ||
+        (entry.is_call() && (entry.value() == 0 || entry.value() >= function_count))) {
+      batch_.entries.resize(first);
+      return false;
+    }
+  }
+  head.system_nanos = std::min(head.system_nanos, head.cpu_nanos);
+  time_ = std::max(time_, time);
+  depth_ = head.shared + count;
+  batch_.samples.push_back({time_, head, count});
+  return true;
+}
+
+}  // namespace mixtrace::recorder

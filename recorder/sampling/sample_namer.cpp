@@ -1,0 +1,53 @@
+#include "recorder/sampling/sample_namer.h"
+
+#include <algorithm>
+
+namespace mixtrace::recorder {
+
+using protocol::StackEntry;
+
+void SampleNamer::describe_steps(Thread& thread, trace::Nanos time) {
+  if (time >= thread.layout.until) {
+    ModuleLayout layout = modules_.layout_at(*thread.image, time);
+    // The addresses that two samples share may by now be another library's.
+    if (layout.modules != thread.layout.modules) thread.described = 0;
+    thread.layout = std::move(layout);
+  }
+  for (; thread.described < thread.steps.size(); thread.described++) {
+    StackStep& step = thread.steps[thread.described];
+    const std::uint64_t value = step.entry.value();
+    if (step.entry.is_call()) {
+      step.call = &index_.traced_function(static_cast<std::uint32_t>(value));
+    } else {
+      const bool is_return = step.entry.kind() == StackEntry::Kind::kReturnAddress;
+      step.code = &index_.code_at(is_return ? value - 1 : value, thread.layout, *thread.image);
+    }
+  }
+}
+
+std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thread) {
+  index_.refresh_rules();
+  const protocol::FilterSettings filters = modules_.filter_settings();
+  thread.layout.until = 0;  // Modules may have come or gone since the last batch.
+  std::vector<trace::Sample> samples;
+  samples.reserve(batch.samples.size());
+  auto entry = batch.entries.begin();
+  for (const auto& [time, head, entry_count] : batch.samples) {
+    thread.steps.resize(head.shared);
+    thread.described = std::min(thread.described, thread.steps.size());
+    for (std::size_t count = 0; count < entry_count; count++) thread.steps.push_back({*entry++});
+    if (head.cpu_nanos == 0) continue;
+    describe_steps(thread, time);
+    const std::span<const ShownFrame> frames =
+        builder_.build(thread.steps, head.python_line, filters);
+    if (frames.empty()) continue;
+    samples.push_back({.time = time,
+                       .cpu = head.cpu_nanos,
+                       .system = head.system_nanos,
+                       .stack = table_.stack_of(frames, thread.last_stack),
+                       .line = table_.line_of(frames)});
+  }
+  return samples;
+}
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,38 @@
+// Turns raw samples into those of the trace. Not thread-safe.
+#pragma once
+
+#include <vector>
+
+#include "recorder/sampling/code_index.h"
+#include "recorder/sampling/raw_samples.h"
+#include "recorder/sampling/stack_table.h"
+
+namespace mixtrace::recorder {
+
+class SampleNamer {
+ public:
+  // What is kept of a thread between its samples.
+  struct Thread {
+    const Image* image = nullptr;
+    ModuleLayout layout;
+    std::vector<StackStep> steps;
+    std::size_t described = 0;  // How many of the steps have their code or call filled in.
+    std::vector<StackTable::Step> last_stack;
+  };
+
+  SampleNamer(const Config& config, ModuleService& modules, trace::Writer& writer)
+      : modules_(modules), index_(config, modules), table_(writer) {}
+
+  // Leaves out the samples of which the filters show nothing.
+  std::vector<trace::Sample> name(const RawBatch& batch, Thread& thread);
+
+ private:
+  void describe_steps(Thread& thread, trace::Nanos time);
+
+  ModuleService& modules_;
+  CodeIndex index_;
+  FrameBuilder builder_{index_};
+  StackTable table_;
+};
+
+}  // namespace mixtrace::recorder
