@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 
 #include "protocol/filter_machine.h"
 #include "trace/model.h"
+#include "trace/samples.h"
 
 namespace mixtrace::analysis {
 
@@ -93,11 +95,26 @@ constexpr bool counts_in_report(const Call& call, const Outcome& outcome) {
           (outcome.ending == Ending::kReturned || outcome.ending == Ending::kEstimated));
 }
 
+// A sample, placed among the kept calls and judged by the filters as they are.
+struct SampledStack {
+  const trace::Sample& sample;
+  // The kept call whose self time it falls into, shown or not. Outside all calls, the walk's root.
+  const Call& host;
+  bool is_outside_calls = false;
+  // Those inside the host, outermost first, shown or not. Frames whose time the filters give to the
+  // caller are left out, as are all frames while tracing is off.
+  std::span<const Call> frames;
+  // Whether its time is self time of something shown: the last frame or, without one, the host.
+  bool is_shown = false;
+};
+
 // What CallWalker tells an analysis. A visitor derives from this and hides the functions that it
 // needs; nothing is virtual, since each runs once per call.
 struct CallVisitor {
   // It slows the walk as a filter does.
   bool needs_cpu_time() const { return false; }
+  // Whether it wants sample(). It gets none unless Scope::has_samples().
+  bool needs_samples() const { return false; }
   // The calls that follow are of this stream. `root` stands in as the caller of the outermost.
   void begin(StreamId /*stream*/, Call& /*root*/) {}
   // The event that the next of the calls below is about, unless the walk of a span has ended.
@@ -108,10 +125,14 @@ struct CallVisitor {
   void finish(const Call& /*call*/, const Outcome& /*outcome*/) {}
   // In place of finish(), for a call that lasted long enough but is not shown.
   void finish_hidden(const Call& /*call*/, const Outcome& /*outcome*/) {}
+  // In place of both, for time off the CPU that is too short for the recording's -t.
+  void finish_short_sleep(const Call& /*call*/, const Outcome& /*outcome*/) {}
   // Pairs with enter().
   void leave(const Call& /*call*/) {}
   // A marker, a landing or a loss, which stands where a call at `depth` would.
   void instant(const trace::Event& /*event*/, std::uint32_t /*depth*/) {}
+  // In time order with the calls. Of the visitors of a parallel walk, just one gets each.
+  void sample(const SampledStack& /*stack*/) {}
 };
 
 }  // namespace mixtrace::analysis

@@ -5,6 +5,8 @@
 // cannot know their self times, so it does not finish them, nor the calls that it leaves open. It
 // notes what it saw of both in a Fragment. One more walker then joins the fragments in order and
 // finishes those calls. Visitors see each call finish exactly once, as in a sequential walk.
+//
+// A sample goes with the chunk of events that begins last before it, or else with the first.
 #pragma once
 
 #include <algorithm>
@@ -16,6 +18,7 @@
 #include <vector>
 
 #include "analysis/call.h"
+#include "analysis/sample_cursor.h"
 #include "analysis/scope.h"
 #include "protocol/filter_machine.h"
 #include "trace/events.h"
@@ -56,7 +59,9 @@ class CallWalker {
         visitor_(visitor),
         may_hide_(scope.hides_calls() || visitor.needs_cpu_time()),
         stack_(kInitialCapacity, kRoot),
-        top_(stack_.data()) {
+        top_(stack_.data()),
+        sample_limit_(chunks_.empty() ? UINT64_MAX : 0) {
+    if (scope.has_samples() && visitor.needs_samples()) samples_ = SampleCursor(scope, stream);
     visitor_.begin(stream, *top_);
   }
   CallWalker(const CallWalker&) = delete;
@@ -66,6 +71,7 @@ class CallWalker {
   void start_at(std::size_t index) {
     fragment_.first_chunk = index;
     borrow_next_ = index > 0;
+    if (index > 0) samples_.start_at(chunks_[index].first);
   }
 
   WalkState state() const {
@@ -84,6 +90,8 @@ class CallWalker {
   // Reads a chunk and gets ready to walk() its events. Returns false if it is damaged, or
   // outside the time range.
   bool open_chunk(std::size_t index, trace::Chunk& chunk) {
+    take_samples_before(chunks_[index].first);
+    sample_limit_ = index + 1 < chunks_.size() ? chunks_[index + 1].first : UINT64_MAX;
     const bool borrow = std::exchange(borrow_next_, false);
     if (chunks_[index].last < scope_.range_begin() || chunks_[index].first > scope_.range_end()) {
       return false;
@@ -114,8 +122,9 @@ class CallWalker {
   void walk(std::span<const trace::Event> events) {
     if (scope_.has_range()) events = clip(events);
     if (events.empty()) return;
-    may_hide_ ? walk_events<true>(events) : walk_events<false>(events);
     last_time_ = events.back().time;
+    if (!samples_.is_empty()) events = walk_to_last_sample(events);
+    walk_events(events);
   }
 
   // Of an event in the chunk last opened, and valid until the next is. Empty if it has none.
@@ -134,6 +143,7 @@ class CallWalker {
 
   // Ends the calls that are still open after the stream's last chunk.
   void end_stream() {
+    take_samples_before(sample_limit_);
     const bool replaced = ends_in_exec();
     const bool exec_is_open =
         replaced && std::any_of(open_calls().begin(), open_calls().end(), [&](const Call& call) {
@@ -148,6 +158,7 @@ class CallWalker {
 
   // Ends a walk over a part of the stream.
   Fragment detach() {
+    take_samples_before(sample_limit_);
     fragment_.left_open.assign(open_calls().begin(), open_calls().end());
     fragment_.last_time = last_time_;
     for (; top_ != stack_.data(); top_--) visitor_.leave(*top_);
@@ -186,6 +197,60 @@ class CallWalker {
     call.callee_time += part.callee_time;
     call.off_cpu += part.off_cpu;
     call.callee_kept |= part.callee_kept;
+  }
+
+  // Returns the events after the last sample that falls among them.
+  std::span<const trace::Event> walk_to_last_sample(std::span<const trace::Event> events) {
+    for (const trace::Sample* sample; (sample = samples_.peek(sample_limit_)) != nullptr;) {
+      // A sample is inside a call that begins or ends at the same instant.
+      const auto later = std::ranges::find_if(events, [&](const trace::Event& event) {
+        return event.time > sample->time ||
+               (event.time == sample->time && !trace::is_entry(event.kind));
+      });
+      if (later == events.end()) break;
+      walk_events({events.begin(), later});
+      events = {later, events.end()};
+      take_sample(*sample);
+    }
+    return events;
+  }
+
+  void take_samples_before(Nanos limit) {
+    while (const trace::Sample* sample = samples_.peek(limit)) take_sample(*sample);
+  }
+
+  // Its frames pass through the filters as calls that take no time.
+  [[gnu::noinline]] void take_sample(const trace::Sample& sample) {
+    const StackMatcher::Match match = matcher_.match(scope_, open_calls(), sample.stack);
+    const bool is_tracing = scope_.is_tracing_before(sample.time + 1);
+    Call* host = &stack_[match.calls];
+    frames_.clear();
+    frames_.reserve(match.frames.size());  // So that `caller` stays valid.
+    const Call* caller = host;
+    std::size_t kept = 0;
+    for (const trace::StackNode& node : match.frames.first(is_tracing ? match.frames.size() : 0)) {
+      Call frame{.entered = sample.time, .function = node.function};
+      judge(frame, *caller, nullptr);
+      if (frame.is_absent) continue;
+      frame.shown &= frame.origin != Origin::kOutOfView;
+      frame.callee_depth = caller->callee_depth + (frame.shown ? 1 : 0);
+      caller = &frames_.emplace_back(frame);
+      if (required_of<true>(frame, 0) == 0) kept = frames_.size();
+    }
+    frames_.resize(kept);
+    // Only -C and the trigger time= can drop a call here, and neither drops a kept frame's caller.
+    if (kept > 0) host->callee_kept = true;
+    while (host->is_absent) host--;
+    visitor_.sample({.sample = sample,
+                     .host = *host,
+                     .is_outside_calls = host == stack_.data(),
+                     .frames = frames_,
+                     .is_shown = is_tracing && (kept > 0 ? frames_.back() : *host).shown});
+    samples_.pop();
+  }
+
+  void walk_events(std::span<const trace::Event> events) {
+    may_hide_ ? walk_events<true>(events) : walk_events<false>(events);
   }
 
   // The loop that sets the speed of every analysis. Most traces are read whole, so it is compiled
@@ -322,6 +387,11 @@ class CallWalker {
       } else {
         visitor_.finish_hidden(call, outcome);
       }
+    } else if (kMayHide && scope_.filters()[index_of(call.function)].is_never_self_time) {
+      caller.callee_time += outcome.self = outcome.duration;
+      visitor_.finish_short_sleep(call, outcome);
+    } else if (kMayHide) {
+      caller.callee_time += call.callee_time;  // Its short sleeps.
     }
     if (kMayHide) caller.callee_shown |= call.callee_shown;
     visitor_.leave(call);
@@ -437,6 +507,7 @@ class CallWalker {
       events = events.first(events.size() - 1);
     }
     if (!events.empty() && !std::exchange(reached_range_, true)) {
+      take_samples_before(events.front().time);
       for (const trace::OpenCall& call : before_range_) {
         open(call.function, events.front().time, Origin::kOutOfView, 0);
       }
@@ -477,6 +548,11 @@ class CallWalker {
   std::vector<trace::OpenCall> before_range_;
   Fragment fragment_;
   std::shared_ptr<const trace::Payloads> payloads_;
+
+  SampleCursor samples_;
+  Nanos sample_limit_;  // Those from here on go with a chunk that is not open yet.
+  StackMatcher matcher_;
+  std::vector<Call> frames_;
 };
 
 }  // namespace mixtrace::analysis

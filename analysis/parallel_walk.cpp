@@ -34,6 +34,9 @@ std::vector<Segment> plan_segments(const Scope& scope, unsigned workers, const T
   std::vector<Segment> segments;
   for (const StreamId stream : own_streams(scope, team)) {
     const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
+    if (chunks.empty() && scope.has_samples() && !scope.reader().sample_chunks(stream).empty()) {
+      segments.push_back({stream, 0, 0, true});
+    }
     std::size_t begin = 0;
     std::uint64_t events = 0;
     for (std::size_t index = 0; index < chunks.size(); index++) {

@@ -54,6 +54,11 @@ std::vector<filter::ModuleRef> module_refs(const trace::Metadata& metadata) {
 
 }  // namespace
 
+bool was_sampled(const trace::Metadata& metadata) {
+  return metadata.start.sample_timer != trace::SampleTimer::kNone ||
+         metadata.samples.stacks.size() > 1;
+}
+
 Scope::Scope(const trace::Reader& reader, const Selection& selection,
              const std::optional<std::string>& focus)
     : reader_(reader),
@@ -78,6 +83,9 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
   if (hides_calls_ || focus) match_functions(rules, selection, focus);
   choose_kernel_side(selection);
   settings_ = rules.settings();
+  has_samples_ = was_sampled(metadata_) && selection.samples && settings_.min_duration == 0 &&
+                 min_cpu_time_ == 0;
+  drops_calls_ = settings_.has_callers || rules.uses(FunctionRule::kTime);
   unmatched_rules_ = rules.unmatched();
   select_tasks(selection.tids);
   place_range(selection);
@@ -100,10 +108,10 @@ void Scope::choose_events(const Selection& selection) {
     FunctionFilter& filter = filters_[index];
     filter.is_event = is_off_cpu || function.symbol.starts_with("linux:") ||
                       metadata_.modules[index_of(function.module)].path == trace::kEventModule;
-    const bool is_preemption = is_off_cpu && function.symbol.ends_with("(pre-empted)");
+    filter.is_preemption = is_off_cpu && function.symbol.ends_with("(pre-empted)");
     filter.is_absent = (filter.is_event && !selection.events) ||
                        (is_off_cpu && !scheduler_events) ||
-                       (is_preemption && !selection.preemptions);
+                       (filter.is_preemption && !selection.preemptions);
     hides_calls_ |= is_off_cpu && filter.is_absent;
   }
 }
@@ -123,6 +131,7 @@ void Scope::choose_kernel_side(const Selection& selection) {
     filter.is_off_cpu = function.kind == trace::FunctionKind::kOffCpu;
     has_switch_events_ |= filter.is_off_cpu;
     if (is_kernel || filter.is_off_cpu) filter.min_duration = recorded;
+    filter.is_never_self_time = filter.is_off_cpu && recorded > 0 && min_cpu_time_ == 0;
     filter.needs_caller = is_kernel && !selection.kernel_outside_calls && !selection.kernel_only;
     hides_calls_ |= filter.needs_caller || filter.min_duration > 0;
     if (!selection.kernel_only || is_kernel) continue;

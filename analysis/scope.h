@@ -19,11 +19,16 @@ struct FunctionFilter {
   protocol::FunctionRule rule;
   trace::Nanos min_duration = 0;  // Whatever the options say.
   bool is_off_cpu = false;
-  bool needs_caller = false;  // Hidden, with its callees, outside all calls.
-  bool is_event = false;      // No function of the program.
-  bool is_absent = false;     // An event that is not wanted.
-  bool focus = false;         // -D counts from here.
+  bool is_preemption = false;
+  bool is_never_self_time = false;  // Not even if it is too short to be kept.
+  bool needs_caller = false;        // Hidden, with its callees, outside all calls.
+  bool is_event = false;            // No function of the program.
+  bool is_absent = false;           // An event that is not wanted.
+  bool focus = false;               // -D counts from here.
 };
+
+// Even if the run was too short for any sample.
+bool was_sampled(const trace::Metadata& metadata);
 
 // Does not change once made, so workers share it.
 class Scope {
@@ -47,6 +52,14 @@ class Scope {
   trace::Nanos min_cpu_time() const { return min_cpu_time_; }
   // Whether the trace tells when threads were off the CPU.
   bool has_switch_events() const { return has_switch_events_; }
+  // Whether it does so for all threads.
+  bool knows_cpu_times() const {
+    return has_switch_events_ && (!metadata_.end || metadata_.end->why_no_switches.empty());
+  }
+  // Whether sums are to include the time of the calls that the recording's -t has dropped.
+  bool has_samples() const { return has_samples_; }
+  // Whether the filters turn some kept calls into their callers' self time by how they end.
+  bool drops_calls() const { return drops_calls_; }
   // By anything but -t.
   bool hides_calls() const { return hides_calls_; }
   bool has_focus() const { return has_focus_; }
@@ -97,6 +110,8 @@ class Scope {
   bool hides_calls_;
   trace::Nanos min_cpu_time_ = 0;
   bool has_switch_events_ = false;
+  bool has_samples_ = false;
+  bool drops_calls_ = false;
   bool has_conditions_ = false;
   bool has_backtraces_ = false;
   bool events_outside_calls_;

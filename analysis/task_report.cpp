@@ -15,6 +15,8 @@ struct StreamCounts {
   Estimates estimated;
   Nanos in_calls = 0;
   Nanos off_cpu = 0;
+  Nanos sampled = 0;
+  std::uint64_t samples = 0;
   Nanos open_until = 0;      // The end of the calls that never returned.
   Nanos exec_time = kNever;  // When a shown call of exec succeeded.
 
@@ -23,6 +25,8 @@ struct StreamCounts {
     estimated += other.estimated;
     in_calls += other.in_calls;
     off_cpu += other.off_cpu;
+    sampled += other.sampled;
+    samples += other.samples;
     open_until = std::max(open_until, other.open_until);
     exec_time = std::min(exec_time, other.exec_time);
   }
@@ -31,6 +35,8 @@ struct StreamCounts {
 class StreamCounter : public CallVisitor {
  public:
   explicit StreamCounter(const Scope& scope) : scope_(scope) {}
+
+  bool needs_samples() const { return true; }
 
   void begin(StreamId stream, Call& /*root*/) {
     current_ = &counts_[stream];
@@ -62,6 +68,18 @@ class StreamCounter : public CallVisitor {
     }
   }
 
+  void finish_short_sleep(const Call& call, const Outcome& outcome) {
+    if (call.callee_depth > (call.shown ? 1 : 0)) current_->off_cpu += outcome.duration;
+  }
+
+  // Inside a shown call, its time is counted already.
+  void sample(const SampledStack& stack) {
+    if (stack.host.callee_depth > 0 || std::ranges::none_of(stack.frames, &Call::shown)) return;
+    current_->in_calls += stack.sample.cpu;
+    current_->sampled += stack.sample.cpu;
+    current_->samples++;
+  }
+
   const std::unordered_map<StreamId, StreamCounts>& counts() const { return counts_; }
 
  private:
@@ -77,11 +95,16 @@ TaskRow sum_streams(const Scope& scope, const Task& task, const std::vector<Stre
   Nanos last = 0;
   Nanos exec_time = kNever;
   for (const StreamId stream : task.streams) {
-    const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
-    if (chunks.empty()) continue;
     const StreamCounts& part = counts[index_of(stream)];
-    first = std::min(first, chunks.front().first);
-    last = std::max({last, chunks.back().last, part.open_until});
+    const auto cover = [&](std::span<const trace::ChunkInfo> chunks) {
+      if (chunks.empty()) return;
+      first = std::min(first, chunks.front().first);
+      last = std::max({last, chunks.back().last, part.open_until});
+    };
+    cover(scope.reader().chunks(stream));
+    if (scope.has_samples()) cover(scope.reader().sample_chunks(stream));
+    row.sampled += part.sampled;
+    row.samples += part.samples;
     row.calls += part.calls;
     row.estimated += part.estimated;
     row.off_cpu += part.off_cpu;

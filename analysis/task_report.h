@@ -14,9 +14,11 @@ struct TaskRow {
   const Task* task = nullptr;  // One of the scope's.
   std::uint64_t calls = 0;
   Estimates estimated;
-  Nanos in_calls = 0;  // Inside shown calls.
-  Nanos off_cpu = 0;   // The part of that spent waiting.
-  Nanos lifetime = 0;  // From the first record to the last.
+  Nanos in_calls = 0;         // Inside shown calls.
+  Nanos off_cpu = 0;          // The part of that spent waiting.
+  Nanos sampled = 0;          // The part of `in_calls` outside all kept calls.
+  std::uint64_t samples = 0;  // Those that `sampled` comes from.
+  Nanos lifetime = 0;         // From the first record to the last.
 
   friend bool operator==(const TaskRow&, const TaskRow&) = default;
 };

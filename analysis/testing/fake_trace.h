@@ -22,6 +22,7 @@ class FakeTrace : public trace::Reader {
   using Nanos = trace::Nanos;
 
   static constexpr std::uint64_t kBias = 0x550000;
+  static constexpr std::size_t kSamplesPerChunk = 7;
 
   FakeTrace() {
     tables.modules = {{.path = "/bin/app"}};
@@ -74,6 +75,36 @@ class FakeTrace : public trace::Reader {
     return add({time, id_of(symbol), kind});
   }
   FakeTrace& lose(std::uint32_t records, Nanos time) { return add({time, records, Kind::kLost}); }
+  // `frames` are outermost first. A name that starts with '~' is of a frame that is not traced.
+  FakeTrace& sample(const std::vector<std::string>& frames, Nanos time, Nanos cpu, Nanos system = 0,
+                    trace::LineId line = {}) {
+    trace::StackId stack{};
+    std::vector<trace::StackNode>& stacks = tables.samples.stacks;
+    for (const std::string& name : frames) {
+      const bool is_traced = !name.starts_with('~');
+      const trace::StackNode node{stack, trace::FunctionId{id_of(name.substr(is_traced ? 0 : 1))},
+                                  is_traced};
+      stack = static_cast<trace::StackId>(std::find(stacks.begin() + 1, stacks.end(), node) -
+                                          stacks.begin());
+      if (index_of(stack) == stacks.size()) stacks.push_back(node);
+    }
+    Events& events = streams_.back();
+    if (events.samples.empty() || events.samples.back().size() == kSamplesPerChunk) {
+      events.samples.emplace_back();
+      events.sample_infos.push_back({.first = time});
+    }
+    events.samples.back().push_back({time, cpu, system, stack, line});
+    events.sample_infos.back().last = time;
+    events.sample_infos.back().event_count++;
+    return runs_until(std::max(time, tables.streams.back().end));
+  }
+  // `count` of them, each at the end of an equal part of the time from `from` to `to`.
+  FakeTrace& samples(const std::vector<std::string>& frames, Nanos from, Nanos to,
+                     unsigned count = 10) {
+    const Nanos period = (to - from) / count;
+    for (unsigned index = 1; index <= count; index++) sample(frames, from + index * period, period);
+    return *this;
+  }
   FakeTrace& runs_until(Nanos time) {
     tables.streams.back().end = time;
     return *this;
@@ -107,6 +138,14 @@ class FakeTrace : public trace::Reader {
     chunk = streams_[index_of(stream)].chunks[index];
     return !streams_[index_of(stream)].damaged.contains(index);
   }
+  std::span<const trace::ChunkInfo> sample_chunks(trace::StreamId stream) const override {
+    return streams_[index_of(stream)].sample_infos;
+  }
+  bool read_samples(trace::StreamId stream, std::size_t index,
+                    std::vector<trace::Sample>& chunk) const override {
+    chunk = streams_[index_of(stream)].samples[index];
+    return true;
+  }
   std::vector<std::string> gaps() const override { return gap_notes; }
   std::uint64_t stored_size(trace::StreamId /*stream*/) const override { return 3 << 19; }
 
@@ -118,6 +157,8 @@ class FakeTrace : public trace::Reader {
     std::vector<trace::Chunk> chunks;
     std::vector<trace::ChunkInfo> infos;
     std::set<std::size_t> damaged;
+    std::vector<std::vector<trace::Sample>> samples;
+    std::vector<trace::ChunkInfo> sample_infos;
     std::vector<trace::OpenCall> open;
     bool chunk_is_open = false;
     bool continues = true;
