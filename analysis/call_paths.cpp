@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "analysis/parallel_walk.h"
+#include "analysis/sample_ledger.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -45,8 +46,12 @@ std::vector<trace::SessionId> tree_sessions(const trace::Metadata& metadata, Ran
 // A call's tag is the index of its path.
 class PathCollector : public CallVisitor {
  public:
-  PathCollector(const Scope& scope, Detail detail, Ranks ranks)
-      : scope_(scope), detail_(detail), trees_(tree_sessions(scope.metadata(), ranks)) {}
+  PathCollector(const Scope& scope, const PathOptions& options)
+      : scope_(scope),
+        detail_(options.detail),
+        period_(options.period),
+        only_sums_(detail_ == Detail::kSums && period_ == 1),
+        trees_(tree_sessions(scope.metadata(), options.ranks)) {}
 
   bool needs_cpu_time() const { return detail_ == Detail::kCpuTime; }
 
@@ -56,7 +61,7 @@ class PathCollector : public CallVisitor {
   }
 
   [[gnu::always_inline]] void enter(Call& call, const Call& caller) {
-    if (!call.shown && (!scope_.has_focus() || paths_[caller.tag].in_focus)) {
+    if (!has_own_path(call.shown, caller.tag)) {
       call.tag = caller.tag;
       return;
     }
@@ -74,12 +79,13 @@ class PathCollector : public CallVisitor {
   [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
     HotPath& hot = hot_[call.tag];
     const bool is_new = is_new_call(call.origin);
-    if (is_new && outcome.ending == Ending::kReturned && detail_ == Detail::kSums) {
+    if (is_new && outcome.ending == Ending::kReturned && !call.is_start_estimated && only_sums_) {
       hot.calls++;
       hot.total += outcome.duration;
       hot.self += outcome.self;
     } else {
       paths_[call.tag].statistics.add(call, outcome, is_new, detail_);
+      if (period_ > 1) paths_[call.tag].statistics.leftover += outcome.duration % period_;
     }
     if (call.entered <= hot.first_time) [[unlikely]] {
       Moment& first = paths_[call.tag].first;
@@ -96,7 +102,8 @@ class PathCollector : public CallVisitor {
     }
   }
 
-  void merge(const std::vector<CallPath>& other) {
+  // Returns our number for each of the other's paths.
+  std::vector<std::uint32_t> merge(const std::vector<CallPath>& other) {
     std::vector<std::uint32_t> ours;
     ours.reserve(other.size());
     for (const CallPath& theirs : other) {
@@ -108,11 +115,18 @@ class PathCollector : public CallVisitor {
       path.first = std::min(path.first, theirs.first);
       path.statistics.merge(theirs.statistics);
     }
+    return ours;
   }
+
+  void absorb(PathCollector& other) { merge(other.take_paths()); }
 
   std::vector<CallPath> take_paths() { return std::move(paths_); }
 
- private:
+ protected:
+  [[gnu::always_inline]] bool has_own_path(bool shown, std::uint32_t parent) const {
+    return shown || (scope_.has_focus() && !paths_[parent].in_focus);
+  }
+
   [[gnu::noinline]] std::uint32_t add_callee(std::uint32_t parent, FunctionId function,
                                              bool shown) {
     const bool is_focus = shown && scope_.filters()[index_of(function)].focus;
@@ -137,6 +151,8 @@ class PathCollector : public CallVisitor {
 
   const Scope& scope_;
   Detail detail_;
+  Nanos period_;
+  bool only_sums_;
   std::vector<trace::SessionId> trees_;
   StreamId stream_{};
   PathTable table_;
@@ -145,19 +161,94 @@ class PathCollector : public CallVisitor {
   std::uint32_t latest_ = 0;  // The path entered last.
 };
 
+// A class of its own, so that a trace without samples pays nothing for them.
+class SampledPathCollector : public PathCollector {
+ public:
+  using PathCollector::PathCollector;
+
+  bool needs_samples() const { return true; }
+
+  void finish(const Call& call, const Outcome& outcome) {
+    PathCollector::finish(call, outcome);
+    ledger_.add_call(session(), call, outcome.self);
+  }
+
+  void finish_hidden(const Call& call, const Outcome& outcome) {
+    ledger_.add_call(session(), call, outcome.self);
+  }
+
+  // Under drops_calls(), its caller may yet be dropped, and would then be missing from its path.
+  void finish_short_sleep(const Call& call, const Outcome& outcome) {
+    if (!call.shown || scope_.drops_calls() || !scope_.is_tracing_before(outcome.time)) return;
+    CallPath& path = paths_[call.tag];
+    path.statistics.add({.total = outcome.duration, .self = outcome.duration});
+    if (needs_cpu_time()) path.statistics.off_cpu += outcome.duration;
+    path.first = std::min(path.first, Moment{call.entered, stream_, call.position});
+  }
+
+  void sample(const SampledStack& stack) { ledger_.add_sample(session(), stream_, stack); }
+
+  void absorb(SampledPathCollector& other) {
+    ledger_.merge(other.ledger_, merge(other.take_paths()));
+  }
+
+  // Once it has absorbed all other collectors of this process.
+  void settle(FunctionNames& names, const Team& team) {
+    ledger_.settle(scope_, names, team, [&](const auto& transfer) { apply(transfer); });
+    for (auto path = paths_.rbegin(); path != paths_.rend(); ++path) {
+      if (path->parent == kNone) continue;
+      paths_[path->parent].statistics.sampled.system += path->statistics.sampled.system;
+    }
+  }
+
+ private:
+  trace::SessionId session() const { return scope_.stream(stream_).session; }
+
+  void apply(const SampleLedger::Transfer& transfer) {
+    const bool moves = !transfer.frames.empty();
+    std::uint32_t path = transfer.path;
+    if (moves && transfer.is_host_shown) paths_[path].statistics.add({.moved = transfer.time});
+    for (const SampleLedger::Frame& frame : transfer.frames) {
+      if (has_own_path(frame.shown, path)) path = add_callee(path, frame.function, frame.shown);
+      if (!frame.shown) continue;
+      const bool is_last = &frame == &transfer.frames.back();
+      paths_[path].statistics.add({.total = transfer.time, .self = is_last ? transfer.time : 0});
+      paths_[path].first = std::min(paths_[path].first, transfer.first);
+    }
+    paths_[path].statistics.add(
+        {.system = transfer.system, .samples = moves ? transfer.samples : 0});
+  }
+
+  SampleLedger ledger_;
+};
+
+// Of this member of the team.
+template <typename Collector>
+Collector collect(const Scope& scope, const PathOptions& options, unsigned workers,
+                  const Team& team) {
+  std::vector<Collector> collectors = walk_in_parallel(
+      scope, workers, [&] { return Collector(scope, options); }, team);
+  for (Collector& collector : collectors) collector.add_up();
+  for (; collectors.size() > 1; collectors.pop_back()) collectors.front().absorb(collectors.back());
+  return std::move(collectors.front());
+}
+
 }  // namespace
 
-std::vector<CallPath> collect_call_paths(const Scope& scope, Detail detail, unsigned workers,
-                                         Ranks ranks) {
+std::vector<CallPath> collect_call_paths(const Scope& scope, FunctionNames& names,
+                                         const PathOptions& options, unsigned workers) {
   const Team& team = Team::current();
-  std::vector<PathCollector> collectors = walk_in_parallel(
-      scope, workers, [&] { return PathCollector(scope, detail, ranks); }, team);
-  for (PathCollector& collector : collectors) collector.add_up();
-  for (; collectors.size() > 1; collectors.pop_back())
-    collectors.front().merge(collectors.back().take_paths());
-  if (team.size() == 1) return collectors.front().take_paths();
-  PathCollector all(scope, detail, ranks);
-  for (const auto& paths : team.all_gather_items(collectors.front().take_paths())) all.merge(paths);
+  std::vector<CallPath> own;
+  if (scope.has_samples()) {
+    auto collector = collect<SampledPathCollector>(scope, options, workers, team);
+    collector.settle(names, team);
+    own = collector.take_paths();
+  } else {
+    own = collect<PathCollector>(scope, options, workers, team).take_paths();
+  }
+  if (team.size() == 1 || options.ranks == Ranks::kOwnApart) return own;
+  PathCollector all(scope, options);
+  for (const auto& paths : team.all_gather_items(own)) all.merge(paths);
   return all.take_paths();
 }
 

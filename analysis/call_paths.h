@@ -1,10 +1,11 @@
 // Statistics for each distinct chain of functions from a session down to a call.
 #pragma once
 
+#include <compare>
 #include <cstdint>
-#include <tuple>
 #include <vector>
 
+#include "analysis/function_names.h"
 #include "analysis/path_table.h"
 #include "analysis/scope.h"
 #include "analysis/statistics.h"
@@ -17,9 +18,7 @@ struct Moment {
   StreamId stream{};
   std::uint64_t position = 0;
 
-  friend bool operator<(const Moment& a, const Moment& b) {
-    return std::tie(a.time, a.stream, a.position) < std::tie(b.time, b.stream, b.position);
-  }
+  friend auto operator<=>(const Moment&, const Moment&) = default;
 };
 
 struct CallPath {
@@ -27,16 +26,26 @@ struct CallPath {
   FunctionId function{};
   trace::SessionId session{};
   bool in_focus = false;  // At or below a shown call of the scope's focus.
-  Moment first;           // The entry of its first call.
+  Moment first;           // Its first call or sample.
   Statistics statistics;  // Empty if none of its calls passed the filters.
 };
 
-// Whether the ranks that run one program share the paths of the lowest one's session.
-enum class Ranks : bool { kTogether, kApart };
+enum class Ranks : std::uint8_t {
+  kTogether,  // Those that run one program share the paths of the lowest one's session.
+  kApart,
+  kOwnApart,  // And only those that this member of the team has walked.
+};
+
+struct PathOptions {
+  Detail detail = Detail::kSums;
+  Ranks ranks = Ranks::kTogether;
+  Nanos period = 1;  // For Statistics::leftover.
+};
 
 // Parents come before their children; otherwise the order is chance. Calls that are not shown are
 // left out of a path, except on the way to the scope's focus, whose true callers are wanted.
-std::vector<CallPath> collect_call_paths(const Scope& scope, Detail detail, unsigned workers,
-                                         Ranks ranks = Ranks::kTogether);
+// Sampled frames and short sleeps have paths too, if the scope has samples.
+std::vector<CallPath> collect_call_paths(const Scope& scope, FunctionNames& names,
+                                         const PathOptions& options, unsigned workers);
 
 }  // namespace mixtrace::analysis

@@ -1,84 +1,36 @@
 #include "analysis/call_tree.h"
 
-#include <algorithm>
-#include <numeric>
+#include <map>
+#include <tuple>
+#include <unordered_map>
 #include <utility>
 
 namespace mixtrace::analysis {
 namespace {
 
-constexpr std::uint32_t kNone = PathTable::kNone;
+using Index = CallTree::Index;
+constexpr Index kRoot = CallTree::kRoot;
 
-// Folds the paths of one session by displayed name.
-class TreeBuilder {
- public:
-  static constexpr std::uint32_t kRoot = 0;
-
-  TreeBuilder() : tree_{.nodes = {TreeNode{}}}, parents_{kNone} {}
-
-  std::uint32_t child(std::uint32_t parent, NameId name) {
-    std::uint32_t node = table_.find(parent, index_of(name));
-    if (node == kNone) {
-      node = tree_.nodes.size();
-      table_.add(parent, index_of(name), node);
-      tree_.nodes.emplace_back();
-      parents_.push_back(parent);
-    }
-    return node;
+Backtrace backtrace_of(const std::vector<CallPath>& paths, const CallPath& focus) {
+  Backtrace backtrace{.first = focus.first, .statistics = focus.statistics};
+  for (const CallPath* path = &focus; path->parent != PathTable::kNone;
+       path = &paths[path->parent]) {
+    backtrace.functions.push_back(path->function);
   }
+  std::reverse(backtrace.functions.begin(), backtrace.functions.end());
+  return backtrace;
+}
 
-  void add(std::uint32_t index, const CallPath& path) {
-    TreeNode& node = tree_.nodes[index];
-    node.statistics.merge(path.statistics);
-    if (path.first < node.first) {
-      node.first = path.first;
-      node.function = path.function;
-    }
-  }
-
-  void add_backtrace(const std::vector<CallPath>& paths, const CallPath& focus) {
-    Backtrace backtrace{.first = focus.first, .statistics = focus.statistics};
-    for (const CallPath* path = &focus; path->parent != kNone; path = &paths[path->parent]) {
-      backtrace.functions.push_back(path->function);
-    }
-    std::reverse(backtrace.functions.begin(), backtrace.functions.end());
-    tree_.backtraces.push_back(std::move(backtrace));
-  }
-
-  CallTree finish(trace::SessionId session) {
-    tree_.session = session;
-    link_children();
-    std::sort(tree_.backtraces.begin(), tree_.backtraces.end(),
-              [](const Backtrace& a, const Backtrace& b) { return a.first < b.first; });
-    return std::move(tree_);
-  }
-
- private:
-  void link_children() {
-    std::vector<TreeNode>& nodes = tree_.nodes;
-    std::vector<std::uint32_t> latest_first(nodes.size() - 1);
-    std::iota(latest_first.begin(), latest_first.end(), kRoot + 1);
-    std::sort(latest_first.begin(), latest_first.end(),
-              [&](std::uint32_t a, std::uint32_t b) { return nodes[b].first < nodes[a].first; });
-    for (const std::uint32_t node : latest_first) {
-      nodes[node].next_sibling = std::exchange(nodes[parents_[node]].first_child, node);
-    }
-  }
-
-  CallTree tree_;
-  PathTable table_;
-  std::vector<std::uint32_t> parents_;
-};
-
-void make_root_the_sum_of_its_children(std::vector<TreeNode>& nodes) {
-  TreeNode& root = nodes.front();
-  if (root.first_child == kNone) return;
-  root.function = nodes[root.first_child].function;
-  root.first = nodes[root.first_child].first;
+void make_root_the_sum_of_its_children(CallTree& tree) {
+  CallTree::Node& root = tree[kRoot];
+  if (root.children.empty()) return;
+  root.function = tree[root.children.front()].function;
+  root.first = tree[root.children.front()].first;
   Nanos sum = 0;
-  for (std::uint32_t child = root.first_child; child != kNone; child = nodes[child].next_sibling) {
-    sum += nodes[child].statistics.total;
-    root.statistics.off_cpu += nodes[child].statistics.off_cpu;
+  for (const Index child : root.children) {
+    sum += tree[child].statistics.total;
+    root.statistics.off_cpu += tree[child].statistics.off_cpu;
+    root.statistics.sampled.system += tree[child].statistics.sampled.system;
   }
   root.statistics.add(Call{.entered = root.first.time}, Outcome{.duration = sum}, true,
                       Detail::kSpreads);
@@ -86,31 +38,104 @@ void make_root_the_sum_of_its_children(std::vector<TreeNode>& nodes) {
 
 }  // namespace
 
-std::vector<CallTree> build_call_trees(const Scope& scope, FunctionNames& names, Detail detail,
-                                       unsigned workers, Ranks ranks) {
-  const std::vector<CallPath> paths = collect_call_paths(scope, detail, workers, ranks);
-  std::vector<TreeBuilder> builders(scope.metadata().sessions.size());
-  std::vector<std::uint32_t> node_of_path(paths.size(), TreeBuilder::kRoot);
+Index CallTree::append(Index parent, FunctionId function) {
+  const Index index = nodes_.size();
+  nodes_.push_back({.function = function, .parent = parent, .depth = nodes_[parent].depth + 1});
+  nodes_[parent].children.push_back(index);
+  return index;
+}
+
+Index CallTree::child(Index parent, FunctionId function, FunctionNames& names) {
+  const std::uint32_t name = index_of(names.id_of(function));
+  Index index = by_name_.find(parent, name);
+  if (index == PathTable::kNone) {
+    index = append(parent, function);
+    by_name_.add(parent, name, index);
+  }
+  return index;
+}
+
+std::vector<Index> CallTree::add(const CallTree& other, Index top, Index onto,
+                                 FunctionNames& names) {
+  std::vector<Index> places;
+  std::vector<Index> path;  // Ours, by depth below `onto`.
+  for (const Index theirs : other.preorder(top)) {
+    const Node& node = other[theirs];
+    path.resize(node.depth - other[top].depth);
+    path.push_back(theirs == top ? onto : child(path.back(), node.function, names));
+    nodes_[path.back()].add(node.statistics, node.first);
+    places.push_back(path.back());
+  }
+  return places;
+}
+
+void CallTree::sort_by_first_call() {
+  sort_children([](const Node& a, const Node& b) {
+    return std::tie(a.first, a.function) < std::tie(b.first, b.function);
+  });
+}
+
+std::vector<Index> CallTree::preorder(Index top) const {
+  std::vector<Index> order;
+  for (std::vector<Index> pending{top}; !pending.empty();) {
+    const Node& node = nodes_[order.emplace_back(pending.back())];
+    pending.pop_back();
+    pending.insert(pending.end(), node.children.rbegin(), node.children.rend());
+  }
+  return order;
+}
+
+std::vector<bool> CallTree::find_recursion(FunctionNames& names) const {
+  std::vector<bool> is_recursive(size());
+  std::unordered_map<NameId, std::uint32_t> open;
+  std::vector<NameId> path;
+  for (const Index node : preorder()) {
+    if (node == kRoot) continue;
+    for (; path.size() >= nodes_[node].depth; path.pop_back()) open[path.back()]--;
+    is_recursive[node] = open[path.emplace_back(names.id_of(nodes_[node].function))]++ > 0;
+  }
+  return is_recursive;
+}
+
+std::vector<CallTree> build_call_trees(const Scope& scope, FunctionNames& names,
+                                       const PathOptions& options, unsigned workers) {
+  const std::vector<CallPath> paths = collect_call_paths(scope, names, options, workers);
+  std::map<trace::SessionId, CallTree> by_session;
+  std::vector<Index> node_of_path(paths.size(), kRoot);
   for (std::size_t index = 0; index < paths.size(); index++) {
     const CallPath& path = paths[index];
     // The callers of a kept call are kept, so nothing hangs below what is skipped here.
     if (path.statistics.empty() || path.in_focus != scope.has_focus()) continue;
-    TreeBuilder& builder = builders[index_of(path.session)];
+    CallTree& tree = by_session[path.session];
     if (path.in_focus && !paths[path.parent].in_focus) {
-      builder.add_backtrace(paths, path);
+      tree.backtraces.push_back(backtrace_of(paths, path));
     } else {
-      node_of_path[index] = builder.child(node_of_path[path.parent], names.id_of(path.function));
+      node_of_path[index] = tree.child(node_of_path[path.parent], path.function, names);
     }
-    builder.add(node_of_path[index], path);
+    CallTree::Node& node = tree[node_of_path[index]];
+    if (path.first < node.first) node.function = path.function;
+    node.add(path.statistics, path.first);
   }
 
   std::vector<CallTree> trees;
-  for (std::uint32_t session = 0; session < builders.size(); session++) {
-    CallTree tree = builders[session].finish(trace::SessionId{session});
-    if (!scope.has_focus()) make_root_the_sum_of_its_children(tree.nodes);
-    if (!tree.nodes.front().statistics.empty()) trees.push_back(std::move(tree));
+  for (auto& [session, tree] : by_session) {
+    tree.session = session;
+    tree.sort_by_first_call();
+    std::sort(tree.backtraces.begin(), tree.backtraces.end(),
+              [](const Backtrace& a, const Backtrace& b) {
+                return std::tie(a.first, a.functions) < std::tie(b.first, b.functions);
+              });
+    if (!scope.has_focus()) make_root_the_sum_of_its_children(tree);
+    if (!tree[kRoot].statistics.empty()) trees.push_back(std::move(tree));
   }
   return trees;
+}
+
+CallTree sum_trees(std::span<const CallTree> trees, FunctionNames& names) {
+  CallTree sum;
+  for (const CallTree& tree : trees) sum.add(tree, kRoot, kRoot, names);
+  sum.sort_by_first_call();
+  return sum;
 }
 
 }  // namespace mixtrace::analysis

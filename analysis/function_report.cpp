@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "analysis/call_tree.h"
 #include "analysis/parallel_walk.h"
 
 namespace mixtrace::analysis {
@@ -23,6 +24,8 @@ class FunctionCounter : public CallVisitor {
       : scope_(scope), detail_(detail), slots_(scope.metadata().functions.size()), counts_(1) {}
 
   bool needs_cpu_time() const { return detail_ == Detail::kCpuTime; }
+  // Their time comes from the call tree. But under -C, a sample may be all that keeps a call.
+  bool needs_samples() const { return scope_.drops_calls(); }
 
   void begin(StreamId stream, Call& /*root*/) {
     changes_ = scope_.stream(stream).cpus;
@@ -103,6 +106,48 @@ struct CpuUse {
   std::uint32_t cpu = 0;
 };
 
+class RowsByName {
+ public:
+  explicit RowsByName(FunctionNames& names) : names_(names) {}
+
+  FunctionRow& operator[](FunctionId function) {
+    const auto [entry, is_new] = places_.try_emplace(names_.id_of(function), rows_.size());
+    if (is_new) rows_.push_back({.name = names_.of(function), .function = function});
+    return rows_[entry->second];
+  }
+
+  std::vector<FunctionRow> take() {
+    std::erase_if(rows_, [](const FunctionRow& row) {
+      return row.statistics.calls == 0 && row.statistics.total == 0;
+    });
+    std::ranges::sort(rows_, {}, &FunctionRow::function);
+    return std::move(rows_);
+  }
+
+ private:
+  FunctionNames& names_;
+  std::unordered_map<NameId, std::size_t> places_;
+  std::vector<FunctionRow> rows_;
+};
+
+// Samples are settled path by path, so this takes a second walk. A sampled trace has few calls.
+void add_sampled_time(const Scope& scope, FunctionNames& names, Detail detail, unsigned workers,
+                      RowsByName& rows) {
+  for (const CallTree& tree : build_call_trees(scope, names, {}, workers)) {
+    const std::vector<bool> is_recursive = tree.find_recursion(names);
+    for (const CallTree::Index node : tree.preorder()) {
+      if (node == CallTree::kRoot) continue;
+      SampledTime sampled = tree[node].statistics.sampled;
+      if (is_recursive[node]) sampled.total = sampled.system = 0;
+      Statistics& sums = rows[tree[node].function].statistics;
+      sums.add(sampled);
+      if (detail == Detail::kCpuTime && scope.filters()[index_of(tree[node].function)].is_off_cpu) {
+        sums.off_cpu += sampled.total;
+      }
+    }
+  }
+}
+
 }  // namespace
 
 std::vector<FunctionRow> report_functions(const Scope& scope, FunctionNames& names, Detail detail,
@@ -126,25 +171,19 @@ std::vector<FunctionRow> report_functions(const Scope& scope, FunctionNames& nam
   std::sort(parts.begin(), parts.end(),
             [](const Part& a, const Part& b) { return a.function < b.function; });
 
-  std::vector<FunctionRow> rows;
-  std::unordered_map<NameId, std::size_t> row_of_name;
+  RowsByName rows(names);
   for (const Part& part : parts) {
-    const auto [entry, is_new] = row_of_name.try_emplace(names.id_of(part.function), rows.size());
-    if (is_new) rows.push_back({.name = names.of(part.function), .function = part.function});
-    rows[entry->second].statistics.merge(part.statistics);
-    rows[entry->second].recursive += part.recursive;
+    FunctionRow& row = rows[part.function];
+    row.statistics.merge(part.statistics);
+    row.recursive += part.recursive;
   }
   std::vector<CpuUse> uses;
   for (const FunctionCounter& counter : counters) {
     for (const auto& [function, cpu] : counter.cpus()) uses.push_back({function, cpu});
   }
-  for (const CpuUse& use : team.concatenate(uses)) {
-    rows[row_of_name.at(names.id_of(use.function))].cpus.insert(use.cpu);
-  }
-  std::erase_if(rows, [](const FunctionRow& row) {
-    return row.statistics.calls == 0 && row.statistics.total == 0;
-  });
-  return rows;
+  for (const CpuUse& use : team.concatenate(uses)) rows[use.function].cpus.insert(use.cpu);
+  if (scope.has_samples()) add_sampled_time(scope, names, detail, workers, rows);
+  return rows.take();
 }
 
 }  // namespace mixtrace::analysis

@@ -45,9 +45,9 @@ class Profiler {
     }
 
     const std::vector<bool> selected = select_paths(scope_, process);
-    const std::vector<NamedTree::Index> nodes = place_paths(process);
+    const std::vector<CallTree::Index> nodes = place_paths(process);
     std::map<NameId, Row> functions;
-    std::map<NamedTree::Index, Row> paths;
+    std::map<CallTree::Index, Row> paths;
     std::map<std::string_view, Row> classes;
     Row whole;
     profile_.has_bounds_for_peaks |= !threads.selects_all;
@@ -75,8 +75,8 @@ class Profiler {
   MemoryProfile finish() { return std::move(profile_); }
 
  private:
-  std::vector<NamedTree::Index> place_paths(const TrackedProcess& process) {
-    std::vector<NamedTree::Index> nodes(process.paths.size(), NamedTree::kRoot);
+  std::vector<CallTree::Index> place_paths(const TrackedProcess& process) {
+    std::vector<CallTree::Index> nodes(process.paths.size(), CallTree::kRoot);
     for (std::size_t id = 1; id < nodes.size(); id++) {
       const trace::TrackPath& path = process.paths[id];
       nodes[id] = profile_.paths.child(nodes[trace::index_of(path.parent)], path.function, names_);
@@ -108,7 +108,7 @@ class Profiler {
 // The allocations of the processes that ran one executable.
 class MemoryTree {
  public:
-  explicit MemoryTree(trace::SessionId session) : session_(session) {}
+  explicit MemoryTree(trace::SessionId session) { tree_.session = session; }
 
   void add(const Scope& scope, std::vector<FunctionId> path, const TrackTally& site,
            FunctionNames& names) {
@@ -118,10 +118,10 @@ class MemoryTree {
       inside = std::ranges::find_if(
           path, [&](FunctionId function) { return scope.filters()[index_of(function)].focus; });
       if (inside == path.end()) return;
-      tree_[NamedTree::kRoot].function = *inside++;
+      tree_[CallTree::kRoot].function = *inside++;
       add_backtrace({path.begin(), inside}, amount, names);
     }
-    NamedTree::Index node = NamedTree::kRoot;
+    CallTree::Index node = CallTree::kRoot;
     for (tree_[node].statistics.merge(amount); inside != path.end(); ++inside) {
       node = tree_.child(node, *inside, names);
       tree_[node].statistics.merge(amount);
@@ -130,23 +130,15 @@ class MemoryTree {
   }
 
   CallTree finish() {
-    CallTree result{.session = session_, .nodes = std::vector<TreeNode>(tree_.size())};
-    for (NamedTree::Index index = 0; index < tree_.size(); index++) {
-      result.nodes[index].function = tree_[index].function;
-      result.nodes[index].statistics = tree_[index].statistics;
-      std::vector<NamedTree::Index>& children = tree_[index].children;
-      std::stable_sort(children.begin(), children.end(), [&](auto a, auto b) {
-        return tree_[a].statistics.total > tree_[b].statistics.total;
-      });
-      for (auto child = children.rbegin(); child != children.rend(); ++child)
-        result.nodes[*child].next_sibling = std::exchange(result.nodes[index].first_child, *child);
-    }
-    for (auto& [names, backtrace] : backtraces_) result.backtraces.push_back(std::move(backtrace));
+    const auto is_larger = [](const auto& a, const auto& b) {
+      return a.statistics.total > b.statistics.total;
+    };
+    tree_.sort_children(is_larger);
+    for (auto& [names, backtrace] : backtraces_) tree_.backtraces.push_back(std::move(backtrace));
     // `graph` prints the last first.
-    std::stable_sort(
-        result.backtraces.begin(), result.backtraces.end(),
-        [](const auto& a, const auto& b) { return a.statistics.total < b.statistics.total; });
-    return result;
+    std::stable_sort(tree_.backtraces.begin(), tree_.backtraces.end(),
+                     [&](const auto& a, const auto& b) { return is_larger(b, a); });
+    return std::move(tree_);
   }
 
  private:
@@ -159,8 +151,7 @@ class MemoryTree {
     backtrace.statistics.merge(amount);
   }
 
-  trace::SessionId session_;
-  NamedTree tree_;
+  CallTree tree_;
   std::map<std::vector<NameId>, Backtrace> backtraces_;
 };
 
@@ -219,7 +210,8 @@ std::vector<CallTree> build_memory_trees(const Scope& scope, FunctionNames& name
   std::vector<CallTree> finished;
   finished.reserve(trees.size());
   for (MemoryTree& tree : trees) finished.push_back(tree.finish());
-  std::erase_if(finished, [](const CallTree& tree) { return tree.nodes[0].statistics.empty(); });
+  std::erase_if(finished,
+                [](const CallTree& tree) { return tree[CallTree::kRoot].statistics.empty(); });
   return finished;
 }
 

@@ -12,7 +12,6 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/function_names.h"
-#include "analysis/named_tree.h"
 #include "analysis/scope.h"
 
 namespace mixtrace::analysis {
@@ -40,8 +39,8 @@ struct MemoryProfile {
   };
 
   std::map<NameId, OfFunction> functions;
-  NamedTree paths;  // Only its shape counts.
-  std::map<NamedTree::Index, MemoryUse> path_uses;
+  CallTree paths;  // Only its shape counts.
+  std::map<CallTree::Index, MemoryUse> path_uses;
   std::map<std::int32_t, MemoryUse> ranks;
   std::map<std::pair<std::string, std::int32_t>, MemoryUse> classes;  // With the rank.
 

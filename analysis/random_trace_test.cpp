@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <random>
+#include <span>
 #include <string>
 #include <tuple>
 #include <vector>
@@ -49,8 +50,19 @@ struct ModelCall {
   std::vector<ModelCall> callees;
 };
 
+// It may weigh more than the time that has passed, and may lack a frame.
+void add_sample(Dice& dice, const std::vector<ModelCall*>& open, Nanos now, FakeTrace& trace) {
+  std::vector<std::string> frames;
+  for (const ModelCall* call : std::span(open).subspan(1)) {
+    if (!dice.one_in(20)) frames.push_back(call->name);
+  }
+  for (std::uint32_t left = dice.below(3); left > 0; left--) frames.push_back(dice.name());
+  trace.sample(frames, now, 1 + dice.below(8), dice.below(2));
+}
+
 // Returns a stand-in caller for each stream. Time often stands still, to test the order of ties.
-std::vector<ModelCall> generate(Dice& dice, FakeTrace& trace, bool with_oddities) {
+std::vector<ModelCall> generate(Dice& dice, FakeTrace& trace, bool with_oddities,
+                                bool with_samples = false) {
   for (const std::string& name : kNames) trace.function(name);
   trace.library({"lib"});
   const std::uint32_t chunk_size = 1 + dice.below(dice.one_in(2) ? 4 : 60);
@@ -83,6 +95,7 @@ std::vector<ModelCall> generate(Dice& dice, FakeTrace& trace, bool with_oddities
         open.pop_back();
       }
       if (with_oddities && dice.one_in(30)) trace.instant(Kind::kMarker, "linux:task-name", now);
+      if (with_samples && dice.one_in(2)) add_sample(dice, open, now, trace);
       if (!dice.one_in(chunk_size)) continue;
       if (with_oddities && dice.one_in(8)) dice.one_in(2) ? trace.damage() : trace.drop();
       trace.cut();
@@ -170,10 +183,9 @@ using Paths = std::vector<std::pair<std::string, Statistics>>;
 
 void flatten(const CallTree& tree, std::uint32_t node, const std::string& path,
              FunctionNames& names, Paths& paths) {
-  for (std::uint32_t child = tree.nodes[node].first_child; child != TreeNode::kNone;
-       child = tree.nodes[child].next_sibling) {
-    const std::string longer = path + "/" + std::string(names.of(tree.nodes[child].function));
-    paths.emplace_back(longer, tree.nodes[child].statistics);
+  for (const std::uint32_t child : tree[node].children) {
+    const std::string longer = path + "/" + std::string(names.of(tree[child].function));
+    paths.emplace_back(longer, tree[child].statistics);
     flatten(tree, child, longer, names, paths);
   }
 }
@@ -182,7 +194,7 @@ void flatten(const CallTree& tree, std::uint32_t node, const std::string& path,
 Paths paths_of(const Scope& scope, FunctionNames& names, unsigned workers,
                Detail detail = Detail::kSpreads) {
   Paths paths;
-  for (const CallTree& tree : build_call_trees(scope, names, detail, workers)) {
+  for (const CallTree& tree : build_call_trees(scope, names, {detail}, workers)) {
     flatten(tree, 0, "", names, paths);
     for (const Backtrace& backtrace : tree.backtraces) {
       paths.emplace_back("", backtrace.statistics);
@@ -243,7 +255,7 @@ TEST(RandomTraces, WithGapsAndForksComeOutTheSameForAnyNumberOfWorkers) {
     SCOPED_TRACE(seed);
     Dice dice(seed);
     FakeTrace trace;
-    generate(dice, trace, /*with_oddities=*/true);
+    generate(dice, trace, /*with_oddities=*/true, /*with_samples=*/dice.one_in(2));
     const Selection selection = random_selection(dice);
     const Scope scope(trace, selection);
     const Scope focused(trace, selection, dice.name());
@@ -257,6 +269,36 @@ TEST(RandomTraces, WithGapsAndForksComeOutTheSameForAnyNumberOfWorkers) {
       ASSERT_EQ(paths_of(focused, names, workers), paths_of(focused, names, 1));
     }
     ASSERT_EQ(steps_of(scope, 3), steps_of(scope, Timeline::kDefaultEventBudget));
+  }
+}
+
+TEST(RandomTraces, SamplesMoveSelfTimeAndChangeNoKeptCall) {
+  for (unsigned seed = 0; seed < kSeeds; seed++) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    FakeTrace trace;
+    generate(dice, trace, /*with_oddities=*/true, /*with_samples=*/true);
+    const Scope scope(trace, {}), kept_only(trace, {.samples = false});
+    FunctionNames names(trace.metadata(), scope.demangle());
+
+    std::map<std::string, Statistics> without_samples;
+    for (auto [path, statistics] : paths_of(scope, names, 2)) {
+      const SampledTime sampled = std::exchange(statistics.sampled, {});
+      ASSERT_LE(statistics.self, statistics.total);
+      statistics.total -= sampled.total;
+      statistics.self += sampled.moved - sampled.self;
+      if (!statistics.empty()) without_samples[path] = statistics;
+    }
+    const Paths kept = paths_of(kept_only, names, 1);
+    ASSERT_EQ(without_samples, std::map(kept.begin(), kept.end()));
+
+    for (const CallTree& tree : build_call_trees(scope, names, {}, 2)) {
+      for (const CallTree::Node& node : tree) {
+        Nanos parts = node.statistics.self;
+        for (const CallTree::Index child : node.children) parts += tree[child].statistics.total;
+        ASSERT_EQ(parts, node.statistics.total);
+      }
+    }
   }
 }
 

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <unordered_map>
 
+#include "analysis/call_tree.h"
 #include "analysis/parallel_walk.h"
 
 namespace mixtrace::analysis {
@@ -15,6 +16,8 @@ struct Share {
   FunctionId function{};
   Nanos time = 0;
   Estimates estimated;
+  Nanos sampled = 0;
+  SampleSummary sampling;
 };
 
 // A shown call's tag is the index of its share. Streams come in order of rank, so the table of
@@ -71,6 +74,41 @@ class ShareCounter : public CallVisitor {
   std::vector<Share> shares_;
 };
 
+std::vector<Share> shares_of_calls(const Scope& scope, RankTime time, unsigned workers) {
+  std::vector<Share> shares;
+  for (ShareCounter& counter : walk_in_parallel(
+           scope, workers, [&] { return ShareCounter(scope, time); }, Team::current())) {
+    counter.move_shares_to(shares);
+  }
+  return shares;
+}
+
+// Samples are settled path by path, which takes a tree for each rank.
+std::vector<Share> shares_with_samples(const Scope& scope, FunctionNames& names, RankTime time,
+                                       unsigned workers) {
+  std::vector<Share> shares;
+  for (const CallTree& tree :
+       build_call_trees(scope, names, {.ranks = Ranks::kOwnApart}, workers)) {
+    const std::int32_t rank = scope.metadata().sessions[index_of(tree.session)].rank;
+    const std::vector<bool> is_recursive = tree.find_recursion(names);
+    std::map<FunctionId, Share> by_function;
+    for (CallTree::Index node = CallTree::kRoot + 1; node < tree.size(); node++) {
+      const Statistics& sums = tree[node].statistics;
+      const FunctionId function = tree[node].function;
+      Share& share = by_function.try_emplace(function, Share{rank, function}).first->second;
+      share.estimated += sums.estimated;
+      share.sampling.add(sums);
+      if (time == RankTime::kTotal && is_recursive[node]) continue;
+      share.time += time == RankTime::kSelf ? sums.self : sums.total;
+      share.sampled += time == RankTime::kSelf ? sums.sampled.self : sums.sampled.total;
+    }
+    for (const auto& [function, share] : by_function) {
+      if (share.time > 0) shares.push_back(share);
+    }
+  }
+  return shares;
+}
+
 // `more` is about other ranks than `row`.
 void merge(const RankRow& more, RankRow& row) {
   if (std::tie(more.min, more.min_rank) < std::tie(row.min, row.min_rank)) {
@@ -85,6 +123,8 @@ void merge(const RankRow& more, RankRow& row) {
   row.ranks += more.ranks;
   row.sum += more.sum;
   row.estimated += more.estimated;
+  row.sampled += more.sampled;
+  row.sampling.merge(more.sampling);
 }
 
 class RowsByName {
@@ -117,6 +157,8 @@ std::vector<RankRow> fold_shares(std::vector<Share> shares, FunctionNames& names
       row.function = std::min(row.function, share->function);
       row.min = row.max = row.sum += share->time;
       row.estimated += share->estimated;
+      row.sampled += share->sampled;
+      row.sampling.merge(share->sampling);
     }
     rows.add(row);
   }
@@ -145,11 +187,8 @@ std::vector<RankRow> report_ranks(const Scope& scope, FunctionNames& names, Rank
                                   unsigned workers) {
   const trace::Metadata& metadata = scope.metadata();
   const Team& team = Team::current();
-  std::vector<Share> shares;
-  for (ShareCounter& counter : walk_in_parallel(
-           scope, workers, [&] { return ShareCounter(scope, time); }, team)) {
-    counter.move_shares_to(shares);
-  }
+  std::vector<Share> shares = scope.has_samples() ? shares_with_samples(scope, names, time, workers)
+                                                  : shares_of_calls(scope, time, workers);
   if (metadata.ranks.empty()) {
     for (Share& share : shares) share.rank = std::max(metadata.start.rank, 0);
   }
@@ -163,6 +202,7 @@ std::vector<RankRow> report_ranks(const Scope& scope, FunctionNames& names, Rank
                                                 [](const auto& rank) { return rank.selected; }));
   for (RankRow& row : merged.rows()) {
     row.mean = row.sum / count;
+    row.sampled /= count;
     if (row.ranks == count) continue;
     row.min = 0;
     row.min_rank = trace::kNoRank;

@@ -8,6 +8,7 @@
 #include "analysis/call.h"
 #include "analysis/function_names.h"
 #include "analysis/scope.h"
+#include "analysis/statistics.h"
 #include "trace/rank.h"
 
 namespace mixtrace::analysis {
@@ -20,6 +21,8 @@ struct RankRow {
   std::int32_t min_rank = 0, max_rank = 0;
   Nanos min = 0, max = 0, sum = 0, mean = 0;
   Estimates estimated;
+  Nanos sampled = 0;  // The part of `mean` that is not from kept calls.
+  SampleSummary sampling;
 };
 
 enum class RankTime : bool { kTotal, kSelf };

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "analysis/call_walker.h"
+#include "analysis/mpi/sample_mixes.h"
 #include "trace/kernel_events.h"
 
 namespace mixtrace::analysis {
@@ -34,6 +35,8 @@ class Meter : public CallVisitor {
     activity_.callers.resize(calls.size());
   }
 
+  bool needs_samples() const { return true; }
+
   void enter(Call& call, const Call& caller) {
     pass_time(call.entered, caller.tag);
     call.tag = unclaimed_.size();
@@ -41,10 +44,23 @@ class Meter : public CallVisitor {
 
   void finish(const Call& call, const Outcome& outcome) {
     const trace::Function& function = scope_.function(call.function);
-    if (is_standard_library(function.symbol) || is_kernels(function)) return;
+    if (is_kernels(function)) return note_sleep(call, outcome);
+    if (is_standard_library(function.symbol)) return;
     pass_time(outcome.time, call.tag);
     claim(call.function, call.tag);
+    claim_observations(call.function, call.entered);
     if (!without_caller_.empty()) claim_mpi_calls(call, outcome.time);
+  }
+
+  void finish_hidden(const Call& call, const Outcome& outcome) { note_sleep(call, outcome); }
+  void finish_short_sleep(const Call& call, const Outcome& outcome) { note_sleep(call, outcome); }
+
+  void sample(const SampledStack& stack) {
+    const auto frame = std::find_if(stack.frames.rbegin(), stack.frames.rend(), [&](auto& each) {
+      return each.shown && !is_standard_library(scope_.function(each.function).symbol);
+    });
+    without_host_.push_back({stack.sample.time, stack.sample.cpu,
+                             frame != stack.frames.rend() ? frame->function : FunctionId{}});
   }
 
   Activity result(Nanos end) {
@@ -53,6 +69,9 @@ class Meter : public CallVisitor {
     std::sort(activity_.shares.begin(), activity_.shares.end(), [](const auto& a, const auto& b) {
       return std::tie(a.stretch, a.function) < std::tie(b.stretch, b.function);
     });
+    join_equal_shares();
+    claim_observations(FunctionId{}, 0);
+    if (!observations_.empty()) mix_samples(scope_, observations_, calls_, activity_);
     return std::move(activity_);
   }
 
@@ -66,6 +85,34 @@ class Meter : public CallVisitor {
   bool is_kernels(const trace::Function& function) const {
     return function.kind == trace::FunctionKind::kOffCpu ||
            scope_.metadata().modules[index_of(function.module)].path == trace::kKernelModule;
+  }
+
+  // No sampled function is to blame for it.
+  void note_sleep(const Call& call, const Outcome& outcome) {
+    const FunctionFilter& filter = scope_.filters()[index_of(call.function)];
+    if (!scope_.has_samples() || !filter.is_off_cpu || filter.is_preemption) return;
+    without_host_.push_back({.time = call.entered, .weight = outcome.duration, .is_sample = false});
+  }
+
+  void claim_observations(FunctionId host, Nanos since) {
+    for (; !without_host_.empty() && without_host_.back().time >= since; without_host_.pop_back()) {
+      observations_.emplace_back(without_host_.back()).host = host;
+    }
+  }
+
+  // A recursion leaves several.
+  void join_equal_shares() {
+    std::vector<Activity::Share>& shares = activity_.shares;
+    std::size_t kept = 0;
+    for (const Activity::Share& share : shares) {
+      if (kept > 0 && shares[kept - 1].stretch == share.stretch &&
+          shares[kept - 1].function == share.function) {
+        shares[kept - 1].time += share.time;
+      } else {
+        shares[kept++] = share;
+      }
+    }
+    shares.resize(kept);
   }
 
   // `floor` is where the innermost open call's part of the stack begins.
@@ -130,10 +177,29 @@ class Meter : public CallVisitor {
   std::vector<Unclaimed> unclaimed_;
   std::vector<std::uint32_t> without_caller_;
   std::unordered_map<FunctionId, std::size_t> latest_share_;  // Its place, from 1.
+  std::vector<Observation> without_host_, observations_;
   Activity activity_;
 };
 
 }  // namespace
+
+std::span<const Activity::Part> Activity::parts_of(const Share& share) const {
+  return {std::ranges::lower_bound(parts, share.mix, {}, &Part::mix),
+          std::ranges::upper_bound(parts, share.mix, {}, &Part::mix)};
+}
+
+SampleSummary Activity::sampling() const {
+  SampleSummary summary;
+  for (const Part& part : parts) summary.samples += part.samples;
+  for (const Share& share : shares) {
+    double fraction = 0;
+    for (const Part& part : parts_of(share)) fraction += part.fraction;
+    const auto moved =
+        static_cast<Nanos>(std::min(fraction, 1.0) * static_cast<double>(share.time));
+    summary.merge({.exact = share.time - moved, .moved = moved});
+  }
+  return summary;
+}
 
 Activity measure_activity(const Scope& scope, StreamId stream,
                           std::span<const trace::mpi::Call* const> calls) {

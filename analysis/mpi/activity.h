@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/scope.h"
+#include "analysis/statistics.h"
 #include "trace/mpi/rank_log.h"
 
 namespace mixtrace::analysis {
@@ -18,8 +19,21 @@ struct Activity {
     std::uint32_t stretch = 0;
     trace::FunctionId function{};
     trace::Nanos time = 0;
+    std::uint32_t mix = 0;
   };
-  std::vector<Share> shares;  // By stretch.
+  // Of each share with this mix, this fraction was spent in a function that samples saw.
+  struct Part {
+    std::uint32_t mix = 0;
+    trace::FunctionId function{};
+    double fraction = 0;
+    std::uint64_t samples = 0;
+  };
+
+  std::span<const Part> parts_of(const Share& share) const;
+  SampleSummary sampling() const;
+
+  std::vector<Share> shares;  // By stretch and function, each pair once.
+  std::vector<Part> parts;    // By mix.
   // For each call, the innermost function around it that is no part of MPI; or 0.
   std::vector<trace::FunctionId> callers;
 };

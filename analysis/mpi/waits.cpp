@@ -161,10 +161,12 @@ class Analyser {
         },
         [](Activity& activity, auto& visit) {
           visit(activity.shares);
+          visit(activity.parts);
           visit(activity.callers);
         });
     for (std::size_t index = 0; index < threads_.size(); index++) {
       threads_[index].activity = std::move(activities[index]);
+      report_.sampling.merge(threads_[index].activity.sampling());
     }
   }
 
@@ -175,7 +177,13 @@ class Analyser {
       auto share = std::partition_point(shares.begin(), shares.end(),
                                         [&](const auto& each) { return each.stretch < number; });
       for (; share != shares.end() && share->stretch == number; ++share) {
-        profile.emplace_back(Cause{kOwnWork, name_of(share->function)}, share->time);
+        const auto time = static_cast<double>(share->time);
+        double rest = time;
+        for (const Activity::Part& part : thread.activity.parts_of(*share)) {
+          profile.emplace_back(Cause{kOwnWork, name_of(part.function)}, time * part.fraction);
+          rest -= time * part.fraction;
+        }
+        if (rest >= 1) profile.emplace_back(Cause{kOwnWork, name_of(share->function)}, rest);
       }
       return;
     }

@@ -12,6 +12,7 @@
 
 #include "analysis/mpi/messages.h"
 #include "analysis/scope.h"
+#include "analysis/statistics.h"
 
 namespace mixtrace::analysis {
 
@@ -39,6 +40,7 @@ struct WaitReport {
   std::vector<std::string> names;
   std::vector<Row> rows;  // Longest first, as is the path.
   std::vector<PathRow> path;
+  SampleSummary sampling;  // Of the work between the MPI calls.
 };
 
 // The members of the current Team share the reading, so all must call this.

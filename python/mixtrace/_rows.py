@@ -10,7 +10,7 @@ class Function(NamedTuple):
     """All calls of one name, as in `mixtrace report`."""
 
     name: str
-    calls: int
+    calls: int  # Kept ones, which are also all that min_ns and max_ns describe.
     total_ns: int  # Time inside a recursive call counts once.
     self_ns: int
     min_ns: int
@@ -19,6 +19,7 @@ class Function(NamedTuple):
     module: str
     file: str  # Empty unless recorded with --srcline.
     line: int | None
+    sampled_ns: int  # The part of total_ns that is in no kept call.
 
 
 class Node(NamedTuple):
@@ -33,6 +34,7 @@ class Node(NamedTuple):
     self_ns: int
     kind: str
     session: int  # Each program that ran has a tree of its own.
+    sampled_ns: int
 
 
 class Call(NamedTuple):

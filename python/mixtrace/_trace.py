@@ -33,6 +33,7 @@ class Trace:
         tid: int | Iterable[int] = (),
         rank: int | str | Iterable[int] = (),
         libcall: bool = True,
+        samples: bool = True,
     ) -> Trace:
         """The same trace through further filters, which mean what those options do.
 
@@ -49,6 +50,8 @@ class Trace:
                 words.append(f"--{name}={value}")
         if not libcall:
             words.append("--no-libcall")
+        if not samples:
+            words.append("--no-samples")
         return Trace(self.directory, tuple(words))
 
     def report(self) -> Table[Function]:

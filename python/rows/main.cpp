@@ -54,53 +54,54 @@ std::int64_t rank_cell(std::int32_t rank) {
   return rank == trace::kNoRank ? RowWriter::kNone : rank;
 }
 
-void write_report(const Scope& scope, FunctionNames& names, views::Output& out) {
+void write_report(const Scope& scope, FunctionNames& names, views::Shown& shown,
+                  views::Output& out) {
   std::vector<analysis::FunctionRow> report =
       report_functions(scope, names, analysis::Detail::kSpreads, usable_cpus());
   std::stable_sort(report.begin(), report.end(),
                    [](const auto& a, const auto& b) { return a.total_time() > b.total_time(); });
   RowWriter rows(out,
                  "name:s,calls:i,total_ns:i,self_ns:i,min_ns:i,max_ns:i,kind:s,module:s,file:s,"
-                 "line:o");
+                 "line:o,sampled_ns:i");
   for (const analysis::FunctionRow& row : report) {
     const trace::Function& function = scope.function(row.function);
     const analysis::Statistics& sums = row.statistics;
-    rows.add(row.name, sums.calls, row.total_time(), sums.self, sums.total_spread.min,
+    rows.add(row.name, sums.calls, row.total_time(), sums.self, sums.total_min(),
              sums.total_spread.max, kind_of(function),
              file_name(scope.metadata().modules[trace::index_of(function.module)].path),
-             function.file, function.line != 0 ? std::int64_t{function.line} : RowWriter::kNone);
+             function.file, function.line != 0 ? std::int64_t{function.line} : RowWriter::kNone,
+             sums.sampled.total);
+    shown.add(sums);
   }
   rows.flush();
 }
 
 // Depth first. Each session's root is left out.
-void write_tree(const Scope& scope, FunctionNames& names, views::Output& out) {
-  struct Pending {
-    std::uint32_t node;
-    std::int64_t parent, depth;
-  };
-  RowWriter rows(out, "id:i,parent:o,depth:i,name:s,calls:i,total_ns:i,self_ns:i,kind:s,session:i");
-  std::int64_t id = 0;
-  for (const analysis::CallTree& tree :
-       build_call_trees(scope, names, analysis::Detail::kSums, usable_cpus())) {
-    std::vector<Pending> stack{{tree.nodes[0].first_child, RowWriter::kNone, 0}};
-    while (!stack.empty()) {
-      const Pending next = stack.back();
-      stack.pop_back();
-      if (next.node == analysis::TreeNode::kNone) continue;
-      const analysis::TreeNode& node = tree.nodes[next.node];
-      rows.add(id, next.parent, next.depth, names.of(node.function), node.statistics.calls,
-               node.statistics.total, node.statistics.self, kind_of(scope.function(node.function)),
-               trace::index_of(tree.session));
-      stack.push_back({node.next_sibling, next.parent, next.depth});
-      stack.push_back({node.first_child, id++, next.depth + 1});
+void write_tree(const Scope& scope, FunctionNames& names, views::Shown& shown, views::Output& out) {
+  using analysis::CallTree;
+  RowWriter rows(out,
+                 "id:i,parent:o,depth:i,name:s,calls:i,total_ns:i,self_ns:i,kind:s,session:i,"
+                 "sampled_ns:i");
+  std::int64_t count = 0;
+  for (const CallTree& tree : build_call_trees(scope, names, {}, usable_cpus())) {
+    std::vector<std::int64_t> ids(tree.size(), RowWriter::kNone);
+    for (const CallTree::Index index : tree.preorder()) {
+      if (index == CallTree::kRoot) continue;
+      const CallTree::Node& node = tree[index];
+      const analysis::Statistics& sums = node.statistics;
+      ids[index] = count++;
+      rows.add(ids[index], ids[node.parent], node.depth - 1, names.of(node.function), sums.calls,
+               sums.total, sums.self, kind_of(scope.function(node.function)),
+               trace::index_of(tree.session), sums.sampled.total);
+      shown.add(sums);
     }
   }
   rows.flush();
 }
 
 // In order of exit, so that only the open calls take memory. Ids are in order of entry.
-void write_calls(const Scope& scope, FunctionNames& names, views::Output& out) {
+void write_calls(const Scope& scope, FunctionNames& names, views::Shown& /*shown*/,
+                 views::Output& out) {
   struct Open {
     std::int64_t id;
     trace::Nanos entered;
@@ -143,10 +144,11 @@ int write_table(const cmds::Options& options) {
     if (command != cmds::kReport && command != cmds::kGraph && command != cmds::kReplay) return;
     const Scope scope(reader, cmds::report_config(options).selection);
     FunctionNames names(scope.metadata(), scope.demangle());
+    views::Shown shown{.sums = true};
     (command == cmds::kReport  ? write_report
      : command == cmds::kGraph ? write_tree
-                               : write_calls)(scope, names, out);
-    views::finish_view(scope, {.sums = true}, out);
+                               : write_calls)(scope, names, shown, out);
+    views::finish_view(scope, shown, out);
   });
   return 0;
 }

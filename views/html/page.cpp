@@ -50,16 +50,16 @@ void add_trees_by_rank(Findings& findings, analysis::Selection selection, unsign
   if (tids.size() > kMostRanksWithFlames) return;
   for (auto& [rank, own] : tids) {
     selection.tids = std::move(own);
+    const analysis::Scope scope(findings.scope.reader(), selection);
     findings.trees_by_rank[rank] =
-        analysis::build_call_trees(analysis::Scope(findings.scope.reader(), selection),
-                                   findings.names, analysis::Detail::kSums, workers);
+        sum_trees(build_call_trees(scope, findings.names, {}, workers), findings.names);
   }
 }
 
-analysis::Estimates count_estimates(const Findings& findings) {
-  analysis::Estimates count;
-  for (const analysis::FunctionRow& row : findings.functions) count += row.statistics.estimated;
-  return count;
+Shown what_is_shown(const Findings& findings) {
+  Shown shown{.sums = true};
+  for (const analysis::FunctionRow& row : findings.functions) shown.add(row.statistics);
+  return shown;
 }
 
 // By the user, and by more than -t. Scope::hides_calls() also counts what the recording asks for.
@@ -74,7 +74,7 @@ bool is_filtered(const analysis::Selection& selection) {
 // The page travels without the messages that the command printed, so it repeats them.
 std::vector<std::string> list_caveats(const Findings& findings, const DumpConfig& config) {
   std::vector<std::string> caveats = findings.scope.reader().gaps();
-  for (std::string& note : notes_on_view(findings.scope, {count_estimates(findings), true})) {
+  for (std::string& note : notes_on_view(findings.scope, what_is_shown(findings))) {
     caveats.push_back(std::move(note));
   }
   if (is_filtered(config.selection)) {
@@ -176,8 +176,8 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
       .scope = scope,
       .names = names,
       .functions = analysis::report_functions(scope, names, Detail::kSpreads, workers),
-      .trees = analysis::build_call_trees(scope, names, Detail::kSums, workers),
-      .memory_trees = analysis::build_memory_trees(scope, names),
+      .tree = sum_trees(analysis::build_call_trees(scope, names, {}, workers), names),
+      .memory_tree = sum_trees(analysis::build_memory_trees(scope, names), names),
       .overview = analysis::make_overview(scope, html::kMostLanes, html::kMostSlices, workers),
       .messages = analysis::read_messages(reader)};
   if (html::selected_ranks(scope.metadata()).size() > 1) {
@@ -196,7 +196,7 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
   out.write(html::kBeforeData);
   out.write(html::data_that_fits(findings, config));
   out.write(html::kAfterData);
-  finish_view(scope, {html::count_estimates(findings), true}, out);
+  finish_view(scope, html::what_is_shown(findings), out);
 }
 
 }  // namespace mixtrace::views

@@ -11,7 +11,6 @@
 #include <span>
 #include <utility>
 
-#include "analysis/path_table.h"
 #include "views/export/escape.h"
 #include "views/text/format.h"
 #include "views/text/mpi_reports.h"
@@ -20,6 +19,7 @@
 namespace mixtrace::views::html {
 namespace {
 
+using analysis::CallTree;
 using analysis::Overview;
 using trace::index_of;
 using trace::Nanos;
@@ -30,99 +30,46 @@ constexpr std::size_t kMostArrows = 20'000;
 constexpr std::size_t kMostJobRows = 200;
 constexpr std::size_t kMostMatrixRows = 64;
 
-// The call trees of several sessions, as one.
-class Flame {
- public:
-  explicit Flame(analysis::FunctionNames& names) : names_(names), frames_(1) {}
-
-  void add(const analysis::CallTree& tree) {
-    constexpr std::uint32_t kNone = analysis::TreeNode::kNone;
-    frames_[0].total += tree.nodes[0].statistics.total;
-    std::vector<std::pair<std::uint32_t, std::uint32_t>> waiting{{0, 0}};  // Theirs, and ours.
-    while (!waiting.empty()) {
-      const auto [theirs, ours] = waiting.back();
-      waiting.pop_back();
-      for (auto at = tree.nodes[theirs].first_child; at != kNone;
-           at = tree.nodes[at].next_sibling) {
-        waiting.emplace_back(at, add_child(ours, tree.nodes[at]));
-      }
+// For each node, whether it is among the `most` widest that hang together.
+std::vector<bool> widest_nodes(const CallTree& tree, std::size_t most) {
+  std::vector<bool> kept(tree.size());
+  std::priority_queue<std::pair<Nanos, CallTree::Index>> candidates;
+  candidates.emplace(0, CallTree::kRoot);
+  for (std::size_t count = 0; count <= most && !candidates.empty(); count++) {
+    const CallTree::Index index = candidates.top().second;
+    candidates.pop();
+    kept[index] = true;
+    if (tree[index].depth == kMostFlameLevels) continue;
+    for (const CallTree::Index child : tree[index].children) {
+      candidates.emplace(tree[child].statistics.total, child);
     }
   }
+  return kept;
+}
 
-  // Rows in preorder. The callees of a frame that do not fit become one frame, named -1.
-  std::string json(Draft& draft, std::size_t most, const std::string& label, bool in_bytes) const {
-    const std::vector<bool> kept = widest(most);
-    List rows;
-    std::vector<std::pair<std::uint32_t, std::uint32_t>> waiting{
-        {0, 0}};  // A frame, and its depth.
-    while (!waiting.empty()) {
-      const auto [index, depth] = waiting.back();
-      waiting.pop_back();
-      const Frame& frame = frames_[index];
-      if (index != 0) {
-        rows.add(fmt::format("[{},{},{},{},{}]", depth, draft.name_of(frame.function), frame.total,
-                             frame.self, frame.calls));
-      }
-      Frame rest;
-      for (const std::uint32_t child : frame.children) {
-        if (kept[child]) {
-          waiting.emplace_back(child, depth + 1);
-        } else {
-          rest.total += frames_[child].total;
-          rest.calls += frames_[child].calls;
-        }
-      }
-      if (rest.calls == 0 && rest.total == 0) continue;
-      rows.add(fmt::format("[{},-1,{},0,{}]", depth + 1, rest.total, rest.calls));
+// Rows in preorder. The callees of a frame that do not fit become one frame, named -1.
+std::string flame_json(Draft& draft, const CallTree& tree, std::size_t most,
+                       const std::string& label, bool in_bytes) {
+  const std::vector<bool> kept = widest_nodes(tree, most);
+  List rows;
+  for (const CallTree::Index index : tree.preorder()) {
+    if (!kept[index]) continue;
+    const CallTree::Node& node = tree[index];
+    if (index != CallTree::kRoot) {
+      rows.add(fmt::format("[{},{},{},{},{}]", node.depth, draft.name_of(node.function),
+                           node.statistics.total, node.statistics.self, node.statistics.calls));
     }
-    return fmt::format(R"({{"label":{},"inBytes":{},"total":{},"paths":{},"folded":{},"rows":{}}})",
-                       json_string(label), in_bytes, frames_[0].total, frames_.size() - 1,
-                       std::count(kept.begin(), kept.end(), false), rows.json());
-  }
-
- private:
-  struct Frame {
-    trace::FunctionId function{};
-    std::uint32_t depth = 0;
-    Nanos total = 0, self = 0;
-    std::uint64_t calls = 0;
-    std::vector<std::uint32_t> children;
-  };
-
-  std::uint32_t add_child(std::uint32_t parent, const analysis::TreeNode& node) {
-    const std::uint32_t name = index_of(names_.id_of(node.function));
-    std::uint32_t index = table_.find(parent, name);
-    if (index == analysis::PathTable::kNone) {
-      index = frames_.size();
-      table_.add(parent, name, index);
-      frames_[parent].children.push_back(index);
-      frames_.push_back({.function = node.function, .depth = frames_[parent].depth + 1});
+    analysis::Statistics rest;
+    for (const CallTree::Index child : node.children) {
+      if (!kept[child]) rest.merge(tree[child].statistics);
     }
-    frames_[index].total += node.statistics.total;
-    frames_[index].self += node.statistics.self;
-    frames_[index].calls += node.statistics.calls;
-    return index;
+    if (rest.calls == 0 && rest.total == 0) continue;
+    rows.add(fmt::format("[{},-1,{},0,{}]", node.depth + 1, rest.total, rest.calls));
   }
-
-  std::vector<bool> widest(std::size_t most) const {
-    std::vector<bool> kept(frames_.size());
-    std::priority_queue<std::pair<Nanos, std::uint32_t>> candidates;
-    candidates.emplace(0, 0);
-    for (std::size_t count = 0; count <= most && !candidates.empty(); count++) {
-      const std::uint32_t index = candidates.top().second;
-      candidates.pop();
-      kept[index] = true;
-      if (frames_[index].depth == kMostFlameLevels) continue;
-      for (const auto child : frames_[index].children)
-        candidates.emplace(frames_[child].total, child);
-    }
-    return kept;
-  }
-
-  analysis::FunctionNames& names_;
-  analysis::PathTable table_;
-  std::vector<Frame> frames_;  // The first is the root.
-};
+  return fmt::format(R"({{"label":{},"inBytes":{},"total":{},"paths":{},"folded":{},"rows":{}}})",
+                     json_string(label), in_bytes, tree[CallTree::kRoot].statistics.total,
+                     tree.size() - 1, std::count(kept.begin(), kept.end(), false), rows.json());
+}
 
 // The places of the `most` rows for which `size` is largest, in that order.
 template <typename Row, typename Size>
@@ -223,18 +170,16 @@ std::uint32_t Draft::name_of(trace::FunctionId id) {
 std::string flames_json(Draft& draft) {
   const Findings& findings = draft.findings();
   List flames;
-  const auto add = [&](const auto& trees, std::size_t most, const std::string& label,
+  const auto add = [&](const CallTree& tree, std::size_t most, const std::string& label,
                        bool in_bytes = false) {
-    Flame flame(findings.names);
-    for (const analysis::CallTree& tree : trees) flame.add(tree);
-    flames.add(flame.json(draft, draft.limit(most), label, in_bytes));
+    flames.add(flame_json(draft, tree, draft.limit(most), label, in_bytes));
   };
-  add(findings.trees, kMostFrames, findings.imbalance.empty() ? "all" : "all ranks");
-  for (const auto& [rank, trees] : findings.trees_by_rank) {
-    add(trees, kMostFramesOfRank, fmt::format("rank {}", rank));
+  add(findings.tree, kMostFrames, findings.imbalance.empty() ? "all" : "all ranks");
+  for (const auto& [rank, tree] : findings.trees_by_rank) {
+    add(tree, kMostFramesOfRank, fmt::format("rank {}", rank));
   }
-  if (!findings.memory_trees.empty())
-    add(findings.memory_trees, kMostFrames, "allocated bytes", /*in_bytes=*/true);
+  if (!findings.memory_tree[CallTree::kRoot].statistics.empty())
+    add(findings.memory_tree, kMostFrames, "allocated bytes", /*in_bytes=*/true);
   return flames.json();
 }
 

@@ -28,9 +28,9 @@ struct Findings {
   const analysis::Scope& scope;
   analysis::FunctionNames& names;
   std::vector<analysis::FunctionRow> functions;
-  std::vector<analysis::CallTree> trees;
-  std::map<std::int32_t, std::vector<analysis::CallTree>> trees_by_rank;  // If there are few.
-  std::vector<analysis::CallTree> memory_trees;
+  analysis::CallTree tree;                                   // Of all sessions.
+  std::map<std::int32_t, analysis::CallTree> trees_by_rank;  // If there are few.
+  analysis::CallTree memory_tree;
   analysis::Overview overview;
   std::vector<analysis::RankRow> imbalance;  // Of self times. Empty with fewer than two ranks.
   analysis::MessageLog messages;

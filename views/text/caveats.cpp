@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <cmath>
 #include <string>
 
 #include "utils/log.h"
@@ -27,7 +28,24 @@ void warn_of_unmatched(const analysis::Scope& scope) {
   }
 }
 
+std::string note_on_samples(const analysis::Scope& scope, const analysis::SampleSummary& sampling) {
+  const double percent = 100 * sampling.share();
+  const double points = std::ceil(1000 * sampling.margin()) / 10;
+  const trace::Nanos recorded = scope.metadata().start.time_filter;
+  return fmt::format(
+      "{} were sampled (-t): counts are partial, and {} of the time is an estimate from {}; "
+      "shares are good to about {:.1f} points",
+      recorded > 0 ? "calls shorter than " + duration_words(recorded) : "short calls",
+      percent < 1 ? "under 1%" : fmt::format("{:.0f}%", percent),
+      count_of(sampling.samples, "sample"), points);
+}
+
 }  // namespace
+
+void Shown::add(const analysis::Statistics& statistics) {
+  estimated += statistics.estimated;
+  sampling.add(statistics);
+}
 
 std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown& shown) {
   std::vector<std::string> notes;
@@ -43,7 +61,9 @@ std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown
   }
   const trace::Nanos recorded = scope.metadata().start.time_filter;
   const bool is_own = scope.min_duration() > recorded;
-  if (shown.sums && (is_own || recorded != 0)) {
+  if (shown.sampling.samples > 0) {
+    notes.push_back(note_on_samples(scope, shown.sampling));
+  } else if (shown.sums && (is_own || recorded != 0)) {
     notes.push_back(
         fmt::format("calls shorter than {} were {} (-t): counts are partial, and self times "
                     "include those calls",
@@ -55,6 +75,11 @@ std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown
         "calls with less than {} on the CPU were left out (--cpu-time-filter): counts are partial, "
         "and self times include those calls and all time off the CPU",
         duration_words(scope.min_cpu_time())));
+  }
+  if (shown.system_times && !scope.has_samples()) {
+    notes.emplace_back(
+        "time in the kernel is known only from samples: record with -t, and read without -t and "
+        "--no-samples");
   }
   if (shown.cpu_times || scope.min_cpu_time() > 0) {
     const auto& end = scope.metadata().end;

@@ -8,6 +8,7 @@
 
 #include "analysis/call.h"
 #include "analysis/scope.h"
+#include "analysis/statistics.h"
 #include "trace/reader.h"
 #include "views/text/output.h"
 
@@ -17,6 +18,11 @@ struct Shown {
   analysis::Estimates estimated;
   bool sums = false;  // Counts or self times, which a time filter distorts.
   bool cpu_times = false;
+  bool system_times = false;
+  analysis::SampleSummary sampling;
+
+  // Of a row or a node.
+  void add(const analysis::Statistics& statistics);
 };
 
 // What makes the figures inexact, a sentence each.

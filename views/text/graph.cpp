@@ -25,7 +25,7 @@ namespace {
 using analysis::CallTree;
 using analysis::Detail;
 using analysis::Statistics;
-using analysis::TreeNode;
+using TreeNode = CallTree::Node;
 
 struct Field {
   FieldName id;
@@ -41,11 +41,12 @@ constexpr Field kFields[] = {
     {{"address", "addr"}, "   ADDRESS  "},
     {{"total-avg"}, " TOTAL AVG", [](auto& calls) { return calls.total_average(); }},
     {{"total-max"}, " TOTAL MAX", [](auto& calls) { return calls.total_spread.max; }, Detail::kSpreads},
-    {{"total-min"}, " TOTAL MIN", [](auto& calls) { return calls.total_spread.min; }, Detail::kSpreads},
+    {{"total-min"}, " TOTAL MIN", [](auto& calls) { return calls.total_min(); }, Detail::kSpreads},
     {{"self-avg"}, "  SELF AVG", [](auto& calls) { return calls.self_average(); }},
-    {{"self-max"}, "  SELF MAX", [](auto& calls) { return calls.self_spread.max; }, Detail::kSpreads},
-    {{"self-min"}, "  SELF MIN", [](auto& calls) { return calls.self_spread.min; }, Detail::kSpreads},
+    {{"self-max"}, "  SELF MAX", [](auto& calls) { return calls.self_max(); }, Detail::kSpreads},
+    {{"self-min"}, "  SELF MIN", [](auto& calls) { return calls.self_min(); }, Detail::kSpreads},
     {{"on-cpu", "cpu-time", false}, "  CPU TIME", [](auto& calls) { return calls.total - calls.off_cpu; }, Detail::kCpuTime},
+    {{"sys", "", false}, "  SYS TIME", [](auto& calls) { return calls.sampled.system; }},
 };
 // In a tree of allocations, durations are bytes.
 constexpr Field kMemoryFields[] = {
@@ -71,7 +72,7 @@ class TreePrinter {
         weight_(weight) {}
 
   void print() {
-    const TreeNode& root = tree_.nodes.front();
+    const TreeNode& root = tree_[CallTree::kRoot];
     const std::string title =
         printable(scope_.has_focus() ? names_.of(root.function) : file_name(session_.executable));
     out_.write(fmt::format("# Function Call Graph for '{}' (session: {}{})\n", title,
@@ -87,9 +88,9 @@ class TreePrinter {
  private:
   // A node that is still to be printed.
   struct Pending {
-    std::uint32_t node;
+    const TreeNode* parent;
+    std::size_t place;        // Among its parent's children.
     std::size_t indent_size;  // Of its parent's cells.
-    bool is_first;
   };
 
   std::uint64_t address(trace::FunctionId function, trace::Nanos time) const {
@@ -158,12 +159,13 @@ class TreePrinter {
   void print_descendants(const TreeNode& root) {
     std::string indent;
     std::vector<Pending> pending;
-    if (root.first_child != TreeNode::kNone) pending.push_back({root.first_child, 0, true});
+    if (!root.children.empty()) pending.push_back({&root, 0, 0});
     while (!pending.empty() && !out_.closed()) {
-      const auto [index, indent_size, is_first] = pending.back();
+      const auto [parent, place, indent_size] = pending.back();
       pending.pop_back();
-      const TreeNode& node = tree_.nodes[index];
-      const bool is_last = node.next_sibling == TreeNode::kNone;
+      const TreeNode& node = tree_[parent->children[place]];
+      const bool is_first = place == 0;
+      const bool is_last = place + 1 == parent->children.size();
       const bool has_siblings = !is_first || !is_last;
 
       indent.resize(indent_size);
@@ -178,10 +180,8 @@ class TreePrinter {
       print_name(node);
 
       if (has_siblings) indent += is_last ? "   " : " | ";
-      if (!is_last) pending.push_back({node.next_sibling, indent_size, false});
-      if (node.first_child != TreeNode::kNone) {
-        pending.push_back({node.first_child, indent.size(), true});
-      }
+      if (!is_last) pending.push_back({parent, place + 1, indent_size});
+      if (!node.children.empty()) pending.push_back({&node, 0, indent.size()});
     }
   }
 
@@ -235,11 +235,13 @@ void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) 
 
   const analysis::Scope scope(reader, config.selection, config.function);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
-  const std::vector<CallTree> trees = build_call_trees(scope, names, detail, usable_cpus());
-  Shown shown{.sums = true, .cpu_times = detail == Detail::kCpuTime};
+  const std::vector<CallTree> trees = build_call_trees(scope, names, {detail}, usable_cpus());
+  Shown shown{.sums = true,
+              .cpu_times = detail == Detail::kCpuTime,
+              .system_times = names_field(config.fields, "sys")};
   for (auto tree = trees.rbegin(); tree != trees.rend(); ++tree) {
     TreePrinter(scope, names, *tree, fields, config.srcline, out).print();
-    for (const TreeNode& node : tree->nodes) shown.estimated += node.statistics.estimated;
+    for (const TreeNode& node : *tree) shown.add(node.statistics);
   }
   if (trees.empty()) print_not_found(config, out);
   finish_view(scope, shown, out);

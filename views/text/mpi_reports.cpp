@@ -311,7 +311,7 @@ void report_waits(const trace::Reader& reader, const ReportConfig& config, const
   } else {
     print_waits_as_rows(report, config.format, out);
   }
-  finish_view(scope, {}, out);
+  finish_view(scope, {.sampling = report.sampling}, out);
   if (out.closed()) return;
   warn_of_gaps(messages);
   if (const std::string gap = clock_gap(messages); !gap.empty()) log::warn(gap);

@@ -23,6 +23,8 @@ using trace::EventKind;
 using trace::Nanos;
 using trace::mpi::testing::Script;
 
+constexpr Nanos kSamplePeriod = 700'000;
+
 // Ranks that start at time 1000 and are inside main, in a real trace.
 class Job {
  public:
@@ -33,8 +35,10 @@ class Job {
     }
     void enter(const std::string& function, Nanos time) { steps.emplace_back(time, function); }
     void leave(Nanos time) { steps.emplace_back(time, ""); }
+    // Of a short call that main makes.
+    void sample(const std::string& function, Nanos time) { samples.emplace_back(time, function); }
 
-    std::vector<std::pair<Nanos, std::string>> steps;
+    std::vector<std::pair<Nanos, std::string>> steps, samples;
   };
 
   explicit Job(int size) : ranks_(size) {
@@ -51,16 +55,23 @@ class Job {
     const trace::ModuleId module = writer->add_module({"app"});
     const trace::SessionId session = writer->add_session({});
     std::map<std::string, trace::FunctionId> ids;
+    const auto id_of = [&](const std::string& name) {
+      const trace::Function function{name, module};
+      if (!ids.contains(name)) ids[name] = writer->add_functions({&function, 1});
+      return ids[name];
+    };
     std::int32_t pid = 0;
     for (const Rank& rank : ranks_) {
       pid++;
       const auto stream = writer->add_stream({session, pid, pid, 0, false, "app", 1000});
       for (const auto& [time, name] : rank.steps) {
-        const trace::Function function{name, module};
-        if (!ids.contains(name)) ids[name] = writer->add_functions({&function, 1});
-        const trace::Event event{time, index_of(ids[name]),
+        const trace::Event event{time, index_of(id_of(name)),
                                  name.empty() ? EventKind::kExit : EventKind::kEntry};
         stream->append({&event, 1});
+      }
+      for (const auto& [time, name] : rank.samples) {
+        const trace::StackId in_main = writer->add_stack({{}, id_of("main"), true});
+        stream->append_sample({time, kSamplePeriod, 0, writer->add_stack({in_main, id_of(name)})});
       }
       const auto records = rank.records();
       for (const auto& [time, record] : records) stream->append_mpi(time, record);
@@ -134,6 +145,30 @@ TEST(Waits, ALateSenderIsBlamedForWhatItDidMoreOf) {
 0,write,,critical_path,0,0,write,200
 1,MPI_Recv,,critical_path,0,1,MPI_Recv,10
 )");
+}
+
+// No stretch has more than one sample. One by one, they would mostly blame `solve`.
+TEST(Waits, ShortCallsAreBlamedByTheirSamples) {
+  constexpr Nanos kSolve = 400'000, kStep = 600'000, kSteps = 70;
+  Job job(2);
+  for (Nanos step = 0; step < kSteps; step++) {
+    const Nanos begin = 1000 + step * kStep;
+    job[0].collective("Barrier", begin + kStep, begin + kStep);
+    job[1].collective("Barrier", begin + kSolve, begin + kStep);
+  }
+  for (Nanos time = 50'000; time < kSteps * kStep; time += kSamplePeriod) {
+    job[0].sample(time % kStep < kSolve ? "solve" : "refine", 1000 + time);
+    job[1].sample(time % kStep < kSolve ? "solve" : "spin", 1000 + time);
+  }
+
+  const std::string rows = job.waits();
+  // The first stretch, after MPI_Init, is the only one of its kind.
+  EXPECT_THAT(rows, testing::StartsWith(R"(
+1,MPI_Barrier,main,collective,13800000,0,refine,0
+1,MPI_Barrier,main,collective,200000,0,solve,0
+0,)"));
+  EXPECT_THAT(rows, testing::Not(HasSubstr("spin")));
+  EXPECT_THAT(job.waits({.samples = false}), HasSubstr("collective,14000000,0,main,0\n"));
 }
 
 TEST(Waits, BlamePassesThroughARankThatWasWaitingItself) {

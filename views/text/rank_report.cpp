@@ -73,20 +73,32 @@ void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Out
     return names.of(a.function) < names.of(b.function);
   });
 
-  RowTable table({{"imbalance_ns", "Imbalance", RowTable::kDuration},
-                  {"min_ns", "Min", RowTable::kDuration},
-                  {"mean_ns", "Mean", RowTable::kDuration},
-                  {"max_ns", "Max", RowTable::kDuration},
-                  {"min_rank", "Min rank"},
-                  {"max_rank", "Max rank"},
-                  {"ranks", "Ranks"},
-                  {"function", "Function", RowTable::kText}});
+  std::vector<RowTable::Column> columns{{"imbalance_ns", "Imbalance", RowTable::kDuration},
+                                        {"min_ns", "Min", RowTable::kDuration},
+                                        {"mean_ns", "Mean", RowTable::kDuration},
+                                        {"max_ns", "Max", RowTable::kDuration},
+                                        {"min_rank", "Min rank"},
+                                        {"max_rank", "Max rank"},
+                                        {"ranks", "Ranks"},
+                                        {"function", "Function", RowTable::kText}};
+  const bool is_json = config.format == TableFormat::kJson;
+  if (is_json) columns.push_back({"sampled_ns"});
+  RowTable table(std::move(columns));
   Shown shown{.sums = true};
   for (const RankRow& row : rows) {
-    table.add({row.max - row.mean, row.min, row.mean, row.max,
-               row.min_rank == trace::kNoRank ? RowTable::Value() : row.min_rank, row.max_rank,
-               row.ranks, std::string(names.of(row.function))});
+    std::vector<RowTable::Value> values{
+        row.max - row.mean,
+        row.min,
+        row.mean,
+        row.max,
+        row.min_rank == trace::kNoRank ? RowTable::Value() : row.min_rank,
+        row.max_rank,
+        row.ranks,
+        std::string(names.of(row.function))};
+    if (is_json) values.emplace_back(row.sampled);
+    table.add(std::move(values));
     shown.estimated += row.estimated;
+    shown.sampling.merge(row.sampling);
   }
   table.print(config.format, out);
   finish_view(scope, shown, out);

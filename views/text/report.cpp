@@ -34,6 +34,9 @@ struct Field {
   bool ascending = false;
 };
 
+// 0 for a function without a kept call.
+Cell timestamp(trace::Nanos time) { return {time == UINT64_MAX ? 0 : time}; }
+
 // Eight hex digits for each 32 CPUs.
 Cell cpu_mask(const FunctionRow& row) {
   Cell cell{.text = std::string(8 + (row.cpus.empty() ? 0 : *row.cpus.rbegin() / 32 * 8), '\0')};
@@ -63,7 +66,7 @@ constexpr Field<FunctionRow> kFunctionFields[] = {
     {{"total-avg"}, {"Total avg"},
      [](auto& row) { return Cell{row.statistics.total_average()}; }},
     {{"total-min"}, {"Total min"},
-     [](auto& row) { return Cell{row.statistics.total_spread.min}; }, Detail::kSpreads},
+     [](auto& row) { return Cell{row.statistics.total_min()}; }, Detail::kSpreads},
     {{"total-max"}, {"Total max"},
      [](auto& row) { return Cell{row.statistics.total_spread.max}; }, Detail::kSpreads},
     {{"self"}, {"Self time"},
@@ -71,9 +74,9 @@ constexpr Field<FunctionRow> kFunctionFields[] = {
     {{"self-avg"}, {"Self avg"},
      [](auto& row) { return Cell{row.statistics.self_average()}; }},
     {{"self-min"}, {"Self min"},
-     [](auto& row) { return Cell{row.statistics.self_spread.min}; }, Detail::kSpreads},
+     [](auto& row) { return Cell{row.statistics.self_min()}; }, Detail::kSpreads},
     {{"self-max"}, {"Self max"},
-     [](auto& row) { return Cell{row.statistics.self_spread.max}; }, Detail::kSpreads},
+     [](auto& row) { return Cell{row.statistics.self_max()}; }, Detail::kSpreads},
     {{"call", "calls"}, {"Calls", Column::kCount},
      [](auto& row) { return Cell{row.statistics.calls}; }},
     {{"size"}, {"Size", Column::kCount},
@@ -83,19 +86,23 @@ constexpr Field<FunctionRow> kFunctionFields[] = {
     {{"self-stdv"}, {"Self stdv", Column::kPercent},
      [](auto& row) { return Cell{0, row.statistics.self_deviation()}; }, Detail::kSpreads},
     {{"total-min-ts"}, {"Total min ts", Column::kTimestamp, 18},
-     [](auto& row) { return Cell{row.statistics.total_spread.min_entered}; }, Detail::kSpreads},
+     [](auto& row) { return timestamp(row.statistics.total_spread.min_entered); }, Detail::kSpreads},
     {{"total-max-ts"}, {"Total max ts", Column::kTimestamp, 18},
-     [](auto& row) { return Cell{row.statistics.total_spread.max_entered}; }, Detail::kSpreads},
+     [](auto& row) { return timestamp(row.statistics.total_spread.max_entered); }, Detail::kSpreads},
     {{"self-min-ts"}, {"Self min ts", Column::kTimestamp, 18},
-     [](auto& row) { return Cell{row.statistics.self_spread.min_entered}; }, Detail::kSpreads},
+     [](auto& row) { return timestamp(row.statistics.self_spread.min_entered); }, Detail::kSpreads},
     {{"self-max-ts"}, {"Self max ts", Column::kTimestamp, 18},
-     [](auto& row) { return Cell{row.statistics.self_spread.max_entered}; }, Detail::kSpreads},
+     [](auto& row) { return timestamp(row.statistics.self_spread.max_entered); }, Detail::kSpreads},
     {{"cpu-count"}, {"CPU Count", Column::kCpuCount, 9},
      [](auto& row) { return Cell{row.cpus.size()}; }, Detail::kSpreads},
     {{"cpu-mask"}, {"CPU MASK", Column::kCpuMask, 8}, cpu_mask, Detail::kSpreads},
     {{"cpu-list"}, {"CPU LIST", Column::kCpuList, 8}, cpu_list, Detail::kSpreads},
     {{"on-cpu", "cpu-time", false}, {"CPU time"},
      [](auto& row) { return Cell{row.cpu_time()}; }, Detail::kCpuTime},
+    {{"sys", "", false}, {"Sys time"},
+     [](auto& row) { return Cell{row.statistics.sampled.system}; }},
+    {{"sampled", "", false}, {"Sampled"},
+     [](auto& row) { return Cell{row.statistics.sampled.total}; }},
 };
 
 constexpr Field<TaskRow> kTaskFields[] = {
@@ -109,6 +116,8 @@ constexpr Field<TaskRow> kTaskFields[] = {
      [](auto& row) { return Cell{static_cast<std::uint32_t>(row.task->tid)}; }, Detail::kSums, true},
     {{"func"}, {"Num funcs", Column::kCount},
      [](auto& row) { return Cell{row.calls}; }},
+    {{"sampled", "", false}, {"Sampled"},
+     [](auto& row) { return Cell{row.sampled}; }},
 };
 // clang-format on
 
@@ -121,6 +130,18 @@ struct Plan {
   std::vector<Field<Row>> fields;
   std::vector<Field<Row>> sort_keys;
 };
+
+template <typename Row>
+bool has_field(const Plan<Row>& plan, std::string_view name) {
+  return std::ranges::any_of(plan.fields, [&](auto& field) { return field.id.name == name; });
+}
+
+// A program cannot read the note on standard error, so JSON says in each row what is an estimate.
+template <typename Row, std::size_t kCount>
+void add_sampled_to_json(const Field<Row> (&table)[kCount], TableFormat format, Plan<Row>& plan) {
+  if (format != TableFormat::kJson || has_field(plan, "sampled")) return;
+  plan.fields.push_back(choose_fields(table, "sampled", "").front());
+}
 
 // A word that is no field is tried with `prefix`, which makes "max" mean "self-max".
 template <typename Row, std::size_t kCount>
@@ -237,13 +258,15 @@ std::vector<FunctionRow> function_rows(const analysis::Scope& scope, const Plan<
   for (const auto& key : plan.sort_keys) detail = std::max(detail, key.detail);
   shown.sums = true;
   shown.cpu_times = detail == Detail::kCpuTime;
+  shown.system_times = has_field(plan, "sys");
   std::vector<FunctionRow> rows = report_rows(scope, names, detail);
-  for (const FunctionRow& row : rows) shown.estimated += row.statistics.estimated;
+  for (const FunctionRow& row : rows) shown.add(row.statistics);
   return rows;
 }
 
 void report_by_function(const trace::Reader& reader, const ReportConfig& config, Output& out) {
-  const Plan<FunctionRow> plan = plan_function_report(config);
+  Plan<FunctionRow> plan = plan_function_report(config);
+  add_sampled_to_json(kFunctionFields, config.format, plan);
   const analysis::Scope scope(reader, config.selection);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
   Shown shown;
@@ -260,6 +283,7 @@ void report_by_function(const trace::Reader& reader, const ReportConfig& config,
 
 void report_by_task(const trace::Reader& reader, const ReportConfig& config, Output& out) {
   Plan<TaskRow> plan = plan_task_report(config);
+  add_sampled_to_json(kTaskFields, config.format, plan);
   if (reader.metadata().ranks.empty() && !names_field(config.fields, "rank")) {
     std::erase_if(plan.fields, [](const auto& field) { return field.id.name == "rank"; });
   }
@@ -267,7 +291,10 @@ void report_by_task(const trace::Reader& reader, const ReportConfig& config, Out
   std::vector<TaskRow> rows = analysis::report_tasks(scope, usable_cpus());
   std::erase_if(rows, [](const TaskRow& row) { return row.calls == 0 && row.in_calls == 0; });
   Shown shown{.sums = true};
-  for (const TaskRow& row : rows) shown.estimated += row.estimated;
+  for (const TaskRow& row : rows) {
+    shown.estimated += row.estimated;
+    shown.sampling.merge({row.samples, row.in_calls - row.sampled, row.sampled});
+  }
   print_rows(
       std::move(rows), plan, config.format, {.name_header = "Task name", .name_width = 16},
       [](const TaskRow& /*row*/) { return std::string(); }, out);
@@ -302,7 +329,8 @@ ReportColumns report_columns(const ReportConfig& config) {
 }
 
 FunctionCells function_cells(const analysis::Scope& scope, const ReportConfig& config) {
-  const Plan<FunctionRow> plan = plan_function_report(config);
+  Plan<FunctionRow> plan = plan_function_report(config);
+  if (!config.fields) add_sampled_to_json(kFunctionFields, config.format, plan);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
   FunctionCells result;
   for (const FunctionRow& row : function_rows(scope, plan, names, result.shown)) {

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <map>
 
+#include "utils/log.h"
 #include "utils/text.h"
 #include "views/text/fields.h"
 #include "views/text/format.h"
@@ -238,6 +239,12 @@ void print_data(const std::vector<Row>& rows, const std::vector<Field>& fields,
   table.print(config.format, out);
 }
 
+// Whether `one` lacks the short calls for which `another` has samples.
+bool hides_samples_of(const trace::Reader& one, const trace::Reader& another) {
+  return one.metadata().start.time_filter > 0 && !analysis::was_sampled(one.metadata()) &&
+         analysis::was_sampled(another.metadata());
+}
+
 std::string origin_line(const DiffSide& side) {
   return fmt::format("{}\t(from {})", printable(side.directory),
                      printable(side.reader.metadata().start.command_line));
@@ -247,8 +254,13 @@ std::string origin_line(const DiffSide& side) {
 
 void report_diff(const DiffSide& base, const DiffSide& other, const ReportConfig& config,
                  Output& out) {
-  const analysis::Scope base_scope(base.reader, config.selection);
   analysis::Selection alike = config.selection;
+  const bool drops_samples = alike.samples && (hides_samples_of(base.reader, other.reader) ||
+                                               hides_samples_of(other.reader, base.reader));
+  if (drops_samples) alike.samples = false;
+  const analysis::Scope base_scope(base.reader, alike);
+  // The base has the time of its short calls, so its saved -t must not take that from the other.
+  if (base_scope.has_samples()) alike.min_duration = 0;
   alike.demangle = base_scope.demangle();  // Or no C++ name would find its like.
   const analysis::Scope other_scope(other.reader, alike);
   const FunctionCells base_cells = function_cells(base_scope, config);
@@ -266,6 +278,9 @@ void report_diff(const DiffSide& base, const DiffSide& other, const ReportConfig
   }
   finish_view(base_scope, base_cells.shown, out);
   finish_view(other_scope, other_cells.shown, out);
+  if (drops_samples && !out.closed()) {
+    log::note("only one of the two traces has samples, so kept calls alone are compared");
+  }
 }
 
 }  // namespace mixtrace::views

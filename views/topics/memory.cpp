@@ -51,7 +51,7 @@ TopicTable path_table(const MemoryProfile& profile, analysis::FunctionNames& nam
       use_columns(), {{"function", "", RowTable::kText}, {"path", "Call path", RowTable::kPath}}));
   for (const auto& [last, use] : profile.path_uses) {
     std::vector<trace::FunctionId> path;
-    for (auto node = last; node != analysis::NamedTree::kRoot; node = profile.paths[node].parent)
+    for (auto node = last; node != analysis::CallTree::kRoot; node = profile.paths[node].parent)
       path.push_back(profile.paths[node].function);
     if (path.empty()) path.emplace_back();
     std::reverse(path.begin(), path.end());

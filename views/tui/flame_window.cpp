@@ -11,7 +11,7 @@
 namespace mixtrace::views::tui {
 namespace {
 
-constexpr Node kRoot = NamedTree::kRoot;
+constexpr Node kRoot = CallTree::kRoot;
 
 class FlameWindow : public Window {
  public:
@@ -230,8 +230,8 @@ class FlameWindow : public Window {
   Recording& recording_;
   const std::size_t program_;
   const bool colour_;
-  const std::shared_ptr<const NamedTree> owner_;
-  const NamedTree& tree_;
+  const std::shared_ptr<const CallTree> owner_;
+  const CallTree& tree_;
   Node zoom_ = kRoot;  // Fills the width, as its callers do.
   Node cursor_ = kRoot;
   std::size_t width_ = 0, top_ = 0;

@@ -8,13 +8,12 @@
 #include <map>
 #include <utility>
 
-#include "analysis/call_tree.h"
 #include "analysis/function_report.h"
+#include "analysis/rearranged_trees.h"
 #include "utils/error.h"
 #include "utils/log.h"
 #include "utils/parallel.h"
 #include "utils/unique_fd.h"
-#include "views/text/caveats.h"
 
 namespace mixtrace::views::tui {
 
@@ -50,16 +49,16 @@ std::string Recording::describe(std::size_t program) const {
   return ranks.empty() ? "session " + displayable(session(program).name) : ranks.in_words();
 }
 
-std::shared_ptr<NamedTree> Recording::tree(std::size_t program, Detail detail) {
+std::shared_ptr<CallTree> Recording::tree(std::size_t program, Detail detail) {
   if (tree_detail_ >= detail) return trees_[program];
   const trace::Metadata& metadata = scope_.metadata();
   const std::vector<analysis::CallTree> all =
-      analysis::build_call_trees(scope_, names_, detail, usable_cpus(), analysis::Ranks::kApart);
+      analysis::build_call_trees(scope_, names_, {detail, analysis::Ranks::kApart}, usable_cpus());
   std::vector<std::vector<const analysis::CallTree*>> parts(programs_.size());
-  estimated_ = {};
+  shown_ = {};
   for (const analysis::CallTree& part : all) {
     parts[program_of(part.session)].push_back(&part);
-    for (const analysis::TreeNode& node : part.nodes) estimated_ += node.statistics.estimated;
+    for (const CallTree::Node& node : part) shown_.add(node.statistics);
   }
   trees_.clear();
   for (auto& sessions : parts) {
@@ -67,7 +66,7 @@ std::shared_ptr<NamedTree> Recording::tree(std::size_t program, Detail detail) {
       return metadata.sessions[index_of(a->session)].rank <
              metadata.sessions[index_of(b->session)].rank;
     });
-    trees_.push_back(std::make_shared<NamedTree>(merge_trees(sessions, metadata, names_)));
+    trees_.push_back(std::make_shared<CallTree>(merge_ranks(sessions, metadata, names_)));
   }
   tree_detail_ = detail;
   return trees_[program];
@@ -76,8 +75,8 @@ std::shared_ptr<NamedTree> Recording::tree(std::size_t program, Detail detail) {
 std::shared_ptr<const std::vector<ReportRow>> Recording::functions(Detail detail) {
   if (function_detail_ >= detail) return functions_;
   std::vector<ReportRow> rows = report_rows(scope_, names_, detail);
-  estimated_ = {};
-  for (const ReportRow& row : rows) estimated_ += row.statistics.estimated;
+  shown_ = {};
+  for (const ReportRow& row : rows) shown_.add(row.statistics);
   function_detail_ = detail;
   return functions_ = std::make_shared<std::vector<ReportRow>>(std::move(rows));
 }
@@ -90,7 +89,7 @@ Nanos Recording::time_in_calls() {
     return sum;
   }
   for (std::size_t program = 0; program < programs_.size(); program++) {
-    sum += (*tree(program, Detail::kSums))[NamedTree::kRoot].statistics.total;
+    sum += (*tree(program, Detail::kSums))[CallTree::kRoot].statistics.total;
   }
   return sum;
 }
@@ -108,9 +107,9 @@ analysis::SlowestCall Recording::slowest_call(FunctionId function) {
 }
 
 std::string Recording::caveats() const {
-  const Shown shown{.estimated = estimated_,
-                    .sums = true,
-                    .cpu_times = std::max(tree_detail_, function_detail_) == Detail::kCpuTime};
+  Shown shown = shown_;
+  shown.sums = true;
+  shown.cpu_times = std::max(tree_detail_, function_detail_) == Detail::kCpuTime;
   return capture([&](Output& out) { finish_view(scope_, shown, out); }).messages;
 }
 

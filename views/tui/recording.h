@@ -8,18 +8,19 @@
 #include <string>
 #include <vector>
 
+#include "analysis/call_tree.h"
 #include "analysis/function_names.h"
-#include "analysis/named_tree.h"
 #include "analysis/paged_replay.h"
 #include "analysis/scope.h"
+#include "views/text/caveats.h"
 #include "views/text/columns.h"
 #include "views/text/output.h"
 #include "views/tui/line.h"
 
 namespace mixtrace::views::tui {
 
+using analysis::CallTree;
 using analysis::Detail;
-using analysis::NamedTree;
 using trace::FunctionId;
 using trace::Nanos;
 
@@ -47,7 +48,7 @@ class Recording {
   // "session 07b08adab36dc031", or "ranks 0-3".
   std::string describe(std::size_t program) const;
 
-  std::shared_ptr<NamedTree> tree(std::size_t program, Detail detail);
+  std::shared_ptr<CallTree> tree(std::size_t program, Detail detail);
   std::shared_ptr<const std::vector<ReportRow>> functions(Detail detail);
   // Inside outermost calls, summed over all threads.
   Nanos time_in_calls();
@@ -70,12 +71,12 @@ class Recording {
   std::vector<Program> programs_;
   std::vector<std::size_t> program_of_;  // By session.
 
-  std::vector<std::shared_ptr<NamedTree>> trees_;  // By program.
+  std::vector<std::shared_ptr<CallTree>> trees_;  // By program.
   std::optional<Detail> tree_detail_;
   std::shared_ptr<const std::vector<ReportRow>> functions_;
   std::optional<Detail> function_detail_;
   std::vector<analysis::SlowestCall> slowest_calls_;
-  analysis::Estimates estimated_;
+  Shown shown_;  // By the latest analysis.
 };
 
 // What a text view prints, and what it logs.

@@ -5,6 +5,7 @@
 #include <tuple>
 #include <utility>
 
+#include "analysis/rearranged_trees.h"
 #include "utils/files.h"
 #include "utils/text.h"
 #include "views/tui/windows.h"
@@ -12,7 +13,7 @@
 namespace mixtrace::views::tui {
 namespace {
 
-constexpr Node kRoot = NamedTree::kRoot;
+constexpr Node kRoot = CallTree::kRoot;
 constexpr std::size_t kSmallTree = 40;  // Nodes, which are all unfolded at first.
 constexpr double kHotShare = 0.05;
 constexpr std::size_t kFewBacktraces = 6;
@@ -21,11 +22,11 @@ constexpr std::size_t kFewBacktraces = 6;
 class TreeWindow : public ListWindow {
  public:
   struct Content {
-    std::shared_ptr<NamedTree> tree;
+    std::shared_ptr<CallTree> tree;
     std::vector<std::string> headings;  // Stand for the first nodes.
     Nanos analysis::Statistics::*weight = &analysis::Statistics::total;
-    Nanos whole = 0;                    // Of which the gauges show shares.
-    std::shared_ptr<NamedTree> source;  // Of the inverter.
+    Nanos whole = 0;                   // Of which the gauges show shares.
+    std::shared_ptr<CallTree> source;  // Of the inverter.
     std::unique_ptr<analysis::Inverter> inverter;
   };
 
@@ -232,7 +233,7 @@ class TreeWindow : public ListWindow {
       } else {
         const std::uint64_t address = analysis::process_address(
             recording_.session(program_), recording_.scope().function(tree_[node].function),
-            tree_[node].first);
+            tree_[node].first.time);
         line.add({fmt::format("  {:{}x}", node == kRoot ? 0 : address, field.column.width)});
       }
     }
@@ -332,7 +333,7 @@ class TreeWindow : public ListWindow {
   const std::size_t program_;
   const TreeColumns& columns_;
   const Content content_;
-  NamedTree& tree_;
+  CallTree& tree_;
   std::vector<bool> unfolded_, hot_;  // By node.
   bool by_time_ = false;              // Else siblings are in order of first call.
   std::vector<Entry> rows_;
@@ -350,7 +351,7 @@ TreeColumns graph_window_columns(const std::optional<std::string>& fields) {
                  .detail = column.detail},
                 nullptr);
     if (column.duration == nullptr) continue;
-    columns.values.back() = [duration = column.duration](const NamedTree::Node& node) {
+    columns.values.back() = [duration = column.duration](const CallTree::Node& node) {
       return Cell{duration(node.statistics)};
     };
   }
@@ -381,18 +382,18 @@ std::unique_ptr<Window> graph_window(Recording& recording, std::size_t program,
 
 std::unique_ptr<Window> function_window(Recording& recording, std::size_t program,
                                         const TreeColumns& columns, const std::string& name) {
-  const std::shared_ptr<const NamedTree> whole = recording.tree(program, columns.detail());
+  const std::shared_ptr<const CallTree> whole = recording.tree(program, columns.detail());
   Node sample = kRoot + 1;
   while (sample < whole->size() && recording.name((*whole)[sample].function) != name) sample++;
   if (sample == whole->size()) return nullptr;
 
   analysis::FunctionNames& names = recording.names();
-  const auto tree = std::make_shared<NamedTree>();
+  const auto tree = std::make_shared<CallTree>();
   const Node backtraces = tree->append(kRoot, {});
   const Node callees = tree->append(kRoot, {});
   for (const Node node : outermost_nodes(*whole, names.id_of((*whole)[sample].function), names)) {
     add_backtrace(*whole, node, *tree, backtraces);
-    add_subtree(*whole, node, *tree, callees, names);
+    tree->add(*whole, node, tree->child(callees, (*whole)[node].function, names), names);
   }
   auto window = std::make_unique<TreeWindow>(
       recording, program, columns,
@@ -411,7 +412,7 @@ std::unique_ptr<Window> function_window(Recording& recording, std::size_t progra
 
 std::unique_ptr<Window> callers_window(Recording& recording, std::size_t program,
                                        const TreeColumns& columns) {
-  TreeWindow::Content content{.tree = std::make_shared<NamedTree>(),
+  TreeWindow::Content content{.tree = std::make_shared<CallTree>(),
                               .weight = &analysis::Statistics::self,
                               .source = recording.tree(program, Detail::kSums)};
   content.inverter =
@@ -420,7 +421,7 @@ std::unique_ptr<Window> callers_window(Recording& recording, std::size_t program
   return std::make_unique<TreeWindow>(recording, program, columns, std::move(content));
 }
 
-Path path_of(Recording& recording, const NamedTree& tree, Node node) {
+Path path_of(Recording& recording, const CallTree& tree, Node node) {
   Path path;
   for (; node != kRoot; node = tree[node].parent) {
     path.push_back(recording.name(tree[node].function));
@@ -429,7 +430,7 @@ Path path_of(Recording& recording, const NamedTree& tree, Node node) {
   return path;
 }
 
-std::optional<Node> child_named(Recording& recording, const NamedTree& tree, Node parent,
+std::optional<Node> child_named(Recording& recording, const CallTree& tree, Node parent,
                                 const std::string& name) {
   for (const Node child : tree[parent].children) {
     if (recording.name(tree[child].function) == name) return child;
@@ -437,7 +438,7 @@ std::optional<Node> child_named(Recording& recording, const NamedTree& tree, Nod
   return std::nullopt;
 }
 
-std::optional<Node> find_node(const NamedTree& tree, Node from, bool forward,
+std::optional<Node> find_node(const CallTree& tree, Node from, bool forward,
                               const std::function<bool(Node)>& passes) {
   const std::vector<Node> order = tree.preorder();
   const std::optional<std::size_t> found =
@@ -446,7 +447,7 @@ std::optional<Node> find_node(const NamedTree& tree, Node from, bool forward,
   return found ? std::optional(order[*found]) : std::nullopt;
 }
 
-std::size_t count_nodes(const NamedTree& tree, const std::function<bool(Node)>& passes) {
+std::size_t count_nodes(const CallTree& tree, const std::function<bool(Node)>& passes) {
   std::size_t count = 0;
   for (Node node = kRoot; node < tree.size(); node++) count += passes(node) ? 1 : 0;
   return count;

@@ -16,7 +16,7 @@
 
 namespace mixtrace::views::tui {
 
-using TreeColumns = ColumnsOf<NamedTree::Node>;
+using TreeColumns = ColumnsOf<CallTree::Node>;
 
 // Those that take options throw Error for bad ones.
 TreeColumns graph_window_columns(const std::optional<std::string>& fields);
@@ -58,13 +58,13 @@ std::unique_ptr<Window> menu_window(std::string header, std::vector<MenuEntry> e
                                     std::size_t cursor);
 
 // What the windows on a tree share.
-using Node = NamedTree::Index;
-Path path_of(Recording& recording, const NamedTree& tree, Node node);
-std::optional<Node> child_named(Recording& recording, const NamedTree& tree, Node parent,
+using Node = CallTree::Index;
+Path path_of(Recording& recording, const CallTree& tree, Node node);
+std::optional<Node> child_named(Recording& recording, const CallTree& tree, Node parent,
                                 const std::string& name);
-std::optional<Node> find_node(const NamedTree& tree, Node from, bool forward,
+std::optional<Node> find_node(const CallTree& tree, Node from, bool forward,
                               const std::function<bool(Node)>& passes);
-std::size_t count_nodes(const NamedTree& tree, const std::function<bool(Node)>& passes);
+std::size_t count_nodes(const CallTree& tree, const std::function<bool(Node)>& passes);
 std::string program_name(const Recording& recording, std::size_t program);
 std::string program_summary(const Recording& recording, std::size_t program);
 double share_of(Nanos part, Nanos whole);

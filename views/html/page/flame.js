@@ -23,7 +23,7 @@ function showFlames() {
 
   function describe({data: {about, value, self, calls}}) {
     tip.show(about.text, about.source, `${unit.format(value)}, ${percent(value, tree.value)} of all`,
-        self !== undefined && `${unit.format(self)} self`, calls !== undefined && countOf(calls, unit.each));
+        self !== undefined && `${unit.format(self)} self`, calls !== undefined && (calls ? countOf(calls, unit.each) : "no call was kept"));
   }
 
   // The library leaves empty rows below the deepest frame.

@@ -1,4 +1,4 @@
-#include "analysis/named_tree.h"
+#include "analysis/rearranged_trees.h"
 
 #include <gtest/gtest.h>
 
@@ -11,10 +11,10 @@
 namespace mixtrace::analysis {
 namespace {
 
-using Index = NamedTree::Index;
+using Index = CallTree::Index;
 
 // "main 1/10/4{f 2/6/6}": calls, total and self time.
-std::string text_of(const NamedTree& tree, Index parent, FunctionNames& names) {
+std::string text_of(const CallTree& tree, Index parent, FunctionNames& names) {
   std::string text;
   for (const Index child : tree[parent].children) {
     const Statistics& calls = tree[child].statistics;
@@ -26,48 +26,48 @@ std::string text_of(const NamedTree& tree, Index parent, FunctionNames& names) {
   return text;
 }
 
-TEST(NamedTree, CountsTheTimeOfARecursiveFunctionOnceWhenCutOrInverted) {
+TEST(CallTree, CountsTheTimeOfARecursiveFunctionOnceWhenCutOrInverted) {
   FakeTrace trace;
   trace.enter("main", 0).enter("f", 10).call("f", 20, 25).leave(30);
   trace.enter("g", 40).call("f", 50, 52).leave(60).leave(100);
   const Scope scope(trace, {});
   FunctionNames names(trace.metadata(), scope.demangle());
-  const CallTree built = build_call_trees(scope, names, Detail::kSums, 1).front();
-  const NamedTree tree = merge_trees(std::vector{&built}, trace.metadata(), names);
+  const CallTree tree = build_call_trees(scope, names, {}, 1).front();
 
-  NamedTree cut;
+  CallTree cut;
   const NameId f = names.id_of(tree[tree[1].children.front()].function);
   for (const Index node : outermost_nodes(tree, f, names)) {
-    add_subtree(tree, node, cut, NamedTree::kRoot, names);
+    cut.add(tree, node, cut.child(CallTree::kRoot, tree[node].function, names), names);
   }
-  EXPECT_EQ(text_of(cut, NamedTree::kRoot, names), "f 2/22/17{f 1/5/5}");
+  EXPECT_EQ(text_of(cut, CallTree::kRoot, names), "f 2/22/17{f 1/5/5}");
 
-  NamedTree inverted;
+  CallTree inverted;
   Inverter inverter(tree, inverted, names);
   for (Index node = 0; node < inverted.size(); node++) inverter.grow(node);
-  EXPECT_EQ(text_of(inverted, NamedTree::kRoot, names),
+  EXPECT_EQ(text_of(inverted, CallTree::kRoot, names),
             "main 1/100/60 "
-            "f 3/22/22{main 1/20/15 g 1/2/2{main 1/2/2} f 1/0/5{main 1/0/5}} "
+            "f 3/22/22{main 1/20/15 f 1/0/5{main 1/0/5} g 1/2/2{main 1/2/2}} "
             "g 1/20/18{main 1/20/18}");
 }
 
-TEST(NamedTree, ComparesRanksAndCountsAnAbsentOneAsZero) {
+TEST(CallTree, ComparesRanksAndCountsAnAbsentOneAsZero) {
   trace::Metadata metadata;
   metadata.functions = {{.symbol = "<unknown>"}, {.symbol = "f"}};
   metadata.sessions = {{.rank = 0}, {.rank = 0}, {.rank = 1}, {.rank = 2}};
   FunctionNames names(metadata, symbols::DemangleStyle::kSimple);
   const auto tree_of = [](std::uint32_t session, Nanos total, Nanos in_f) {
-    CallTree tree{trace::SessionId{session}, {{.statistics = {.calls = 1, .total = total}}}};
+    CallTree tree;
+    tree.session = trace::SessionId{session};
+    tree[CallTree::kRoot].statistics = {.calls = 1, .total = total};
     if (in_f == 0) return tree;
-    tree.nodes[0].first_child = 1;
-    tree.nodes.push_back({.function = FunctionId{1}, .statistics = {.calls = 1, .total = in_f}});
+    tree[tree.append(CallTree::kRoot, FunctionId{1})].statistics = {.calls = 1, .total = in_f};
     return tree;
   };
   const CallTree trees[] = {tree_of(0, 10, 4), tree_of(1, 30, 5), tree_of(2, 20, 0),
                             tree_of(3, 30, 6)};
 
-  const NamedTree merged =
-      merge_trees(std::vector{trees, trees + 1, trees + 2, trees + 3}, metadata, names);
+  const CallTree merged =
+      merge_ranks(std::vector{trees, trees + 1, trees + 2, trees + 3}, metadata, names);
 
   const auto spread = [&](Index node) {
     return std::tuple(merged[node].ranks.min, merged[node].ranks.mean, merged[node].ranks.max);
