@@ -6,6 +6,7 @@
 //   kPython   Question, then the bytes of its four texts -> Answer
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 
 #include "protocol/plan.h"
@@ -14,49 +15,52 @@ namespace mixtrace::protocol::python {
 
 enum Use : std::uint8_t {
   kAlways = 0,
-  kOptional = 1 << 0,  // Only some versions have it.
-  kHot = 1 << 1,       // Called where hooks record, so the bridge gets a way round its hook.
+  kOptional = 1 << 0,    // Only some versions have it.
+  kHot = 1 << 1,         // Called where hooks record, so the bridge gets a way round its hook.
+  kStandIn311 = 1 << 2,  // Bound in 3.11 alone, where the bridge stands in for it.
 };
 
 // X(name, use, signature). The types are those of python/bridge/api.h.
-#define MIXTRACE_PYTHON_API(X)                                                        \
-  X(PySys_AddAuditHook, kAlways, int(int (*)(const char*, Object*, void*), void*))    \
-  X(PyMem_GetAllocator, kAlways, void(int, Allocator*))                               \
-  X(PyMem_SetAllocator, kAlways, void(int, Allocator*))                               \
-  X(Py_IsInitialized, kHot, int())                                                    \
-  X(Py_GetVersion, kAlways, const char*())                                            \
-  X(Py_AtExit, kAlways, int(void (*)()))                                              \
-  X(Py_BuildValue, kAlways, Object*(const char*, ...))                                \
-  X(Py_DecRef, kAlways, void(Object*))                                                \
-  X(PyErr_Fetch, kAlways, void(Object**, Object**, Object**))                         \
-  X(PyErr_Restore, kAlways, void(Object*, Object*, Object*))                          \
-  X(PyErr_Clear, kAlways, void())                                                     \
-  X(PyObject_Type, kAlways, Object*(Object*))                                         \
-  X(PyObject_GetAttrString, kAlways, Object*(Object*, const char*))                   \
-  X(PyObject_CallMethod, kAlways, Object*(Object*, const char*, const char*, ...))    \
-  X(PyBytes_AsStringAndSize, kAlways, int(Object*, char**, long*))                    \
-  X(PyCFunction_NewEx, kAlways, Object*(const MethodDefinition*, Object*, Object*))   \
-  X(PyDict_GetItem, kAlways, Object*(Object*, Object*))                               \
-  X(PyDict_GetItemString, kAlways, Object*(Object*, const char*))                     \
-  X(PyLong_AsLongLongAndOverflow, kAlways, long long(Object*, int*))                  \
-  X(PyMethod_New, kAlways, Object*(Object*, Object*))                                 \
-  X(PyModule_GetDict, kAlways, Object*(Object*))                                      \
-  X(PyTuple_GetItem, kAlways, Object*(Object*, long))                                 \
-  X(PyUnicode_GetLength, kAlways, long(Object*))                                      \
-  X(PyUnicode_ReadChar, kAlways, std::uint32_t(Object*, long))                        \
-  X(PySys_GetObject, kAlways, Object*(const char*))                                   \
-  X(PyEval_GetBuiltins, kAlways, Object*())                                           \
-  X(PyEval_GetGlobals, kAlways, Object*())                                            \
-  X(PyInterpreterState_Main, kAlways, void*())                                        \
-  X(PyThreadState_Get, kHot, void*())                                                 \
-  X(PyUnstable_Eval_RequestCodeExtraIndex, kAlways, long(void (*)(void*)))            \
-  X(PyUnstable_Code_GetExtra, kHot, int(Object*, long, void**))                       \
-  X(PyUnstable_Code_SetExtra, kAlways, int(Object*, long, void*))                     \
-  X(PyEval_GetFrame, kOptional, void*())                                              \
-  X(PyFrame_GetVar, kOptional, Object*(void*, Object*))                               \
-  X(PyCode_GetCode, kOptional, Object*(Object*))                                      \
-  X(_PyEval_EvalFrameDefault, kOptional, void())                                      \
-  X(_PyInterpreterState_GetEvalFrameFunc, kOptional | kHot, FrameEvaluator * (void*)) \
+#define MIXTRACE_PYTHON_API(X)                                                                \
+  X(PySys_AddAuditHook, kAlways, int(int (*)(const char*, Object*, void*), void*))            \
+  X(PyMem_GetAllocator, kAlways, void(int, Allocator*))                                       \
+  X(PyMem_SetAllocator, kAlways, void(int, Allocator*))                                       \
+  X(Py_IsInitialized, kHot, int())                                                            \
+  X(Py_GetVersion, kAlways, const char*())                                                    \
+  X(Py_AtExit, kAlways, int(void (*)()))                                                      \
+  X(Py_BuildValue, kAlways, Object*(const char*, ...))                                        \
+  X(Py_DecRef, kAlways, void(Object*))                                                        \
+  X(PyErr_Fetch, kAlways, void(Object**, Object**, Object**))                                 \
+  X(PyErr_Restore, kAlways, void(Object*, Object*, Object*))                                  \
+  X(PyErr_Clear, kAlways, void())                                                             \
+  X(PyObject_Type, kAlways, Object*(Object*))                                                 \
+  X(PyObject_GetAttrString, kAlways, Object*(Object*, const char*))                           \
+  X(PyObject_CallMethod, kAlways, Object*(Object*, const char*, const char*, ...))            \
+  X(PyBytes_AsStringAndSize, kAlways, int(Object*, char**, long*))                            \
+  X(PyCFunction_NewEx, kAlways, Object*(const MethodDefinition*, Object*, Object*))           \
+  X(PyDict_GetItem, kAlways, Object*(Object*, Object*))                                       \
+  X(PyDict_GetItemString, kAlways, Object*(Object*, const char*))                             \
+  X(PyLong_AsLongLongAndOverflow, kAlways, long long(Object*, int*))                          \
+  X(PyMethod_New, kAlways, Object*(Object*, Object*))                                         \
+  X(PyModule_GetDict, kAlways, Object*(Object*))                                              \
+  X(PyTuple_GetItem, kAlways, Object*(Object*, long))                                         \
+  X(PyUnicode_GetLength, kAlways, long(Object*))                                              \
+  X(PyUnicode_ReadChar, kAlways, std::uint32_t(Object*, long))                                \
+  X(PySys_GetObject, kAlways, Object*(const char*))                                           \
+  X(PyEval_GetBuiltins, kAlways, Object*())                                                   \
+  X(PyEval_GetGlobals, kAlways, Object*())                                                    \
+  X(PyInterpreterState_Main, kAlways, void*())                                                \
+  X(PyThreadState_Get, kHot, void*())                                                         \
+  X(PyUnstable_Eval_RequestCodeExtraIndex, kAlways, long(void (*)(void*)))                    \
+  X(PyUnstable_Code_GetExtra, kHot, int(Object*, long, void**))                               \
+  X(PyUnstable_Code_SetExtra, kAlways, int(Object*, long, void*))                             \
+  X(PyEval_GetFrame, kOptional, void*())                                                      \
+  X(PyFrame_GetVar, kOptional, Object*(void*, Object*))                                       \
+  X(PyCode_GetCode, kOptional, Object*(Object*))                                              \
+  X(PyObject_Vectorcall, kStandIn311, Object*(Object*, Object* const*, std::size_t, Object*)) \
+  X(PyObject_Call, kStandIn311, Object*(Object*, Object*, Object*))                           \
+  X(_PyEval_EvalFrameDefault, kOptional, void())                                              \
+  X(_PyInterpreterState_GetEvalFrameFunc, kOptional | kHot, FrameEvaluator * (void*))         \
   X(_PyInterpreterState_SetEvalFrameFunc, kOptional | kHot, void(void*, FrameEvaluator*))
 
 enum class Api : std::uint32_t {

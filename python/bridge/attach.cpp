@@ -59,6 +59,7 @@ void add_audit_hook() {
 // Finalisation has removed the hook, and the program may start the interpreter again.
 void on_interpreter_end() {
   restarts++;
+  stop_watching_call_sites();
   add_audit_hook();
 }
 

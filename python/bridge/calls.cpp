@@ -27,11 +27,13 @@ bool is_open_optional_call(const void* key) {
   return has_key(innermost_python_frame(), key) && mixtrace_thread->frameless_calls == 0;
 }
 
-void enter_builtin(Object* callable) {
+bool enter_builtin(Object* callable) {
   const MethodDefinition* const definition = definition_of(callable);
-  if (definition == nullptr) return;
+  if (definition == nullptr) return false;
   const Tag tag = tag_of_builtin(callable, *definition);
-  if (may_open_optional_call(tag)) open_call(tag, definition);
+  if (!may_open_optional_call(tag)) return false;
+  open_call(tag, definition);
+  return true;
 }
 
 void leave_builtin(Object* callable) {

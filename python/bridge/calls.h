@@ -105,8 +105,8 @@ inline bool has_key(const Frame* frame, const void* key) {
 bool may_open_optional_call(Tag tag);
 bool is_open_optional_call(const void* key);
 
-// Each ignores a callable that is not written in C.
-void enter_builtin(Object* callable);
+// Each ignores a callable that is not written in C. The first returns whether it opened a call.
+bool enter_builtin(Object* callable);
 void leave_builtin(Object* callable);
 
 }  // namespace mixtrace::runtime::python

@@ -1,8 +1,8 @@
-// The two ways to hear of calls. Each starts inside an OwnWork, and lasts as long as the
+// The ways to hear of calls. Each starts inside an OwnWork, and lasts as long as the
 // interpreter.
 #pragma once
 
-#include "python/bridge/api.h"
+#include "python/bridge/functions.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::python {
@@ -16,6 +16,13 @@ void monitor_calls_in(Object* code);
 void start_frame_hook();
 // The program is about to replace the calling thread's profile hook.
 void give_up_profile_hook();
+
+// In 3.11: built-ins at the places that call them, which makes the profile hook unnecessary.
+void start_watching_call_sites();
+void stop_watching_call_sites();
+// Returns false if this code is left to the profile hook.
+bool watch_call_sites(Object* code, Tag tag);
+bool needs_profile_hook();
 
 }  // namespace mixtrace::runtime::python
 #pragma GCC visibility pop

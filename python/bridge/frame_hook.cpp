@@ -1,9 +1,10 @@
 // Calls in 3.8 to 3.11. Every frame of every thread is evaluated through a hook, so its entry and
 // exit always pair.
 //
-// Built-ins have no frame, and only the profile hook sees them. That slows a thread down, so we put
-// it in and take it out frame by frame, by writing to the thread's state. The offsets here are from
-// the headers of these versions, which no longer change.
+// Built-ins have no frame. The profile hook sees them, though 3.11 has a better way in
+// call_sites.cpp. The hook slows a thread down, so we put it in and take it out frame by frame, by
+// writing to the thread's state. The offsets here are from the headers of these versions, which no
+// longer change.
 #include <pthread.h>
 
 #include "python/bridge/calls.h"
@@ -190,12 +191,16 @@ bool replace_evaluator(void* state) {
 void start_frame_hook() {
   void* const state = PyInterpreterState_Main();
   if (!(interpreter.minor_version == 8 ? replace_old_evaluator(state) : replace_evaluator(state)))
-    report_trouble(Trouble::kUnknownLayout);
+    return report_trouble(Trouble::kUnknownLayout);
+  start_watching_call_sites();
 }
 
 // If the program called the built-in that does it, we shall not hear of that one's return.
 void give_up_profile_hook() {
-  if (interpreter.policy.library_calls == protocol::python::LibraryCalls::kNone) return;
+  if (interpreter.policy.library_calls == protocol::python::LibraryCalls::kNone ||
+      !needs_profile_hook()) {
+    return;
+  }
   report_trouble(Trouble::kOtherProfiler);
   void* const state = PyThreadState_Get();
   ProfileHook* const hook = interpreter.minor_version == 11 ? ThreadState<11>{state}.profile_hook()

@@ -185,7 +185,11 @@ Tag learn_code(Activation activation) {
     if (is_library) tag.flags |= Tag::kNamed;
   } else if (library_calls == LibraryCalls::kAll || !is_library) {
     tag.flags |= flags_for_calls_in(activation);
-    if (tag.has(Tag::kCallsBuiltins)) monitor_calls_in(activation.code);
+  }
+  if (tag.has(Tag::kCallsBuiltins)) {
+    monitor_calls_in(activation.code);
+    if (watch_call_sites(activation.code, tag))
+      tag.flags ^= Tag::kCallsBuiltins | Tag::kHasWatchedSites;
   }
   store_tag(activation.code, tag);
   return tag;
@@ -208,6 +212,13 @@ Tag tag_of_builtin(Object* callable, const MethodDefinition& definition) {
   const std::uint64_t key = mix(mix(0, reinterpret_cast<std::uint64_t>(&definition)), name_hash);
   const Tag tag = recall(key);
   return tag.has(Tag::kKnown) ? tag : learn_builtin(callable, definition, key);
+}
+
+bool may_be_recorded(Object* callable) {
+  const MethodDefinition* const definition = definition_of(callable);
+  if (definition == nullptr) return false;
+  const Tag tag = tag_of_builtin(callable, *definition);
+  return tag.function != 0 || !tag.has(Tag::kKnown);
 }
 
 bool announce_start() {

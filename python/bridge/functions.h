@@ -18,7 +18,8 @@ struct Tag {
     kIsGenerator = 1 << 5,    // Or a coroutine.
     kIsBody = 1 << 6,         // Of a module or a class.
     kIsBuiltin = 1 << 7,
-    kIsPlain = 1 << 8,  // No filter but -t applies to it.
+    kIsPlain = 1 << 8,          // No filter but -t applies to it.
+    kHasWatchedSites = 1 << 9,  // In place of kCallsBuiltins, where call_sites.cpp sees them.
   };
   std::uint32_t function = 0;  // 0 if its calls are not recorded.
   std::uint32_t flags = 0;
@@ -53,6 +54,8 @@ inline Tag tag_of(Activation activation) {
 }
 
 Tag tag_of_builtin(Object* callable, const MethodDefinition& definition);
+// False for what is not written in C, and for a built-in that is pruned or left out.
+bool may_be_recorded(Object* callable);
 
 // These take an OwnWork for granted. The first returns false if the recorder does not answer.
 bool announce_start();

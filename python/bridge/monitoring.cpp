@@ -2,6 +2,7 @@
 //
 // Exits come without an entry too: for frames that were open when we attached, and when a signal
 // handler raises just as a function starts. They match no open call.
+#include "python/bridge/bytecode.h"
 #include "python/bridge/calls.h"
 #include "python/bridge/event_sources.h"
 
@@ -71,12 +72,33 @@ Object* unbound(Object* callable) {
                                                             : callable;
 }
 
+// Calls that this thread leaves unrecorded before it asks whether one of them needs its event.
+constinit thread_local std::int64_t until_review = 0;
+
+// A review reads the code up to the call, so longer code gets fewer. Hot calls get theirs soon.
+[[gnu::noinline]] bool review_call(Object* code, Object* offset_object, Object* callable) {
+  constexpr std::int64_t kCallsPerReview = 512, kCallsPerByte = 2;
+  const OwnWork work;
+  const std::int64_t offset = integer_of(offset_object);
+  if (interpreter.policy.prunes && is_harmless_call({code, nullptr}, offset, callable)) {
+    until_review = 0;  // Its neighbours are likely to be hot too.
+    return true;
+  }
+  // An even pace could fall in step with a loop, and see only one of its calls.
+  const auto jitter = static_cast<std::int64_t>((read_clock() >> 8) % kCallsPerReview);
+  until_review = kCallsPerReview + kCallsPerByte * offset + jitter;
+  return false;
+}
+
 Object* on_call(Object* /*self*/, Object* const* arguments, long /*count*/) {
   const Tag caller = stored_tag(arguments[0]);
   if (!caller.has(Tag::kCallsBuiltins)) return interpreter.none;  // Its tag is not stored yet.
   // The return of a bound method is not reported if it was called with a star.
-  enter_builtin(caller.has(Tag::kHasStarCall) ? arguments[2] : unbound(arguments[2]));
-  return interpreter.none;
+  if (enter_builtin(caller.has(Tag::kHasStarCall) ? arguments[2] : unbound(arguments[2])) ||
+      --until_review >= 0) {
+    return interpreter.none;
+  }
+  return review_call(arguments[0], arguments[1], arguments[2]) ? disable : interpreter.none;
 }
 
 Object* on_builtin_exit(Object* /*self*/, Object* const* arguments, long /*count*/) {

@@ -119,6 +119,10 @@ bool bind_function(LoadedModule& module, std::string_view name, protocol::Bindin
   return true;
 }
 
+bool defines_function(LoadedModule& module, std::string_view name, bool look_in_symtab) {
+  return find_definition(module, name, look_in_symtab).has_value();
+}
+
 void add_probe_problem(LoadedModule& module, std::string_view problem) {
   if (!module.probe_problem.empty()) module.probe_problem += "; also ";
   module.probe_problem += problem;

@@ -29,6 +29,7 @@ void expect_stand_ins(LoadedModule& module, std::span<const std::string> names);
 // The address is that of the entry, so a call to it is traced and probed like any other.
 bool bind_function(LoadedModule& module, std::string_view name, protocol::Binding binding,
                    bool look_in_symtab = false);
+bool defines_function(LoadedModule& module, std::string_view name, bool look_in_symtab);
 
 // Keeps what other families have said of the module.
 void add_probe_problem(LoadedModule& module, std::string_view problem);

@@ -61,6 +61,7 @@ bool bind_one(LoadedModule& module, std::string_view name, const Needed& needed)
 // Returns the name of one that is missing, or nothing.
 std::string_view bind_all(LoadedModule& module) {
   for (const Needed& needed : kNeeded) {
+    if (needed.use == kStandIn311) continue;
     const std::string former = old_name(needed.name);
     if (!bind_one(module, needed.name, needed) &&
         (former.empty() || !bind_one(module, former, needed)) && (needed.use & kOptional) == 0) {
@@ -69,6 +70,18 @@ std::string_view bind_all(LoadedModule& module) {
   }
   bind_function(module, kAuditFunction, binding_of(Api::kUnseen), kInSymtabToo);
   return {};
+}
+
+// The first of these two functions came with 3.11, and the second with 3.12.
+void add_stand_ins_of_3_11(LoadedModule& module) {
+  if (!defines_function(module, "PyCode_GetCode", kInSymtabToo) ||
+      defines_function(module, "PyUnstable_Code_GetExtra", kInSymtabToo)) {
+    return;
+  }
+  for (const Needed& needed : kNeeded) {
+    if (needed.use == kStandIn311)
+      add_stand_in(module, needed.name, binding_of(needed.function), kInSymtabToo);
+  }
 }
 
 void give_up(LoadedModule& module, std::string_view why) {
@@ -95,7 +108,7 @@ void bind_python(LoadedModule& module, const ModuleList& all) {
   const std::size_t other_bindings = module.bindings.size();
   const std::string_view missing = bind_all(module);
   module.is_python = missing.empty();
-  if (module.is_python) return;
+  if (module.is_python) return add_stand_ins_of_3_11(module);
   module.bindings.resize(other_bindings);
   if (is_exported && missing == kAuditFunction)
     return give_up(module, "it is older than 3.8; use a version from 3.8 to 3.14");
