@@ -359,6 +359,7 @@ constexpr Option kDisplay[] = {
     {"async", 0, "", kReport, "Show HDF5 event sets and MPI requests; needs --track=async", accept},
     {"mem", 0, "", kReport | kGraph | kDump, "Show allocations, or weigh a graph by their bytes", accept},
     {"io", 0, "", kReport, "Show the I/O that --track=io recorded, layer by layer", accept},
+    {"lines", 0, "", kReport, "Show the hottest source lines of a trace recorded with -t", accept},
     {"by", 0, "TABLE", kReport, "One table of such a report in full, such as rank or path",
      [](Options& o, Value v) { o.report.table = non_empty(v); }},
     {"report", 0, "", kLive | kTui, "live: print the report before the replay",

@@ -151,6 +151,7 @@ std::string data_json(Draft draft, const DumpConfig& config) {
   add("matrix", matrix_json(draft));
   add("waiting", waits_json(draft));
   add("topics", topics_json(draft));
+  add("listings", listings_json(draft));
   add("tracks", tracks_json(draft));
   add("names", draft.names());
   return json + '}';
@@ -188,6 +189,7 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
     findings.waits = analysis::report_waits(scope, findings.messages);
   }
   findings.topics = html::find_topics(scope, names, findings.overview);
+  findings.listings = html::find_listings(scope, names, workers);
   findings.caveats = html::list_caveats(findings, config);
 
   constexpr std::size_t kLongestTitle = 255;

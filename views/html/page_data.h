@@ -16,6 +16,7 @@
 #include "analysis/mpi/waits.h"
 #include "analysis/overview.h"
 #include "analysis/rank_report.h"
+#include "views/html/page_listings.h"
 #include "views/html/page_topics.h"
 
 namespace mixtrace::views::html {
@@ -36,6 +37,7 @@ struct Findings {
   analysis::MessageLog messages;
   analysis::WaitReport waits;
   TopicFindings topics;
+  ListingFindings listings;
   std::vector<std::string> caveats;
 };
 

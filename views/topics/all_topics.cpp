@@ -4,6 +4,7 @@
 
 #include "views/topics/async.h"
 #include "views/topics/io.h"
+#include "views/topics/lines.h"
 #include "views/topics/memory.h"
 #include "views/topics/regions.h"
 #include "views/topics/topic.h"
@@ -12,7 +13,7 @@ namespace mixtrace::views {
 
 std::span<const Topic* const> all_topics() {
   static const std::vector<const Topic*> topics{&kRegionsTopic, &kMemoryTopic, &kIoTopic,
-                                                &kAsyncTopic};
+                                                &kAsyncTopic, &kLinesTopic};
   return topics;
 }
 

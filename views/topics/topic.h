@@ -91,6 +91,7 @@ struct Topic {
   bool (*is_in)(const trace::Reader& reader) = nullptr;
   // Also for a trace that lacks the topic, so that CSV has its header.
   TopicReport (*report)(const TopicQuery& query) = nullptr;
+  // Null if it has nothing to show over time.
   void (*draw)(const TopicQuery& query, TrackSink& sink) = nullptr;
 };
 

@@ -27,7 +27,9 @@ TrackLayout::TrackLayout(const analysis::Scope& scope, std::uint32_t most_rows)
 }
 
 void TrackLayout::draw_topics(analysis::FunctionNames& names) {
-  for (const Topic* topic : topics_in(scope_.reader())) topic->draw({scope_, names, {}}, *this);
+  for (const Topic* topic : topics_in(scope_.reader())) {
+    if (topic->draw != nullptr) topic->draw({scope_, names, {}}, *this);
+  }
   for (const auto& [track, last] : before_view_)
     put_sample(track, scope_.range_begin(), last.value);
 }

@@ -12,6 +12,7 @@
 #include "utils/progress.h"
 #include "utils/text.h"
 #include "views/text/mpi_reports.h"
+#include "views/topics/lines.h"
 #include "views/tui/bars.h"
 #include "views/tui/dialogs.h"
 #include "views/tui/editor.h"
@@ -30,6 +31,7 @@ enum Kind {
   kReport,
   kRanks,
   kWaits,
+  kLines,
   kTopic,
   kInfo,
   kSessions
@@ -37,7 +39,7 @@ enum Kind {
 
 // By Kind. The status row starts with these, but for the last three.
 constexpr const char* kKindNames[] = {"graph", "graph", "callers", "flame", "replay", "report",
-                                      "ranks", "waits", "",        "",      ""};
+                                      "ranks", "waits", "lines",   "",      "",       ""};
 
 constexpr std::size_t kWideScreen = 120;           // Has room for the columns across ranks.
 constexpr std::size_t kNoticeRows = 3;             // That the first screen may have.
@@ -152,6 +154,8 @@ class Browser {
         return show(kGraph);
       case 'g':
         return show_function();
+      case 'a':
+        return show_lines();
       case 'R':
         return show(kReport);
       case 'r':
@@ -235,6 +239,8 @@ class Browser {
         return ranks_window(shown, columns_.ranks);
       case kWaits:
         return make_waits(view);
+      case kLines:
+        return lines_window(shown, listed_);
       case kTopic:
         return make_topic(shown, *topic_);
       case kInfo:
@@ -261,12 +267,28 @@ class Browser {
     return topic_window(shown, topic, std::bind_front(&Dialogs::tell, &dialogs_));
   }
 
+  void need_topic(const Topic& topic) {
+    if (topic.is_in(*recording().reader())) return;
+    throw Error(fmt::format("cannot show {}", topic.title), "the trace holds none",
+                std::string(topic.how_to_record));
+  }
+
+  void show_lines() {
+    need_topic(kLinesTopic);
+    std::string name = recording().name(current_function());
+    std::unique_ptr<Window> found = lines_window(recording(), name);
+    if (!found) {
+      throw Error("no sample lies in the code of " + name,
+                  "its time is in its callees, off the CPU, or left out by filters",
+                  fmt::format("press {} for the lines of all functions", kLinesTopic.key));
+    }
+    listed_ = std::move(name);
+    replace(kLines, std::move(found));
+  }
+
   // Its key again goes on to its next table.
   void show_topic(const Topic& topic) {
-    if (!topic.is_in(*recording().reader())) {
-      throw Error(fmt::format("cannot show {}", topic.title), "the trace holds none",
-                  std::string(topic.how_to_record));
-    }
+    need_topic(topic);
     if (&topic == topic_) return kind_ == kTopic ? window().press({'\t'}) : show(kTopic);
     replace(kTopic, make_topic(recording(), topic));
     topic_ = &topic;
@@ -483,7 +505,9 @@ class Browser {
 
   void edit() {
     const trace::Function& function = recording().scope().function(current_function());
-    edit_source(terminal_, function, module_of(function));
+    edit_source(terminal_,
+                window().source_line().value_or(SourceLine{function.file, function.line}),
+                module_of(function));
   }
 
   // The rows around the window.
@@ -551,6 +575,7 @@ class Browser {
 
   Kind kind_ = kGraph;
   std::string focus_;             // Of the function graph.
+  std::string listed_;            // The function whose lines are shown.
   const Topic* topic_ = nullptr;  // Of the window of that kind.
   Search search_;
   std::vector<Span> notices_;  // Above the status row, until the next key.

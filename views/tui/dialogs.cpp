@@ -25,7 +25,7 @@ constexpr std::string_view kHelp[][2] = {
     {"I S   Info and warnings; sessions", "/     Search; Esc cancels"},
     {"M W   Job: min, mean, max; waits", "> <   Next, previous match; also N P"},
     {"1-4   Regions, memory, I/O, async", "Tab w In those: next table; warnings"},
-    {"", ""},
+    {"5 a   Hot lines; of this function", ""},
     {"CHOOSING", "FOLDING"},
     {"L     Change the filters", "Enter Fold, unfold, zoom or select"},
     {"K     Job: choose a rank, or all", "c e   Collapse, expand the children"},

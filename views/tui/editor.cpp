@@ -32,8 +32,8 @@ std::string find_source(const std::string& file, const std::string& module) {
 
 }  // namespace
 
-void edit_source(Terminal& terminal, const trace::Function& function, const trace::Module& module) {
-  if (function.file.empty()) {
+void edit_source(Terminal& terminal, const SourceLine& source, const trace::Module& module) {
+  if (source.file.empty()) {
     throw Error(kCannot, "the trace has no line for it", "record with --srcline");
   }
   std::string editor = variable("EDITOR");
@@ -43,8 +43,8 @@ void edit_source(Terminal& terminal, const trace::Function& function, const trac
                                  "-c",
                                  editor + " \"$@\"",
                                  "sh",
-                                 "+" + std::to_string(function.line),
-                                 find_source(function.file, module.path)};
+                                 "+" + std::to_string(source.line),
+                                 find_source(source.file, module.path)};
   const std::vector<char*> arguments = argument_vector(words);
 
   int failure = 0;

@@ -81,6 +81,11 @@ std::shared_ptr<const std::vector<ReportRow>> Recording::functions(Detail detail
   return functions_ = std::make_shared<std::vector<ReportRow>>(std::move(rows));
 }
 
+const analysis::LineProfile& Recording::lines() {
+  if (!lines_) lines_ = analysis::profile_lines(scope_, names_, usable_cpus());
+  return *lines_;
+}
+
 Nanos Recording::time_in_calls() {
   Nanos sum = 0;
   // Self times add up to it only if no call is hidden, but they save a walk.

@@ -10,6 +10,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/function_names.h"
+#include "analysis/line_profile.h"
 #include "analysis/paged_replay.h"
 #include "analysis/scope.h"
 #include "views/text/caveats.h"
@@ -50,6 +51,7 @@ class Recording {
 
   std::shared_ptr<CallTree> tree(std::size_t program, Detail detail);
   std::shared_ptr<const std::vector<ReportRow>> functions(Detail detail);
+  const analysis::LineProfile& lines();
   // Inside outermost calls, summed over all threads.
   Nanos time_in_calls();
   // Of all functions that are displayed like this one.
@@ -75,6 +77,7 @@ class Recording {
   std::optional<Detail> tree_detail_;
   std::shared_ptr<const std::vector<ReportRow>> functions_;
   std::optional<Detail> function_detail_;
+  std::optional<analysis::LineProfile> lines_;
   std::vector<analysis::SlowestCall> slowest_calls_;
   Shown shown_;  // By the latest analysis.
 };

@@ -74,6 +74,11 @@ struct Instant {
   Nanos time = 0;
 };
 
+struct SourceLine {
+  std::string file;
+  std::uint32_t line = 0;
+};
+
 class Window {
  public:
   struct Position {
@@ -101,6 +106,7 @@ class Window {
   virtual bool shortened_function() const { return true; }
   // The row under the cursor, if it holds recorded values. The screen may cut those off.
   virtual std::string values_row() { return {}; }
+  virtual std::optional<SourceLine> source_line() { return std::nullopt; }
   virtual Path path() { return {}; }
   virtual std::optional<Instant> instant() { return std::nullopt; }
   virtual std::string table_name() const { return {}; }  // In a window of several.

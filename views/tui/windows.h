@@ -43,6 +43,9 @@ std::unique_ptr<Window> ranks_window(Recording& recording, ColumnsOf<analysis::R
 std::unique_ptr<Window> replay_window(Recording& recording, std::size_t program,
                                       std::optional<FunctionId> slowest_of);
 
+// Null if no sample lies in a function of that name.
+std::unique_ptr<Window> lines_window(Recording& recording, const std::string& name);
+
 // Shows a dialog, with a title and paragraphs.
 using Tell = std::function<void(const std::string&, const std::vector<std::string>&)>;
 std::unique_ptr<Window> topic_window(Recording& recording, const Topic& topic, Tell tell);

@@ -87,7 +87,10 @@ function topicFindings() {
   const step = largestBy(topicRows("regions", "step").filter((row) => row.times_median > 1), "total_ns");
   const [bulk, frequent] = ["bytes", "allocations"].map((key) => largestBy(topicRows("mem", "function"), key));
   const layers = topicRows("io", "layer").filter((row) => row.api_written_bytes);
+  const line = topicRows("lines", "line").find((row) => row.line);
   return [
+    line && [section("lines", "Hottest line"), `: ${line.file.replace(/.*\//, "")}:${line.line} in `,
+      searchLink(line.function), `, ${line.percent.toFixed(1)}% of the CPU time.`],
     step && [section("regions", "Slowest step"), ": ",
       element("b", {className: "name", onclick: () => showStep(step)}, `${step.name} ${step.step}`),
       `, ${describeStep(step)}.`],
@@ -106,14 +109,16 @@ function showTopics() {
       panes[at].hidden = at !== chosen;
     });
     // The section's heading has said the first words already.
-    const brief = (text) => text.replace(`${title} by`, "By").replace(/(,| that) .*/, "").replace("By the", "By");
+    const brief = (text) => text.replace(`${title} by`, "By").replace("CPU time by", "By").replace(/(,| that) .*/, "").replace("By the", "By");
     const tabs = tables.map((each, at) =>
       element("button", {role: "tab", title: each.title, onclick: () => choose(at)}, brief(each.title)));
     const section = element("section", {id: `topic-${name}`, className: "topic"},
         element("div", {className: "heading"}, element("h2", {}, title), element("p", {}, about)),
         ...warnings.map((text) => element("p", {className: "warning"}, text)),
         ...(name === "regions" ? stepCharts() : []),
-        element("div", {className: "tabs", role: "tablist"}, ...tabs), ...panes,
+        element("div", {className: "tabs", role: "tablist"}, ...tabs),
+        ...(name === "lines" && data.listings.count
+          ? [element("div", {className: "pair"}, element("div", {}, ...panes), listingPane())] : panes),
         ...notes.map((text) => element("p", {className: "folded note"}, text)));
     section.dataset.name = title;
     choose(0);
