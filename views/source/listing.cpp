@@ -5,6 +5,18 @@
 
 namespace mixtrace::views {
 
+namespace {
+
+// Hot lines tend to be nested deeply, and the views are narrow.
+void remove_common_indent(std::vector<Listing::Line>& lines) {
+  std::size_t indent = std::string::npos;
+  for (const Listing::Line& line : lines)
+    indent = std::min(indent, line.text.find_first_not_of(' '));
+  for (Listing::Line& line : lines) line.text.erase(0, indent);
+}
+
+}  // namespace
+
 // Takes the lines that it lists out of `unlisted`.
 Listing::File Lister::list_file(trace::SourceFileId id, TimesByLine& unlisted,
                                 const TimesByLine& hottest, std::uint32_t context) {
@@ -25,6 +37,7 @@ Listing::File Lister::list_file(trace::SourceFileId id, TimesByLine& unlisted,
     file.lines.push_back({number, time ? time.mapped() : 0,
                           number <= text.lines.size() ? text.lines[number - 1] : ""});
   }
+  remove_common_indent(file.lines);
   return file;
 }
 

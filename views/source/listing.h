@@ -17,7 +17,7 @@ struct Listing {
   struct Line {
     std::uint32_t number = 0;
     trace::Nanos self = 0;
-    std::string text;  // Raw. Empty if the file cannot be read.
+    std::string text;  // Raw, less the indent that all have. Empty if the file cannot be read.
   };
   // The function's code may come from several files.
   struct File {

@@ -49,12 +49,6 @@ void Shown::add(const analysis::Statistics& statistics) {
 
 std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown& shown) {
   std::vector<std::string> notes;
-  if (shown.estimated.starts > 0) {
-    notes.push_back(fmt::format(
-        "the start time is an estimate for {} shown, of functions too hot to stay hooked; "
-        "record with --no-prune to measure it",
-        count_of(shown.estimated.starts, "call")));
-  }
   if (shown.estimated.exits > 0) {
     notes.push_back(fmt::format("the exit time is an estimate for {} shown",
                                 count_of(shown.estimated.exits, "call")));
@@ -90,6 +84,12 @@ std::vector<std::string> notes_on_view(const analysis::Scope& scope, const Shown
       notes.push_back(
           "some processes have no scheduler events, so all their time counts as on the CPU" + why);
     }
+  }
+  if (shown.estimated.starts > 0) {
+    notes.push_back(fmt::format(
+        "the start time is an estimate for {} shown, of functions too hot to stay hooked; "
+        "record with --no-prune to measure it",
+        count_of(shown.estimated.starts, "call")));
   }
   return notes;
 }

@@ -97,7 +97,7 @@ TEST_F(Lines, WithoutSamplesThereIsARemedy) {
 }
 
 TEST_F(Lines, AListingHasTheSourceAroundTheHottestLines) {
-  sources.write("app.c", "1\n2\n3\nif\t(x)\r\n\thot();\nwarm();\n7");
+  sources.write("app.c", "1\n2\n3\n\tif\t(x)\r\n\t\thot();\n    warm();\n7");
   trace.tables.start.utc_offset = INT32_MAX * std::int64_t{4};
   EXPECT_EQ(listing(1), R"(
 

@@ -11,7 +11,8 @@ namespace mixtrace::views::tui {
 namespace {
 
 constexpr std::uint32_t kContext = 5;
-constexpr std::size_t kBarWidth = 8;
+constexpr std::size_t kTimesWidth = 20;
+constexpr std::size_t kScrollStep = 16;
 constexpr double kHotShare = 0.05;
 
 class LinesWindow : public ListWindow {
@@ -27,7 +28,7 @@ class LinesWindow : public ListWindow {
   }
 
   std::string header() override {
-    return fmt::format("{:>12}{:>8}{:{}}{:>6}  {}", "SELF TIME", "SHARE", "", kBarWidth + 1, "LINE",
+    return fmt::format("{:>{}}{:>6}  {}", "SELF TIME   SHARE", kTimesWidth, "LINE",
                        recording_.name(function_));
   }
 
@@ -39,6 +40,8 @@ class LinesWindow : public ListWindow {
   }
 
   void press(const Key& key) override {
+    if (key.code == Key::kRight) scrolled_ += kScrollStep;
+    if (key.code == Key::kLeft && scrolled_ > 0) scrolled_ -= kScrollStep;
     if (key.code == 'l') return go_to_hottest();
     if (key.code != 'n' && key.code != 'p') return ListWindow::press(key);
     const auto has_time = [&](std::size_t index) { return entries_[index].self > 0; };
@@ -91,15 +94,16 @@ class LinesWindow : public ListWindow {
     const double share = share_of(entry.self, listing_.self);
     Line fields;
     if (entry.self > 0) {
-      fields = cell_line({.format = Column::kDuration, .width = 10}, Cell{entry.self});
-      fields.add({fmt::format("{:7.1f}% ", 100 * share)})
-          .add({bar(share, kBarWidth), Style::kGauge});
+      fields = cell_line({.format = Column::kDuration}, Cell{entry.self});
+      fields.add({fmt::format("{:7.1f}%", 100 * share), Style::kGauge});
     }
-    fields.fit(12 + 9 + kBarWidth);
+    fields.fit(kTimesWidth);
+    const std::size_t width = width_of(entry.text);
+    const std::size_t hidden = entry.number == 0 ? 0 : std::min(width, scrolled_);
     fields.add({entry.number == 0 ? std::string(8, ' ') : fmt::format("{:6}  ", entry.number),
                 Style::kDim});
     return {.fields = std::move(fields),
-            .name = {.text = entry.text,
+            .name = {.text = std::string(end_of(entry.text, width - hidden)),
                      .style = entry.number == 0 ? Style::kDim : Style::kPlain,
                      .bold = share >= kHotShare}};
   }
@@ -108,6 +112,7 @@ class LinesWindow : public ListWindow {
   const FunctionId function_;
   const Listing listing_;
   std::vector<Entry> entries_;  // At least one.
+  std::size_t scrolled_ = 0;    // Columns of the source that are off the screen, on the left.
 };
 
 }  // namespace
