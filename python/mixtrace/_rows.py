@@ -34,7 +34,6 @@ class Node(NamedTuple):
     self_ns: int
     kind: str
     session: int  # Each program that ran has a tree of its own.
-    sampled_ns: int
 
 
 class Call(NamedTuple):

@@ -79,9 +79,7 @@ void write_report(const Scope& scope, FunctionNames& names, views::Shown& shown,
 // Depth first. Each session's root is left out.
 void write_tree(const Scope& scope, FunctionNames& names, views::Shown& shown, views::Output& out) {
   using analysis::CallTree;
-  RowWriter rows(out,
-                 "id:i,parent:o,depth:i,name:s,calls:i,total_ns:i,self_ns:i,kind:s,session:i,"
-                 "sampled_ns:i");
+  RowWriter rows(out, "id:i,parent:o,depth:i,name:s,calls:i,total_ns:i,self_ns:i,kind:s,session:i");
   std::int64_t count = 0;
   for (const CallTree& tree : build_call_trees(scope, names, {}, usable_cpus())) {
     std::vector<std::int64_t> ids(tree.size(), RowWriter::kNone);
@@ -92,7 +90,7 @@ void write_tree(const Scope& scope, FunctionNames& names, views::Shown& shown, v
       ids[index] = count++;
       rows.add(ids[index], ids[node.parent], node.depth - 1, names.of(node.function), sums.calls,
                sums.total, sums.self, kind_of(scope.function(node.function)),
-               trace::index_of(tree.session), sums.sampled.total);
+               trace::index_of(tree.session));
       shown.add(sums);
     }
   }

@@ -45,8 +45,8 @@ constexpr Field kFields[] = {
     {{"self-avg"}, "  SELF AVG", [](auto& calls) { return calls.self_average(); }},
     {{"self-max"}, "  SELF MAX", [](auto& calls) { return calls.self_max(); }, Detail::kSpreads},
     {{"self-min"}, "  SELF MIN", [](auto& calls) { return calls.self_min(); }, Detail::kSpreads},
-    {{"on-cpu", "cpu-time", false}, "  CPU TIME", [](auto& calls) { return calls.total - calls.off_cpu; }, Detail::kCpuTime},
     {{"sys", "", false}, "  SYS TIME", [](auto& calls) { return calls.sampled.system; }},
+    {{"on-cpu", "cpu-time", false}, "  CPU TIME", [](auto& calls) { return calls.total - calls.off_cpu; }, Detail::kCpuTime},
 };
 // In a tree of allocations, durations are bytes.
 constexpr Field kMemoryFields[] = {

@@ -97,12 +97,12 @@ constexpr Field<FunctionRow> kFunctionFields[] = {
      [](auto& row) { return Cell{row.cpus.size()}; }, Detail::kSpreads},
     {{"cpu-mask"}, {"CPU MASK", Column::kCpuMask, 8}, cpu_mask, Detail::kSpreads},
     {{"cpu-list"}, {"CPU LIST", Column::kCpuList, 8}, cpu_list, Detail::kSpreads},
-    {{"on-cpu", "cpu-time", false}, {"CPU time"},
-     [](auto& row) { return Cell{row.cpu_time()}; }, Detail::kCpuTime},
     {{"sys", "", false}, {"Sys time"},
      [](auto& row) { return Cell{row.statistics.sampled.system}; }},
     {{"sampled", "", false}, {"Sampled"},
      [](auto& row) { return Cell{row.statistics.sampled.total}; }},
+    {{"on-cpu", "cpu-time", false}, {"CPU time"},
+     [](auto& row) { return Cell{row.cpu_time()}; }, Detail::kCpuTime},
 };
 
 constexpr Field<TaskRow> kTaskFields[] = {

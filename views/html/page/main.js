@@ -39,11 +39,13 @@ function showSummary() {
 }
 
 function showFunctions() {
+  // A function that was only sampled has no call whose length is known.
+  const ofCalls = (title, key) => ({title, key, cell: (row) => (row.calls || row.max ? duration(row[key]) : "")});
   byId("functions").append(table([
     column.name("Function"),
     column.share("Total", "total", allTime), column.share("Self", "self", allTime),
     column.percent("Self share", "self", allTime), column.number("Calls", "calls"),
-    column.time("Mean", "mean"), column.time("Longest", "max"),
+    ofCalls("Mean", "mean"), ofCalls("Longest", "max"),
   ], functions, {sortedBy: "self", count: data.functions.count, shown: 25}));
 }
 
