@@ -1,0 +1,81 @@
+#include "analysis/sampled_paths.h"
+
+#include <algorithm>
+
+#include "analysis/path_collector.h"
+#include "analysis/sample_ledger.h"
+
+namespace mixtrace::analysis {
+namespace {
+
+class SampledPathCollector : public PathCollector {
+ public:
+  using PathCollector::PathCollector;
+
+  bool needs_samples() const { return true; }
+
+  void finish(const Call& call, const Outcome& outcome) {
+    PathCollector::finish(call, outcome);
+    ledger_.add_call(session(), call, outcome.self);
+  }
+
+  void finish_hidden(const Call& call, const Outcome& outcome) {
+    ledger_.add_call(session(), call, outcome.self);
+  }
+
+  // Under drops_calls(), its caller may yet be dropped, and would then be missing from its path.
+  void finish_short_sleep(const Call& call, const Outcome& outcome) {
+    if (!call.shown || scope_.drops_calls() || !scope_.is_tracing_before(outcome.time)) return;
+    CallPath& path = paths_[call.tag];
+    path.statistics.add({.total = outcome.duration, .self = outcome.duration});
+    if (needs_cpu_time()) path.statistics.off_cpu += outcome.duration;
+    path.first = std::min(path.first, Moment{call.entered, stream_, call.position});
+  }
+
+  void sample(const SampledStack& stack) { ledger_.add_sample(session(), stream_, stack); }
+
+  void absorb(SampledPathCollector& other) {
+    ledger_.merge(other.ledger_, merge(other.take_paths()));
+  }
+
+  // Once it has absorbed all other collectors of this process.
+  void settle(FunctionNames& names, const Team& team) {
+    ledger_.settle(scope_, names, team, [&](const auto& transfer) { apply(transfer); });
+    for (auto path = paths_.rbegin(); path != paths_.rend(); ++path) {
+      if (path->parent == kNone) continue;
+      paths_[path->parent].statistics.sampled.system += path->statistics.sampled.system;
+    }
+  }
+
+ private:
+  trace::SessionId session() const { return scope_.stream(stream_).session; }
+
+  void apply(const SampleLedger::Transfer& transfer) {
+    const bool moves = !transfer.frames.empty();
+    std::uint32_t path = transfer.path;
+    if (moves && transfer.is_host_shown) paths_[path].statistics.add({.moved = transfer.time});
+    for (const SampleLedger::Frame& frame : transfer.frames) {
+      if (has_own_path(frame.shown, path)) path = add_callee(path, frame.function, frame.shown);
+      if (!frame.shown) continue;
+      const bool is_last = &frame == &transfer.frames.back();
+      paths_[path].statistics.add({.total = transfer.time, .self = is_last ? transfer.time : 0});
+      paths_[path].first = std::min(paths_[path].first, transfer.first);
+    }
+    paths_[path].statistics.add(
+        {.system = transfer.system, .samples = moves ? transfer.samples : 0});
+  }
+
+  SampleLedger ledger_;
+};
+
+}  // namespace
+
+std::vector<CallPath> collect_sampled_paths(const Scope& scope, FunctionNames& names,
+                                            const PathOptions& options, unsigned workers,
+                                            const Team& team) {
+  auto collector = run_collectors<SampledPathCollector>(scope, options, workers, team);
+  collector.settle(names, team);
+  return collector.take_paths();
+}
+
+}  // namespace mixtrace::analysis
