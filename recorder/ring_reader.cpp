@@ -393,6 +393,7 @@ void RingReader::checkpoint_thread(Nanos kernel_horizon, std::vector<OpenCall> h
   if (thread_->weaver) {
     if (!held.empty()) kernel_horizon = std::min(kernel_horizon, held.front().entered);
     thread_->weaver->write_until(kernel_horizon, thread_->writer.get());
+    thread_->weaver->spill();
     const std::optional<OpenCall> off_cpu = thread_->weaver->off_cpu();
     if (off_cpu && has_open_calls(held)) held.push_back(*off_cpu);
   }

@@ -14,8 +14,8 @@
 #include <string>
 #include <thread>
 
-#include "utils/environment.h"
 #include "utils/error.h"
+#include "utils/scratch_file.h"
 #include "utils/unique_fd.h"
 
 namespace mixtrace {
@@ -73,23 +73,15 @@ class SpillingMemory final : public std::pmr::memory_resource {
     return (size + page_size_ - 1) / page_size_ * page_size_;
   }
 
-  // /tmp is often memory itself.
-  static std::string directory() {
-    const std::string chosen = variable("TMPDIR");
-    return chosen.empty() ? "/var/tmp" : chosen;
-  }
-
   [[noreturn]] static void fail(int error) {
-    throw Error("cannot keep working data in " + directory(), std::strerror(error),
+    throw Error("cannot keep working data in " + scratch_directory(), std::strerror(error),
                 "set TMPDIR to a directory on a disk with room, or select fewer ranks");
   }
 
   void add_window(std::size_t least_size) {
     if (!file_) {
-      std::string path = directory() + "/mixtrace-XXXXXX";
-      file_ = UniqueFd(::mkostemp(path.data(), O_CLOEXEC));
+      file_ = open_scratch_file();
       if (!file_) fail(errno);
-      ::unlink(path.c_str());
       std::thread(&SpillingMemory::evict_for_ever, this).detach();
     }
     Window window;

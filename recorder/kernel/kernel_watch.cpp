@@ -28,8 +28,9 @@ namespace {
 using trace::KernelEvent;
 using trace::Nanos;
 
-// Of one thread. They pile up only inside a call whose entry -t holds back.
+// Of one thread, between two visits of a writer.
 constexpr std::size_t kMostPendingEvents = 4'000'000;
+constexpr std::uint64_t kMostSpilledBytes = std::uint64_t{1} << 30;
 constexpr int kSweepMilliseconds = 3000;
 
 std::uint64_t buffer_size_for(const KernelConfig& config) {
@@ -93,7 +94,8 @@ class KernelWatch::Impl {
     }
     if (overflowed_ > 0) {
       losses.push_back(
-          fmt::format("the recorder had no room for {}, inside a call that -t held back; lower -t",
+          fmt::format("the recorder had no room for {}, inside a call that -t or -C held back; "
+                      "lower -t, or set TMPDIR to a directory on a disk with room",
                       count_of(overflowed_, "kernel event")));
     }
     return losses;
@@ -282,7 +284,8 @@ void KernelWatch::claim(std::int32_t tid) {
   impl_->queues_[tid].claims++;
 }
 
-void KernelWatch::release(std::int32_t tid) {
+void KernelWatch::release(std::int32_t tid, std::uint64_t lost) {
+  impl_->overflowed_ += lost;
   const std::lock_guard lock(impl_->mutex_);
   impl_->queues_[tid].claims--;
 }
@@ -294,10 +297,6 @@ void KernelWatch::take(std::int32_t tid, std::deque<PendingEvent>& events) {
     fresh.swap(impl_->queues_[tid].events);
   }
   if (fresh.empty()) return;
-  if (events.size() >= kMostPendingEvents) {
-    impl_->overflowed_ += fresh.size();
-    return;
-  }
   // A thread that moved while the CPUs were read has events that come before some already taken.
   const auto by_time = [](const PendingEvent& a, const PendingEvent& b) { return a.time < b.time; };
   const auto settled =
@@ -309,6 +308,12 @@ void KernelWatch::take(std::int32_t tid, std::deque<PendingEvent>& events) {
 }
 
 const protocol::FilterSettings& KernelWatch::limits() const { return impl_->limits_; }
+
+std::uint64_t KernelWatch::most_spilled_bytes() const {
+  const std::uint64_t max_size = impl_->config_.max_size;
+  return max_size != 0 ? std::min(max_size, kMostSpilledBytes) : kMostSpilledBytes;
+}
+
 bool KernelWatch::traces_kernel() const { return impl_->instance_.has_value(); }
 
 trace::FunctionId KernelWatch::function_for(KernelEvent::Kind kind) const {

@@ -36,11 +36,14 @@ class KernelWatch {
 
   // The events of a thread that nobody has claimed are dropped after some seconds.
   void claim(std::int32_t tid);
-  void release(std::int32_t tid);
+  // `lost` counts the events that the claimant had no room for.
+  void release(std::int32_t tid, std::uint64_t lost);
   // Keeps `events` in time order.
   void take(std::int32_t tid, std::deque<PendingEvent>& events);
 
   const protocol::FilterSettings& limits() const;
+  // Of one thread's Backlog.
+  std::uint64_t most_spilled_bytes() const;
   bool traces_kernel() const;
   trace::FunctionId function_for(trace::KernelEvent::Kind kind) const;
 

@@ -19,9 +19,8 @@ constexpr Nanos kLargestSkew = 200'000;
 
 // The next event is a switch out, which seems to precede one of the thread's own.
 Weaver::Verdict Weaver::judge_switch_out(Nanos own_event) const {
-  const auto next = std::find_if(pending_.begin() + 1, pending_.end(),
-                                 [](const PendingEvent& event) { return event.is_switch(); });
-  const Nanos back = next != pending_.end() ? next->time : UINT64_MAX;
+  const PendingEvent* const next = pending_.switch_after_front();
+  const Nanos back = next != nullptr ? next->time : UINT64_MAX;
   if (back <= own_event) return Verdict::kTake;
   // The thread cannot have run in between, so its event belongs at the nearer end.
   const Nanos since = own_event - pending_.front().time, until = back - own_event;
@@ -106,9 +105,8 @@ Nanos Weaver::finish(Nanos end, trace::StreamWriter& writer) {
 }
 
 std::optional<trace::OpenCall> Weaver::off_cpu() const {
-  const auto last = std::find_if(pending_.rbegin(), pending_.rend(),
-                                 [](const PendingEvent& event) { return event.is_switch(); });
-  if (last == pending_.rend()) return nesting_.off_cpu();
+  const PendingEvent* const last = pending_.last_switch();
+  if (last == nullptr) return nesting_.off_cpu();
   if (!last->is_switch_out()) return std::nullopt;
   return trace::OpenCall{last->function, last->time};
 }

@@ -6,11 +6,11 @@
 // whole.
 #pragma once
 
-#include <deque>
 #include <optional>
 #include <span>
 #include <vector>
 
+#include "recorder/kernel/backlog.h"
 #include "recorder/kernel/kernel_watch.h"
 #include "trace/payloads.h"
 #include "trace/writer.h"
@@ -29,7 +29,7 @@ class Weaver {
   explicit Weaver(const Settings& settings) : settings_(settings), nesting_(settings.limits) {}
 
   // In time order. Must hold all that precede the events given below.
-  std::deque<PendingEvent>& pending() { return pending_; }
+  Backlog& pending() { return pending_; }
 
   // Writes what precedes the first of `events`. Returns how many of those may follow, at least 1.
   std::size_t write_before(std::span<const trace::Event> events, trace::StreamWriter& writer);
@@ -51,7 +51,7 @@ class Weaver {
   void write_episode(trace::StreamWriter* writer);
 
   const Settings settings_;
-  std::deque<PendingEvent> pending_;
+  Backlog pending_;
   trace::KernelNesting nesting_;
   std::vector<trace::Event> episode_;
   trace::Payloads payloads_;  // Of the episode.
@@ -70,10 +70,12 @@ class ThreadWeaver : public Weaver {
   ThreadWeaver(KernelWatch& watch, const trace::Stream& stream);
   ThreadWeaver(const ThreadWeaver&) = delete;
   ThreadWeaver& operator=(const ThreadWeaver&) = delete;
-  ~ThreadWeaver() { watch_.release(tid_); }
+  ~ThreadWeaver() { watch_.release(tid_, pending().lost()); }
 
   // Takes what the watch has collected.
-  void refill() { watch_.take(tid_, pending()); }
+  void refill() { watch_.take(tid_, pending().newest()); }
+  // For when the events that wait cannot be written yet.
+  void spill() { pending().spill(watch_.most_spilled_bytes()); }
 
  private:
   KernelWatch& watch_;

@@ -33,7 +33,7 @@ class Weaving : public ::testing::Test {
   }
 
   void kernel(KernelEvent::Kind kind, std::uint32_t function, Nanos time) {
-    weaver_.pending().push_back(
+    weaver_.pending().newest().push_back(
         {{.time = time * kMicrosecond, .function = trace::FunctionId{function}, .kind = kind}});
   }
   void off_cpu(Nanos out, Nanos back) {
