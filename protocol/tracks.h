@@ -110,13 +110,14 @@ struct CodeQuestion {
   enum Topic : std::uint64_t {
     kReturnAddress,
     kFunction,
+    kInlinedCall,            // By a CodeInfo::inlined.
     kSourceOfReturnAddress,  // The answer is a SourceAnswer and the file's name.
   };
   Topic topic = kReturnAddress;
   std::uint64_t subject = 0;
 };
 
-// Of a function, or of the one that a return address leads to.
+// Of a function, of the one that a return address leads to, or of one that is inlined.
 struct CodeInfo {
   enum Flag : std::uint16_t {
     kTraced = 1 << 0,       // Its calls have frames.
@@ -135,6 +136,9 @@ struct CodeInfo {
   std::uint64_t name_hash = 0;  // Equal for functions that reports show under one name.
   std::uint32_t function = 0;
   std::uint32_t merged_callee = 0;
+  // The innermost inlined call around the return address, around the function's merged call, or
+  // around this inlined call. 0 if there is none.
+  std::uint32_t inlined = 0;
   std::int32_t frame_offset = 0;
   std::int32_t return_offset = 0, frame_pointer_offset = 0;  // From the frame's address.
   std::uint16_t flags = 0;

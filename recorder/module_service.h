@@ -109,8 +109,8 @@ class ModuleService {
                                         int pid, trace::Nanos now);
   std::shared_ptr<LoadedModule> load(const Announced& announced, bool is_executable,
                                      const Image& image, int pid);
-  protocol::CodeInfo describe_code(const protocol::CodeQuestion& question, const Image& image,
-                                   int pid);
+  CodeDescription describe_code(const protocol::CodeQuestion& question, const Image& image,
+                                int pid);
   void note_layout(Image& image, trace::Nanos now);
   void publish_properties(const LoadedModule& module) const;
   void review(LoadedModule& module);

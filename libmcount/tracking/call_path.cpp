@@ -20,12 +20,14 @@ constexpr std::uint64_t kAddressBits =
 // A thread's last path, which most of its next one will share.
 struct PathCache {
   struct Step {
+    std::uint64_t site;  // The call's return address, or without a function, an inlined call.
     std::uint32_t function, merged;
     PathId path;
   };
   struct Call {
     const CodeInfo* code;
     std::uint64_t return_address;
+    std::uint32_t inlined;  // The innermost inlined call around that address.
   };
 
   Call unwound[kMostUnwound];  // Innermost first.
@@ -43,9 +45,11 @@ class PathFinder {
 
   CallPath find(CallSite site) {
     unwind(site);
-    std::uint32_t inner = 0;
-    while (inner < count_ && is_passed_over(*cache_.unwound[inner].code, inner == 0)) inner++;
-    if (inner < count_) return ending_in_unwound_call(inner);
+    for (std::uint32_t inner = 0; inner < count_; inner++) {
+      const PathCache::Call& call = cache_.unwound[inner];
+      if (asker_among(call.inlined) != 0 || !is_passed_over(*call.code, inner == 0))
+        return ending_in_unwound_call(inner);
+    }
     if (end_in_open_call()) return result_;
     // With nobody else to charge, plumbing answers for itself.
     if (count_ > 0) return ending_in_unwound_call(count_ - 1);
@@ -53,7 +57,7 @@ class PathFinder {
     if (frame_ != &thread_.root) {
       result_.name_hash = name_hash_of(*frame_);
     } else if (first_hidden_ != nullptr) {
-      step(first_hidden_->function, 0);
+      step_into_function(first_hidden_->function);
       result_.name_hash = first_hidden_->name_hash;
     }
     return result_;
@@ -69,8 +73,31 @@ class PathFinder {
                                  : code_.of_function(frame.info.function).name_hash;
   }
 
-  void add(const CodeInfo& code, std::uint64_t return_address) {
-    cache_.unwound[count_++] = {&code, return_address};
+  // The first that is no plumbing, from this inlined call outwards; else 0.
+  std::uint32_t asker_among(std::uint32_t inlined) {
+    while (inlined != 0) {
+      const CodeInfo& code = code_.of_inlined_call(inlined);
+      if (!code.has(CodeInfo::kPlumbing)) break;
+      inlined = code.inlined;
+    }
+    return inlined;
+  }
+
+  // The innermost inlined call through which the frame's parent has called it. 0 also if untraced
+  // functions lie in between, since the path leaves those out.
+  std::uint32_t inlined_caller_of(const Frame& frame) {
+    const std::uint64_t address = frame.return_address & kAddressBits;
+    const Frame& parent = *frame.parent;
+    if (address == 0 || returns_to_hook(address) || &parent == &thread_.root ||
+        is_interpreted(parent)) {
+      return 0;
+    }
+    const CodeInfo& code = code_.at(address);
+    if (code.inlined == 0) return 0;
+    const CodeInfo* caller = &code_.of_function(parent.info.function);
+    for (std::uint32_t merged = parent.info.merged; merged > 0; merged--)
+      caller = &code_.of_function(caller->merged_callee);
+    return caller->name_hash == code.name_hash ? code.inlined : 0;
   }
 
   // Takes the frame of a call that returns through the hook. False if that of a traced function.
@@ -84,12 +111,13 @@ class PathFinder {
     const CodeInfo& code = code_.of_function(hooked->info.function);
     if (hooked != frame_ || !code.has(CodeInfo::kLibraryCall | CodeInfo::kProbed)) return false;
     // A library call and the function that it reaches are one call.
-    std::uint64_t inside = 0;
+    PathCache::Call call{};
     if (count_ > 0 && cache_.unwound[count_ - 1].code->name_hash == code.name_hash &&
         !cache_.unwound[count_ - 1].code->has(CodeInfo::kLibraryCall)) {
-      inside = cache_.unwound[--count_].return_address;
+      call = cache_.unwound[--count_];
     }
-    add(code, inside);
+    call.code = &code;
+    cache_.unwound[count_++] = call;
     site.return_address = hooked->return_address;
     frame_ = hooked->parent;
     return true;
@@ -133,11 +161,11 @@ class PathFinder {
       }
       if (code.has(CodeInfo::kInterpreter) && is_interpreted(*frame_)) return;
       if (code.has(CodeInfo::kTraced) && !may_lack_frames) {
-        traced_address_ = address;
+        traced_ = {&code, address, code.inlined};
         return;
       }
       if (!code.has(CodeInfo::kHidden)) {
-        add(code, address);
+        cache_.unwound[count_++] = {&code, address, code.inlined};
       } else if (code.function != 0 && first_hidden_ == nullptr) {
         first_hidden_ = &code;
       }
@@ -145,24 +173,29 @@ class PathFinder {
       // The function that has the innermost frame is not to be counted twice.
       if (code.has(CodeInfo::kTraced) && returns_to_hook(site.return_address & kAddressBits) &&
           frame_->info.function == code.function) {
-        traced_address_ = cache_.unwound[--count_].return_address;
+        traced_ = cache_.unwound[--count_];
         return;
       }
     }
   }
 
-  // Adds a call to the path, and `merged` calls inside it.
-  void step(std::uint32_t function, std::uint32_t merged) {
+  // With the inlined calls around it, which come first.
+  PathId extend_by_inlined(PathId path, std::uint32_t inlined) {
+    if (inlined == 0) return path;
+    const CodeInfo& code = code_.of_inlined_call(inlined);
+    return ledger::extend_path(extend_by_inlined(path, code.inlined), code.function);
+  }
+
+  // Extends the path. `extend` runs only if the thread's last path went on differently here.
+  void step(PathCache::Step next, const auto& extend) {
     if (depth_ == cache_.capacity) return;
     PathCache::Step& cached = cache_.steps()[depth_];
-    if (depth_ >= cache_.depth || cached.function != function || cached.merged != merged) {
+    if (depth_ >= cache_.depth || cached.site != next.site || cached.function != next.function ||
+        cached.merged != next.merged) {
       cache_.depth = depth_;
       order_for_signals();
-      cached = {function, merged, ledger::extend_path(result_.id, function)};
-      for (; merged > 0; merged--) {
-        function = code_.of_function(function).merged_callee;
-        cached.path = ledger::extend_path(cached.path, function);
-      }
+      next.path = extend();
+      cached = next;
       order_for_signals();
       cache_.depth = depth_ + 1;
     }
@@ -170,49 +203,91 @@ class PathFinder {
     depth_++;
   }
 
+  void step_into_function(std::uint32_t function) {
+    step({.function = function}, [&] { return ledger::extend_path(result_.id, function); });
+  }
+
+  void step_into_inlined(std::uint32_t inlined) {
+    if (inlined == 0) return;
+    step({.site = inlined}, [&] { return extend_by_inlined(result_.id, inlined); });
+  }
+
+  // Adds the frame's call, and the first `merged` of the calls that it stands for too.
+  void step_into_frame(const Frame& frame, std::uint32_t merged) {
+    step({frame.return_address, frame.info.function, merged}, [&] {
+      std::uint32_t function = frame.info.function;
+      PathId path = extend_by_inlined(result_.id, inlined_caller_of(frame));
+      path = ledger::extend_path(path, function);
+      for (std::uint32_t left = merged; left > 0; left--) {
+        const CodeInfo& code = code_.of_function(function);
+        function = code.merged_callee;
+        path = ledger::extend_path(extend_by_inlined(path, code.inlined), function);
+      }
+      return path;
+    });
+  }
+
   void follow_frames_to(const Frame* last) {
     for (const Frame* frame = &thread_.root; frame != last;) {
       frame = frame->next;
-      step(frame->info.function, frame->info.merged);
+      step_into_frame(*frame, frame->info.merged);
     }
+  }
+
+  // The path has reached the call's function. That has asked, or one that is inlined into it.
+  void end_in(const PathCache::Call& call) {
+    const std::uint32_t asker = asker_among(call.inlined);
+    step_into_inlined(asker);
+    result_.name_hash = (asker != 0 ? code_.of_inlined_call(asker) : *call.code).name_hash;
+    result_.return_address = call.return_address;
   }
 
   CallPath ending_in_unwound_call(std::uint32_t index) {
     follow_frames_to(frame_);
-    for (std::uint32_t next = count_; next-- > index;) step(cache_.unwound[next].code->function, 0);
-    result_.name_hash = cache_.unwound[index].code->name_hash;
-    result_.return_address = cache_.unwound[index].return_address;
+    std::uint32_t inlined = traced_.inlined;
+    for (std::uint32_t next = count_; next-- > index;) {
+      step_into_inlined(inlined);
+      step_into_function(cache_.unwound[next].code->function);
+      inlined = cache_.unwound[next].inlined;
+    }
+    end_in(cache_.unwound[index]);
     return result_;
   }
 
   bool end_in_open_call() {
-    std::uint64_t address = traced_address_;
+    PathCache::Call inside = traced_;  // Where the frame's innermost call has made the next.
     for (const Frame* frame = frame_; frame != &thread_.root; frame = frame->parent) {
       if (is_interpreted(*frame)) {
-        address = 0;
+        inside = {};
         if ((frame->info.flags & (SiteInfo::kLibrary | SiteInfo::kBuiltin)) != 0) continue;
         follow_frames_to(frame);
         result_.name_hash = name_hash_of(*frame);
         return true;
       }
-      const CodeInfo* asker = nullptr;
+      PathCache::Call asker{};
       std::uint32_t function = frame->info.function, asker_depth = 0;
       for (std::uint32_t depth = 0; depth <= frame->info.merged; depth++) {
         const CodeInfo& code = code_.of_function(function);
-        if (!is_passed_over(code, count_ == 0 && frame == frame_)) {
-          asker = &code;
+        const PathCache::Call call =
+            depth == frame->info.merged
+                ? PathCache::Call{&code, inside.return_address, inside.inlined}
+                : PathCache::Call{&code, 0, code.inlined};
+        if (!is_passed_over(code, count_ == 0 && frame == frame_) ||
+            asker_among(call.inlined) != 0) {
+          asker = call;
           asker_depth = depth;
         }
         function = code.merged_callee;
       }
-      if (asker != nullptr) {
+      if (asker.code != nullptr) {
         follow_frames_to(frame->parent);
-        step(frame->info.function, asker_depth);
-        result_.name_hash = asker->name_hash;
-        result_.return_address = asker_depth == frame->info.merged ? address : 0;
+        step_into_frame(*frame, asker_depth);
+        end_in(asker);
         return true;
       }
-      address = returns_to_hook(frame->return_address) ? 0 : frame->return_address & kAddressBits;
+      inside.return_address =
+          returns_to_hook(frame->return_address) ? 0 : frame->return_address & kAddressBits;
+      inside.inlined = inlined_caller_of(*frame);
     }
     return false;
   }
@@ -223,7 +298,7 @@ class PathFinder {
   const Frame* frame_;  // The innermost open call that unwinding has not passed.
   std::uint32_t count_ = 0;
   std::uint32_t depth_ = 0;
-  std::uint64_t traced_address_ = 0;  // The return address into frame_'s function.
+  PathCache::Call traced_{};  // The return into frame_'s function.
   const CodeInfo* first_hidden_ = nullptr;
   CallPath result_;
 };
@@ -232,7 +307,7 @@ class PathFinder {
 
 CallPath find_call_path(Thread& thread, CallSite site) {
   if (thread.paths == nullptr) {
-    const std::uint32_t capacity = process.settings.ring.max_stack + kMostUnwound;
+    const std::uint32_t capacity = process.settings.ring.max_stack + 2 * kMostUnwound + 1;
     auto* const cache =
         static_cast<PathCache*>(allocate(sizeof(PathCache) + capacity * sizeof(PathCache::Step)));
     if (cache == nullptr) return {};

@@ -3,6 +3,7 @@
 // A path is the thread's open calls, whatever the filters say of them, and then the untraced
 // functions between the innermost of those and the probe, which are found by unwinding. It ends at
 // the function that *asked*: the probed call is not on it, nor the plumbing that leads there.
+// Each function on it is followed by those inlined into it that make the next call.
 //
 // A time filter changes no path. A function that can reach a probe is never pruned, and a frame
 // that stands for merged calls is open only while all of them are.

@@ -33,6 +33,9 @@ class CodeMap {
   const protocol::CodeInfo& of_function(std::uint32_t function) {
     return find({Question::kFunction, function}).info;
   }
+  const protocol::CodeInfo& of_inlined_call(std::uint32_t call) {
+    return find({Question::kInlinedCall, call}).info;
+  }
   SourcePlace source_at(std::uint64_t return_address) {
     return find({Question::kSourceOfReturnAddress, return_address}).source;
   }

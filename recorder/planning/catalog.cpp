@@ -106,15 +106,22 @@ void Catalog::name_functions(LoadedModule& module) {
   write_added();
   const std::lock_guard lock(merged_mutex_);
   for (const Choice& choice : module.functions) {
-    if (choice.merged_call != nullptr)
-      merged_callees_.emplace(choice.info.function, ids.functions[choice.merged_callee]);
+    if (choice.merged_call == nullptr) continue;
+    merged_calls_.emplace(choice.info.function, MergedCall{ids.functions[choice.merged_callee],
+                                                           choice.merged_call->address});
   }
 }
 
 std::uint32_t Catalog::merged_callee(std::uint32_t function) const {
   const std::lock_guard lock(merged_mutex_);
-  const auto found = merged_callees_.find(function);
-  return found != merged_callees_.end() ? found->second : 0;
+  const auto found = merged_calls_.find(function);
+  return found != merged_calls_.end() ? found->second.callee : 0;
+}
+
+std::uint64_t Catalog::merged_call_address(std::uint32_t function) const {
+  const std::lock_guard lock(merged_mutex_);
+  const auto found = merged_calls_.find(function);
+  return found != merged_calls_.end() ? found->second.address : 0;
 }
 
 std::uint32_t Catalog::name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,

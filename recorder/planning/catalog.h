@@ -56,6 +56,9 @@ class Catalog {
   // The function whose calls from this one have no hook of their own; else 0.
   std::uint32_t merged_callee(std::uint32_t function) const;
 
+  // Where in its file it makes that call.
+  std::uint64_t merged_call_address(std::uint32_t function) const;
+
   // Whether it has had Hook::kWrapper.
   bool is_wrapper(std::uint32_t function) const { return wrappers_.contains(function); }
 
@@ -75,6 +78,11 @@ class Catalog {
     std::uint32_t whole = 0;
   };
 
+  struct MergedCall {
+    std::uint32_t callee = 0;
+    std::uint64_t address = 0;
+  };
+
   Known& known(ModuleFile& file);
   std::uint32_t& id_at(ModuleFile& file, std::uint64_t address);
   trace::Function with_source(ModuleFile& file, trace::Function function) const;
@@ -92,7 +100,7 @@ class Catalog {
   std::unordered_set<std::uint32_t> wrappers_;
   std::atomic<std::uint32_t> count_{1};
   mutable std::mutex merged_mutex_;
-  std::unordered_map<std::uint32_t, std::uint32_t> merged_callees_;
+  std::unordered_map<std::uint32_t, MergedCall> merged_calls_;
 };
 
 }  // namespace mixtrace::recorder

@@ -39,6 +39,10 @@ bool is_all_plumbing(const LoadedModule& module) {
          (module.functions.empty() && !module.ref.is_executable && is_python_package(elf.path()));
 }
 
+bool is_runtime(const ModuleFile& file) {
+  return is_runtime_library(file.elf().soname(), file.elf().path());
+}
+
 std::uint16_t flags_of(const LoadedModule& module, std::uint64_t address, std::string_view symbol) {
   const std::string_view soname = module.file->elf().soname();
   std::uint16_t flags = has_stand_in(module, address) ? CodeInfo::kProbed : 0;
@@ -69,13 +73,13 @@ void CodeDescriber::describe_frame(ModuleFile& file, std::uint64_t address, Code
   info.frame_pointer_offset = rule->frame_pointer_offset.value_or(0);
 }
 
-CodeInfo CodeDescriber::describe_function(const ModuleList& all, std::uint32_t function) {
+CodeDescription CodeDescriber::describe_function(const ModuleList& all, std::uint32_t function) {
   if (function >= catalog_.count()) return {};
   CodeInfo info{.name_hash = function,
                 .function = function,
                 .merged_callee = catalog_.merged_callee(function)};
   const Catalog::Place place = catalog_.place_of(function);
-  if (place.file == nullptr) return info;
+  if (place.file == nullptr) return {info};
   std::string symbol;
   if (!place.is_library_call) {
     const symbols::FunctionSymbol* const known = place.file->table().containing(place.address);
@@ -96,10 +100,11 @@ CodeInfo CodeDescriber::describe_function(const ModuleList& all, std::uint32_t f
     }
     if (module->file == place.file) info.flags |= flags_of(*module, place.address, symbol);
   }
-  return info;
+  if (info.merged_callee == 0 || is_runtime(*place.file)) return {info};
+  return {info, place.file, place.address, catalog_.merged_call_address(function)};
 }
 
-CodeInfo CodeDescriber::describe_return(const LoadedModule& module, std::uint64_t address) {
+CodeDescription CodeDescriber::describe_return(const LoadedModule& module, std::uint64_t address) {
   ModuleFile& file = *module.file;
   const std::uint64_t place = address - 1 - module.bias;
   CodeInfo info{.module = module.dynamic_address};
@@ -128,7 +133,32 @@ CodeInfo CodeDescriber::describe_return(const LoadedModule& module, std::uint64_
                                            static_cast<std::uint32_t>(function->size), name);
     describe_name(name, info);
   }
-  return info;
+  // -finstrument-functions reports inlined calls too, so they have frames already.
+  const bool is_reported = choice != nullptr && choice->fate == Fate::kReported;
+  if (info.has(CodeInfo::kHidden | CodeInfo::kInterpreter) || is_reported || is_runtime(file))
+    return {info};
+  return {info, &file, function->address, place};
+}
+
+std::uint32_t CodeDescriber::add_inlined_calls(ModuleFile& file,
+                                               std::span<const symbols::SourceFrame> frames) {
+  std::uint32_t outer = 0;
+  for (const symbols::SourceFrame& frame : frames) {
+    if (frame.inlined == nullptr || is_standard_library(*frame.inlined)) continue;
+    const std::uint32_t function = catalog_.name_inlined(file, *frame.inlined);
+    const auto [entry, is_new] =
+        inlined_call_ids_.try_emplace({outer, function}, inlined_calls_.size());
+    if (is_new) {
+      inlined_calls_.push_back({.function = function, .inlined = outer});
+      describe_name(frame.inlined->symbol, inlined_calls_.back());
+    }
+    outer = entry->second;
+  }
+  return outer;
+}
+
+CodeInfo CodeDescriber::describe_inlined_call(std::uint64_t call) const {
+  return call < inlined_calls_.size() ? inlined_calls_[call] : CodeInfo{};
 }
 
 CodeInfo CodeDescriber::describe_runtime_return(ModuleFile& file, std::uint64_t file_address) {

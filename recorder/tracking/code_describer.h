@@ -4,9 +4,11 @@
 
 #include <cstdint>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "protocol/tracks.h"
 #include "recorder/planning/catalog.h"
@@ -15,16 +17,27 @@
 
 namespace mixtrace::recorder {
 
+// An answer that still lacks its CodeInfo::inlined, as DWARF is read without holding up others.
+struct CodeDescription {
+  protocol::CodeInfo info;
+  ModuleFile* file = nullptr;            // Null if no inlined calls are to be looked for.
+  std::uint64_t function = 0, call = 0;  // Addresses in that file.
+};
+
 class CodeDescriber {
  public:
   CodeDescriber(Catalog& catalog, symbols::DemangleStyle style)
       : catalog_(catalog), style_(style) {}
 
-  protocol::CodeInfo describe_function(const ModuleList& all, std::uint32_t function);
+  CodeDescription describe_function(const ModuleList& all, std::uint32_t function);
   // `module` holds the address.
-  protocol::CodeInfo describe_return(const LoadedModule& module, std::uint64_t address);
+  CodeDescription describe_return(const LoadedModule& module, std::uint64_t address);
   // Of the runtime's own code, which no path shows.
   protocol::CodeInfo describe_runtime_return(ModuleFile& file, std::uint64_t file_address);
+
+  // Returns the CodeInfo::inlined of an instruction with these frames.
+  std::uint32_t add_inlined_calls(ModuleFile& file, std::span<const symbols::SourceFrame> frames);
+  protocol::CodeInfo describe_inlined_call(std::uint64_t call) const;
 
  private:
   void describe_name(std::string_view symbol, protocol::CodeInfo& info) const;
@@ -33,6 +46,9 @@ class CodeDescriber {
   Catalog& catalog_;
   const symbols::DemangleStyle style_;
   std::map<const ModuleFile*, symbols::FrameRules> rules_;
+  std::vector<protocol::CodeInfo> inlined_calls_{1};
+  // By the inlined call around it, and its function.
+  std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> inlined_call_ids_;
 };
 
 }  // namespace mixtrace::recorder

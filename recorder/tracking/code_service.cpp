@@ -9,18 +9,20 @@ namespace mixtrace::recorder {
 
 using protocol::CodeQuestion;
 
-protocol::CodeInfo ModuleService::describe_code(const CodeQuestion& question, const Image& image,
-                                                int pid) {
+CodeDescription ModuleService::describe_code(const CodeQuestion& question, const Image& image,
+                                             int pid) {
   const std::lock_guard lock(mutex_);
   const std::uint64_t subject = question.subject;
   if (question.topic == CodeQuestion::kFunction)
     return describer_.describe_function(image.modules, static_cast<std::uint32_t>(subject));
+  if (question.topic == CodeQuestion::kInlinedCall)
+    return {describer_.describe_inlined_call(subject)};
   if (const LoadedModule* module = image.module_holding(subject))
     return describer_.describe_return(*module, subject);
   if (subject < image.runtime_begin || subject >= image.runtime_end) return {};
   try {
     ModuleFile& runtime = files_.open(mapped_file(pid, subject));
-    return describer_.describe_runtime_return(runtime, subject - image.runtime_begin);
+    return {describer_.describe_runtime_return(runtime, subject - image.runtime_begin)};
   } catch (const Error&) {
     return {};  // The path is cut short there.
   }
@@ -34,7 +36,13 @@ void ModuleService::serve_code(const Connection& connection, const Image& image)
       return;  // It has no more to ask.
     }
     if (question.topic != CodeQuestion::kSourceOfReturnAddress) {
-      connection.send(describe_code(question, image, connection.pid()));
+      auto [info, file, function, call] = describe_code(question, image, connection.pid());
+      if (file != nullptr) {
+        const std::vector<symbols::SourceFrame> frames = file->lines().frames_at(function, call);
+        const std::lock_guard lock(mutex_);
+        info.inlined = describer_.add_inlined_calls(*file, frames);
+      }
+      connection.send(info);
       continue;
     }
     protocol::SourceAnswer answer;
@@ -42,9 +50,13 @@ void ModuleService::serve_code(const Connection& connection, const Image& image)
     std::unique_lock lock(mutex_);
     if (const LoadedModule* module = image.module_holding(question.subject)) {
       answer.module = module->dynamic_address;
-      source = module->file->lines().of_instruction(question.subject - 1 - module->bias);
+      ModuleFile& holder = *module->file;
+      const std::uint64_t address = question.subject - 1 - module->bias;
+      lock.unlock();
+      source = holder.lines().of_instruction(address);
+    } else {
+      lock.unlock();
     }
-    lock.unlock();
     const std::string file = source ? source->file.substr(0, protocol::kLongestText) : "";
     answer.line = source ? source->line : 0;
     answer.file_size = static_cast<std::uint32_t>(file.size());
