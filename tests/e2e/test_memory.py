@@ -356,3 +356,21 @@ def test_wrong_use_is_explained(box, apps, family):
         run = box.mixtrace(*command)
         assert run.status != 0
         assert message in run.stderr
+
+
+@pytest.mark.parametrize("build", ["g++ -O0", "g++ -O2", "clang++ -O2"])
+def test_inlined_functions_are_charged_and_are_on_paths(box, build):
+    compiler, level = build.split()
+    app = box.compile("inlined_askers.cpp", f"{level} -g", compiler=compiler)
+    expected = {
+        "main > step > direct": 100,
+        "main > step > pooled": 200,
+        "main > step > grow": 300,
+        "main > step > wrapper > relay > apart > innermost": 400,
+    }
+    for options in "", "-P.", "-P. -t 1ms", "-P. -t 1ms --no-samples", "-P. -e":
+        trace = box.transparent(f"--track=mem,io {options}", app)
+        paths = {row["path"]: row["bytes"] for row in rows(trace, "--by path")}
+        assert part(paths, expected) == expected, options
+        assert table(trace)["grow"][:2] == (1, 300)
+        assert "main > step > save > write" in trace.view("report", "--io --by path").stdout

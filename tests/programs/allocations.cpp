@@ -33,11 +33,9 @@ template <typename T>
   return block;
 }
 
-[[gnu::always_inline]] inline char* map(std::size_t size, void* at = nullptr,
-                                        int access = PROT_READ) {
-  const int flags = MAP_PRIVATE | MAP_ANONYMOUS | (at != nullptr ? MAP_FIXED : 0);
-  return used(static_cast<char*>(mmap(at, size, access, flags, -1, 0)));
-}
+// No function, or the pages would be charged to it.
+#define MAP(size, at, access, fixed) \
+  used(static_cast<char*>(mmap(at, size, access, MAP_PRIVATE | MAP_ANONYMOUS | (fixed), -1, 0)))
 
 template <typename T>
 struct CountingAllocator {
@@ -86,13 +84,14 @@ OUTLINE void with_containers() {
   used(numbers.data()), used(one.get()), used(letters.data());
 }
 OUTLINE void with_mmap() {
-  char* const start = map(8 * kPiece);
+  char* const start = MAP(8 * kPiece, nullptr, PROT_READ, 0);
   munmap(start + kPiece, kPiece);
-  map(2 * kPiece, start + 3 * kPiece, PROT_NONE);
+  MAP(2 * kPiece, start + 3 * kPiece, PROT_NONE, MAP_FIXED);
   munmap(start + 6 * kPiece, 2 * kPiece);  // Pieces 0, 2 and 5 stay.
 }
 OUTLINE void with_mremap() {
-  void* const moved = used(mremap(map(kPiece), kPiece, 4 * kPiece, MREMAP_MAYMOVE));
+  void* const moved =
+      used(mremap(MAP(kPiece, nullptr, PROT_READ, 0), kPiece, 4 * kPiece, MREMAP_MAYMOVE));
   munmap(moved, 4 * kPiece);
 }
 OUTLINE void failing() {
