@@ -59,6 +59,33 @@ struct Bytes {
 // So that entry's exit must come through log_exit(), as it does from the general hook.
 void log_attachment(Thread& thread, Bytes bytes);
 
+// Without a time filter: does what log_attachment() and append() do, in one step. The bytes must be
+// followed by room for a record's worth, as they are copied in whole records.
+[[gnu::always_inline]] inline void append_attached(Thread& thread, const Bytes& bytes,
+                                                   const Record& record) {
+  using protocol::kBytesPerRecord;
+  Record* next = thread.cursor;
+  if (next + bytes.size / kBytesPerRecord + 3 > thread.limit) [[unlikely]] {
+    log_attachment(thread, bytes);
+    return append(thread, record);
+  }
+  // Loads no wider than the stores that packed the bytes, or each would wait for those to finish.
+  struct [[gnu::packed, gnu::may_alias]] Piece {
+    volatile std::uint32_t bits;
+  };
+  const auto* piece = static_cast<const Piece*>(bytes.data);
+  for (std::uint32_t done = 0; done < bytes.size; done += kBytesPerRecord, piece += 3) {
+    *next++ = {piece[0].bits | std::uint64_t{piece[1].bits} << 32, piece[2].bits,
+               RecordKind::kBytes};
+  }
+  const protocol::BytesTag tag{bytes.type, static_cast<std::uint16_t>(bytes.size)};
+  *next++ = {0, __builtin_bit_cast(std::uint32_t, tag), RecordKind::kAttachment};
+  *next++ = record;
+  order_for_signals();
+  thread.cursor = next;
+  protocol::publish(*thread.ring, next);
+}
+
 // An instant event, which keeps the open calls whatever their duration. `data` may be empty.
 void log_marker(Thread& thread, std::uint32_t function, Ticks time, Bytes data);
 // One that shares the fate of the innermost call, whose exit must come through log_exit().

@@ -3,12 +3,14 @@
 #include "libmcount/frame_chain.h"
 #include "libmcount/probes/control_flow.h"
 #include "libmcount/threads.h"
+#include "libmcount/values/capture.h"
 
 namespace mixtrace::runtime {
 namespace {
 
 void finish_returning_call(Frame& frame, const machine::EntryRegisters* result = nullptr) {
   if (const ThreadAccess thread(frame.guard); thread) {
+    if (result != nullptr && end_call_with_values(*thread, frame, *result)) return;
     end_returning_call(*thread, frame, result);
   } else if (!is_borrower()) {
     leave_to_owner(frame);
@@ -32,6 +34,7 @@ Frame* record_entry(machine::EntryRegisters& registers, const protocol::Site& si
     count_refused_entry();
     return nullptr;
   }
+  if (Frame* const frame = begin_call_with_values(*thread, site, registers)) return frame;
   const bool entry_only = (site.info.flags & SiteInfo::kEntryOnly) != 0;
   Frame* frame =
       begin_call(*thread, {.info = site.info,

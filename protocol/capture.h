@@ -51,6 +51,7 @@ inline constexpr std::uint32_t kMostWatchedVariables = 64;
 struct EventSettings {
   std::uint32_t read_markers[kCounterSetCount] = {};
   std::uint32_t diff_markers[kCounterSetCount] = {};
+  std::uint32_t keeps_all = 0;   // No filter applies to any call, and nothing is watched.
   std::uint32_t has_probes = 0;  // SDT probes raise SIGTRAP.
   std::uint32_t cpu_marker = 0;
   std::uint32_t variable_marker = 0;

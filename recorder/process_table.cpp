@@ -155,11 +155,10 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
         .image = &process->image};
     process->owner.on_attachment = [&values = modules_.values()](const RingBytes& from,
                                                                  trace::Nanos time,
-                                                                 std::string& payload) {
-      if (from.type == protocol::kPayloadAttachment) payload += from.bytes;
-      if (from.type == protocol::kCapturedAttachment) {
-        values.add_to_payload(from.bytes, from.thread.session, time, payload);
-      }
+                                                                 std::string& buffer) {
+      if (from.type == protocol::kCapturedAttachment)
+        return values.payload_of(from.bytes, from.thread.session, time, buffer);
+      return from.type == protocol::kPayloadAttachment ? from.bytes : std::string_view();
     };
     process->owner.ledger = std::make_shared<LedgerReader>(
         trace::TrackOwner{.number = static_cast<std::uint32_t>(processes_.size()),

@@ -107,7 +107,7 @@ void RingReader::append(std::span<const Event> events) {
     std::size_t count =
         thread_->weaver ? thread_->weaver->write_before(events, writer) : events.size();
     if (const std::optional<std::uint16_t> type = std::exchange(attachment_type_, std::nullopt)) {
-      append_with_attachment(events.front(), *type);
+      append_with_attachment(events.front(), *type, attachment_);
       count = 1;
     } else {
       writer.append(events.first(count));
@@ -116,12 +116,51 @@ void RingReader::append(std::span<const Event> events) {
   }
 }
 
-void RingReader::append_with_attachment(const Event& event, std::uint16_t type) {
-  payload_.clear();
-  if (owner_.on_attachment) {
-    owner_.on_attachment({thread_->stream, type, attachment_}, event.time, payload_);
+inline void RingReader::append_with_attachment(const Event& event, std::uint16_t type,
+                                               std::string_view bytes) {
+  thread_->writer->append(
+      event, owner_.on_attachment
+                 ? owner_.on_attachment({thread_->stream, type, bytes}, event.time, payload_)
+                 : std::string_view());
+}
+
+// The hot loop of values: takes entries and exits, each with a short attachment, up to the
+// first record that needs more. Returns the number of records taken.
+[[gnu::flatten]] std::size_t RingReader::append_calls_with_values(std::span<const Record> records) {
+  using protocol::kBytesPerRecord;
+  constexpr std::size_t kLongest = 20 * kBytesPerRecord, kAhead = 64;
+  if (!thread_ || !thread_->writer || !bytes_.empty() || attachment_type_) return 0;
+  const std::uint32_t function_count = catalog_.count();
+  const Clock::Piece piece = piece_;
+  const Nanos horizon = thread_->weaver ? thread_->weaver->quiet_until() : UINT64_MAX;
+  const Record* const end = records.data() + records.size();
+  const Record* taken = records.data();
+  Nanos latest = thread_->last_seen;
+  for (char bytes[kLongest + sizeof(Record)];;) {
+    __builtin_prefetch(taken + kAhead);
+    const Record* next = taken;
+    std::size_t size = 0;
+    for (; next != end && next->kind == RecordKind::kBytes && size < kLongest; next++) {
+      std::memcpy(bytes + size, next, sizeof(Record));
+      size += kBytesPerRecord;
+    }
+    if (size == 0 || end - next < 2) break;
+    // Copies: the program could change them after the checks.
+    const Record attachment = next[0], call = next[1];
+    const auto tag = std::bit_cast<protocol::BytesTag>(attachment.value);
+    if (attachment.kind != RecordKind::kAttachment || size - tag.size >= kBytesPerRecord ||
+        call.kind > RecordKind::kLanding || call.value >= function_count ||
+        !piece.contains(call.time)) {
+      break;
+    }
+    const Event event{piece.convert(call.time), call.value, static_cast<EventKind>(call.kind)};
+    if (event.time >= horizon) break;
+    latest = std::max(latest, event.time);
+    append_with_attachment(event, tag.type, {bytes, tag.size});
+    taken = next + 2;
   }
-  stream_writer().append(event, payload_);
+  thread_->last_seen = latest;
+  return taken - records.data();
 }
 
 void RingReader::handle_bytes(const Record& record) {
@@ -241,6 +280,10 @@ void RingReader::read_records(std::span<const Record> records) {
     }
     append({first, next});
     next = first;
+    if (const std::size_t taken = append_calls_with_values(records.subspan(index)); taken > 0) {
+      index += taken - 1;
+      continue;
+    }
     if (record.kind >= RecordKind::kBytes && record.kind <= RecordKind::kTrack) {
       handle_bytes(record);
     } else if (protocol::merged_in(record.kind) != 0) {

@@ -54,8 +54,9 @@ class RingReader {
     int visible_pid = 0;      // In our /proc, where its thread ids hold too; else 0.
     bool is_program = false;  // The one that `record` started is a task even without a call.
     KernelWatch* kernel = nullptr;
-    // Writer threads call it, to add to the payload of an event at that time.
-    std::function<void(const RingBytes&, trace::Nanos, std::string& payload)> on_attachment;
+    // Writer threads call it, for the payload of an event at that time. It may use the buffer.
+    std::function<std::string_view(const RingBytes&, trace::Nanos, std::string& buffer)>
+        on_attachment;
     std::shared_ptr<LedgerReader> ledger;
     SampleService* samples = nullptr;
     const Image* image = nullptr;
@@ -96,7 +97,9 @@ class RingReader {
   void append_named_samples();
   void handle_thread_change(const protocol::Record& record, trace::Nanos time);
   void append(std::span<const trace::Event> events);
-  void append_with_attachment(const trace::Event& event, std::uint16_t type);
+  void append_with_attachment(const trace::Event& event, std::uint16_t type,
+                              std::string_view bytes);
+  std::size_t append_calls_with_values(std::span<const protocol::Record> records);
   trace::StreamWriter& stream_writer();
   std::vector<trace::OpenCall> drain_and_read_held_calls();
   trace::Nanos collect_kernel_events(trace::Nanos age);

@@ -80,6 +80,10 @@ std::uint16_t put_string(const Thread& thread, char* to, std::uint64_t address) 
   return size;
 }
 
+bool is_string(ValueFormat format) {
+  return format == ValueFormat::kString || format == ValueFormat::kStdString;
+}
+
 class Packer {
  public:
   Packer(Thread& thread, ValueState& state) : thread_(thread), state_(state), end_(state.buffer) {}
@@ -97,23 +101,20 @@ class Packer {
   // All of them, or none if they are too large.
   void add_values(const ValueSource* sources, std::uint32_t count,
                   const machine::EntryRegisters& registers) {
-    char* const start = end_;
+    char* end = end_;
     std::uint32_t total = 0;
     for (const ValueSource* source = sources; source != sources + count; source++) {
       ValueHeader header = source->header;
-      char* const to = end_ + sizeof header;
-      const bool is_string =
-          header.format == ValueFormat::kString || header.format == ValueFormat::kStdString;
-      if (is_string) header.size = read_string(*source, registers, to);
-      const std::uint32_t size = header.size + (is_string ? sizeof header.size : 0);
-      total += (size + 3) / 4 * 4;
-      if (total > protocol::kMostValueBytes) {
-        end_ = start;
-        return;
-      }
-      if (!is_string) read_value(*source, registers, to);
-      finish_value(header);
+      char* const to = end + sizeof header;
+      const bool is_text = is_string(header.format);
+      if (is_text) header.size = read_string(*source, registers, to);
+      total += (header.size + (is_text ? sizeof header.size : 0) + 3) / 4 * 4;
+      if (total > protocol::kMostValueBytes) return;
+      if (!is_text) read_value(*source, registers, to);
+      __builtin_memcpy(end, &header, sizeof header);
+      end = to + header.size;
     }
+    end_ = end;
   }
 
   Bytes bytes(std::uint16_t type) const {
@@ -166,6 +167,11 @@ class Packer {
   // May write up to two words more than the value's size.
   void read_value(const ValueSource& source, const machine::EntryRegisters& registers,
                   char* to) const {
+    if (source.register_count == 1 && source.by_reference == 0 && source.header.size <= kWord) {
+      const std::uint64_t word = machine::read_register(registers, source.registers[0]).words[0];
+      __builtin_memcpy(to, &word, sizeof word);
+      return;
+    }
     const bool is_long_double =
         source.header.format == ValueFormat::kFloat && source.header.size > kWord;
     read_bytes(source, registers, to,
@@ -173,8 +179,9 @@ class Packer {
     if (is_long_double) machine::narrow_long_double(to);
   }
 
-  void read_bytes(const ValueSource& source, const machine::EntryRegisters& registers, char* to,
-                  std::uint32_t size) const {
+  [[gnu::noinline]] void read_bytes(const ValueSource& source,
+                                    const machine::EntryRegisters& registers, char* to,
+                                    std::uint32_t size) const {
     if (source.by_reference != 0) return read_memory(read_word(source, registers), to, size);
     if (source.register_count == 0) return read_stack(registers, source.stack_word, to, size);
     std::uint32_t done = 0;
@@ -266,7 +273,69 @@ void log_differences(Thread& thread, ValueState& state, Samples& at_entry,
   }
 }
 
+// Null unless the function's calls are all kept, with nothing but values.
+const Capture* plain_capture(const Thread& thread, std::uint32_t function) {
+  const EventSettings* const settings = event_settings();
+  if (settings == nullptr || settings->keeps_all == 0 || thread.min_duration != 0 ||
+      thread.is_paused || thread.values == nullptr || thread.values->tid != thread.tid) {
+    return nullptr;
+  }
+  const auto* capture = property_of<Capture>(function, protocol::FunctionProperty::kCapture);
+  return capture != nullptr && capture->counters == 0 && capture->call_site == 0 ? capture
+                                                                                 : nullptr;
+}
+
 }  // namespace
+
+[[gnu::flatten]] Frame* begin_call_with_values(Thread& thread, const protocol::Site& site,
+                                               machine::EntryRegisters& registers) {
+  const Capture* const capture = plain_capture(thread, site.info.function);
+  Frame* const frame = thread.top->next;
+  if (capture == nullptr || frame == nullptr || registers.stack_pointer() >= thread.top->guard ||
+      (site.info.flags & (SiteInfo::kEntryOnly | SiteInfo::kSetjmp)) != 0 ||
+      thread.until_sample <= 0) {
+    return nullptr;
+  }
+  thread.until_sample--;
+  frame->return_address = registers.return_address();
+  frame->anchor = registers.anchor();
+  frame->body = site.body;
+  frame->guard = registers.stack_pointer();
+  frame->info = site.info;
+  if (capture->arguments.id == 0) {
+    log_entry(thread, RecordKind::kEntry, site.info.function, read_clock());
+  } else {
+    Packer packer(thread, *thread.values);
+    packer.add_list_id(capture->arguments.id);
+    packer.add_values(capture->sources(), capture->arguments.count, registers);
+    thread.last_time = read_clock();
+    append_attached(thread, packer.bytes(protocol::kCapturedAttachment),
+                    {thread.last_time, site.info.function, RecordKind::kEntry});
+  }
+  order_for_signals();
+  thread.top = frame;
+  return frame;
+}
+
+[[gnu::flatten]] bool end_call_with_values(Thread& thread, Frame& frame,
+                                           const machine::EntryRegisters& registers) {
+  if (thread.top != &frame || frame.restores_filter) return false;
+  const Capture* const capture = plain_capture(thread, frame.info.function);
+  if (capture == nullptr) return false;
+  const Record exit{thread.last_time = read_clock(), 0, RecordKind::kExit};
+  thread.top = frame.parent;
+  order_for_signals();
+  if (capture->result.id == 0) {
+    append(thread, exit);
+    return true;
+  }
+  Packer packer(thread, *thread.values);
+  packer.add_list_id(capture->result.id);
+  packer.add_values(capture->sources() + capture->arguments.count, capture->result.count,
+                    registers);
+  append_attached(thread, packer.bytes(protocol::kCapturedAttachment), exit);
+  return true;
+}
 
 void capture_before_entry(Thread& thread, const Frame& frame,
                           const machine::EntryRegisters* registers) {

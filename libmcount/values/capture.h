@@ -21,5 +21,11 @@ void capture_after_entry(Thread& thread, Frame& frame);
 void capture_before_exit(Thread& thread, Frame& frame, const machine::EntryRegisters* registers,
                          Ticks now);
 
+// Where a call's values are all that sets it apart, these do what the keep-all hook does, and add
+// the values. They return null or false, having changed nothing, if the call needs the slow path.
+Frame* begin_call_with_values(Thread& thread, const protocol::Site& site,
+                              machine::EntryRegisters& registers);
+bool end_call_with_values(Thread& thread, Frame& frame, const machine::EntryRegisters& registers);
+
 }  // namespace mixtrace::runtime
 #pragma GCC visibility pop

@@ -33,6 +33,12 @@ class Weaver {
 
   // Writes what precedes the first of `events`. Returns how many of those may follow, at least 1.
   std::size_t write_before(std::span<const trace::Event> events, trace::StreamWriter& writer);
+  // Until pending() grows, write_before() does nothing for events that are earlier than this.
+  trace::Nanos quiet_until() const {
+    const bool is_idle =
+        has_own_events_ && is_cpu_written_ && !birth_ && episode_.empty() && nesting_.is_empty();
+    return !is_idle ? 0 : pending_.empty() ? UINT64_MAX : pending_.front().time;
+  }
   // No event of the thread's own will be earlier than `time`. `writer` is null if it has none yet.
   void write_until(trace::Nanos time, trace::StreamWriter* writer);
   // Writes the rest. Returns when the thread ended, which may be before `end`.

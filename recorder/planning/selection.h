@@ -32,6 +32,8 @@ class Selector {
   // They are matched only as they run, so from now on no -F, -C or -L counts as unmatched.
   void expect_python_functions() const { expects_python_ = true; }
 
+  // Whether no filter applies to any function.
+  bool keeps_all_calls() const { return usual_hook_ == protocol::Hook::kKeepAll; }
   // Whether a function with this rule needs no filter but -t.
   bool has_fast_hook(const protocol::FunctionRule& rule) const;
   // Whether a function that cannot last this many nanoseconds needs no hook.

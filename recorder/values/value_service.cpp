@@ -56,6 +56,11 @@ std::uint64_t without_undefined_bits(const ValueSpec& spec, trace::Value value) 
   return spec.declared_signed ? static_cast<std::uint32_t>(value.as_signed()) : value.as_unsigned();
 }
 
+bool is_stored_as_it_is(const ValueSpec& spec) {
+  return spec.declared_size == 0 && spec.type_name.empty() &&
+         spec.format != ValueFormat::kPointer && spec.format != ValueFormat::kEnum;
+}
+
 // Of a Python function. The bridge leaves out the arguments that it does not have.
 Specs any_signature() {
   constexpr int kMostArguments = 32;
@@ -82,6 +87,7 @@ void ValueService::prepare_events() {
   if (events_) return;
   const EventChoice& choice = selector_.events();
   protocol::EventSettings& events = events_.emplace();
+  events.keeps_all = selector_.keeps_all_calls() && !choice.watches() ? 1 : 0;
   events.has_probes = choice.has_probes() ? 1 : 0;
   if (choice.watches_cpu()) events.cpu_marker = marker("watch:cpu", trace::kWatchCpuEvent);
   events.variable_count = choice.variable_count();
@@ -157,7 +163,9 @@ protocol::ValueList ValueService::prepare_list(trace::SpecList specs, ModuleFile
   if (id == 0) {
     const std::lock_guard lock(lists_mutex_);
     id = lists_.size();
-    lists_.push_back(std::move(specs));
+    const bool is_verbatim = std::ranges::all_of(specs, is_stored_as_it_is);
+    lists_.push_back({std::move(specs), is_verbatim});
+    if (id < first_lists_.size()) first_lists_[id] = &lists_.back();
   }
   return {id, count};
 }
@@ -242,25 +250,40 @@ void ValueService::prepare(LoadedModule& module, trace::SessionId session, trace
   }
 }
 
-const trace::SpecList* ValueService::list_with(std::uint32_t id) const {
+[[gnu::noinline]] const ValueService::List* ValueService::list_with(std::uint32_t id) const {
   const std::shared_lock lock(lists_mutex_);
   return id < lists_.size() ? &lists_[id] : nullptr;
 }
 
-void ValueService::add_to_payload(std::string_view bytes, trace::SessionId session,
-                                  trace::Nanos time, std::string& payload) const {
-  if (bytes.size() < sizeof(std::uint32_t)) return;
-  const trace::SpecList* const specs = list_with(trace::load<std::uint32_t>(bytes));
-  if (specs == nullptr) return;
-  auto spec = specs->begin();
-  for (trace::ValueReader reader(bytes.substr(sizeof(std::uint32_t)));
-       auto value = reader.next();) {
+std::string_view ValueService::payload_of(std::string_view bytes, trace::SessionId session,
+                                          trace::Nanos time, std::string& buffer) const {
+  if (bytes.size() < sizeof(std::uint32_t)) return {};
+  const auto id = trace::load<std::uint32_t>(bytes);
+  const List* list =
+      id < first_lists_.size() ? first_lists_[id].load(std::memory_order_acquire) : nullptr;
+  if (list == nullptr) list = list_with(id);
+  if (list == nullptr) return {};
+  bytes.remove_prefix(sizeof(std::uint32_t));
+  // Readers take any bytes, so these need no check.
+  if (list->is_verbatim && !bytes.empty() && ValueFormat{bytes.front()} != ValueFormat::kCallSite)
+    return bytes;
+  buffer.clear();
+  describe_values(bytes, list->specs, session, time, buffer);
+  return buffer;
+}
+
+[[gnu::noinline]] void ValueService::describe_values(std::string_view bytes,
+                                                     const trace::SpecList& specs,
+                                                     trace::SessionId session, trace::Nanos time,
+                                                     std::string& payload) const {
+  auto spec = specs.begin();
+  for (trace::ValueReader reader(bytes); auto value = reader.next();) {
     if (value->format == ValueFormat::kCallSite) {
       const auto [name, label] = addresses_.call_site(session, time, value->as_unsigned());
       trace::append_value(payload, {value->format, 0, value->bytes, name, label});
       continue;
     }
-    if (spec == specs->end() || value->format != spec->format) return;
+    if (spec == specs.end() || value->format != spec->format) return;
     std::uint64_t number = 0;
     std::string label;
     if (spec->declared_size != 0) {
@@ -275,7 +298,7 @@ void ValueService::add_to_payload(std::string_view bytes, trace::SessionId sessi
     append_value(payload, *value);
     ++spec;
   }
-  if (spec != specs->end()) oversized_.fetch_add(1, std::memory_order_relaxed);
+  if (spec != specs.end()) oversized_.fetch_add(1, std::memory_order_relaxed);
 }
 
 std::vector<std::string> ValueService::problems() const {

@@ -2,6 +2,7 @@
 // payloads of the trace.
 #pragma once
 
+#include <array>
 #include <atomic>
 #include <deque>
 #include <map>
@@ -36,20 +37,28 @@ class ValueService {
   bool prepare_python_function(const filter::ModuleRef& module, std::uint32_t function,
                                const filter::FunctionRef& ref);
 
-  // For the bytes of a protocol::kCapturedAttachment, whatever they hold. Thread-safe.
-  void add_to_payload(std::string_view bytes, trace::SessionId session, trace::Nanos time,
-                      std::string& payload) const;
+  // For the bytes of a protocol::kCapturedAttachment, whatever they hold. The result is a part of
+  // them, or `buffer`. Thread-safe.
+  std::string_view payload_of(std::string_view bytes, trace::SessionId session, trace::Nanos time,
+                              std::string& buffer) const;
 
   // What was asked for and is not in the trace, with the remedy.
   std::vector<std::string> problems() const;
 
  private:
+  struct List {
+    trace::SpecList specs;
+    bool is_verbatim = false;  // Its values go into the trace as the runtime has packed them.
+  };
+
   void prepare_events();
   std::uint32_t marker(const std::string& name, std::uint64_t id);
   std::uint16_t prepare_counters(std::uint16_t wanted);
   protocol::ValueList prepare_list(trace::SpecList specs, ModuleFile* file, std::string& sources);
   void define_enum(trace::ValueSpec& spec, ModuleFile& file);
-  const trace::SpecList* list_with(std::uint32_t id) const;
+  const List* list_with(std::uint32_t id) const;
+  void describe_values(std::string_view bytes, const trace::SpecList& specs,
+                       trace::SessionId session, trace::Nanos time, std::string& payload) const;
 
   const Selector& selector_;
   Catalog& catalog_;
@@ -68,7 +77,8 @@ class ValueService {
 
   AddressBook addresses_;
   mutable std::shared_mutex lists_mutex_;
-  std::deque<trace::SpecList> lists_{1};  // By id; 0 is the empty one.
+  std::deque<List> lists_{1};                                 // By id; 0 is the empty one.
+  std::array<std::atomic<const List*>, 4096> first_lists_{};  // To find them without the lock.
   mutable std::atomic<std::uint64_t> oversized_{0};
 };
 

@@ -85,6 +85,34 @@ def test_a_bad_pointer_harms_nothing(box, app, scenario):
     assert re.match(r'text\("<0x[0-9a-f]+000>"\)', protected)
 
 
+@pytest.fixture(scope="module")
+def stale_strings(module_box):
+    return module_box.compile("stale_strings.c", "-O0 -pthread", name="stale")
+
+
+@pytest.mark.parametrize(
+    "how",
+    [
+        *("plain", "in-thread", "truncated", "blocked", "blocked-early", "ignored"),
+        *("in-handler", "in-fault-handler"),
+    ],
+)
+def test_a_string_that_was_readable_may_be_gone(box, stale_strings, how):
+    trace = box.transparent("--no-libcall -P ^text$ -A text@arg1/s", stale_strings, how)
+    *readable, gone = rows(trace)
+    assert readable == ['text("here and now");'] * 5
+    assert re.fullmatch(r'text\("<0x[0-9a-f]+003>"\);', gone)
+
+
+def test_strings_of_any_length_and_alignment_are_read_whole(box):
+    program = box.compile("many_strings.c", "-O0")
+    options = "--no-libcall -P ^text$ -A text@arg1/s,arg2/i -R text@retval/i"
+    letters = "abcdefghijklmnopqrstuvwxyz" * 5
+    shown = [letters[:length] if length < 98 else letters[:95] + "..." for length in range(110)]
+    expected = [f'text("{text}", {length}) = {length};' for length, text in enumerate(shown)]
+    assert rows(box.transparent(options, program)) == expected * 120
+
+
 def test_a_spec_beyond_the_stack_harms_nothing(box, app):
     options = "-F number -A number@arg1%stack+65535,arg60000/s,arg1/t900%stack+65000"
     assert recorded_rows(box, options, app, "number", "1") == ['number(0, "NULL", {...});']

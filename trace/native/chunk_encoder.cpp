@@ -83,16 +83,40 @@ void ChunkEncoder::append(std::span<const Event> events) {
   }
 }
 
+// What append_common() does, for a single event. Returns false if that needs more.
+inline bool ChunkEncoder::append_if_plain(const Event& event) {
+  const std::size_t index = head_.event_count, depth = depth_;
+  const Nanos time = event.time, delta = time - time_;
+  if (index == 0 || excess_depth_ > 0 || time < time_ || delta >= kLongDelta) return false;
+  Op op = kExitOp;
+  if (event.kind == EventKind::kExit && depth > 0) {
+    depth_ = depth - 1;
+  } else if (event.kind == EventKind::kEntry && event.value != kExitOp && event.value < kRareOp &&
+             !event.is_start_estimated && depth < stack_.size()) {
+    op = static_cast<Op>(event.value);
+    stack_[depth] = {event.function(), time, EventKind::kEntry};
+    depth_ = depth + 1;
+    ++call_count_;
+  } else {
+    return false;
+  }
+  time_ = time;
+  head_.event_count = index + 1;
+  ops_[index] = op;
+  deltas_[index] = static_cast<char>(delta);
+  return true;
+}
+
 void ChunkEncoder::append(const Event& event, std::string_view payload) {
   const std::size_t index = head_.event_count;
   if (ops_.size() <= index) {
     ops_.resize(index + 1);
     deltas_.resize(index + 1);
   }
-  append_any(event);
+  if (!append_if_plain(event)) append_any(event);
   if (head_.event_count == index || payload.empty()) return;
-  payloads_(index - after_payload_, payload.substr(0, kMaxPayloadSize));
-  after_payload_ = index + 1;
+  const std::size_t skipped = index - std::exchange(after_payload_, index + 1);
+  payloads_(skipped, payload.substr(0, kMaxPayloadSize));
 }
 
 // Takes plain entries and exits up to the first event that needs more, and returns their number.

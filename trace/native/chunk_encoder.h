@@ -42,6 +42,7 @@ class ChunkEncoder {
 
  private:
   std::size_t append_common(std::span<const Event> events);
+  bool append_if_plain(const Event& event);
   void append_any(const Event& event);
   char encode_delta(Nanos delta);
   bool update_stack(const Event& event, Nanos time);
