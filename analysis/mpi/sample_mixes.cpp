@@ -91,6 +91,7 @@ void mix_samples(const Scope& scope, std::span<const Observation> observations, 
     // Time that nothing has observed is spent pre-empted, unless sleeps can go unseen.
     const Nanos whole = scope.knows_cpu_times() ? pool.weight : std::max(pool.weight, pool.time);
     std::vector<Activity::Part> parts;
+    parts.reserve(pool.parts.size());
     for (const auto& [function, part] : pool.parts) {
       parts.push_back({mix, function, part.fraction / static_cast<double>(whole), part.samples});
     }
