@@ -52,7 +52,8 @@ ALL = [
     Workload("dense-O0", [WORKLOADS / "dense-O0", "{}"], 13),
     Workload("dense-O2", [WORKLOADS / "dense-O2", "{}"], 128),
     Workload("lammps", [*lammps.melt(10, "{}"), "-screen", "none"], 375, pattern=".@*"),
-    Workload("few-calls", [WORKLOADS / "cg", "{}"], 11, limit=1.02),
+    # Where nothing rests, our period grows with the run. This is its mean over ten seconds.
+    Workload("few-calls", [WORKLOADS / "cg", "{}"], 11, limit=1.02, tick_microseconds=3000),
     Workload("pic-40-steps", [WORKLOADS / "pic-O2"], None, limit=1.25),
 ]
 
