@@ -37,7 +37,7 @@ PendingEvent decode(trace::Nanos previous, FieldReader& in) {
   return event;
 }
 
-const PendingEvent* find_switch(auto begin, auto end) {
+const PendingEvent* find_switch(const auto& begin, const auto& end) {
   const auto found = std::find_if(begin, end, [](const auto& event) { return event.is_switch(); });
   return found != end ? &*found : nullptr;
 }

@@ -1,5 +1,7 @@
 #include "recorder/sampling/code_index.h"
 
+#include <elf.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -18,6 +20,12 @@ using Kind = SampledFunction::Kind;
 constexpr std::string_view kEvaluator = "_PyEval_EvalFrameDefault";
 constexpr const char* kAnonymous = "<anonymous>";
 constexpr std::uint64_t kLongestStub = 24;
+
+bool is_code(const symbols::ElfFile& file, std::uint64_t address) {
+  return std::ranges::any_of(file.segments(), [&](const symbols::Segment& segment) {
+    return address - segment.address < segment.memory_size && (segment.flags & PF_X) != 0;
+  });
+}
 
 bool is_in_evaluator(const symbols::ElfFile& file, std::uint64_t address) {
   return std::ranges::any_of(file.find_exports(kEvaluator), [&](const auto& function) {
@@ -47,9 +55,10 @@ void CodeIndex::match_rule(SampledFunction& function) const {
 }
 
 const SampledFunction& CodeIndex::remember(std::uint32_t id, SampledFunction function) {
-  const auto [entry, is_new] = by_id_.try_emplace(id, std::move(function));
+  const auto [entry, is_new] = by_id_.try_emplace(id);
   SampledFunction& known = entry->second;
   if (is_new) {
+    known = std::move(function);
     known.id = trace::FunctionId{id};
     known.name_hash =
         std::hash<std::string>()(symbols::demangle(known.symbol, symbols::DemangleStyle::kSimple));
@@ -267,7 +276,10 @@ const Code& CodeIndex::code_at(std::uint64_t address, const ModuleLayout& layout
     address = modules_.original_address(image, address).value_or(address);
     placed = layout.holding(address);
   }
-  if (placed == nullptr) {
+  if (placed != nullptr && placed->file == nullptr) return hidden_;
+  // We hear of a dlclose only at the next dlopen, and a JIT compiler may take the place before
+  // that.
+  if (placed == nullptr || !is_code(placed->file->elf(), address - placed->bias)) {
     if (anonymous_.frames.empty()) {
       const trace::FunctionId id = modules_.add_pseudo_function(kAnonymous, {.symbol = kAnonymous});
       anonymous_.frames.push_back(
@@ -275,7 +287,6 @@ const Code& CodeIndex::code_at(std::uint64_t address, const ModuleLayout& layout
     }
     return anonymous_;
   }
-  if (placed->file == nullptr) return hidden_;
   Module& module = module_for(*placed->file);
   const auto [entry, is_new] = module.instructions.try_emplace(address - placed->bias);
   Instruction& instruction = entry->second;
