@@ -69,5 +69,7 @@ corpus = Path(sys.argv[1])
 for job in TESTS.glob("samples/format-*/trace"):
     write(corpus / "reader" / f"{job.parent.name}-job", reader_seed(job))
     write(corpus / "reader" / f"{job.parent.name}-rank", reader_seed(job / "rank-0"))
+for trace in TESTS.glob("samples/format-*/sampled"):
+    write(corpus / "reader" / f"{trace.parent.name}-sampled", reader_seed(trace))
 for name, seed in transfer_seeds():
     write(corpus / "transfer" / name, seed)

@@ -135,3 +135,15 @@ def test_format_1_keeps_the_open_calls_of_a_killed_recorder(box):
     replay = Trace(box, FORMAT_1 / "cut-short", None).view("replay")
     assert "[2] sleep\n[1] hang\n[0] main\n" in replay.stdout
     assert "the recorder did not finish" in replay.stderr
+
+
+def test_format_1_keeps_samples_and_an_estimated_start(box):
+    trace = Trace(box, FORMAT_1 / "sampled", None)
+    assert table(trace, "--lines", "function", "file", "line")[:2] == [
+        ("relax", "sampled.c", 5),
+        ("step", "sampled.c", 10),
+    ]
+    assert {("main", 1), ("step", 1), ("relax", 0)} <= set(table(trace, "", "function", "calls"))
+    replay = trace.view("replay")
+    assert replay.stdout.count("step(); /* estimated start */") == 1
+    assert "WARN" not in replay.stderr

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.environment import SOURCE
 from support import TIMEOUT, Trace, await_condition
 
 UFTRACE = "/usr/bin/uftrace"
@@ -70,6 +71,13 @@ def app(module_box):
 @pytest.fixture
 def server(box):
     return Server(box)
+
+
+def test_samples_are_sent_too(box, server):
+    hot = box.compile(SOURCE / "tests" / "samples" / "format-1" / "sampled.c", "-O2 -g")
+    box.record(f"-P. -t 1ms {server.options()}", hot, data="hot.data").run.ok()
+    rows = server.trace("hot.data").view("report", "--lines --format=csv -f function,line").stdout
+    assert rows.splitlines()[1] == "relax,5"
 
 
 def test_a_recording_is_sent_instead_of_being_kept(box, app, server):
