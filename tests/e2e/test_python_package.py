@@ -83,7 +83,7 @@ def test_frames_have_typed_columns():
     totals = trace.report().to_pandas().set_index("name").total_ns
     assert frame.groupby("name").total_ns.sum().to_dict() == totals.to_dict()
     with pytest.warns(mixtrace.TraceWarning, match="shorter than 1 s"):
-        assert trace.select(time_filter="1s").tree().to_pandas().shape == (0, 10)
+        assert trace.select(time_filter="1s").tree().to_pandas().shape == (0, 9)
 
 
 def test_mistakes_are_explained(box, monkeypatch):
