@@ -81,8 +81,8 @@ void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Out
                                         {"max_rank", "Max rank"},
                                         {"ranks", "Ranks"},
                                         {"function", "Function", RowTable::kText}};
-  const bool is_json = config.format == TableFormat::kJson;
-  if (is_json) columns.push_back({"sampled_ns"});
+  const bool has_sampled = config.format == TableFormat::kJson && scope.has_samples();
+  if (has_sampled) columns.push_back({"sampled_ns"});
   RowTable table(std::move(columns));
   Shown shown{.sums = true};
   for (const RankRow& row : rows) {
@@ -95,7 +95,7 @@ void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Out
         row.max_rank,
         row.ranks,
         std::string(names.of(row.function))};
-    if (is_json) values.emplace_back(row.sampled);
+    if (has_sampled) values.emplace_back(row.sampled);
     table.add(std::move(values));
     shown.estimated += row.estimated;
     shown.sampling.merge(row.sampling);
