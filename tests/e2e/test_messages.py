@@ -223,7 +223,7 @@ def test_waits_find_the_problems_planted_in_pic(box):
     command = [WORKLOADS / "pic-O0", *settings]
     trace = launch(box, OPEN_MPI, *[traced("-P. -t 1ms", *command)] * 2)
     trace.run.ok()
-    found = rows(trace, "--waits")
+    found = rows(trace, "--waits --no-samples")
     blame = Counter()
     for row in found:
         blame[row["cause_rank"], row["cause_function"]] += row["wait_ns"]
@@ -235,6 +235,15 @@ def test_waits_find_the_problems_planted_in_pic(box):
     pushed = next(row for row in found if row["cause_function"] == "pic::core::BorisPusher::push")
     assert (pushed["function"], pushed["caller"]) == ("MPI_Waitall", "pic::mpi::World::exchange")
     assert max(row["path_ns"] for row in found if row["rank"] == 0) > blame.total() / 10
+
+    # Samples pass the blame on from push to the short calls inside it.
+    finer = Counter()
+    for row in rows(trace, "--waits"):
+        finer[row["cause_rank"], row["cause_function"]] += row["wait_ns"]
+    assert finer.total() == pytest.approx(blame.total(), rel=1e-3)
+    push, accelerate = ((0, f"pic::core::BorisPusher::{name}") for name in ("push", "accelerate"))
+    assert finer[push] < blame[push]
+    assert finer[accelerate] > blame[accelerate]
 
 
 def test_waits_find_the_stall_in_pic(box):
