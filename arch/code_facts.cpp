@@ -75,6 +75,7 @@ ModuleFacts gather_facts(const ScannedCode& code) {
                                .call_count = static_cast<std::uint32_t>(scan.calls.size()),
                                .first_hazard = static_cast<std::uint32_t>(facts.hazards.size()),
                                .hazard_count = static_cast<std::uint32_t>(scan.hazards.size()),
+                               .cold_part = scan.cold_part,
                                .flags = scan.flags});
     FunctionFacts& function = facts.functions.back();
     if (scan.loops_to_entry) function.obstacle = Obstacle::kLoopToEntry;

@@ -11,6 +11,10 @@
 #include "symbols/elf_file.h"
 #include "symbols/function_table.h"
 
+namespace mixtrace::protocol {
+struct Wait;
+}
+
 namespace mixtrace::planner {
 
 // Why an entry cannot be patched.
@@ -55,10 +59,12 @@ struct FunctionFacts {
     kNeedsLandingPad = 1 << 4,   // Indirect calls fault unless its entry stays a landing pad.
     kTakesFarJump = 1 << 5,      // Also to a stub beyond PlanWriter::short_reach().
     kNeverReturns = 1 << 6,
+    kJumpsIndirectly = 1 << 7,  // By no switch that we know, so perhaps to another function.
   };
   std::uint32_t instruction_count = 0;
   std::uint32_t first_call = 0, call_count = 0;
   std::uint32_t first_hazard = 0, hazard_count = 0;
+  std::int32_t cold_part = 0;  // From its entry to a place in that, if it has one.
   std::uint16_t flags = 0;
   Obstacle obstacle = Obstacle::kNone;
   // If not 0, the entry has room for a short jump only, to padding at this distance from it.
@@ -67,10 +73,18 @@ struct FunctionFacts {
   bool has(Flag flag) const { return (flags & flag) != 0; }
 };
 
+// An instruction that makes a system call which can wait, and the bytes on either side of it that a
+// jump can displace. Either may be 0.
+struct SystemCall {
+  std::uint64_t address = 0;
+  std::uint32_t before = 0, after = 0;
+};
+
 struct ModuleFacts {
   std::vector<FunctionFacts> functions;  // In step with the functions that were analysed.
   std::vector<Call> calls;
   std::vector<Hazard> hazards;
+  std::vector<SystemCall> system_calls;  // Only find_system_calls() looks for them.
 
   std::span<const Hazard> hazards_of(const FunctionFacts& function) const {
     return std::span(hazards).subspan(function.first_hazard, function.hazard_count);
@@ -88,6 +102,9 @@ ModuleFacts analyse_code(const symbols::ElfFile& file,
 FunctionFacts analyse_function(const symbols::ElfFile& file,
                                const symbols::FunctionSymbol& function);
 
+// In the functions that have unwind tables, by address.
+std::vector<SystemCall> find_system_calls(const symbols::ElfFile& file);
+
 // An instruction that calls or jumps through an import slot, in a PLT stub or anywhere else.
 struct SlotBranch {
   std::uint64_t address = 0;
@@ -97,6 +114,9 @@ struct SlotBranch {
 
 std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
                                            std::span<const symbols::ImportSlot> slots);
+
+// Of such a branch that is no part of a PLT stub.
+std::uint64_t slot_branch_size();
 
 // The slot that the PLT stub at this address branches through.
 std::optional<std::uint64_t> slot_of_stub(const symbols::ElfFile& file, std::uint64_t address);
@@ -113,6 +133,9 @@ int code_protection(const symbols::ElfFile& file);
 
 int dwarf_stack_pointer();
 int dwarf_program_counter();  // As libunwind numbers it.
+// Stores those of a wait at their DWARF numbers.
+void set_dwarf_registers(const protocol::Wait& wait, std::uint64_t* registers);
+
 // Takes the registers at a function's entry, by DWARF number, back to its caller. Returns the
 // return address.
 std::uint64_t undo_call(std::uint64_t* registers, std::uint64_t top_of_stack);

@@ -72,6 +72,8 @@ void FunctionScanner::note_direct_branch(const Node& node) {
     references_.add(target, References::kCalled);
     result_.calls_itself_midway |= contains(target) && target != function_->address;
   } else {
+    if (result_.cold_part == 0 && !contains(target) && is_part_of_ours(target))
+      result_.cold_part = static_cast<std::int32_t>(target - function_->address);
     note_jump(target, flow == Flow::kJump ? References::kJumpedTo : References::kBranchedTo);
   }
 }
@@ -235,6 +237,7 @@ void FunctionScanner::analyse_flow() {
     const Instruction& instruction = nodes_[index].instruction;
     const bool is_unknown =
         instruction.is_indirect_branch() && !instruction.has_slot() && !nodes_[index].is_switch;
+    if (is_unknown && !instruction.is_call()) result_.flags |= FunctionFacts::kJumpsIndirectly;
     if (graph_.is_reached(index) && (instruction.is_slow || is_unknown)) add_hazard(index);
   }
   const bool is_complete = (result_.flags & FunctionFacts::kUnbounded) == 0 &&

@@ -18,6 +18,7 @@ namespace mixtrace::planner {
 
 struct FunctionScan {
   std::uint32_t instruction_count = 0;
+  std::int32_t cold_part = 0;
   std::uint16_t flags = 0;  // FunctionFacts::Flag
   bool loops_to_entry = false;
   bool calls_itself_midway = false;  // As a retpoline does.

@@ -13,6 +13,8 @@
 #define MIXTRACE_THREAD_MIN_DURATION 64
 #define MIXTRACE_THREAD_CREDIT 72
 #define MIXTRACE_THREAD_UNTIL_SAMPLE 80
+#define MIXTRACE_THREAD_NEXT_LOOK 88
+#define MIXTRACE_THREAD_WAITED 96
 
 #define MIXTRACE_FRAME_RETURN 0
 #define MIXTRACE_FRAME_ANCHOR 8
@@ -25,6 +27,16 @@
 
 #define MIXTRACE_SITE_BODY 0
 #define MIXTRACE_SITE_INFO 8
+
+// From the start of the ring's header.
+#define MIXTRACE_WAIT_SINCE 8
+#define MIXTRACE_WAIT_OVERWRITTEN 16
+#define MIXTRACE_WAIT_REGISTERS 24
+
+#define MIXTRACE_MARK_COUNT 16384
+#define MIXTRACE_MARK_SIZE 16   // Of a stub, and of a slot.
+#define MIXTRACE_MARK_RETURN 4  // Where in its stub a marked call arrives.
+#define MIXTRACE_MARK_FRAME 8   // In a slot.
 
 #define MIXTRACE_RECORD_EXIT 4
 

@@ -50,6 +50,14 @@ class PlanWriter {
   // Returns the address in the process that runs the function unhooked.
   std::uint64_t hook_entry(std::uint64_t address, const FunctionFacts& facts, protocol::Hook hook,
                            protocol::SiteInfo info);
+  // What takes out the hook of the latest site. With `in_stub` the module's bytes stay as they are,
+  // as another patch may have moved them.
+  protocol::RestPatch last_rest_patch(bool in_stub) const;
+
+  // Puts Hook::kWaitBegin and Hook::kWaitEnd around it. It counts as two sites, and comes before
+  // the entries too.
+  void time_system_call(const SystemCall& call);
+
   // Has Hook::kTripwire called before this instruction. It counts as a site.
   void add_tripwire(std::uint64_t address);
   // Whether redirect() can change this call of the function at `entry`.

@@ -1,11 +1,14 @@
 #include "libmcount/call_stack.h"
 
+#include <algorithm>
+
 #include "libmcount/cost_sampling.h"
 #include "libmcount/event_log.h"
 #include "libmcount/filters.h"
 #include "libmcount/frame_chain.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
+#include "libmcount/ticks/look.h"
 #include "libmcount/values/capture.h"
 
 namespace mixtrace::runtime {
@@ -73,7 +76,16 @@ void pop(Thread& thread, RecordKind kind, Ticks time) {
 void pop_returned(Thread& thread, const machine::EntryRegisters* registers,
                   const Bytes* result = nullptr) {
   Frame& frame = *thread.top;
-  const Ticks now = frame.kept ? read_clock() : 0;
+  const bool is_on_trial = (frame.info.flags & SiteInfo::kOnTrial) != 0;
+  const Ticks now = frame.kept || is_on_trial ? read_clock() : 0;
+  if (is_on_trial) end_trial(frame, now - frame.trial_start);
+  if (hooks_rest() && frame.kept && may_lack_resting_callers(thread, now, required_ticks(thread))) {
+    find_resting_calls(thread, frame.kind == FrameKind::kReturning ? &frame : nullptr);
+    if (thread.top != &frame) return;  // It was on another stack, and has been closed.
+  }
+  // Whatever called it has been marked, so the calls that are found next have begun since.
+  if ((frame.info.flags & SiteInfo::kChecked) != 0)
+    thread.last_look = std::max(now, thread.last_look);
   if (frame.kept && event_settings() != nullptr && is_tracing()) {
     capture_before_exit(thread, frame, registers, now);
     if (result != nullptr) log_attachment(thread, *result);
@@ -175,13 +187,6 @@ void close_finished_calls(Thread& thread, const NewCall& call) {
   }
 }
 
-bool is_open(const Thread& thread, const Frame& wanted) {
-  for (const Frame* frame = thread.top; frame != &thread.root; frame = frame->parent) {
-    if (frame == &wanted) return true;
-  }
-  return false;
-}
-
 // A fiber runs again: its calls reopen under the call that switched to it.
 bool resume_calls_around(Thread& thread, Frame& innermost) {
   bool reopened = false;
@@ -189,6 +194,8 @@ bool resume_calls_around(Thread& thread, Frame& innermost) {
     Frame* const inner = frame->next;
     reopened = reinsert(thread, *frame);
     if (reopened) {
+      frame->info.flags &= ~SiteInfo::kChecked;
+      frame->start_slack = 0;
       protocol::FilterState state = thread.filter;
       const Admission admission = judge_resumed_call(frame->info.function, state);
       push(thread, *frame, RecordKind::kResumedEntry, admission, state);
@@ -198,13 +205,13 @@ bool resume_calls_around(Thread& thread, Frame& innermost) {
   return reopened;
 }
 
-Frame* open_call(Thread& thread, const NewCall& call) {
+Frame* open_call(Thread& thread, const NewCall& call, bool is_trial) {
   protocol::FilterState state = thread.filter;
   const Admission admission = judge_call(call.info.function, call.registers, state);
   const bool kept = is_logged(admission);
   // A reported exit always needs its own frame, or it would close an outer call of that function.
   // The call paths of --track and of regions are those of the program, whatever the filters.
-  if (!kept && state == thread.filter && call.kind != FrameKind::kReported &&
+  if (!kept && state == thread.filter && call.kind != FrameKind::kReported && !is_trial &&
       !process.settings.tracks.any() && !process.is_annotated.load(std::memory_order_relaxed)) {
     return nullptr;
   }
@@ -220,6 +227,11 @@ Frame* open_call(Thread& thread, const NewCall& call) {
   frame->body = call.body;
   frame->info = call.info;
   frame->kind = call.kind;
+  frame->place = call.stack_pointer;
+  if (is_trial) {
+    frame->info.flags |= SiteInfo::kOnTrial;
+    frame->trial_start = read_clock();
+  }
   switch (call.kind) {
     case FrameKind::kReturning:
       frame->anchor = call.anchor;
@@ -251,16 +263,79 @@ Frame* open_call(Thread& thread, const NewCall& call) {
 }  // namespace
 
 Frame* begin_call(Thread& thread, const NewCall& call) {
+  if (thread.is_look_due) [[unlikely]] {
+    thread.until_sample = kCallsPerTrial;
+    find_resting_calls(thread);
+  }
   const CostSample sample(thread, call.info);
   close_finished_calls(thread, call);
-  Frame* const frame = open_call(thread, call);
+  Frame* const frame =
+      open_call(thread, call, sample.is_trial() && call.kind == FrameKind::kReturning);
   finish_if_triggered(thread);
   return frame;
 }
 
+Frame* insert_call(Thread& thread, Frame& caller, const NewCall& call, StartWindow window) {
+  protocol::FilterState state = thread.filter;
+  std::uint32_t inner = 0;
+  for (const Frame* frame = thread.top; frame != &caller; frame = frame->parent) {
+    if (frame->restores_filter) state = frame->outer_filter;
+    inner += frame->kept ? 1 : 0;
+  }
+  const Admission admission = judge_resumed_call(call.info.function, state);
+  const Record* const first_inner = thread.held - inner;
+  if (!is_logged(admission) || (inner > 0 && first_inner->time == protocol::kLogged))
+    return nullptr;
+
+  // It began after its caller, and before its callee.
+  const Ticks caller_start = first_inner[-1].time;
+  const Ticks latest = inner > 0 ? std::min(window.latest, first_inner->time)
+                                 : std::max(window.latest, caller_start);
+  const Ticks earliest = std::min(
+      latest, std::max(window.earliest, caller_start - std::min(caller.start_slack, caller_start)));
+  const Ticks start = std::max(earliest + (latest - earliest) / 2, caller_start);
+
+  Frame& frame = *thread.top->next;
+  frame.return_address = call.return_address;
+  frame.anchor = call.anchor;
+  frame.guard = call.stack_pointer;
+  frame.info = call.info;
+  frame.start_slack = start - earliest;
+  hold_entry_before(
+      thread, inner,
+      {start, call.info.function,
+       admission == Admission::kKept ? RecordKind::kEstimatedEntry : RecordKind::kUnrecordedEntry});
+  open_spare_inside(thread, caller);
+  // A call that reports itself has no place of its own on the stack, and takes its caller's.
+  for (Frame* callee = &frame;
+       callee != thread.top && callee->next->kind == FrameKind::kReported;) {
+    callee = callee->next;
+    callee->guard = frame.guard;
+    if (is_interpreted(*callee)) callee->anchor = anchor_of_interpreted_call(*callee->parent);
+  }
+  return &frame;
+}
+
+bool follow_switch_to_call(Thread& thread, Frame& call) {
+  if (!is_open(call, thread.top)) return resume_calls_around(thread, call);
+  const Frame* last = &call;
+  while (last != thread.top && last->next->kind != FrameKind::kReturning) last = last->next;
+  if (last != thread.top) close_calls_inside(thread, *last, FrameStatus::kSuspended, read_clock());
+  return true;
+}
+
+void follow_switch_to_stack(Thread& thread, std::uint64_t stack_pointer) {
+  if (thread.top->guard != 0 && stack_pointer > thread.top->guard)
+    close_bypassed_calls(thread, stack_pointer);
+}
+
+void end_unseen_call(Thread& thread, Ticks now) {
+  pop(thread, RecordKind::kEstimatedExit, estimated_exit_time(thread, now));
+}
+
 void end_returning_call(Thread& thread, Frame& frame, const machine::EntryRegisters* registers) {
   if (thread.top != &frame) {
-    if (is_open(thread, frame)) {
+    if (is_open(frame, thread.top)) {
       close_calls_inside(thread, frame, FrameStatus::kSuspended, read_clock());
     } else if (!resume_calls_around(thread, frame)) {
       leave_to_owner(frame);
@@ -307,8 +382,10 @@ void end_returned_calls_at_exit(Thread& thread, std::uint64_t stack_pointer) {
 }
 
 void log_inherited_calls(Thread& thread, Ticks now) {
-  for (const Frame* frame = &thread.root; frame != thread.top;) {
+  for (Frame* frame = &thread.root; frame != thread.top;) {
     frame = frame->next;
+    frame->info.flags &= ~SiteInfo::kChecked;  // The new ring has had no sample.
+    frame->start_slack = 0;
     const RecordKind kind = protocol::with_merged(RecordKind::kInheritedEntry, frame->info.merged);
     if (frame->kept) log_entry(thread, kind, frame->info.function, now);
   }

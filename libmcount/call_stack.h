@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libmcount/state.h"
+#include "libmcount/ticks/marks.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime {
@@ -20,6 +21,23 @@ struct NewCall {
 // Closes the calls that cannot be this one's callers, filters it, logs it and pushes its frame.
 // Returns null if its exit is of no interest.
 Frame* begin_call(Thread& thread, const NewCall& call);
+
+// When a call that a look has found can have begun.
+struct StartWindow {
+  Ticks earliest, latest;
+};
+
+// Opens a frame for such a call, directly inside `caller`. There must be a spare frame, and signals
+// must be blocked. Returns null if the filters drop the call, or a call inside it has been logged.
+Frame* insert_call(Thread& thread, Frame& caller, const NewCall& call, StartWindow window);
+
+// A look has found the thread to be directly inside this call, or on a stack with no open call. The
+// first returns false if the call cannot be the thread's.
+bool follow_switch_to_call(Thread& thread, Frame& call);
+void follow_switch_to_stack(Thread& thread, std::uint64_t stack_pointer);
+
+// The innermost call, a kEntryOnly one, has returned at some time before `now`.
+void end_unseen_call(Thread& thread, Ticks now);
 
 // A function has returned through the hook, or is being unwound. `registers` hold its result, or
 // are null.
@@ -53,9 +71,30 @@ inline std::uint64_t anchor_of_interpreted_call(const Frame& caller) {
   return caller.parent != nullptr ? caller.stack_pointer() : caller.guard - 1;
 }
 
+// Whether it is `innermost` or one of its callers.
+inline bool is_open(const Frame& call, const Frame* innermost) {
+  while (innermost != nullptr && innermost != &call) innermost = innermost->parent;
+  return innermost != nullptr;
+}
+
+// Or to a mark.
 inline bool returns_to_hook(std::uint64_t return_address) {
-  return return_address >= reinterpret_cast<std::uint64_t>(mixtrace_hooks_begin) &&
-         return_address < reinterpret_cast<std::uint64_t>(mixtrace_hooks_end);
+  return (return_address >= reinterpret_cast<std::uint64_t>(mixtrace_hooks_begin) &&
+          return_address < reinterpret_cast<std::uint64_t>(mixtrace_hooks_end)) ||
+         returns_to_mark(return_address);
+}
+
+// For an address that returns_to_hook(), and the anchor that goes with it.
+inline Frame& frame_returned_to(std::uint64_t return_address, std::uint64_t anchor) {
+  return returns_to_mark(return_address) ? *slot_of_mark(return_address).frame
+                                         : *reinterpret_cast<Frame*>(anchor);
+}
+
+// Whether the innermost call would be kept if it ended now, and may lack callers that rest.
+inline bool may_lack_resting_callers(const Thread& thread, Ticks now, Ticks required) {
+  return process.hooks_rest.load(std::memory_order_relaxed) &&
+         (thread.top->info.flags & SiteInfo::kChecked) == 0 &&
+         thread.held[-1].time != protocol::kLogged && now - thread.held[-1].time >= required;
 }
 
 }  // namespace mixtrace::runtime

@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "libmcount/process.h"
+#include "libmcount/ticks/resting.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -16,21 +17,16 @@ int readings_for(const Thread& thread, SiteInfo callee) {
   return (is_in_debt ? 1 : 0) + (callee.quietness == 0 ? 1 : 0);
 }
 
-// The recording's clock is not known before the first request.
-std::uint64_t monotonic_nanos() {
-  timespec time{};
-  system_call(SYS_clock_gettime, CLOCK_MONOTONIC, &time);
-  return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
-}
-
 }  // namespace
 
 void CostSample::take(SiteInfo callee) {
   const bool is_from_fast_hook = thread_.until_sample < -1;
   // An even pace could fall in step with a loop, and see only one of its calls.
   thread_.sample_seed = thread_.sample_seed * 1664525 + 1013904223;
-  thread_.until_sample = static_cast<std::int32_t>(kCallsPerSample / 2 +
-                                                   (thread_.sample_seed >> 16) % kCallsPerSample);
+  is_trial_ = process.settings.ticks.may_rest;
+  const std::uint32_t pace = is_trial_ ? kCallsPerTrial : kCallsPerSample;
+  thread_.until_sample = static_cast<std::int32_t>(pace / 2 + (thread_.sample_seed >> 20) % pace);
+  if ((thread_.sample_seed >> 8) % kCallsPerSample >= pace) return;
   if (is_from_fast_hook) {
     protocol::FunctionSamples& samples = thread_.ring->costs.of(function_);
     samples.fast++;
@@ -49,10 +45,11 @@ void CostSample::finish() {
   if (now - began_ < longest) samples.slow_ticks += now - began_;
 }
 
-Stopwatch::Stopwatch(Sum sum) : sum_(sum), began_(monotonic_nanos()) {}
+// The recording's clock is not known before the first request.
+Stopwatch::Stopwatch(Sum sum) : sum_(sum), began_(read_nanos(CLOCK_MONOTONIC)) {}
 
 Stopwatch::~Stopwatch() {
-  if (process.control != nullptr) process.control->*sum_ += monotonic_nanos() - began_;
+  if (process.control != nullptr) process.control->*sum_ += read_nanos(CLOCK_MONOTONIC) - began_;
 }
 
 }  // namespace mixtrace::runtime

@@ -17,6 +17,9 @@ class CostSample {
     if (began_ != 0) finish();
   }
 
+  // See ticks/resting.h.
+  bool is_trial() const { return is_trial_; }
+
  private:
   void take(SiteInfo callee);
   void finish();
@@ -24,6 +27,7 @@ class CostSample {
   Thread& thread_;
   std::uint32_t function_;
   Ticks began_ = 0;
+  bool is_trial_ = false;
 };
 
 // Adds its own life to a sum of nanoseconds in the control page.

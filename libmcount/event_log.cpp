@@ -202,6 +202,17 @@ void hold_entry(Thread& thread, const Record& record) {
   thread.held++;
 }
 
+void hold_entry_before(Thread& thread, std::uint32_t inner, const Record& record) {
+  Record* const place = thread.held - inner;
+  for (Record* call = thread.held; call != place; call--) *call = call[-1];
+  *place = record;
+  thread.held++;
+  for (std::uint32_t index = 0; index < thread.staged_count; index++) {
+    std::uint32_t& staged = thread.staged[index].place;
+    if (inner > 0 && staged > place_before(thread, place)) staged += 2;
+  }
+}
+
 void release_entry(Thread& thread, RecordKind exit, Ticks time, Ticks required) {
   stamp_wrappers(thread, time);
   const Ticks entered = thread.held[-1].time;
@@ -239,6 +250,10 @@ void log_marker_with_call(Thread& thread, std::uint32_t function, Ticks time, By
   const std::uint32_t place = place_before(thread, thread.held);
   if (data.size > 0) stage_attachment(thread, data, place);
   stage(thread, {time, function, RecordKind::kMarker}, place);
+}
+
+void log_sample(Thread& thread, Ticks time, Bytes data) {
+  append_bytes(thread, data, RecordKind::kSample, time);
 }
 
 void log_track_record(Thread& thread, const protocol::TrackRecordHead& head, Ticks time,

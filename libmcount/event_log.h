@@ -27,6 +27,9 @@ inline void append(Thread& thread, const Record& record) {
 
 void hold_entry(Thread& thread, const Record& record);
 void release_entry(Thread& thread, RecordKind exit, Ticks time, Ticks required);
+// Holds an entry before the innermost `inner` ones, none of which may have been logged.
+void hold_entry_before(Thread& thread, std::uint32_t inner, const Record& record);
+
 // Logs the held entries, whatever their calls' duration will be.
 void keep_open_calls(Thread& thread, Ticks time);
 
@@ -90,6 +93,9 @@ void log_attachment(Thread& thread, Bytes bytes);
 void log_marker(Thread& thread, std::uint32_t function, Ticks time, Bytes data);
 // One that shares the fate of the innermost call, whose exit must come through log_exit().
 void log_marker_with_call(Thread& thread, std::uint32_t function, Ticks time, Bytes data);
+
+// See protocol/samples.h.
+void log_sample(Thread& thread, Ticks time, Bytes data);
 
 // It bypasses every filter, and keeps no call.
 void log_track_record(Thread& thread, const protocol::TrackRecordHead& head, Ticks time,

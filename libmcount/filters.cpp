@@ -70,10 +70,9 @@ void finish_if_triggered(Thread& thread) {
 Ticks required_ticks(const Thread& thread) {
   const std::uint64_t nanos = protocol::required_duration(
       process.control->filters.load(), rule_of(thread.top->info.function), thread.filter);
-  const unsigned __int128 ticks =
-      static_cast<unsigned __int128>(nanos) * process.settings.ticks_in_2_to_32_ns >> 32;
-  return nanos == protocol::kNeverLongEnough || ticks >> 64 != 0 ? protocol::kNeverLongEnough
-                                                                 : static_cast<Ticks>(ticks);
+  if (nanos == protocol::kNeverLongEnough) return protocol::kNeverLongEnough;
+  const Ticks ticks = nanos_to_ticks(nanos), slack = thread.top->start_slack;
+  return ticks > slack ? ticks - slack : 0;
 }
 
 bool admits_event(const Thread& thread) {

@@ -142,6 +142,20 @@ bool reinsert(Thread& thread, Frame& frame) {
   return true;
 }
 
+void open_spare_inside(Thread& thread, Frame& caller) {
+  Frame& frame = *thread.top->next;
+  if (&caller == thread.top) {
+    thread.top = &frame;
+    return;
+  }
+  thread.top->next = frame.next;
+  if (frame.next != nullptr) frame.next->parent = thread.top;
+  frame.parent = &caller;
+  frame.next = caller.next;
+  frame.next->parent = &frame;
+  caller.next = &frame;
+}
+
 void leave_to_owner(Frame& frame) { frame.status = FrameStatus::kExited; }
 
 }  // namespace mixtrace::runtime

@@ -22,6 +22,7 @@ inline void reset_frame(Frame& frame) {
   frame.kind = FrameKind::kReturning;
   frame.kept = true;
   frame.restores_filter = false;
+  frame.start_slack = 0;
   frame.status.store(FrameStatus::kInChain, std::memory_order_relaxed);
 }
 
@@ -46,6 +47,10 @@ Frame* claim_suspended(Frame& frame);
 
 // Makes a claimed frame the spare one. At the depth limit, suspends it again and returns false.
 bool reinsert(Thread& thread, Frame& frame);
+
+// Opens the spare frame directly inside `caller`, which may have open calls inside it already.
+// Signals must be blocked.
+void open_spare_inside(Thread& thread, Frame& caller);
 
 // The exit of a frame has come, and the calling thread cannot unlink it.
 void leave_to_owner(Frame& frame);

@@ -21,7 +21,7 @@ void finish_returning_call(Frame& frame, const machine::EntryRegisters* result =
 // Those callers have nothing left to do, so they end here.
 void uncover_real_caller(machine::EntryRegisters& registers) {
   while (returns_to_hook(registers.return_address())) {
-    Frame& frame = *reinterpret_cast<Frame*>(registers.anchor());
+    Frame& frame = frame_returned_to(registers.return_address(), registers.anchor());
     registers.return_address() = frame.return_address;
     registers.anchor() = frame.anchor;
     finish_returning_call(frame);

@@ -3,12 +3,16 @@
 #include <fcntl.h>
 #include <link.h>
 
+#include <algorithm>
+
 #include "libmcount/bindings.h"
 #include "libmcount/channel.h"
 #include "libmcount/labels.h"
 #include "libmcount/patcher.h"
 #include "libmcount/process.h"
+#include "libmcount/safe_read.h"
 #include "libmcount/threads.h"
+#include "libmcount/ticks/resting.h"
 #include "libmcount/tracking/code_map.h"
 #include "python/bridge/attach.h"
 
@@ -29,6 +33,7 @@ struct Module {
 // Modules never move, as signal handlers and unwinding threads read them without the lock.
 constinit Module modules[protocol::kMaxModules];
 constinit std::atomic<std::uint32_t> slots_used{0};
+constinit std::atomic<std::uint32_t> generation{1};
 constinit Module* load_order[protocol::kMaxModules];
 constinit char path_buffer[protocol::kMaxPath];
 constinit char send_buffer[2 * protocol::kMaxPath];
@@ -79,6 +84,8 @@ void forget_unseen_modules() {
       const AppliedPlan plan = module.plan;
       forget_code(module.dynamic_address);
       module = {};
+      generation++;
+      forget_rests(plan);
       forget_labels(plan.begin, plan.end);
       forget_bindings(plan.begin, plan.end);
       const auto arena = reinterpret_cast<std::uint64_t>(plan.arena);
@@ -127,7 +134,7 @@ class EntrySender {
   std::size_t used_ = 0;
 };
 
-void request_plans(std::uint32_t count) {
+void request_plans(std::uint32_t count, bool is_start) {
   Channel channel(protocol::RequestType::kModules, process.settings.process);
   channel.send(protocol::ModuleList{.count = count});
   const link_map* map = _r_debug.r_map;
@@ -141,7 +148,10 @@ void request_plans(std::uint32_t count) {
   protocol::PlanHeader header;
   while (channel.receive(header)) {
     if (header.module >= count) return;
-    apply_plan(channel, header, load_order[header.module]->plan);
+    AppliedPlan& plan = load_order[header.module]->plan;
+    apply_plan(channel, header, plan);
+    if (is_start) plan.witness = nullptr;  // What is loaded at the start is never unloaded.
+    generation++;
   }
   process.control->unplanned_loads++;
 }
@@ -152,6 +162,7 @@ void request_plans(std::uint32_t count) {
 void update_modules(std::uint64_t caller) {
   if (is_borrower() || !ensure_process() || &_r_debug == nullptr) return;
   const Locked locked(mixtrace_fork_page.module_lock);
+  const bool is_start = slots_used == 0;
   std::uint32_t count = 0;
   for (const link_map* map = _r_debug.r_map; map != nullptr && count < protocol::kMaxModules;
        map = map->l_next, count++) {
@@ -167,11 +178,41 @@ void update_modules(std::uint64_t caller) {
     load_order[i] = add_module(*map);
     any_new = true;
   }
-  if (any_new) request_plans(count);
+  if (any_new) request_plans(count, is_start);
   for (std::uint32_t i = 0; i < count; i++) {
     if (load_order[i]->plan.contains(caller)) load_order[i]->initialised = true;
   }
   python::notice_interpreter();
+}
+
+std::uint32_t module_generation() { return generation.load(std::memory_order_acquire); }
+
+const AppliedPlan* plan_number(std::uint32_t index) {
+  return index < slots_used ? &modules[index].plan : nullptr;
+}
+
+const AppliedPlan* plan_holding(std::uint64_t address) {
+  for (std::uint32_t slot = 0; slot < slots_used; slot++) {
+    if (modules[slot].plan.contains(address)) return &modules[slot].plan;
+  }
+  return nullptr;
+}
+
+UnwindInfo unwind_info_at(std::uint64_t instruction) {
+  constexpr std::uint64_t kLargestVdso = 64 << 10;
+  std::uint64_t index = 0;
+  if (is_runtime_code(instruction)) {
+    index = unwind_index_of(runtime_base());
+  } else if (const AppliedPlan* const plan = plan_holding(instruction)) {
+    // We hear that a module has been closed only when the next one is opened.
+    if (is_page_readable(plan->unwind_index) &&
+        reinterpret_cast<const std::uint32_t*>(plan->unwind_index)[1] == plan->unwind_index_word) {
+      index = plan->unwind_index;
+    }
+  } else if (process.vdso != 0 && instruction - process.vdso < kLargestVdso) {
+    index = unwind_index_of(process.vdso);
+  }
+  return index != 0 ? find_unwind_info(index, instruction) : UnwindInfo{};
 }
 
 std::uint64_t find_unwind_resume(std::uint64_t unwinder) {
@@ -192,9 +233,10 @@ Displacement::Displacement(std::uint64_t address) {
     if (address - arena_ >= plan.arena_size) continue;
     module_begin_ = plan.begin;
     origins_end_ = plan.origins + plan.origin_count;
-    for (const protocol::Origin* origin = plan.origins; origin != origins_end_; origin++) {
-      if (origin->arena_offset == address - arena_) origin_ = origin;
-    }
+    const protocol::Origin* const after = std::partition_point(
+        plan.origins, origins_end_,
+        [&](const protocol::Origin& origin) { return origin.arena_offset <= address - arena_; });
+    if (after != plan.origins && after[-1].arena_offset == address - arena_) origin_ = after - 1;
     return;
   }
 }

@@ -1,13 +1,26 @@
 // Follows the loader's list of modules, and has each new one planned and patched.
 #pragma once
 
-#include "libmcount/state.h"
+#include "libmcount/patcher.h"
+#include "libmcount/unwind_rules.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime {
 
 // `caller` is an address in the module whose initialisation has brought us here, or 0.
 void update_modules(std::uint64_t caller);
+
+// None of these takes a lock, so a signal handler may use them.
+
+// Changes whenever a module comes or goes. Never 0.
+std::uint32_t module_generation();
+
+// Null if there is none. A plan by its number may be an empty one.
+const AppliedPlan* plan_holding(std::uint64_t address);
+const AppliedPlan* plan_number(std::uint32_t index);
+
+// Also for the runtime's own code and the vDSO's.
+UnwindInfo unwind_info_at(std::uint64_t instruction);
 
 // The _Unwind_Resume of the module that holds `unwinder`, else any, else 0.
 std::uint64_t find_unwind_resume(std::uint64_t unwinder);
@@ -18,6 +31,7 @@ class Displacement {
   explicit Displacement(std::uint64_t address);
 
   explicit operator bool() const { return origin_ != nullptr; }
+  bool is_in_arena() const { return module_begin_ != 0; }
   std::uint64_t original() const { return module_begin_ + origin_->module_offset; }
   // Where this or a following original instruction now is. Other addresses stay as they are.
   std::uint64_t relocated(std::uint64_t address) const;

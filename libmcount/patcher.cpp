@@ -5,6 +5,7 @@
 #include "libmcount/bindings.h"
 #include "libmcount/labels.h"
 #include "libmcount/probes/signals.h"
+#include "runtime/stack.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -103,7 +104,16 @@ bool receive_arena(Channel& channel, char* arena, std::uint32_t size) {
 }  // namespace
 
 void apply_plan(Channel& channel, const PlanHeader& header, AppliedPlan& applied) {
-  applied = {.begin = header.begin, .end = header.end, .unwind_resume = header.unwind_resume};
+  applied = {.begin = header.begin,
+             .end = header.end,
+             .unwind_resume = header.unwind_resume,
+             .unwind_index = header.unwind_index,
+             .code_protection = header.code_protection};
+  __builtin_memcpy(applied.unwinder_entries, header.unwinder_entries,
+                   sizeof header.unwinder_entries);
+  if (header.unwind_index != 0)
+    applied.unwind_index_word = reinterpret_cast<const std::uint32_t*>(header.unwind_index)[1];
+  if (header.arena_size == 0) return;
   char* const arena = map_arena(header);
   channel.send(reinterpret_cast<std::uint64_t>(arena));
   protocol::PlanBody body;
@@ -113,6 +123,12 @@ void apply_plan(Channel& channel, const PlanHeader& header, AppliedPlan& applied
   if (!channel.receive(body) || !receive_arena(channel, arena, body.arena_used)) return;
   applied.origins = reinterpret_cast<const protocol::Origin*>(arena + body.origins_offset);
   applied.origin_count = body.origin_count;
+  if (body.entrance_count > 0) {
+    applied.entrances = {reinterpret_cast<const protocol::Entrance*>(arena + body.entrances_offset),
+                         body.entrance_count};
+    applied.first_function = applied.entrances.front().function;
+    applied.last_function = applied.entrances.back().function;
+  }
 
   const std::size_t size = body.range_count * sizeof(CodeRange) + body.patch_count * sizeof(Patch) +
                            body.label_count * sizeof(Label) +
@@ -137,6 +153,24 @@ void apply_plan(Channel& channel, const PlanHeader& header, AppliedPlan& applied
     channel.send(skipped);
   }
   unmap(lists, size + 1);
+}
+
+bool apply_rest_patch(const AppliedPlan& plan, const protocol::RestPatch& patch) {
+  const auto* const code = reinterpret_cast<const volatile std::uint8_t*>(patch.address);
+  for (int i = 0; i < patch.size; i++) {
+    const bool loses_witness = code + i == plan.witness && patch.replacement[i] != code[i];
+    if (code[i] != patch.expected[i] || loses_witness) return false;
+  }
+  const std::uint64_t page = patch.address & ~(page_size - 1);
+  const std::uint64_t protection =
+      plan.contains(patch.address) ? plan.code_protection : PROT_READ | PROT_EXEC;
+  if (patch.size == 0 || system_call(SYS_mprotect, page, page_size, protection | PROT_WRITE) != 0)
+    return false;
+  machine::replace_code_at_once(patch.address, patch.replacement, patch.size);
+  machine::code_changed(reinterpret_cast<const void*>(patch.address),
+                        reinterpret_cast<const void*>(patch.address + patch.size));
+  system_call(SYS_mprotect, page, page_size, protection);
+  return true;
 }
 
 }  // namespace mixtrace::runtime

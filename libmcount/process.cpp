@@ -14,6 +14,7 @@
 #include "libmcount/probes/environment.h"
 #include "libmcount/rank_handover.h"
 #include "libmcount/threads.h"
+#include "libmcount/ticks/tick_signal.h"
 
 extern "C" {
 constinit MixtraceForkPage mixtrace_fork_page{};
@@ -82,6 +83,9 @@ bool have_kernel_wipe_fork_page() {
   return takes_advice_on_fork_page(MADV_WIPEONFORK) && !is_emulated();
 }
 
+// A child has no timer, and with its hooks resting it might never ask for one.
+void attach_forked_thread() { const ThreadAccess attached(0); }
+
 constinit std::uint64_t first_stack_top = 0;
 
 // Runs before every other constructor, the C library's included, so getenv is not ready.
@@ -101,9 +105,13 @@ constinit std::uint64_t first_stack_top = 0;
     // Nothing is hooked yet, and the first handlers need no malloc.
     __register_atfork(nullptr, nullptr, wipe_fork_page, nullptr);
   }
+  if (process.settings.ticks.takes_samples)
+    __register_atfork(nullptr, nullptr, attach_forked_thread, nullptr);
+  process.started = read_clock();
   update_modules(0);
   hide_variables(environment);
   attach_thread();  // So that even a program that makes no hooked call has a signal stack.
+  open_first_thread_to_ticks();
 }
 
 // After a return from main this runs near the top of the first stack, all of which is mapped.
@@ -170,6 +178,8 @@ Ticks read_system_clock() {
   }
   return static_cast<Ticks>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
 }
+
+std::uint64_t runtime_base() { return reinterpret_cast<std::uint64_t>(__ehdr_start); }
 
 bool is_runtime_code(std::uint64_t address) {
   return address >= reinterpret_cast<std::uint64_t>(__ehdr_start) &&

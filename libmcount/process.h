@@ -21,6 +21,13 @@ inline Ticks read_clock() {
                                                  : read_system_clock();
 }
 
+// Only where entries are held back.
+inline Ticks nanos_to_ticks(std::uint64_t nanos) {
+  const unsigned __int128 ticks =
+      static_cast<unsigned __int128>(nanos) * process.settings.ticks_in_2_to_32_ns >> 32;
+  return ticks >> 64 != 0 ? kNever : static_cast<Ticks>(ticks);
+}
+
 // Within a factor of two.
 inline Ticks rough_ticks(std::uint64_t microseconds) {
   return microseconds *
@@ -40,6 +47,7 @@ inline const protocol::FunctionRule& rule_of(std::uint32_t function) {
   return rule != nullptr ? *rule : kNoRule;
 }
 
+std::uint64_t runtime_base();  // The address of its ELF header.
 bool is_runtime_code(std::uint64_t address);
 
 }  // namespace mixtrace::runtime

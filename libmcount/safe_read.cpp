@@ -11,6 +11,8 @@ namespace {
 
 constexpr std::uint64_t kPageSize = machine::kSmallestPageSize;
 
+}  // namespace
+
 // The kernel reads this set before it rejects the rest.
 bool is_page_readable(std::uint64_t address) {
   constexpr int kNoSuchOperation = -1;
@@ -19,8 +21,6 @@ bool is_page_readable(std::uint64_t address) {
   return page != 0 &&
          system_call(SYS_rt_sigprocmask, kNoSuchOperation, page, nullptr, kSetSize) == -EINVAL;
 }
-
-}  // namespace
 
 // Asking first is several times quicker than having the kernel copy, but another thread could unmap
 // the page in between. It also serves where a sandbox refuses process_vm_readv.

@@ -24,6 +24,9 @@ struct OpenRegions;
 struct PathCache;
 struct Samples;
 struct ValueState;
+struct WalkMemory;
+
+inline constexpr Ticks kNever = ~Ticks{0};
 
 enum class FrameKind : std::uint8_t {
   kReturning,  // The function returns through the hook, which needs this frame until then.
@@ -59,6 +62,12 @@ struct alignas(16) Frame {
   std::uint32_t batch = 0;     // Frames that left the chain together share one.
   Samples* samples = nullptr;  // Made for its first read= trigger.
 
+  std::uint64_t place = 0;  // Unless kReturning: the calls inside it are below this on the stack.
+  Ticks start_slack = 0;   // Of a marked call: it may have begun this long before its logged start.
+  Ticks trial_start = 0;   // With SiteInfo::kOnTrial.
+  std::uint32_t mark = 0;  // From the first stub to where its own is entered; 0 if it has none.
+  std::uint32_t entries_outside = 0;  // With SiteInfo::kChecked: those of a sample, up to its own.
+
   std::uint64_t stack_pointer() const { return kind == FrameKind::kReturning ? guard : anchor; }
 };
 
@@ -67,6 +76,15 @@ inline constexpr std::uint64_t kGateDiverted = ~std::uint64_t{0};  // Free, for 
 inline constexpr std::uint64_t kGateShut = ~std::uint64_t{1};      // Not recording.
 inline constexpr std::uint64_t kLastEpoch = 0xfff;                 // Below any stack.
 inline constexpr std::uint64_t kPaused = kLastEpoch + 1;  // In the epoch: see annotations/pause.h.
+
+// See ticks/timer.h.
+struct Timer {
+  protocol::TimerReply perf;
+  int perf_tid = 0;  // The thread for which the recorder has started one.
+  int posix = 0;
+  bool has_posix = false;
+  std::uint64_t cpu_accounted = 0, system_accounted = 0;  // By samples, in nanoseconds.
+};
 
 struct alignas(64) Thread {
   std::uint64_t gate = kGateShut;
@@ -82,6 +100,8 @@ struct alignas(64) Thread {
   // Each fast hook counts an entry off, and gives up the one that makes this negative.
   std::int32_t until_sample = protocol::kCallsPerSample / 2;
   std::uint32_t sample_seed = 0;
+  Ticks next_look = kNever;  // A wait that ends later than this causes one; see ticks/look.h.
+  Ticks waited = 0;          // In timed system calls, since the last look.
 
   protocol::FilterState filter;
   int tid = 0;
@@ -96,6 +116,12 @@ struct alignas(64) Thread {
   ValueState* values = nullptr;
   PathCache* paths = nullptr;
   OpenRegions* regions = nullptr;
+  WalkMemory* walk_memory = nullptr;
+  Timer timer;
+  Ticks last_look = 0;       // Each call of a resting function that was open then has been marked.
+  Ticks waited_earlier = 0;  // The part of `waited` before the latest wait.
+  std::uint64_t cpu_at_last_look = 0;
+  bool is_look_due = false;
   bool is_paused = false;  // It has followed the process into a pause.
   Thread* next = nullptr;  // All threads of a process form a circle.
   Frame root;
@@ -124,6 +150,9 @@ struct Process {
   std::uint64_t vdso = 0;
   int pid = 0;
   bool is_paused = false;
+  Ticks started = 0;
+  bool takes_ticks = false;  // Our handler is in place.
+  std::atomic<bool> hooks_rest{false};
   std::atomic<bool> is_annotated{false};
   // As ControlPage::tracing_order, but after this process's own triggers.
   std::atomic<std::uint32_t> tracing{0};
@@ -144,6 +173,11 @@ static_assert(offsetof(Thread, last_time) == MIXTRACE_THREAD_LAST_TIME);
 static_assert(offsetof(Thread, min_duration) == MIXTRACE_THREAD_MIN_DURATION);
 static_assert(offsetof(Thread, credit) == MIXTRACE_THREAD_CREDIT);
 static_assert(offsetof(Thread, until_sample) == MIXTRACE_THREAD_UNTIL_SAMPLE);
+static_assert(offsetof(Thread, next_look) == MIXTRACE_THREAD_NEXT_LOOK);
+static_assert(offsetof(Thread, waited) == MIXTRACE_THREAD_WAITED);
+static_assert(offsetof(protocol::RingHeader, wait.since) == MIXTRACE_WAIT_SINCE);
+static_assert(offsetof(protocol::RingHeader, wait.overwritten) == MIXTRACE_WAIT_OVERWRITTEN);
+static_assert(offsetof(protocol::RingHeader, wait.program_counter) == MIXTRACE_WAIT_REGISTERS);
 static_assert(offsetof(Frame, return_address) == MIXTRACE_FRAME_RETURN);
 static_assert(offsetof(Frame, anchor) == MIXTRACE_FRAME_ANCHOR);
 static_assert(offsetof(Frame, body) == MIXTRACE_FRAME_BODY);

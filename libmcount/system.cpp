@@ -3,7 +3,7 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 
-#include <csignal>
+#include <ctime>
 
 namespace mixtrace::runtime {
 
@@ -24,11 +24,14 @@ std::size_t string_length(const char* text) {
   return length;
 }
 
+std::uint64_t read_nanos(int clock) {
+  timespec time{};
+  system_call(SYS_clock_gettime, clock, &time);
+  return static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec;
+}
+
 BlockedSignals::BlockedSignals() {
-  // A fault while its signal is blocked would kill the program without running its handler.
-  const std::uint64_t all = ~(std::uint64_t{1} << (SIGSEGV - 1) | std::uint64_t{1} << (SIGBUS - 1) |
-                              std::uint64_t{1} << (SIGSYS - 1));
-  system_call(SYS_rt_sigprocmask, SIG_BLOCK, &all, &previous_, sizeof all);
+  system_call(SYS_rt_sigprocmask, SIG_BLOCK, &kAllButFaults, &previous_, sizeof previous_);
 }
 
 BlockedSignals::~BlockedSignals() {
@@ -36,15 +39,21 @@ BlockedSignals::~BlockedSignals() {
 }
 
 // 0 is free, 1 held, and 2 held with sleepers.
-Locked::Locked(Lock& lock) : lock_(lock) {
+bool try_to_lock(Lock& lock) {
   std::uint32_t free = 0;
-  if (lock_.compare_exchange_strong(free, 1)) return;
+  return lock.compare_exchange_strong(free, 1);
+}
+
+void unlock(Lock& lock) {
+  if (lock.exchange(0) == 2) system_call(SYS_futex, &lock, FUTEX_WAKE_PRIVATE, 1);
+}
+
+Locked::Locked(Lock& lock) : lock_(lock) {
+  if (try_to_lock(lock_)) return;
   while (lock_.exchange(2) != 0) system_call(SYS_futex, &lock_, FUTEX_WAIT_PRIVATE, 2);
 }
 
-Locked::~Locked() {
-  if (lock_.exchange(0) == 2) system_call(SYS_futex, &lock_, FUTEX_WAKE_PRIVATE, 1);
-}
+Locked::~Locked() { unlock(lock_); }
 
 }  // namespace mixtrace::runtime
 

@@ -9,6 +9,7 @@
 #include <sys/syscall.h>
 
 #include <atomic>
+#include <csignal>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -51,8 +52,16 @@ void unmap(const void* address, std::size_t size);
 
 std::size_t string_length(const char* text);
 
+std::uint64_t read_nanos(int clock);
+
+constexpr std::uint64_t signal_bit(int number) { return std::uint64_t{1} << (number - 1); }
+
 class BlockedSignals {
  public:
+  // A fault while its signal is blocked would kill the program without running its handler.
+  static constexpr std::uint64_t kAllButFaults =
+      ~(signal_bit(SIGSEGV) | signal_bit(SIGBUS) | signal_bit(SIGSYS));
+
   BlockedSignals();
   BlockedSignals(const BlockedSignals&) = delete;
   ~BlockedSignals();
@@ -62,6 +71,10 @@ class BlockedSignals {
 };
 
 using Lock = std::atomic<std::uint32_t>;
+
+// For who cannot wait. Signals must be blocked.
+bool try_to_lock(Lock& lock);
+void unlock(Lock& lock);
 
 class Locked {
  public:

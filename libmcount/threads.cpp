@@ -10,6 +10,7 @@
 #include "libmcount/event_log.h"
 #include "libmcount/probes/signals.h"
 #include "libmcount/process.h"
+#include "libmcount/ticks/timer.h"
 
 extern "C" [[gnu::weak]] char __libc_single_threaded;  // From glibc 2.32.
 
@@ -75,6 +76,7 @@ Thread* start_thread() {
   }
   provide_signal_stack(*thread);
   append(*thread, {read_clock(), static_cast<std::uint32_t>(tid), RecordKind::kThreadStart});
+  start_timer(*thread);
   return thread;
 }
 
@@ -85,6 +87,8 @@ Thread* continue_forked_thread(Thread& thread) {
   const Ticks now = read_clock();
   append(thread, {now, static_cast<std::uint32_t>(thread.tid), RecordKind::kForkedThreadStart});
   log_inherited_calls(thread, now);
+  thread.timer = {};  // A child inherits none.
+  start_timer(thread);
   return &thread;
 }
 

@@ -19,6 +19,7 @@ struct Loan {
   int lender = 0;  // The tid of the rightful owner; 0 without a loan.
   // The loan is over once the owner's stack pointer is at or above this.
   std::uint64_t until = 0;
+  bool has_met_tick = false;
 };
 
 extern constinit thread_local Unwinding unwinding;

@@ -24,7 +24,9 @@ constexpr std::size_t kLongestRecord = 64;
 
 std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
 
-Error refusal(int error) {
+}  // namespace
+
+Error perf_refusal(int error) {
   const std::string paranoid = read_file("/proc/sys/kernel/perf_event_paranoid").value_or("");
   const char* remedy = "use Linux 4.3 or later, built with CONFIG_PERF_EVENTS";
   if (error == EMFILE || error == ENFILE) {
@@ -38,8 +40,6 @@ Error refusal(int error) {
   }
   return {"perf_event_open failed", errno_text(error), remedy};
 }
-
-}  // namespace
 
 void PerfSource::Unmap::operator()(perf_event_mmap_page* page) const { ::munmap(page, size); }
 
@@ -79,13 +79,13 @@ bool PerfSource::open_buffers(int pid, perf_event_attr attributes, std::size_t u
     UniqueFd fd(static_cast<int>(
         ::syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
     if (!fd && errno == ENODEV) continue;  // It is offline.
-    if (!fd) throw refusal(errno);
+    if (!fd) throw perf_refusal(errno);
     const Unmap whole{page_size() + size};
     void* memory = ::mmap(nullptr, whole.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
     if (memory == MAP_FAILED) return false;
     buffers_.push_back({cpu, std::move(fd), {static_cast<perf_event_mmap_page*>(memory), whole}});
   }
-  if (buffers_.empty()) throw refusal(ENODEV);
+  if (buffers_.empty()) throw perf_refusal(ENODEV);
   return true;
 }
 

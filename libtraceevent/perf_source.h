@@ -11,9 +11,13 @@
 #include <vector>
 
 #include "libtraceevent/perf_record.h"
+#include "utils/error.h"
 #include "utils/unique_fd.h"
 
 namespace mixtrace::kernel {
+
+// Why perf_event_open has failed with this errno, and the remedy.
+Error perf_refusal(int error);
 
 class PerfSource {
  public:

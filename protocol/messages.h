@@ -10,9 +10,12 @@
 //   kCrash        Crash -> one byte, once the recorder has read the stack
 //   kPython       see python.h
 //   kNewLedger    -> LedgerShape, with the ledger's descriptor
+//   kTimer        TimerRequest -> TimerReply
+//   kRest         -> one byte, once the timers are fast enough for hooks to rest
 //   kCode         any number of times: CodeQuestion -> CodeInfo, or the source's place
 #pragma once
 
+#include <csignal>
 #include <cstdint>
 
 #include "protocol/ring.h"
@@ -36,6 +39,8 @@ enum class RequestType : std::uint32_t {
   kPython,
   kNewLedger,
   kCode,
+  kTimer,
+  kRest,
 };
 
 struct Request {
@@ -54,6 +59,17 @@ struct Hello {
 inline constexpr int kSignalCount = 65;
 enum class SignalAction : std::uint8_t { kNone, kTraceOn, kTraceOff, kFinish };
 
+// It is ignored by default and does not queue, so a stray or blocked tick harms no program.
+inline constexpr int kTickSignal = SIGURG;
+
+struct TickSettings {
+  bool takes_samples = false;
+  bool uses_perf = false;
+  bool may_rest = false;
+  bool may_rest_without_perf = false;
+  std::uint64_t kernel_tick = 0;  // In nanoseconds: how often a POSIX timer can fire.
+};
+
 struct Settings {
   std::uint32_t process = 0;  // 0: this process is not to be traced.
   std::uint32_t has_function_table = 0;
@@ -66,6 +82,7 @@ struct Settings {
   std::uint64_t vdso_clock_offset = 0;  // Of clock_gettime in the vDSO; 0 if unknown.
   SignalAction signal_actions[kSignalCount] = {};
   TrackSet tracks;
+  TickSettings ticks;
 };
 
 struct ModuleList {
@@ -77,6 +94,15 @@ struct ModuleEntry {
   std::uint64_t dynamic_address = 0;
   std::uint32_t is_new = 0;
   std::uint32_t name_size = 0;  // 0 unless it is new.
+};
+
+struct TimerRequest {
+  std::int32_t stop_tid = 0, start_tid = 0;  // Either may be 0.
+};
+
+// The recorder's descriptors, which each signal names in si_fd; -1 for none.
+struct TimerReply {
+  std::int32_t clock = -1, minor_faults = -1, major_faults = -1;
 };
 
 struct Crash {

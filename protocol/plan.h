@@ -2,7 +2,7 @@
 // map near it, and the bytes to replace in its code. The recorder makes it; the runtime obeys.
 //
 // An arena holds, in order: the address of each Hook, which the runtime fills in; the sites; the
-// stubs with their relocated instructions; and the origins.
+// stubs with their relocated instructions; the origins; and the entrances with their two lists.
 #pragma once
 
 #include <cstdint>
@@ -11,13 +11,15 @@ namespace mixtrace::protocol {
 
 // The routine of the runtime that a stub jumps to.
 enum class Hook : std::uint8_t {
-  kKeepAll,     // No filter: log the entry and the exit.
-  kTimed,       // Only a time filter: read the clock at the exit, and forget a short call.
-  kQuiet,       // The same where no time can hide between hooks, so a recent reading serves.
-  kWrapper,     // A quiet function without loops, which takes its times from its callees.
-  kSized,       // kTimed if the third argument is above kLargestUntimedSize; else no hook.
-  kTripwire,    // Is called, and keeps all registers. The innermost call is no longer quiet.
-  kGeneral,     // Everything else.
+  kKeepAll,    // No filter: log the entry and the exit.
+  kTimed,      // Only a time filter: read the clock at the exit, and forget a short call.
+  kQuiet,      // The same where no time can hide between hooks, so a recent reading serves.
+  kWrapper,    // A quiet function without loops, which takes its times from its callees.
+  kSized,      // kTimed if the third argument is above kLargestUntimedSize; else no hook.
+  kTripwire,   // Is called, and keeps all registers. The innermost call is no longer quiet.
+  kGeneral,    // Everything else.
+  kWaitBegin,  // These two stand on either side of a system call, which stays in its place.
+  kWaitEnd,
   kUnrecorded,  // Go straight to the body, which is a stand-in.
   // These stand in for their function, and call it as they see fit.
   kSigaction,
@@ -42,7 +44,7 @@ enum class Probe : std::uint8_t {
   kVfork,
   kSpawn,
   kClone,
-  kSignalMask,  // Only while SDT probes are enabled.
+  kThrow,  // Only where hooks may rest.
 };
 
 struct SiteInfo {
@@ -52,6 +54,8 @@ struct SiteInfo {
     kInterpreted = 1 << 2,  // A Python function, which has no place on the stack of its own.
     kLibrary = 1 << 3,      // Of Python.
     kBuiltin = 1 << 4,      // Likewise.
+    kOnTrial = 1 << 5,      // In a frame: the call's length counts towards resting its hook.
+    kChecked = 1 << 6,      // In a frame: a look has been through the stack outside it.
     kTrap = 1 << 7,         // In a label: an SDT probe, and `function` is its marker.
   };
   std::uint32_t function = 0;  // In the trace; 0 if calls are not recorded.
@@ -84,6 +88,40 @@ struct Patch {
   std::uint8_t expected[21] = {};
 };
 static_assert(sizeof(Patch) == 40);
+
+// Takes a hook out with one store, which is safe beside running threads.
+struct RestPatch {
+  std::uint64_t address = 0;
+  std::uint8_t size = 0;  // 0 if the hook cannot rest.
+  std::uint8_t expected[7] = {}, replacement[7] = {};
+};
+
+// A way into a hooked function or library call, by which a look at the stack knows such a call
+// when it has no frame. Sorted by function.
+struct Entrance {
+  enum class Kind : std::uint8_t {
+    kFunction,
+    kColdPart,     // Of a function, which has jumped there.
+    kLibraryCall,  // A PLT stub. For a branch through the slot in other code, its last byte.
+    kPatchedCall,  // The last byte of a call that an entry's patch covers, and so has made
+                   // illegible.
+  };
+
+  std::uint32_t function = 0;
+  std::uint32_t offset = 0;       // From PlanHeader::begin, as are the next two.
+  std::uint32_t slot_offset = 0;  // Of a library call.
+  std::uint32_t first_tail = 0;   // In the list of TailCall.
+  std::uint16_t tail_count = 0;
+  Kind kind = Kind::kFunction;
+  RestPatch rest;
+};
+
+// A function that ends by jumping to another leaves no trace on the stack. Such a call can only be
+// inferred, from the call that its caller made and from these.
+struct TailCall {
+  std::uint32_t offset : 31 = 0;  // Of an entrance,
+  std::uint32_t is_slot : 1 = 0;  // or of an import slot whose branch has no hook.
+};
 
 // Pages to make writable while patching.
 struct CodeRange {
@@ -118,7 +156,14 @@ constexpr Binding binding(BindingFamily family, std::uint32_t index) {
   return Binding{static_cast<std::uint32_t>(family) * kBindingsPerFamily + index};
 }
 
-enum class SystemBinding : std::uint8_t { kExecve, kExecveat, kFexecve };
+enum class SystemBinding : std::uint8_t {
+  kExecve,
+  kExecveat,
+  kFexecve,
+  kPthreadCreate,
+  kPthreadSigmask,
+  kSigprocmask,  // Only in a C library where it does not call the one before.
+};
 
 constexpr Binding binding(SystemBinding which) {
   return binding(BindingFamily::kSystem, static_cast<std::uint32_t>(which));
@@ -135,12 +180,15 @@ inline constexpr std::uint32_t kNoMorePlans = ~std::uint32_t{0};
 
 struct PlanHeader {
   std::uint32_t module = kNoMorePlans;  // Its place in the request.
-  std::uint32_t arena_size = 0;
-  std::uint64_t begin = 0, end = 0;  // The module's extent.
-  std::uint64_t reach = 0;           // No arena byte may be further from any of the module.
+  std::uint32_t arena_size = 0;         // If it is 0, the header is all of the plan.
+  std::uint64_t begin = 0, end = 0;     // The module's extent.
+  std::uint64_t reach = 0;              // No arena byte may be further from any of the module.
   // If not 0, more can be hooked with an arena that is this near to all up to `code_end`.
   std::uint64_t short_reach = 0, code_end = 0;
-  std::uint64_t unwind_resume = 0;  // The module's own _Unwind_Resume, if any.
+  std::uint64_t unwind_resume = 0;         // The module's own _Unwind_Resume, if any.
+  std::uint64_t unwinder_entries[4] = {};  // The other functions that start its unwinder.
+  std::uint64_t unwind_index = 0;          // Its .eh_frame_hdr, if any.
+  std::uint64_t code_protection = 0;
 };
 
 // Follows once the arena has an address. Then come the arena and the four arrays.
@@ -148,6 +196,8 @@ struct PlanBody {
   std::uint32_t arena_used = 0;
   std::uint32_t range_count = 0, patch_count = 0, label_count = 0, binding_count = 0;
   std::uint32_t origins_offset = 0, origin_count = 0;
+  // After the entrances come their numbers in the order of their offsets, and then the tail calls.
+  std::uint32_t entrances_offset = 0, entrance_count = 0;
   std::uint64_t sigaction_body = 0;  // If the plan has the stand-in for sigaction.
 };
 

@@ -30,8 +30,9 @@ enum class RecordKind : std::uint32_t {
   kLanding,
   kThreadStart,  // The ring passes to the thread `value`; its earlier owner has ended.
   kForkedThreadStart,
-  kDepth,   // A hook was cut short. Only the outermost `value` logged calls are open.
-  kMarker,  // An instant event, named by the function `value`.
+  kDepth,           // A hook was cut short. Only the outermost `value` logged calls are open.
+  kMarker,          // An instant event, named by the function `value`.
+  kEstimatedEntry,  // Of a marked call, which began at about this time.
   // Bytes travel in kBytes records, which the record that uses them follows. So bytes from a writer
   // that was cut short mislead nobody. `value` is then a BytesTag.
   kBytes,
@@ -77,13 +78,23 @@ struct BytesTag {
 inline constexpr Ticks kNotStamped = 0;  // A wrapper, which takes the next time that is read.
 inline constexpr Ticks kLogged = 1;      // The entry has gone to the ring.
 
+// The system call that a thread is in, if it is a timed one.
+struct Wait {
+  std::atomic<Ticks> since;   // 0 outside. The rest is valid while this stays the same.
+  std::uint64_t overwritten;  // The input that its result replaces.
+  std::uint64_t program_counter, stack_pointer, frame_pointer, anchor, link;
+};
+
 struct RingHeader {
   // Written by the thread. The head is an address in its own address space, as that saves the hook
   // an instruction; `records_address` turns it into an index.
   alignas(64) std::atomic<std::uint64_t> head;
+  Wait wait;
   alignas(64) std::atomic<std::uint64_t> records_address;
   std::atomic<std::uint64_t> too_deep;     // Calls beyond --max-stack.
   std::atomic<std::uint64_t> interrupted;  // Calls by signal handlers that arrived inside a hook.
+  std::atomic<std::uint64_t> ticks;
+  std::atomic<std::uint64_t> blind_ticks;  // While hooks rested, they could mark nothing.
   std::atomic<std::uint32_t> waiting;      // The thread sleeps on `tail`.
   CostSamples costs;
   // Written by the recorder.
@@ -165,19 +176,22 @@ struct ControlPage {
   // A robust pthread mutex that the recorder holds for life. Its first word is the futex, in which
   // the kernel sets FUTEX_OWNER_DIED.
   alignas(64) std::atomic<std::uint32_t> life[16];
-  alignas(64) std::atomic<std::uint32_t> doorbell;  // A futex: some ring is filling up.
-  std::atomic<std::uint32_t> unrecorded_threads;    // They could get no ring.
-  std::atomic<std::uint32_t> memory_sharers;        // Children of clone that stay unrecorded.
-  std::atomic<std::uint32_t> unplanned_loads;       // Requests for plans that failed.
-  std::atomic<std::uint32_t> unnamed_python_calls;  // The request for a name failed.
-  std::atomic<std::uint32_t> untracked_processes;   // They could get no ledger.
-  std::atomic<std::uint64_t> nanos_in_requests;     // Summed over threads, as is the next.
+  alignas(64) std::atomic<std::uint32_t> doorbell;   // A futex: some ring is filling up.
+  std::atomic<std::uint32_t> unrecorded_threads;     // They could get no ring.
+  std::atomic<std::uint32_t> memory_sharers;         // Children of clone that stay unrecorded.
+  std::atomic<std::uint32_t> unplanned_loads;        // Requests for plans that failed.
+  std::atomic<std::uint32_t> unnamed_python_calls;   // The request for a name failed.
+  std::atomic<std::uint32_t> untracked_processes;    // They could get no ledger.
+  std::atomic<std::uint32_t> threads_without_ticks;  // For some time, or with too few.
+  std::atomic<std::uint64_t> rested_hooks;
+  std::atomic<std::uint64_t> nanos_in_requests;  // Summed over threads, as is the next.
   std::atomic<std::uint64_t> nanos_at_full_rings;
   alignas(64) std::atomic<std::uint32_t> stopped;  // The recorder wants no more events.
   std::atomic<std::uint32_t> finished;             // By a trigger: tracing is off for good.
   // Twice the number of orders to switch tracing, the first included, plus 1 if the last said on.
   std::atomic<std::uint32_t> tracing_order;
   SharedFilterSettings filters;
+  std::atomic<std::uint64_t> tick_period;  // Of perf's timers, in nanoseconds.
 };
 
 }  // namespace mixtrace::protocol

@@ -103,14 +103,8 @@ std::string describe_crash(const protocol::Crash& crash, const CrashedProcess& p
   protocol::Crash original = crash;
   const std::optional<std::uint64_t> displaced = modules.original_address(image, crash.pc);
   if (displaced) original.pc = *displaced;
-  std::vector<MappedFile> files{{image.runtime_begin, image.runtime_end}};
-  const auto loaded = modules.copy_of(image).modules;
-  for (const std::shared_ptr<LoadedModule>& module : loaded) {
-    if (module->file == nullptr) continue;
-    files.push_back({module->bias + module->file->begin(), module->bias + module->file->end(),
-                     &module->file->elf(), module->bias});
-  }
-  std::vector<std::uint64_t> frames = unwind_remote_stack(process.pid, original, files);
+  std::vector<std::uint64_t> frames =
+      unwind_remote_stack(process.pid, original, modules.copy_of(image));
   std::erase_if(frames, in_runtime);
   const auto describe = [&](std::uint64_t address) {
     return modules.describe_address(image, address);

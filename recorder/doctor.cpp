@@ -145,7 +145,7 @@ Diagnosis diagnose(const Config& config) {
     std::vector<LoadedModule*> fresh;
     for (const std::shared_ptr<LoadedModule>& module : modules) fresh.push_back(module.get());
     selector.select(modules, fresh);
-    diagnosis.text = describe_modules(modules, config);
+    diagnosis.text = describe_modules(modules, config) + describe(selector.ticks());
     warnings = selector.unmatched_patterns();
   }
   if (program.is_launcher) {

@@ -149,10 +149,10 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
       continue;
     }
     modules.push_back(load(next, modules.empty(), image, pid));
-    // The loader runs before thread-local storage exists, and keeps registers that we would not.
-    if (modules.back()->file == nullptr || is_loader(*modules.back())) continue;
-    fresh.push_back(modules.back().get());
+    if (modules.back()->file == nullptr) continue;
     positions.push_back(modules.size() - 1);
+    // The loader runs before thread-local storage exists, and keeps registers that we would not.
+    if (!is_loader(*modules.back())) fresh.push_back(modules.back().get());
   }
   image.modules = std::move(modules);
   selector_.select(image.modules, fresh);
@@ -185,6 +185,7 @@ void ModuleService::send_plan(const Connection& connection, LoadedModule& module
   if (!header) return;
   header->module = position;
   connection.send(*header);
+  if (header->arena_size == 0) return;
   const auto arena = connection.receive<std::uint64_t>();
   const std::string_view name = file_name(module.file->elf().path());
   std::unique_lock lock(mutex_);

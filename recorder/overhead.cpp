@@ -85,7 +85,9 @@ std::string unpatch_value(const Config& config, ModuleService& modules, std::uin
 trace::Overhead estimate_overhead(const Config& config, const RingTotals& rings, const Clock& clock,
                                   const protocol::ControlPage& control, ModuleService& modules) {
   trace::Overhead overhead{.in_requests = control.nanos_in_requests,
-                           .at_full_rings = control.nanos_at_full_rings};
+                           .at_full_rings = control.nanos_at_full_rings,
+                           .rested_hooks = control.rested_hooks,
+                           .ticks = rings.ticks};
   const Prices prices(clock);
   std::vector<std::pair<Nanos, std::uint32_t>> by_time;
   for (auto [function, samples] : rings.costs) {

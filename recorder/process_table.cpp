@@ -59,6 +59,7 @@ ProcessTable::ProcessTable(const Config& config, int program_pid, Clock& clock,
       kernel_(kernel),
       settings_(make_settings()),
       notices_(::epoll_create1(EPOLL_CLOEXEC)),
+      timers_(modules.selector().ticks(), control),
       pool_(control, config.writer_threads, config.writer_priority) {}
 
 protocol::Settings ProcessTable::make_settings() const {
@@ -73,6 +74,7 @@ protocol::Settings ProcessTable::make_settings() const {
       .use_cycle_counter = clock_.uses_cycle_counter() ? 1U : 0U,
       .vdso_clock_offset = clock_.uses_cycle_counter() ? 0 : vdso_clock_offset()};
   settings.tracks = config_.tracks;
+  settings.ticks = modules_.selector().ticks().settings;
   for (const auto& [number, action] : config_.signal_actions) {
     settings.signal_actions[number] = action;
   }
@@ -106,6 +108,11 @@ void ProcessTable::serve(const Connection& connection) {
       return process->owner.ledger->serve(connection);
     case protocol::RequestType::kCode:
       return modules_.serve_code(connection, process->image);
+    case protocol::RequestType::kTimer:
+      return serve_timer(connection, *process);
+    case protocol::RequestType::kRest:
+      timers_.hurry();
+      return connection.send(char{});
     case protocol::RequestType::kCrash:
       return serve_crash(connection, *process);
     default:
@@ -153,6 +160,15 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
         .kernel = kernel_.for_process(/*shares_thread_ids=*/pid == hello.pid),
         .samples = &samples_,
         .image = &process->image};
+    // Where filters drop calls, it is not known from outside which those are.
+    if (settings_.ticks.may_rest && modules_.selector().has_fast_hook({})) {
+      process->owner.find_hooked_calls = [this, pid,
+                                          &image = process->image](const protocol::Wait& wait) {
+        return control_.page().rested_hooks != 0
+                   ? find_hooked_calls(pid, modules_.copy_of(image), wait)
+                   : std::vector<trace::FunctionId>();
+      };
+    }
     process->owner.on_attachment = [&values = modules_.values()](const RingBytes& from,
                                                                  trace::Nanos time,
                                                                  std::string& buffer) {
@@ -188,6 +204,13 @@ void ProcessTable::serve_ring(const Connection& connection, Process& process) {
   }
   connection.send(char{}, ring->memory().fd());
   ring->memory().close_fd();
+}
+
+// In another pid namespace its thread ids mean nothing to us, so it makes timers of its own.
+void ProcessTable::serve_timer(const Connection& connection, const Process& process) {
+  const auto request = connection.receive<protocol::TimerRequest>();
+  connection.send(process.owner.visible_pid != 0 ? timers_.serve(process.pid, request)
+                                                 : protocol::TimerReply{});
 }
 
 void ProcessTable::serve_crash(const Connection& connection, Process& process) {
@@ -229,6 +252,7 @@ void ProcessTable::close(const ProcessPtr& process) {
       forgotten.push_back(recently_closed_.front());
     }
   }
+  timers_.stop_process(process->pid);
   for (const ProcessPtr& old : forgotten) modules_.forget_modules(old->image);
   RingTotals totals;
   for (const std::shared_ptr<RingReader>& ring : rings) totals += ring->close(now);

@@ -15,6 +15,7 @@
 #include "recorder/connection.h"
 #include "recorder/module_service.h"
 #include "recorder/ring_reader.h"
+#include "recorder/ticks/timers.h"
 #include "recorder/writer_pool.h"
 
 namespace mixtrace::recorder {
@@ -56,6 +57,7 @@ class ProcessTable {
 
   void serve_hello(const Connection& connection, const ProcessPtr& parent);
   void serve_ring(const Connection& connection, Process& process);
+  void serve_timer(const Connection& connection, const Process& process);
   void serve_crash(const Connection& connection, Process& process);
   void close(const ProcessPtr& process);
   protocol::Settings make_settings() const;
@@ -77,6 +79,7 @@ class ProcessTable {
   std::deque<ProcessPtr> recently_closed_;
   RingTotals totals_;
   SampleService samples_{config_, modules_, writer_};
+  Timers timers_;
   WriterPool pool_;
 };
 

@@ -164,6 +164,8 @@ int record(const Config& config) {
   Listener listener;
   trace::RecordingStart start =
       role.with_rank(describe_start(config, program, selector.values(), clock));
+  start.sample_timer = selector.ticks().timer();
+  start.why_no_perf_timer = selector.ticks().why_no_perf;
   if (config.before_start) config.before_start(start);
   const std::string directory = role.prepare_directory();
   std::unique_ptr<trace::Writer> writer =
@@ -194,7 +196,8 @@ int record(const Config& config) {
                         .unrecorded_threads = control.page().unrecorded_threads,
                         .memory_sharers = control.page().memory_sharers,
                         .unplanned_loads = control.page().unplanned_loads,
-                        .untracked_processes = control.page().untracked_processes};
+                        .untracked_processes = control.page().untracked_processes,
+                        .threads_without_ticks = control.page().threads_without_ticks};
   end.overhead = estimate_overhead(config, results.rings, clock, control.page(), modules);
   RankNote note = note_results(config, results, selector, modules, *writer);
   kernel.finish(*writer, end, note.warnings);

@@ -32,6 +32,15 @@ constexpr std::size_t kMostFrames = 1'000'000;
 constexpr std::size_t kBlockSize = 4096;
 constexpr std::uint64_t kAddressBits = (std::uint64_t{1} << 48) - 1;
 
+// A loaded ELF file. It starts with its header.
+struct MappedFile {
+  std::uint64_t begin = 0, end = 0;
+  const symbols::ElfFile* elf = nullptr;  // Null for the runtime, which signs no return address.
+  std::uint64_t bias = 0;
+
+  bool contains(std::uint64_t address) const { return address >= begin && address < end; }
+};
+
 // The start of .eh_frame_hdr, in the one form that linkers write. Pairs of 32-bit offsets follow.
 struct TableHeader {
   std::uint8_t version, pointer_encoding, count_encoding, table_encoding;
@@ -160,7 +169,13 @@ int access_register(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t*
 }  // namespace
 
 std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& crash,
-                                               const std::vector<MappedFile>& files) {
+                                               const Image& image) {
+  std::vector<MappedFile> files{{image.runtime_begin, image.runtime_end}};
+  for (const std::shared_ptr<LoadedModule>& module : image.modules) {
+    if (module->file == nullptr) continue;
+    files.push_back({module->bias + module->file->begin(), module->bias + module->file->end(),
+                     &module->file->elf(), module->bias});
+  }
   Target target{.pid = pid, .state = crash, .files = files};
   std::vector<std::uint64_t> frames{crash.pc};
   // A call through a bad pointer faults before any instruction of the callee.

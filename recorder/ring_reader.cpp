@@ -70,6 +70,8 @@ RingTotals& RingTotals::operator+=(const RingTotals& other) {
   track_records += other.track_records;
   too_deep += other.too_deep;
   interrupted += other.interrupted;
+  ticks += other.ticks;
+  blind_ticks += other.blind_ticks;
   damaged_rings += other.damaged_rings;
   for (const auto& [function, samples] : other.costs) costs[function].add(samples);
   return *this;
@@ -241,12 +243,13 @@ void RingReader::handle_thread_change(const Record& record, Nanos time) {
 
 // Adds the call of an entry and those that it stands for. Returns false if it is no valid entry.
 bool RingReader::add_entered_calls(const Record& entry, std::vector<OpenCall>& calls) const {
-  const RecordKind kind = protocol::plain(entry.kind);
+  const bool is_estimated = protocol::plain(entry.kind) == RecordKind::kEstimatedEntry;
+  const RecordKind kind = is_estimated ? RecordKind::kEntry : protocol::plain(entry.kind);
   if (entry.value == 0 || entry.value >= catalog_.count() || kind >= RecordKind::kExit)
     return false;
   std::uint32_t function = entry.value;
   for (std::uint32_t left = protocol::merged_in(entry.kind);; left--) {
-    calls.push_back({trace::FunctionId{function}, 0, static_cast<EventKind>(kind)});
+    calls.push_back({trace::FunctionId{function}, 0, static_cast<EventKind>(kind), is_estimated});
     if (left == 0) return true;
     function = catalog_.merged_callee(function);
   }
@@ -257,7 +260,8 @@ void RingReader::append_merged_entries(const Record& entry) {
   const std::optional<Nanos> time = to_nanos(entry.time);
   damaged_ = !time || !add_entered_calls(entry, calls);
   for (const OpenCall& call : calls) {
-    const Event event{time.value_or(0), trace::index_of(call.function), call.kind};
+    const Event event{time.value_or(0), trace::index_of(call.function), call.kind, 0,
+                      call.is_start_estimated};
     append({&event, 1});
   }
 }
@@ -286,7 +290,8 @@ void RingReader::read_records(std::span<const Record> records) {
     }
     if (record.kind >= RecordKind::kBytes && record.kind <= RecordKind::kTrack) {
       handle_bytes(record);
-    } else if (protocol::merged_in(record.kind) != 0) {
+    } else if (protocol::merged_in(record.kind) != 0 ||
+               record.kind == RecordKind::kEstimatedEntry) {
       append_merged_entries(record);
     } else if (const std::optional<Nanos> time = to_nanos(record.time);
                !time || record.kind > RecordKind::kMarker) {
@@ -342,6 +347,17 @@ bool RingReader::drain_if_due() {
   return waiting > 0 && waiting != protocol::kDamagedRing;
 }
 
+void RingReader::add_unmarked_calls(std::vector<OpenCall>& held) {
+  const protocol::Ticks ticks = header_.wait.since;
+  const std::optional<Nanos> since =
+      owner_.find_hooked_calls && ticks != 0 ? to_nanos(ticks) : std::nullopt;
+  if (!since) return;
+  const std::span<const OpenCall> logged =
+      thread_->writer ? thread_->writer->open_calls() : std::span<const OpenCall>();
+  thread_->waiting.complete(header_.wait, *since, clock_.now(), owner_.find_hooked_calls, logged,
+                            held);
+}
+
 // The held calls continue the ring's only if no record came while we read them.
 std::vector<OpenCall> RingReader::drain_and_read_held_calls() {
   std::vector<OpenCall> calls;
@@ -359,6 +375,7 @@ std::vector<OpenCall> RingReader::drain_and_read_held_calls() {
     }
     // Wrappers with no timed callee yet have only just begun.
     for (; unstamped < calls.size(); unstamped++) calls[unstamped].entered = clock_.now();
+    add_unmarked_calls(calls);
     std::atomic_thread_fence(std::memory_order_acquire);
     if (protocol::readable(header_, shape_, tail_) == 0) return calls;
     calls.clear();
@@ -385,7 +402,8 @@ void RingReader::end_thread(Nanos end, std::span<const OpenCall> held) {
       collect_kernel_events(0);
       attachment_type_.reset();
       for (const OpenCall& call : std::exchange(held, {})) {
-        const Event entry{call.entered, trace::index_of(call.function), call.kind};
+        const Event entry{call.entered, trace::index_of(call.function), call.kind, 0,
+                          call.is_start_estimated};
         append({&entry, 1});
       }
       end = thread_->weaver->finish(end, stream_writer());
@@ -472,6 +490,8 @@ RingTotals RingReader::close(Nanos end) {
                     .track_records = track_records_,
                     .too_deep = header_.too_deep,
                     .interrupted = header_.interrupted,
+                    .ticks = header_.ticks,
+                    .blind_ticks = header_.blind_ticks,
                     .damaged_rings = damaged_ ? 1U : 0U};
   if (damaged_) return totals;
   totals.costs[0] = header_.costs.others;

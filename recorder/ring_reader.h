@@ -18,6 +18,7 @@
 #include "recorder/planning/catalog.h"
 #include "recorder/sampling/sample_service.h"
 #include "recorder/shared_memory.h"
+#include "recorder/ticks/waiting_stack.h"
 #include "recorder/tracking/ledger_reader.h"
 #include "trace/writer.h"
 
@@ -34,6 +35,7 @@ struct RingTotals {
   std::uint64_t mpi_records = 0, track_records = 0;
   std::uint64_t too_deep = 0;
   std::uint64_t interrupted = 0;
+  std::uint64_t ticks = 0, blind_ticks = 0;
   std::uint64_t damaged_rings = 0;
   std::map<std::uint32_t, protocol::FunctionSamples> costs;  // By function; 0 for all others.
 
@@ -60,6 +62,7 @@ class RingReader {
     std::shared_ptr<LedgerReader> ledger;
     SampleService* samples = nullptr;
     const Image* image = nullptr;
+    WaitingStack::Finder find_hooked_calls;  // Empty unless hooks may rest.
   };
 
   // Throws Error.
@@ -81,6 +84,7 @@ class RingReader {
   struct Thread {
     trace::Stream stream;
     std::unique_ptr<trace::StreamWriter> writer;  // Made for its first call or sample.
+    WaitingStack waiting;
     trace::Nanos last_seen = 0;
     bool is_gone = false;
     std::unique_ptr<ThreadWeaver> weaver;    // Null if the kernel tells nothing.
@@ -102,6 +106,7 @@ class RingReader {
   std::size_t append_calls_with_values(std::span<const protocol::Record> records);
   trace::StreamWriter& stream_writer();
   std::vector<trace::OpenCall> drain_and_read_held_calls();
+  void add_unmarked_calls(std::vector<trace::OpenCall>& held);
   trace::Nanos collect_kernel_events(trace::Nanos age);
   void checkpoint_thread(trace::Nanos kernel_horizon, std::vector<trace::OpenCall> held);
   void end_thread(trace::Nanos end, std::span<const trace::OpenCall> held);

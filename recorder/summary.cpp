@@ -7,6 +7,7 @@
 namespace mixtrace::recorder {
 
 std::vector<std::string> list_losses(const Config& config, const Results& results) {
+  constexpr std::uint64_t kTicksPerHarmlessBlindOne = 50;
   std::vector<std::string> losses;
   const auto add = [&](std::uint64_t count, std::string_view noun, const std::string& rest) {
     if (count > 0) losses.push_back(fmt::format("{} {}", count_of(count, noun), rest));
@@ -31,6 +32,17 @@ std::vector<std::string> list_losses(const Config& config, const Results& result
   add(results.untracked_processes, "program",
       "reported nothing for --track, having no way to reach the recorder; raise `ulimit -n` and "
       "`ulimit -v`");
+  add(results.threads_without_ticks, "thread",
+      "had too few ticks or none for a time, so samples and slow calls of resting functions may be "
+      "missing; the usual causes are the limit of `ulimit -n`, and a SIGURG that the program left "
+      "blocked. --no-samples needs no ticks");
+  // One among its neighbours loses nothing, as each slow call meets two.
+  if (results.rings.blind_ticks * kTicksPerHarmlessBlindOne > results.rings.ticks) {
+    add(results.rings.blind_ticks, "tick",
+        "could not follow the stack, so slow calls of resting functions may be missing there; the "
+        "usual causes are code without unwind tables, and calls nested deeper than --max-stack. "
+        "With --no-samples no function rests");
+  }
   return losses;
 }
 

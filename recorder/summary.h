@@ -18,6 +18,7 @@ struct Results {
   std::uint64_t memory_sharers = 0;
   std::uint64_t unplanned_loads = 0;
   std::uint64_t untracked_processes = 0;
+  std::uint64_t threads_without_ticks = 0;
 };
 
 // What the trace lacks, each with its remedy.

@@ -189,6 +189,7 @@ std::span<const std::uint8_t> ElfFile::content() const { return impl_->content; 
 std::uint16_t ElfFile::machine() const { return impl_->header.e_machine; }
 bool ElfFile::is_position_independent() const { return impl_->header.e_type == ET_DYN; }
 std::uint64_t ElfFile::entry_point() const { return impl_->header.e_entry; }
+std::uint64_t ElfFile::unwind_index_address() const { return impl_->eh_frame_header_address; }
 std::uint64_t ElfFile::dynamic_address() const { return impl_->dynamic_address; }
 const std::string& ElfFile::build_id() const { return impl_->build_id; }
 std::string_view ElfFile::interpreter() const { return impl_->interpreter; }

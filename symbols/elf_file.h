@@ -48,9 +48,10 @@ class ElfFile {
   std::uint16_t machine() const;  // EM_*
   bool is_position_independent() const;
   std::uint64_t entry_point() const;
-  std::uint64_t dynamic_address() const;  // Of PT_DYNAMIC; 0 without one.
-  const std::string& build_id() const;    // In hex; may be empty.
-  std::string_view interpreter() const;   // Empty in a static program and in most libraries.
+  std::uint64_t dynamic_address() const;       // Of PT_DYNAMIC; 0 without one.
+  std::uint64_t unwind_index_address() const;  // Of .eh_frame_hdr; 0 without one.
+  const std::string& build_id() const;         // In hex; may be empty.
+  std::string_view interpreter() const;        // Empty in a static program and in most libraries.
   std::string_view soname() const;
   std::span<const std::string_view> needed() const;
   std::string_view rpath() const;

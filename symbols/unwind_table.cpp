@@ -253,7 +253,7 @@ Location find_eh_frame(const ElfFile& file) {
     return {section->address, slice(file.bytes_from(section->address), 0, section->size)};
   }
   // .eh_frame_hdr has a version, three encodings, and then the address of .eh_frame.
-  const std::uint64_t header_address = file.impl().eh_frame_header_address;
+  const std::uint64_t header_address = file.unwind_index_address();
   Cursor header(file.bytes_from(header_address), header_address);
   if (header_address == 0 || header.fixed<std::uint8_t>() != 1) return {};
   const auto encoding = static_cast<std::uint8_t>(header.fixed<std::uint8_t>());
@@ -299,6 +299,12 @@ UnwindTable::UnwindTable(const ElfFile& file) : machine_(file.machine()) {
                    [](const Entry& a, const Entry& b) { return a.start < b.start; });
 }
 
+const UnwindTable::Entry* UnwindTable::entry_holding(std::uint64_t address) const {
+  const auto after = std::partition_point(
+      entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.start <= address; });
+  return after != entries_.begin() && address < after[-1].end ? &after[-1] : nullptr;
+}
+
 StartFrame UnwindTable::frame_at(const Entry& entry, std::uint64_t address) const {
   // The canonical frame address (CFA) is the stack pointer before the call, which on x86-64 pushes.
   constexpr std::uint64_t kRsp = 7, kSp = 31;
@@ -314,12 +320,10 @@ StartFrame UnwindTable::frame_at(const Entry& entry, std::uint64_t address) cons
 
 std::vector<std::uint64_t> UnwindTable::signing_instructions(std::uint64_t address) const {
   std::vector<std::uint64_t> found;
-  const auto after = std::partition_point(
-      entries_.begin(), entries_.end(), [&](const Entry& entry) { return entry.start <= address; });
-  if (after == entries_.begin()) return found;
-  const Entry& entry = after[-1];
-  run_program(entry.program, commons_[entry.common], UINT64_MAX, &found);
-  for (std::uint64_t& place : found) place += entry.program_address;
+  const Entry* const entry = entry_holding(address);
+  if (entry == nullptr) return found;
+  run_program(entry->program, commons_[entry->common], UINT64_MAX, &found);
+  for (std::uint64_t& place : found) place += entry->program_address;
   return found;
 }
 

@@ -42,6 +42,7 @@ class UnwindTable {
   explicit UnwindTable(const ElfFile& file);
 
   std::span<const Entry> entries() const { return entries_; }  // By address.
+  const Entry* entry_holding(std::uint64_t address) const;     // Null if there is none.
   StartFrame frame_at(const Entry& entry, std::uint64_t address) const;
   // The addresses of the one-byte instructions that say where the function around `address` signs
   // its return address, on AArch64.

@@ -1,5 +1,6 @@
 add_library(mixtrace_arch_runtime INTERFACE)
 target_sources(mixtrace_arch_runtime INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/runtime/hooks.S
+                                               ${CMAKE_CURRENT_SOURCE_DIR}/runtime/marks.S
                                                ${CMAKE_CURRENT_SOURCE_DIR}/runtime/system_call.S)
 target_include_directories(mixtrace_arch_runtime INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 # The hooks save no vector register, so the runtime may touch none. Outlined atomics need libgcc.

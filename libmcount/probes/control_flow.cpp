@@ -5,7 +5,7 @@
 #include "libmcount/call_stack.h"
 #include "libmcount/modules.h"
 #include "libmcount/threads.h"
-#include "libmcount/values/sdt_probes.h"
+#include "libmcount/ticks/timer.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -55,8 +55,8 @@ void run_probe(protocol::Probe probe, machine::EntryRegisters& registers) {
       // Where the C library is hooked, the owner makes calls before the child exists.
       lend_thread(registers.stack_pointer(), registers.stack_pointer());
       break;
-    case protocol::Probe::kSignalMask:
-      leave_traps_unblocked(registers);
+    case protocol::Probe::kThrow:
+      look_if_due(registers.stack_pointer());
       break;
     case protocol::Probe::kClone:
       on_clone(registers);

@@ -6,6 +6,7 @@
 
 #include "libmcount/bindings.h"
 #include "libmcount/process.h"
+#include "libmcount/ticks/tick_signal.h"
 
 #pragma weak _r_debug
 
@@ -50,6 +51,7 @@ const char* own_name() {
 // Calls `exec` with our variables added. It may run in a child of vfork, so it changes no state.
 template <typename Exec>
 int with_variables(Environment environment, Exec exec) {
+  const MaskForExec mask;
   if (runtime_name == nullptr || !recorder_listens() ||
       system_call(SYS_faccessat, AT_FDCWD, runtime_name, R_OK) != 0) {
     return exec(environment);

@@ -10,12 +10,12 @@
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
+#include "libmcount/ticks/tick_signal.h"
 #include "libmcount/values/sdt_probes.h"
 
 namespace mixtrace::runtime {
 namespace {
 
-using SigactionFunction = int (*)(int, const struct sigaction*, struct sigaction*);
 using Handler = void (*)(int, siginfo_t*, void*);
 
 constexpr int kCrashSignals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
@@ -159,6 +159,7 @@ void watch_crash_signals(std::uint64_t sigaction_body) {
     change_action(real, number, &current, nullptr);
     program_actions[number].flags = current.sa_flags;
   }
+  install_tick_handler(real);
   install_signal_triggers(sigaction_body);
 }
 
@@ -179,15 +180,21 @@ void provide_signal_stack(Thread& thread) {
 extern "C" int mixtrace_sigaction(int number, const struct sigaction* wanted,
                                   struct sigaction* previous, const protocol::Site& site) {
   const auto real = reinterpret_cast<SigactionFunction>(site.body);
-  struct sigaction with_traps {};
-  if (probes_trap && wanted != nullptr) {
-    with_traps = *wanted;
-    leave_traps_unblocked(with_traps.sa_mask);
-    wanted = &with_traps;
-  }
   // A child of vfork has actions of its own, but shares our record of them.
-  if (!watching || !is_crash_signal(number) || is_borrower()) return real(number, wanted, previous);
-  return change_action(real, number, wanted, previous);
+  if (!watching || is_borrower()) return real(number, wanted, previous);
+  if (process.takes_ticks && number == protocol::kTickSignal)
+    return change_tick_action(real, wanted, previous);
+  struct sigaction asked {};  // `wanted` may be `previous`.
+  if (wanted != nullptr) asked = *wanted;
+  struct sigaction given = asked;
+  if (probes_trap) leave_traps_unblocked(given.sa_mask);
+  if (process.takes_ticks) let_ticks_into_handler(given);
+  const struct sigaction* const action = wanted != nullptr ? &given : nullptr;
+  const int result = is_crash_signal(number) ? change_action(real, number, action, previous)
+                                             : real(number, action, previous);
+  if (result == 0 && process.takes_ticks)
+    note_handler_mask(number, wanted != nullptr ? &asked : nullptr, previous);
+  return result;
 }
 
 extern "C" int mixtrace_sigaltstack(const stack_t* wanted, stack_t* previous,

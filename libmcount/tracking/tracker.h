@@ -14,6 +14,7 @@
 
 #include "libmcount/event_log.h"
 #include "libmcount/threads.h"
+#include "libmcount/ticks/look.h"
 #include "libmcount/tracking/call_path.h"
 #include "libmcount/tracking/ledger.h"
 
@@ -44,7 +45,10 @@ class Tracker {
   explicit operator bool() const { return is_open_; }
 
   // Its id holds on every thread, and in forked children.
-  CallPath path() const { return find_call_path(*access_, site_); }
+  CallPath path() const {
+    if (hooks_rest()) find_resting_calls(*access_);
+    return find_call_path(*access_, site_);
+  }
   // Where the path's last function made its call.
   static SourcePlace source_of(const CallPath& path) {
     return path.return_address != 0 ? CodeMap().source_at(path.return_address) : SourcePlace{};

@@ -206,7 +206,7 @@ const Capture* capture_of(const Frame& frame) {
 std::uint64_t real_return_address(const Frame& innermost) {
   const Frame* frame = &innermost;
   while (frame->kind == FrameKind::kReturning && returns_to_hook(frame->return_address)) {
-    frame = reinterpret_cast<const Frame*>(frame->anchor);
+    frame = &frame_returned_to(frame->return_address, frame->anchor);
   }
   return frame->return_address;
 }

@@ -11,9 +11,7 @@
 namespace mixtrace::runtime {
 namespace {
 
-constexpr std::uint64_t kTrapBit = std::uint64_t{1} << (SIGTRAP - 1);
-
-constinit thread_local sigset_t mask_without_traps{};
+constexpr std::uint64_t kTrapBit = signal_bit(SIGTRAP);
 
 }  // namespace
 
@@ -42,12 +40,5 @@ bool handle_probe(const siginfo_t& info, ucontext_t& context) {
 }
 
 void leave_traps_unblocked(sigset_t& mask) { mask.__val[0] &= ~kTrapBit; }
-
-void leave_traps_unblocked(machine::EntryRegisters& registers) {
-  const auto* mask = reinterpret_cast<const sigset_t*>(machine::second_argument(registers));
-  if (mask == nullptr || (mask->__val[0] & kTrapBit) == 0) return;
-  mask_without_traps.__val[0] = mask->__val[0] & ~kTrapBit;
-  machine::second_argument(registers) = reinterpret_cast<std::uint64_t>(&mask_without_traps);
-}
 
 }  // namespace mixtrace::runtime

@@ -18,8 +18,6 @@ void prepare_for_probes();
 bool handle_probe(const siginfo_t& info, ucontext_t& context);
 
 void leave_traps_unblocked(sigset_t& mask);
-// At the entry of sigprocmask.
-void leave_traps_unblocked(machine::EntryRegisters& registers);
 
 }  // namespace mixtrace::runtime
 #pragma GCC visibility pop

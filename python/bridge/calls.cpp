@@ -4,13 +4,14 @@ namespace mixtrace::runtime::python {
 
 void open_filtered_call(Thread& thread, Tag tag, const void* key, std::uint64_t stack_pointer,
                         const Bytes* values) {
-  begin_call(thread, {.info = site_of(tag),
-                      .kind = FrameKind::kReported,
-                      .stack_pointer = stack_pointer,
-                      .return_address = 0,
-                      .anchor = 0,
-                      .body = reinterpret_cast<std::uint64_t>(key),
-                      .values = values});
+  Frame* const frame = begin_call(thread, {.info = site_of(tag),
+                                           .kind = FrameKind::kReported,
+                                           .stack_pointer = stack_pointer,
+                                           .return_address = 0,
+                                           .anchor = 0,
+                                           .body = reinterpret_cast<std::uint64_t>(key),
+                                           .values = values});
+  if (frame != nullptr) frame->place = place_of_call(stack_pointer);
 }
 
 bool may_open_optional_call(Tag tag) {

@@ -34,6 +34,12 @@ inline bool is_program(const Frame* caller) {
   return caller != nullptr ? !is_library(*caller) : interpreter.policy.is_embedded;
 }
 
+// From 3.12 on, the interpreter reports a call from some frames further in than it runs it.
+inline std::uint64_t place_of_call(std::uint64_t stack_pointer) {
+  constexpr std::uint64_t kReportingFrames = 384;
+  return stack_pointer + (interpreter.minor_version >= 12 ? kReportingFrames : 0);
+}
+
 inline SiteInfo site_of(Tag tag) {
   const int kind = (tag.has(Tag::kLibrary) ? SiteInfo::kLibrary : 0) |
                    (tag.has(Tag::kIsBuiltin) ? SiteInfo::kBuiltin : 0);
@@ -62,6 +68,7 @@ void open_filtered_call(Thread& thread, Tag tag, const void* key, std::uint64_t 
   frame->guard = caller.guard;
   frame->info = site_of(tag);
   frame->kind = FrameKind::kReported;
+  frame->place = place_of_call(stack_pointer);
   log_entry(thread, RecordKind::kEntry, tag.function, read_clock());
   order_for_signals();
   thread.top = frame;
@@ -83,6 +90,9 @@ inline bool has_key(const Frame* frame, const void* key) {
     return end_reported_call(thread, reinterpret_cast<std::uint64_t>(key));
   }
   const Ticks now = read_clock();
+  if (may_lack_resting_callers(thread, now, thread.min_duration)) [[unlikely]] {
+    return end_reported_call(thread, reinterpret_cast<std::uint64_t>(key));
+  }
   thread.top = frame.parent;
   order_for_signals();
   frame.kind = FrameKind::kReturning;

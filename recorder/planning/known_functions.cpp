@@ -130,6 +130,10 @@ bool is_c_library(std::string_view soname) {
   return starts_with_one_of(soname, {"libc.so.", "libm.so.", "libdl.so."});
 }
 
+bool is_thread_library(std::string_view soname) {
+  return starts_with_one_of(soname, {"libc.so.", "libpthread.so."});
+}
+
 bool is_mpi_launcher(std::string_view program_name) {
   return protocol::is_launcher_name(std::string(program_name).c_str());
 }

@@ -44,6 +44,7 @@ std::span<const SystemProbe> system_probes();
 bool ends_program(std::string_view name);
 
 bool is_c_library(std::string_view soname);
+bool is_thread_library(std::string_view soname);  // Part of libc from glibc 2.34 on.
 bool is_mpi_launcher(std::string_view program_name);
 
 }  // namespace mixtrace::recorder

@@ -104,18 +104,29 @@ struct LoadedModule {
   std::vector<planner::SlotBranch> branches;
   std::vector<planner::Call> profiling_calls;
   std::vector<std::uint64_t> tripwires;
+  std::vector<planner::SystemCall> timed_system_calls;
+  bool may_rest = false;
   std::vector<ProbeSite> probes;
   std::vector<Trap> traps;
   std::vector<protocol::BoundAddress> bindings;  // Those without a stand-in.
   std::string probe_problem;                     // What its probes will miss, as a warning.
   bool is_python = false;                        // It holds the interpreter that is traced.
   std::uint64_t unwind_resume = 0;
+  std::vector<std::uint64_t> unwinder_entries;  // As in protocol::PlanHeader.
 
   // Once the runtime has placed the arena.
   std::uint64_t arena = 0;
   std::uint32_t arena_size = 0;
   std::vector<planner::GeneratedCode::Stub> stubs;
   std::vector<protocol::Origin> origins;
+
+  // Null if it leads to no function and no slot. The code must have been analysed.
+  const Choice* choice_called_by(const planner::Call& call) const {
+    const std::optional<std::size_t> index =
+        call.through_slot != 0 ? file->slot_at(call.target) : file->function_at(call.target);
+    if (!index) return nullptr;
+    return call.through_slot != 0 ? &imports[*index].choice : &functions[*index];
+  }
 
   bool contains(std::uint64_t address) const {
     return file != nullptr && address >= bias + file->begin() && address < bias + file->end();

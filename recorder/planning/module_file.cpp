@@ -14,6 +14,7 @@ namespace {
 
 // Below this, disassembling is quicker than the file system.
 constexpr std::size_t kFewestFunctionsToCache = 64;
+constexpr std::size_t kSmallestFileToCache = 64 << 10;
 
 }  // namespace
 
@@ -77,6 +78,18 @@ void ModuleFile::prepare_facts_alone(std::span<const symbols::FunctionSymbol> so
   for (std::size_t index = 0; index < some.size(); index++) {
     facts_alone_[some[index].address] = found.functions[index];
   }
+}
+
+const std::vector<planner::SystemCall>& ModuleFile::system_calls() {
+  if (system_calls_) return *system_calls_;
+  const auto compute = [&] {
+    return planner::ModuleFacts{.system_calls = planner::find_system_calls(*elf_)};
+  };
+  const bool is_small = elf_->content().size() < kSmallestFileToCache;
+  return system_calls_.emplace(
+      (is_small ? compute()
+                : cache_.find_or_compute(FactsCache::key_for(*elf_, {}) + "-waits", 0, compute))
+          .system_calls);
 }
 
 symbols::SourceLines& ModuleFile::lines() {

@@ -35,6 +35,7 @@ class ModuleFile {
   planner::FunctionFacts facts_alone(const symbols::FunctionSymbol& function);
   // Makes that quicker still for many, which are cached together.
   void prepare_facts_alone(std::span<const symbols::FunctionSymbol> some);
+  const std::vector<planner::SystemCall>& system_calls();
   symbols::SourceLines& lines();
 
   // By address.
@@ -64,6 +65,7 @@ class ModuleFile {
   std::vector<std::uint64_t> starts_;
   std::optional<planner::ModuleFacts> facts_;
   std::map<std::uint64_t, planner::FunctionFacts> facts_alone_;  // By address.
+  std::optional<std::vector<planner::SystemCall>> system_calls_;
   std::optional<symbols::SourceLines> lines_;
   std::optional<std::vector<symbols::ImportSlot>> slots_;
 };

@@ -7,6 +7,8 @@
 #include <algorithm>
 #include <set>
 
+#include "recorder/planning/entrances.h"
+
 namespace mixtrace::recorder {
 namespace {
 
@@ -17,7 +19,7 @@ std::size_t count_sites(const LoadedModule& module) {
     count += is_hooked(module.imports[branch.slot].choice) ? 1 : 0;
   }
   for (const ProbeSite& probe : module.probes) count += probe.helper != 0 ? 2 : 1;
-  return count + module.tripwires.size();
+  return count + module.tripwires.size() + 2 * module.timed_system_calls.size();
 }
 
 std::uint64_t end_of_code(const symbols::ElfFile& file) {
@@ -69,17 +71,26 @@ void raise_semaphores(const LoadedModule& module, std::vector<protocol::Patch>& 
 std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module) {
   if (module.file == nullptr) return std::nullopt;
   const std::size_t sites = count_sites(module);
-  if (sites == 0 && module.functions.empty() && module.bindings.empty() && module.traps.empty() &&
-      module.unwind_resume == 0)
-    return std::nullopt;
-  return protocol::PlanHeader{
-      .arena_size = static_cast<std::uint32_t>(planner::PlanWriter::arena_bound(sites)),
+  const bool needs_arena =
+      sites > 0 || !module.functions.empty() || !module.bindings.empty() || !module.traps.empty();
+  const std::uint64_t arena_size = planner::PlanWriter::arena_bound(sites) +
+                                   (module.may_rest ? EntranceList::size_bound(module) : 0);
+  const auto in_process = [&](std::uint64_t address) {
+    return address != 0 ? module.bias + address : 0;
+  };
+  protocol::PlanHeader header{
+      .arena_size = needs_arena ? static_cast<std::uint32_t>(arena_size) : 0,
       .begin = module.bias + module.file->begin(),
       .end = module.bias + module.file->end(),
       .reach = planner::PlanWriter::reach(),
       .short_reach = planner::PlanWriter::short_reach(),
       .code_end = module.bias + end_of_code(module.file->elf()),
-      .unwind_resume = module.unwind_resume != 0 ? module.bias + module.unwind_resume : 0};
+      .unwind_resume = in_process(module.unwind_resume),
+      .unwind_index = in_process(module.file->elf().unwind_index_address()),
+      .code_protection =
+          static_cast<std::uint64_t>(PROT_READ | planner::code_protection(module.file->elf()))};
+  std::ranges::transform(module.unwinder_entries, header.unwinder_entries, in_process);
+  return header;
 }
 
 ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
@@ -97,9 +108,22 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
                            {.function = trap.function, .flags = protocol::SiteInfo::kTrap}});
   }
   for (const planner::Call& call : module.profiling_calls) writer.remove_call(call);
+  for (const planner::SystemCall& call : module.timed_system_calls) writer.time_system_call(call);
+  EntranceList entrances(module);
+  // The runtime tells by the last patch whether a module is still the same load, so that one stays.
+  const auto last_hooked =
+      std::find_if(module.functions.rbegin(), module.functions.rend(),
+                   [](const Choice& choice) { return choice.fate == Fate::kHooked; });
+  const Choice* const last_function =
+      last_hooked != module.functions.rend() ? &*last_hooked : nullptr;
   for (const planner::SlotBranch& branch : module.branches) {
     const Choice& choice = module.imports[branch.slot].choice;
-    if (choice.fate == Fate::kHooked) writer.hook_branch(branch, choice.hook, choice.info);
+    if (choice.fate != Fate::kHooked) continue;
+    writer.hook_branch(branch, choice.hook, choice.info);
+    if (!module.may_rest) continue;
+    const bool is_last = last_function == nullptr && &branch == &module.branches.back();
+    entrances.add_library_call(branch,
+                               writer.last_rest_patch(is_last || !is_in_plt(file.elf(), branch)));
   }
   std::vector<std::uint64_t> bodies(module.functions.size());
   for (std::size_t index = 0; index < module.functions.size(); index++) {
@@ -109,6 +133,8 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
       bodies[index] =
           writer.hook_entry(address, file.facts().functions[index], choice.hook, choice.info);
       bind(choice.stand_in, bodies[index]);
+      if (module.may_rest)
+        entrances.add_function(index, writer.last_rest_patch(&choice == last_function));
     } else if (choice.fate == Fate::kReported) {
       plan.labels.push_back({module.bias + address, {.function = choice.info.function}});
     }
@@ -128,6 +154,7 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
 
   planner::GeneratedCode code = writer.finish();
   plan.arena = std::move(code.arena);
+  entrances.append_to(plan.arena, plan.body);
   plan.out_of_reach = code.out_of_reach;
   plan.patches = std::move(code.patches);
   raise_semaphores(module, plan.patches);

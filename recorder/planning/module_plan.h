@@ -8,7 +8,7 @@
 
 namespace mixtrace::recorder {
 
-// Nothing if the module needs no plan. The caller fills in `module`.
+// Nothing if the module is left alone. The caller fills in `module`.
 std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module);
 
 struct ModulePlan {

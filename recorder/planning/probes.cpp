@@ -68,6 +68,13 @@ void add_probe(LoadedModule& module, const ExportedFunction& function, const Sys
             .helper = helper});
 }
 
+// In every version that the module exports.
+void add_system_probe(LoadedModule& module, const SystemProbe& probe) {
+  for (const ExportedFunction& version : module.file->elf().find_exports(probe.name)) {
+    add_probe(module, version, probe);
+  }
+}
+
 // Null unless the runtime can write all of it.
 const symbols::Section* find_gates(const symbols::ElfFile& file) {
   const symbols::Section* const gates = file.find_section(protocol::regions::kGateSection);
@@ -128,12 +135,6 @@ void add_probe_problem(LoadedModule& module, std::string_view problem) {
   module.probe_problem += problem;
 }
 
-void add_system_probe(LoadedModule& module, const SystemProbe& probe) {
-  for (const ExportedFunction& version : module.file->elf().find_exports(probe.name)) {
-    add_probe(module, version, probe);
-  }
-}
-
 void choose_probes(LoadedModule& module) {
   const symbols::ElfFile& elf = module.file->elf();
   bind_gates(module);
@@ -160,6 +161,44 @@ void choose_probes(LoadedModule& module) {
   if (backtrace && get_ip) {
     add_probe(module, *backtrace, {.name = "_Unwind_Backtrace", .hook = Hook::kUnwindBacktrace},
               get_ip->address);
+  }
+}
+
+void guard_signal_masks(LoadedModule& module) {
+  using protocol::SystemBinding;
+  if (!is_thread_library(module.file->elf().soname())) return;
+  // From glibc 2.32 on, both are in one library, and sigprocmask calls the other.
+  if (module.file->elf().find_exports("pthread_sigmask").empty()) {
+    add_stand_in(module, "sigprocmask", protocol::binding(SystemBinding::kSigprocmask));
+  } else {
+    add_stand_in(module, "pthread_sigmask", protocol::binding(SystemBinding::kPthreadSigmask));
+  }
+}
+
+void choose_tick_probes(LoadedModule& module) {
+  guard_signal_masks(module);
+  if (is_thread_library(module.file->elf().soname()))
+    add_stand_in(module, "pthread_create",
+                 protocol::binding(protocol::SystemBinding::kPthreadCreate));
+  if (module.unwind_resume == 0 || !module.may_rest) return;
+  for (const char* name : {"_Unwind_RaiseException", "_Unwind_Resume_or_Rethrow",
+                           "_Unwind_ForcedUnwind", "_Unwind_Backtrace"}) {
+    const std::optional<ExportedFunction> entry =
+        find_definition(module, name, !module.functions.empty());
+    if (!entry) continue;
+    if (module.unwinder_entries.empty()) add_probe(module, *entry, {name, protocol::Probe::kThrow});
+    module.unwinder_entries.push_back(entry->address);
+  }
+}
+
+void choose_timed_system_calls(LoadedModule& module) {
+  constexpr std::uint64_t kLongestInstruction = 15;
+  std::ranges::sort(module.tripwires);
+  for (const planner::SystemCall& call : module.file->system_calls()) {
+    const auto tripwire = std::ranges::lower_bound(module.tripwires, call.address - call.before);
+    const bool meets_tripwire = tripwire != module.tripwires.end() &&
+                                *tripwire <= call.address + call.after + kLongestInstruction;
+    if (call.after != 0 && !meets_tripwire) module.timed_system_calls.push_back(call);
   }
 }
 

@@ -12,12 +12,16 @@ namespace mixtrace::recorder {
 // that jump, make tasks, load modules, set signal actions or walk the stack.
 void choose_probes(LoadedModule& module);
 
+// Keeps the signals that the runtime needs from being blocked.
+void guard_signal_masks(LoadedModule& module);
+
+// Where samples are taken: the functions that start threads, block signals or throw. The second
+// comes after pruning.
+void choose_tick_probes(LoadedModule& module);
+void choose_timed_system_calls(LoadedModule& module);
+
 // Whether it was built with include/mixtrace.h.
 bool is_annotated(const symbols::ElfFile& file);
-
-struct SystemProbe;
-// Adds one of those, in every version that the module exports.
-void add_system_probe(LoadedModule& module, const SystemProbe& probe);
 
 // For families of probes; see libmcount/bindings.h. Call these after the module's functions have
 // been chosen and before pruning. Each returns false if the module does not define the name, or its

@@ -114,7 +114,8 @@ class Pruner {
       : all_(all),
         budget_(std::min<std::uint64_t>(limits.min_duration_ns / kNanosPerInstruction,
                                         Work::kUnbounded / 2)),
-        may_merge_(limits.may_merge) {}
+        may_merge_(limits.may_merge),
+        hooks_rest_(limits.hooks_rest) {}
 
   Work visit_function(LoadedModule& module, std::size_t index, int depth) {
     Choice& choice = module.functions[index];
@@ -208,7 +209,8 @@ class Pruner {
   }
 
   bool is_sized(LoadedModule& module, std::size_t slot) const {
-    return kSizedCallInstructions <= budget_ && is_in_c_library(module.imports[slot]) &&
+    return !hooks_rest_ && kSizedCallInstructions <= budget_ &&
+           is_in_c_library(module.imports[slot]) &&
            has_size_as_third_argument(module.file->slots()[slot].name);
   }
 
@@ -236,7 +238,9 @@ class Pruner {
     }
     if (!intercepts_return(choice)) return kUnboundedWork;
     Work work = kHookedWork;
-    if (choice.hook != Hook::kTimed || body.hides_time || body.instructions >= budget_) return work;
+    if (hooks_rest_ || choice.hook != Hook::kTimed || body.hides_time ||
+        body.instructions >= budget_)
+      return work;
     choice.hook = is_bounded ? Hook::kWrapper : Hook::kQuiet;
     choice.info.quietness = static_cast<std::uint8_t>(kLoudCost - cost_of(body.instructions));
     if (is_bounded) work.in_wrappers = unhooked.instructions + unhooked.in_wrappers;
@@ -272,7 +276,7 @@ class Pruner {
 
   const ModuleList& all_;
   const std::uint64_t budget_;
-  const bool may_merge_;
+  const bool may_merge_, hooks_rest_;
 };
 
 }  // namespace

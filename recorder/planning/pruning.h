@@ -22,7 +22,8 @@ namespace mixtrace::recorder {
 
 struct PruningLimits {
   std::uint64_t min_duration_ns = 0;
-  bool may_merge = false;  // Not if the runtime itself must know each open call.
+  bool may_merge = false;   // Not if the runtime itself must know each open call.
+  bool hooks_rest = false;  // Then each is a timed one, so that none depends on another.
 };
 
 void prune(const ModuleList& all, std::span<LoadedModule* const> fresh, PruningLimits limits);

@@ -139,11 +139,26 @@ Selector::Selector(const Config& config, bool use_cycle_counter)
       events_(config.values, config.filters),
       usual_hook_(events_.watches() ? Hook::kGeneral
                                     : usual_hook(config, *rules_, use_cycle_counter)),
-      is_python_script_(is_python_script(config)) {}
+      is_python_script_(is_python_script(config)),
+      times_system_calls_(use_cycle_counter) {
+  if (config.samples && (config.filters.min_duration_ns > 0 || rules_->uses(FunctionRule::kTime)))
+    ticks_ = choose_ticks(rules_->least_min_duration(), times_system_calls_ && !needs_each_call());
+}
+
+// Whether an option depends on calls that it does not name, so that no hook may rest.
+bool Selector::needs_each_call() const {
+  return !prunes_below(1) || config_.estimate_returns || config_.tracks.any() ||
+         config_.values.automatic || limits_depth(config_) || rules_->uses(FunctionRule::kDepth) ||
+         events_.watches() || events_.has_probes();
+}
 
 void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fresh) const {
   for (LoadedModule* module : fresh) choose_functions(*module);
-  for (LoadedModule* module : fresh) choose_probes(*module);
+  for (LoadedModule* module : fresh) {
+    module->may_rest = ticks_.settings.may_rest;
+    choose_probes(*module);
+    if (ticks_.settings.takes_samples) choose_tick_probes(*module);
+  }
   for (LoadedModule* module : fresh) choose_mpi_probes(*module, config_);
   for (LoadedModule* module : fresh) choose_io_probes(*module, all, config_);
   if (config_.tracks.has(protocol::Track::kAsync)) {
@@ -158,10 +173,19 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
   for (LoadedModule* module : fresh) choose_library_calls(*module, all);
   for (LoadedModule* module : fresh) events_.choose(*module, all);
   match_untraced_symbols(fresh);
-  if (!prunes_below(1) || config_.estimate_returns) return;
-  // The runtime counts a merged call and those that it stands for as one level.
-  const bool may_merge = values_.empty() && config_.max_stack >= protocol::kDefaultMaxDepth;
-  prune(all, fresh, {.min_duration_ns = rules_->least_min_duration(), .may_merge = may_merge});
+  if (prunes_below(1) && !config_.estimate_returns) {
+    // The runtime counts a merged call and those that it stands for as one level.
+    const bool may_merge = values_.empty() && config_.max_stack >= protocol::kDefaultMaxDepth;
+    prune(all, fresh,
+          {.min_duration_ns = rules_->least_min_duration(),
+           .may_merge = may_merge,
+           .hooks_rest = ticks_.settings.may_rest});
+  }
+  for (LoadedModule* module : fresh) {
+    if (ticks_.settings.takes_samples && times_system_calls_ &&
+        foreign_runtime(module->file->elf()).empty())
+      choose_timed_system_calls(*module);
+  }
 }
 
 // The agent may lower the threshold, and code that is running cannot be patched safely.

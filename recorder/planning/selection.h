@@ -7,6 +7,7 @@
 #include "filter/selection.h"
 #include "recorder/planning/loaded_module.h"
 #include "recorder/record.h"
+#include "recorder/ticks/tick_choice.h"
 #include "recorder/values/event_choice.h"
 #include "recorder/values/value_rules.h"
 
@@ -40,6 +41,7 @@ class Selector {
   bool prunes_below(std::uint64_t duration) const;
 
   const filter::RuleSet& rules() const { return *rules_; }
+  const TickChoice& ticks() const { return ticks_; }
   const ValueRules& values() const { return values_; }
   const EventChoice& events() const { return events_; }
   // For the agent. No other call may be under way. Throws Error, and then changes nothing.
@@ -55,6 +57,7 @@ class Selector {
   std::vector<std::string> unmatched_patterns() const;
 
  private:
+  bool needs_each_call() const;
   void choose_functions(LoadedModule& module) const;
   Choice choose_function(LoadedModule& module, std::size_t index, bool is_profiled,
                          bool is_reported) const;
@@ -75,6 +78,8 @@ class Selector {
   EventChoice events_;
   protocol::Hook usual_hook_;
   bool is_python_script_;
+  bool times_system_calls_;
+  TickChoice ticks_;
   mutable std::atomic<bool> expects_python_{false};
 };
 

@@ -94,11 +94,7 @@ void EventChoice::add_watch(std::string_view item) {
 void EventChoice::choose(LoadedModule& module, const ModuleList& all) const {
   if (module.ref.is_executable) bind_variables(module);
   if (!has_probes() || std::none_of(all.begin(), all.end(), guards_signal_actions)) return;
-  if (is_c_library(module.file->elf().soname())) {
-    for (const char* name : {"sigprocmask", "pthread_sigmask"}) {
-      add_system_probe(module, {name, protocol::Probe::kSignalMask});
-    }
-  }
+  guard_signal_masks(module);
   choose_traps(module);
 }
 

@@ -89,6 +89,13 @@ void print_process(const trace::Reader& reader, Output& out) {
   if (start.auto_arguments) print_line("auto-args", "true", out);
   print_line("pattern", start.pattern_language, out);
   if (start.time_filter > 0) print_line("time filter", duration_words(start.time_filter), out);
+  if (start.sample_timer == trace::SampleTimer::kPerf)
+    print_line("samples", "by perf's task clock", out);
+  if (start.sample_timer == trace::SampleTimer::kKernelTick) {
+    print_line("samples", "at the kernel's tick, which gives fewer and seldom lets hooks rest",
+               out);
+    print_line("for a faster timer", start.why_no_perf_timer, out);
+  }
   if (start.estimated_returns) print_line("estimated returns", "true", out);
   print_line("exit status", exit_status(metadata.end), out);
   if (metadata.end) print_usage(*metadata.end, out);

@@ -106,6 +106,10 @@ std::string describe_overhead(const trace::RecordingEnd& end) {
                           seconds(cost), 100 * share(cost, all))) +
          line("in hooks", fmt::format("about {} for {} calls", seconds(overhead.in_hooks),
                                       roughly(overhead.hooked_calls))) +
+         (overhead.ticks == 0
+              ? ""
+              : line("ticks", with_commas(overhead.ticks) + ", which the estimate leaves out") +
+                    line("resting hooks", with_commas(overhead.rested_hooks))) +
          line("in the recorder", seconds(overhead.recorder_time)) +
          line("program waited",
               fmt::format("{} to be prepared, {} for the trace to be written",

@@ -2,11 +2,20 @@
 
 #include "arch/aarch64/planner/encoding.h"
 #include "arch/code_facts.h"
+#include "protocol/ring.h"
 
 namespace mixtrace::planner {
 
 int dwarf_stack_pointer() { return 31; }
 int dwarf_program_counter() { return 32; }
+
+void set_dwarf_registers(const protocol::Wait& wait, std::uint64_t* registers) {
+  constexpr int kFramePointer = 29;
+  registers[a64::kAnchor] = wait.anchor;
+  registers[kFramePointer] = wait.frame_pointer;
+  registers[a64::kLink] = wait.link;
+  registers[dwarf_stack_pointer()] = wait.stack_pointer;
+}
 
 std::uint64_t undo_call(std::uint64_t* registers, std::uint64_t /*top_of_stack*/) {
   return registers[a64::kLink];

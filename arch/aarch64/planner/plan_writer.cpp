@@ -7,6 +7,7 @@
 //   -fno-plt         blr xN                       bl STUB, which first checks xN against the slot
 //   SDT probe        nop                          brk 0
 //   -pg              bl _mcount                   nop
+//   system call      the instruction either side  b to a stub that runs it and calls the hook
 //
 //   SITE:  .quad BODY, INFO
 //          ldp x16, x17, [sp], 16     ; for a hook that does not intercept the return
@@ -14,6 +15,9 @@
 //   STUB:  stp x16, x17, [sp, -16]!
 //          adr x17, SITE
 //          adrp x16, HOOK; ldr x16, [x16, HOOK]; br x16
+//
+// A hook rests by having its branch lead to BODY. The architecture lets one branch replace another
+// beside running threads, but not the old instruction come back. So a far hook cannot rest.
 //
 // Neither the arena nor the runtime is guarded, so neither needs landing pads. A paciasp signs what
 // the hook passes in x30, and the function's own autiasp accepts that.
@@ -70,6 +74,39 @@ struct PlanWriter::Impl : PlanDraft {
     }
   }
 
+  void note_branch(std::uint64_t address, Word word) {
+    last_branch = address;
+    last_branch_word = word;
+  }
+
+  // Replaces one instruction beside a system call. The hook gets `place` in x16.
+  void add_wait_hook(std::uint64_t address, Hook hook, std::uint64_t place) {
+    constexpr Word kPushLink = 0xa9bf7bf0, kPopLink = 0xa8c17bf0;  // With x16.
+    constexpr Word kCallLink = 0xd63f03c0;
+    const Window window = read(address);
+    start_stub(address);
+    Assembler out = arena();
+    const std::uint64_t stub = out.here();
+    const auto call_hook = [&] {
+      out.emit_word(kPushLink);
+      out.load_address(kIp0, place);
+      out.load_word(kLink, slot_of(hook));
+      out.emit_word(kCallLink);
+      out.emit_word(kPopLink);
+    };
+    if (hook == Hook::kWaitEnd) call_hook();
+    relocate(decoder, std::span(window).first(kSize), placement.bias + address, out,
+             {.is_guarded = is_guarded, .traps = traps, .moved = moved});
+    note_moved(address, kSize);
+    if (hook == Hook::kWaitBegin) {
+      code.arena.resize(code.arena.size() - kSize);  // The branch back.
+      call_hook();
+      out.jump(place, is_guarded);
+    }
+    replace(address, std::array{b(static_cast<std::int64_t>(stub - placement.bias - address))});
+    remember_last_patch(address);
+  }
+
   // Leaves the arena at the start of the body.
   Stub start_site(std::uint64_t address, Hook hook, SiteInfo info) {
     start_stub(address);
@@ -77,6 +114,8 @@ struct PlanWriter::Impl : PlanDraft {
     const std::size_t sites = hook == Hook::kUnwindBacktrace ? 2 : 1;
     const Stub stub{.site = out.here(), .body = out.here() + sites * sizeof(Site) + kSize};
     last_site = code.arena.size();
+    last_body = stub.body;
+    last_branch = 0;
     code.arena.resize(last_site + sites * sizeof(Site));
     store_site(last_site, {.body = stub.body, .info = info});
     out.emit_word(kPopIp);
@@ -122,6 +161,7 @@ struct PlanWriter::Impl : PlanDraft {
     const std::uint64_t here = placement.bias + address + words.size() * kSize;
     if (near) {
       words.push_back(b(static_cast<std::int64_t>(stub - here)));
+      note_branch(here, words.back());
     } else {
       words.insert(words.end(), {adrp(kIp0, stub, here), add_low_bits(kIp0, stub), br(kIp0)});
     }
@@ -141,14 +181,19 @@ struct PlanWriter::Impl : PlanDraft {
       out.emit_word(kCbnz | short_distance(out, stub.body - kSize) | scratch);
     });
     const auto distance = static_cast<std::int64_t>(stub.address - placement.bias - branch.address);
-    replace(branch.address, std::array{is_blr(word) ? bl(distance) : b(distance)});
+    note_branch(placement.bias + branch.address, is_blr(word) ? bl(distance) : b(distance));
+    replace(branch.address, std::array{last_branch_word});
     remember_last_patch(branch.address);
   }
 
   const bool is_guarded;
   std::size_t last_site = 0;
+  std::uint64_t last_body = 0, last_branch = 0;  // In the process. The second is 0 for a far one.
+  Word last_branch_word = 0;
   Decoder& decoder = Decoder::of_this_thread();
 };
+
+std::uint64_t slot_branch_size() { return kSize; }
 
 // Far patches reach twice as far, but a displaced instruction's operand lies in the module too.
 std::uint64_t PlanWriter::reach() { return std::uint64_t{1} << 31; }
@@ -199,6 +244,25 @@ std::uint64_t PlanWriter::hook_entry(std::uint64_t address, const FunctionFacts&
   const Stub stub = impl_->displace(address, size, hook, info);
   impl_->branch_to_stub(address, stub.address, near, with_pad);
   return stub.body;
+}
+
+protocol::RestPatch PlanWriter::last_rest_patch(bool /*in_stub*/) const {
+  if (impl_->last_branch == 0) return {};
+  const auto distance = static_cast<std::int64_t>(impl_->last_body - impl_->last_branch);
+  const Word replacement = is_bl(impl_->last_branch_word) ? bl(distance) : b(distance);
+  protocol::RestPatch rest{.address = impl_->last_branch, .size = kSize};
+  std::memcpy(rest.expected, &impl_->last_branch_word, kSize);
+  std::memcpy(rest.replacement, &replacement, kSize);
+  return rest;
+}
+
+void PlanWriter::time_system_call(const SystemCall& call) {
+  if (!impl_->is_near(call.address)) return;
+  const std::uint64_t place = impl_->placement.bias + call.address;
+  impl_->add_wait_hook(call.address + kSize, Hook::kWaitEnd, place + kSize);
+  if (call.before == 0) return;
+  impl_->add_wait_hook(call.address - kSize, Hook::kWaitBegin, place);
+  impl_->code.patches.back().needs_previous = true;
 }
 
 // The scan offers no place for a tripwire, and a call that bypasses its hook could be out of reach.

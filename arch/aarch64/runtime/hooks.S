@@ -317,6 +317,7 @@ slow_exit:
 	ldr x15, FRAME(BODY, x19)
 	ldr x19, FRAME(ANCHOR, x19)
 	.cfi_restore 19
+leave_frame:
 	SAVE_ALL x15
 	mov x0, x14
 	mov x1, sp
@@ -331,6 +332,21 @@ slow_exit:
 	RESTORE_SCRATCH
 	LEAVE_THROUGH_X16
 END mixtrace_hook_general
+// A mark's stub has called this, so x30 points into that stub.
+	.globl mixtrace_mark_return
+	.hidden mixtrace_mark_return
+FUNCTION mixtrace_mark_return
+	stp x16, x17, [sp, -16]!
+	.cfi_def_cfa_offset 16
+	SAVE_SCRATCH
+	add x15, x30, 4
+	ldr w14, [x15]
+	add x15, x15, x14
+	ldp x30, x14, [x15]
+	mov x15, x8
+	b leave_frame
+END mixtrace_mark_return
+
 mixtrace_hooks_end:
 .Lend:
 
@@ -368,7 +384,7 @@ END mcount
 mixtrace_hook_table:
 	.quad mixtrace_hook_keep_all, mixtrace_hook_timed, mixtrace_hook_timed, mixtrace_hook_timed
 	.quad mixtrace_hook_timed, 0, mixtrace_hook_general
-	.quad mixtrace_hook_unrecorded
+	.quad mixtrace_hook_wait_begin, mixtrace_hook_wait_end, mixtrace_hook_unrecorded
 	.quad mixtrace_hook_sigaction, mixtrace_hook_sigaltstack, mixtrace_hook_unwind_backtrace
 
 	.section .note.GNU-stack, "", %progbits

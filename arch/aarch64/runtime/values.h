@@ -15,8 +15,6 @@ inline std::uint64_t trap_address(const ucontext_t& context) { return program_co
 
 inline std::uint64_t stack_pointer(const ucontext_t& context) { return context.uc_mcontext.sp; }
 
-inline std::uint64_t& second_argument(EntryRegisters& registers) { return registers.x[1]; }
-
 struct RegisterValue {
   std::uint64_t words[2] = {};
   std::uint32_t share = 8;  // The bytes that it holds of a value in several registers.

@@ -2,6 +2,7 @@
 #include <sys/mman.h>
 
 #include "arch/code_facts.h"
+#include "protocol/ring.h"
 #include "utils/files.h"
 
 namespace mixtrace::planner {
@@ -10,6 +11,13 @@ int code_protection(const symbols::ElfFile& /*file*/) { return PROT_EXEC; }
 
 int dwarf_stack_pointer() { return 7; }
 int dwarf_program_counter() { return 16; }
+
+void set_dwarf_registers(const protocol::Wait& wait, std::uint64_t* registers) {
+  constexpr int kRbx = 3, kRbp = 6;
+  registers[kRbx] = wait.anchor;
+  registers[kRbp] = wait.frame_pointer;
+  registers[dwarf_stack_pointer()] = wait.stack_pointer;
+}
 
 std::uint64_t undo_call(std::uint64_t* registers, std::uint64_t top_of_stack) {
   registers[dwarf_stack_pointer()] += sizeof top_of_stack;

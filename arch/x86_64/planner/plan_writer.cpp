@@ -7,6 +7,7 @@
 //   SDT probe      nop                                  int3
 //   -pg            call mcount                          nop
 //   merged call    call FUNCTION                        call its BODY
+//   system call    the instructions on either side      jmp to a stub that runs them and the hook
 //   tripwire       one instruction                      jmp to a stub that calls the hook first
 //
 //   STUB:  mov %r11, -8(%rsp)
@@ -14,11 +15,15 @@
 //          jmp *HOOK(%rip)
 //   BODY:  the displaced instructions; jmp back
 //
+// A hook rests by getting its old bytes back. Where those cross a cache line, the first instruction
+// of STUB becomes a jump to BODY instead.
+//
 // An endbr64 is displaced like any other instruction: the runtime is not marked for indirect branch
 // tracking, which turns that off for the process. An import slot is never written, because lazy
 // binding would overwrite it and the program could see the change.
 #include "arch/plan_writer.h"
 
+#include <algorithm>
 #include <cstddef>
 
 #include "arch/plan_draft.h"
@@ -34,10 +39,15 @@ using protocol::SiteInfo;
 
 constexpr std::size_t kSitesOffset = PlanDraft::kHookTableSize;
 constexpr std::size_t kLargestStub = 96;
-constexpr std::size_t kMostOrigins = kJumpSize + 1;
+constexpr std::size_t kMostOrigins = kJumpSize + 2;
 constexpr std::uint8_t kWayToHookSize = 18;
 constexpr std::size_t kSlotBranchSize = 6;
 constexpr std::uint8_t kNop = 0x90;
+constexpr std::uint64_t kCacheLine = 64, kSystemCallSize = 2;
+
+bool is_within_line(std::uint64_t address, std::size_t size) {
+  return address % kCacheLine + size <= kCacheLine;
+}
 
 }  // namespace
 
@@ -93,7 +103,7 @@ struct PlanWriter::Impl : PlanDraft {
     out.emit_relative({0xff, 0x25}, slot_of(hook));
     const std::uint64_t body = write_body(out);
     add_site({.body = body, .info = info});
-    return {stub, body};
+    return last_stub = {stub, body};
   }
 
   // Replaces the instructions at `address` with a jump, of either size, to a stub that runs them.
@@ -102,6 +112,10 @@ struct PlanWriter::Impl : PlanDraft {
     const std::size_t size =
         displaced_size(decoder, window, relay != 0 ? kShortJumpSize : kJumpSize);
     const Stub stub = add_stub(address, hook, info, [&](Assembler& out) {
+      // A tick may find the thread at the start of a stub that rests.
+      if (!is_within_line(address, kJumpSize))
+        moved.push_back(
+            {placement.bias + address, placement.arena + code.stubs.back().arena_offset});
       return move(std::span(window).first(size), address, out);
     });
     const auto jump_to_stub = [&](Assembler& out) { out.emit_relative({0xe9}, stub.address); };
@@ -117,9 +131,12 @@ struct PlanWriter::Impl : PlanDraft {
   }
 
   std::size_t sites_used = 0;
+  Stub last_stub{};
   Decoder& decoder = Decoder::of_this_thread();
   std::vector<std::uint8_t> replacement;
 };
+
+std::uint64_t slot_branch_size() { return kSlotBranchSize; }
 
 // A displaced instruction's operand lies in the module too.
 std::uint64_t PlanWriter::reach() { return (std::uint64_t{1} << 31) - (std::uint64_t{1} << 20); }
@@ -167,6 +184,56 @@ void PlanWriter::hook_branch(const SlotBranch& branch, Hook hook, SiteInfo info)
 std::uint64_t PlanWriter::hook_entry(std::uint64_t address, const FunctionFacts& facts, Hook hook,
                                      SiteInfo info) {
   return impl_->displace(address, facts.relay, hook, info);
+}
+
+protocol::RestPatch PlanWriter::last_rest_patch(bool in_stub) const {
+  const Patch& made = impl_->code.patches.back();
+  protocol::RestPatch rest;
+  if (!in_stub && is_within_line(made.address, made.replacement_size)) {
+    rest = {.address = made.address, .size = made.replacement_size};
+    std::copy_n(made.replacement, rest.size, rest.expected);
+    std::copy_n(made.expected, rest.size, rest.replacement);
+    return rest;
+  }
+  const auto [stub, body] = impl_->last_stub;
+  std::vector<std::uint8_t> jump;
+  Assembler(jump, stub).emit_relative({0xe9}, body);
+  rest = {.address = stub, .size = kJumpSize};
+  std::copy_n(&impl_->code.arena[stub - impl_->placement.arena], rest.size, rest.expected);
+  std::copy_n(jump.begin(), rest.size, rest.replacement);
+  return rest;
+}
+
+// The system call itself stays, for the sake of whatever unwinds a blocked thread. It destroys rcx
+// and r11, so the stubs hand the hooks their addresses in those.
+void PlanWriter::time_system_call(const SystemCall& call) {
+  const std::uint64_t bias = impl_->placement.bias, after = call.address + kSystemCallSize;
+  const auto displace = [&](std::uint64_t address, std::size_t size, const auto& write_stub) {
+    const Impl::Window window = impl_->read(address);
+    Assembler out = impl_->start_stub(address);
+    const std::uint64_t stub = out.here();
+    write_stub(std::span(window).first(size), out);
+    impl_->patch(address, size, [&](Assembler& jump) { jump.emit_relative({0xe9}, stub); });
+    impl_->remember_last_patch(address);
+  };
+  displace(after, call.after, [&](std::span<const std::uint8_t> moved, Assembler& out) {
+    constexpr std::uint64_t kLoadAndJumpSize = 7 + 6;
+    out.emit_relative({0x48, 0x8d, 0x0d}, bias + after);
+    out.emit_relative({0x4c, 0x8d, 0x1d}, out.here() + kLoadAndJumpSize);
+    out.emit_relative({0xff, 0x25}, impl_->slot_of(Hook::kWaitEnd));
+    const std::uint64_t here = out.here();
+    if (const std::uint64_t rest = impl_->move(moved, after, out); rest != here)
+      out.emit_relative({0xe9}, rest);
+  });
+  if (call.before == 0) return;
+  const std::uint64_t before = call.address - call.before;
+  displace(before, call.before, [&](std::span<const std::uint8_t> moved, Assembler& out) {
+    impl_->move(moved, before, out);
+    impl_->code.arena.resize(impl_->code.arena.size() - kJumpSize);  // The jump back.
+    out.emit_relative({0x48, 0x8d, 0x0d}, bias + call.address);
+    out.emit_relative({0xff, 0x25}, impl_->slot_of(Hook::kWaitBegin));
+  });
+  impl_->code.patches.back().needs_previous = true;
 }
 
 // The code around it may have data in the red zone, and any register or flag in use.

@@ -374,6 +374,7 @@ slow_exit:
 	mov %rbx, %rax
 	mov FRAME(ANCHOR, %rbx), %rbx
 	.cfi_restore 3
+leave_frame:
 	SAVE_ALL
 	mov %rax, %rdi
 	lea 8(%rbp), %rsi
@@ -387,6 +388,22 @@ slow_exit:
 2:	mov %rdx, %rdi  // As if the caller had called it in place of the function.
 	jmp *%rax
 END mixtrace_hook_general
+// A mark's stub has called this, so the stub's address stands where the return address belongs.
+	.globl mixtrace_mark_return
+	.hidden mixtrace_mark_return
+FUNCTION mixtrace_mark_return
+	SAVE_SCRATCH
+	mov %r11, SAVED_R11
+	mov (%rsp), %rax
+	and $-MIXTRACE_MARK_SIZE, %rax
+	mov 12(%rax), %edx
+	lea 12(%rax, %rdx), %rax
+	mov (%rax), %rdx
+	mov %rdx, (%rsp)
+	mov MIXTRACE_MARK_FRAME(%rax), %rax
+	jmp leave_frame
+END mixtrace_mark_return
+
 mixtrace_hooks_end:
 
 // Called from the middle of a function, so it keeps the flags too.
@@ -436,7 +453,7 @@ mixtrace_hook_table:
 	.quad mixtrace_hook_keep_all, mixtrace_hook_timed, mixtrace_hook_quiet, mixtrace_hook_wrapper
 	.quad mixtrace_hook_timed  // The stub of a sized call has looked at the size.
 	.quad mixtrace_hook_tripwire, mixtrace_hook_general
-	.quad mixtrace_hook_unrecorded
+	.quad mixtrace_hook_wait_begin, mixtrace_hook_wait_end, mixtrace_hook_unrecorded
 	.quad mixtrace_hook_sigaction, mixtrace_hook_sigaltstack, mixtrace_hook_unwind_backtrace
 
 	.section .note.GNU-stack, "", @progbits

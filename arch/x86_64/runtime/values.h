@@ -19,8 +19,6 @@ inline std::uint64_t stack_pointer(const ucontext_t& context) {
   return context.uc_mcontext.gregs[REG_RSP];
 }
 
-inline std::uint64_t& second_argument(EntryRegisters& registers) { return registers.rsi; }
-
 struct RegisterValue {
   std::uint64_t words[2] = {};
   static constexpr std::uint32_t share = 8;  // Its bytes of a value in several registers.

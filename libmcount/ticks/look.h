@@ -1,0 +1,46 @@
+// A *look* at the thread's stack logs a sample, and marks the calls of resting functions that it
+// finds there. Ticks and the ends of waits cause looks, so often that every call which reaches the
+// threshold meets one.
+//
+//     last look        f begins      look: f is marked       f returns to its mark
+//   ------|----------------|----------------|------------------------|------->
+//         |<-- its start lies in here ----->|
+//
+// The start is logged as the middle of that window, and the call is kept if it may have been slow.
+#pragma once
+
+#include "libmcount/ticks/resting.h"
+#include "libmcount/ticks/stack_walk.h"
+#include "protocol/samples.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+struct Moment {
+  Ticks time = 0;
+  std::uint64_t cpu_nanos = 0;  // Of the calling thread.
+
+  static Moment now();
+};
+
+// For a thread that starts, or goes on in a forked child.
+void start_looking(Thread& thread, Moment now);
+
+// The caller must have the thread, and must have blocked signals. `weight` has the sample's times.
+// Returns false, having changed nothing, if the thread turns out to be inside a hook.
+bool look(Thread& thread, const WalkStart& start, Moment now, protocol::SampleHead weight);
+
+// Gives each open call of a resting function its frame. The runtime needs that before it logs a
+// call, or takes a call path from the frames. `returning` is as in WalkStart.
+void find_resting_calls(Thread& thread, Frame* returning = nullptr);
+
+// For a tick that could not look: the thread's next hook or wait does it.
+inline void put_off_look(Thread& thread) {
+  if (!hooks_rest()) return;
+  thread.is_look_due = true;
+  thread.until_sample = 0;
+  thread.next_look = 0;
+}
+
+}  // namespace mixtrace::runtime
+#pragma GCC visibility pop

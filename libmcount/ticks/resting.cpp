@@ -1,0 +1,111 @@
+#include "libmcount/ticks/resting.h"
+
+#include "libmcount/call_stack.h"
+#include "libmcount/process.h"
+#include "libmcount/ticks/entrances.h"
+
+namespace mixtrace::runtime {
+namespace {
+
+// A hook adds a fraction of a percent to a longer call.
+constexpr std::uint64_t kShortNanos = 20'000;
+constexpr std::uint64_t kNanosInHook = 45;
+
+// The first hook to rest makes the timers fast for good, which costs a few percent. So it waits
+// until hooks have cost this much, and this share of the run.
+constexpr std::uint64_t kNanosBeforeResting = 8'000'000;
+constexpr std::uint64_t kPercentBeforeResting = 1;
+
+// A function's standing is the number of its trials in a row that were short, or one of these.
+constexpr std::uint8_t kEnoughTrials = 4, kResting = 254, kMustStay = 255;
+constexpr std::uint32_t kMostFunctions = protocol::FunctionTable::kMaxFunctions;
+
+constinit std::atomic<std::uint8_t> standings[kMostFunctions];
+constinit std::atomic<std::uint64_t> trials{0};
+
+bool is_resting_worthwhile() {
+  const std::uint64_t in_hooks =
+      trials.load(std::memory_order_relaxed) * kCallsPerTrial * kNanosInHook;
+  return in_hooks > kNanosBeforeResting &&
+         nanos_to_ticks(in_hooks - kNanosBeforeResting) >
+             (read_clock() - process.started) / 100 * kPercentBeforeResting;
+}
+
+bool start_resting() {
+  if (!is_resting_worthwhile()) return false;
+  Channel channel(protocol::RequestType::kRest, process.settings.process);
+  char done = 0;
+  if (channel.receive(done)) {
+    process.hooks_rest = true;
+  } else {
+    process.settings.ticks.may_rest = false;
+  }
+  return hooks_rest();
+}
+
+// A look can find a call that has jumped on to another function only by the instruction that made
+// it, or by the jump from a call that it has found.
+bool could_be_found(const Frame& frame, const Entrances& entrances) {
+  const protocol::Entrance& entrance = entrances.all.front();
+  return entrance.tail_count == 0 || returns_to_hook(frame.return_address) ||
+         function_called_before(frame.return_address) != 0;
+}
+
+// Returns the function's new standing.
+std::uint8_t rest(std::uint32_t function, const Entrances& entrances) {
+  // Patches to one page must not overlap in time. The holder may be this thread, so do not wait.
+  const BlockedSignals blocked;
+  if (!try_to_lock(mixtrace_fork_page.module_lock)) return kEnoughTrials;
+  std::uint8_t standing = kMustStay;
+  if (standings[function].exchange(kResting) == kResting) {
+    standing = kResting;
+  } else {
+    for (const protocol::Entrance& entrance : entrances.all) {
+      if (apply_rest_patch(*entrances.plan, entrance.rest)) standing = kResting;
+    }
+    if (standing == kResting) process.control->rested_hooks++;
+  }
+  unlock(mixtrace_fork_page.module_lock);
+  return standing;
+}
+
+}  // namespace
+
+bool is_resting(std::uint32_t function) {
+  return function < kMostFunctions &&
+         standings[function].load(std::memory_order_relaxed) == kResting;
+}
+
+void end_trial(const Frame& frame, Ticks duration) {
+  const std::uint32_t function = frame.info.function;
+  if (function >= kMostFunctions) return;
+  std::uint8_t old = standings[function].load(std::memory_order_relaxed);
+  if (old >= kResting) return;
+  std::uint8_t standing = 0;
+  if (duration < nanos_to_ticks(kShortNanos)) {
+    if (!hooks_rest()) trials.fetch_add(1, std::memory_order_relaxed);
+    standing = old < kEnoughTrials ? old + 1 : old;
+  }
+  const bool is_due = standing == kEnoughTrials && (hooks_rest() || start_resting());
+  if (is_due || old < standing) {
+    const Entrances entrances = entrances_of(function);
+    if (entrances.all.empty() || entrances.all.front().rest.size == 0 ||
+        property_of<char>(function, protocol::FunctionProperty::kCapture) != nullptr ||
+        !could_be_found(frame, entrances)) {
+      standing = kMustStay;
+    } else if (is_due) {
+      standing = rest(function, entrances);
+      if (standing == kMustStay) old = kResting;
+    }
+  }
+  standings[function].compare_exchange_strong(old, standing);
+}
+
+void forget_rests(const AppliedPlan& plan) {
+  for (const protocol::Entrance& entrance : plan.entrances) {
+    if (entrance.function < kMostFunctions && standings[entrance.function] != 0)
+      standings[entrance.function] = 0;
+  }
+}
+
+}  // namespace mixtrace::runtime

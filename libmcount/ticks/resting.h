@@ -1,0 +1,26 @@
+// Takes out the hooks of functions that prove hot and short. A hook never comes back.
+//
+// Now and then a hooked call is put *on trial*: it takes the slow path, which learns how long it
+// lasts. Being chosen several times shows that a function is hot.
+#pragma once
+
+#include "libmcount/patcher.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+inline constexpr std::uint32_t kCallsPerTrial = 128;  // On average.
+
+// Whether any hook of this process has been taken out, or is about to be.
+inline bool hooks_rest() { return process.hooks_rest.load(std::memory_order_relaxed); }
+
+bool is_resting(std::uint32_t function);
+
+// A call with SiteInfo::kOnTrial has returned.
+void end_trial(const Frame& frame, Ticks duration);
+
+// If the module comes again, it has all its hooks.
+void forget_rests(const AppliedPlan& plan);
+
+}  // namespace mixtrace::runtime
+#pragma GCC visibility pop

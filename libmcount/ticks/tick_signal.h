@@ -1,0 +1,48 @@
+// Shares the signal of the ticks with the program, which must see none of them.
+//
+// The signal is never really blocked, since threads often block all signals. The program is shown
+// the mask and the action that it has set, and gets its own signals of that number.
+#pragma once
+
+#include <csignal>
+
+#include "libmcount/state.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+using SigactionFunction = int (*)(int, const struct sigaction*, struct sigaction*);
+
+// `real` is the C library's function, unhooked.
+void install_tick_handler(SigactionFunction real);
+
+// Stands in for sigaction on the tick's own signal.
+int change_tick_action(SigactionFunction real, const struct sigaction* wanted,
+                       struct sigaction* previous);
+
+// For the action on any other signal: lets ticks reach its handler, and shows `previous` as it was
+// set. Call the first before the real sigaction, and the second if that has succeeded.
+void let_ticks_into_handler(struct sigaction& action);
+void note_handler_mask(int number, const struct sigaction* wanted, struct sigaction* previous);
+
+// What the program believes of the tick's signal in one thread, beyond what the real mask tells.
+enum class TickMask : std::uint8_t { kAsOthers, kBlocked, kOpen };
+TickMask own_tick_mask();
+
+// Unblocks the signal in a thread that has just started, and remembers how it was.
+void open_to_ticks(TickMask inherited);
+void open_first_thread_to_ticks();
+
+// While it lives, the real mask is the one that the program has set: the next program inherits it.
+class MaskForExec {
+ public:
+  MaskForExec();
+  MaskForExec(const MaskForExec&) = delete;
+  ~MaskForExec();
+
+ private:
+  bool has_blocked_ = false;
+};
+
+}  // namespace mixtrace::runtime
+#pragma GCC visibility pop

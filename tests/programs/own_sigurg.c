@@ -1,0 +1,110 @@
+// Uses the signal that ticks come on, and prints all that it can learn of it. It computes between
+// its steps, so that ticks arrive.
+#define _GNU_SOURCE
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <time.h>
+#include <unistd.h>
+
+static volatile sig_atomic_t handled, last_code;
+static volatile unsigned sink;
+
+static void compute(void) {
+  for (const clock_t end = clock() + CLOCKS_PER_SEC / 50; clock() < end;) {
+    for (int i = 0; i < 20000; i++) sink = sink + 1;
+  }
+}
+
+static void show(const char* when) {
+  compute();
+  sigset_t mask, pending;
+  struct sigaction action;
+  pthread_sigmask(SIG_BLOCK, NULL, &mask);
+  sigpending(&pending);
+  sigaction(SIGURG, NULL, &action);
+  printf("%s: blocked %d, pending %d, handled %d, code %d, default %d, flags %x\n", when,
+         sigismember(&mask, SIGURG), sigismember(&pending, SIGURG), handled, last_code,
+         action.sa_handler == SIG_DFL, action.sa_flags);
+  fflush(stdout);
+}
+
+static void count(int number, siginfo_t* info, void* context) {
+  handled++;
+  last_code = info->si_code;
+}
+
+static void show_in_handler(int number) { show("in a handler"); }
+
+static void* show_in_thread(void* when) {
+  show(when);
+  return NULL;
+}
+
+static void show_in_others(char* self) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, show_in_thread, "in a thread");
+  pthread_join(thread, NULL);
+  if (fork() == 0) {
+    show("in a child");
+    execl(self, self, "after exec", (char*)NULL);
+  }
+  wait(NULL);
+  pid_t child;
+  posix_spawn(&child, self, NULL, NULL, (char*[]){self, "spawned", NULL}, environ);
+  wait(NULL);
+}
+
+int main(int argc, char** argv) {
+  show(argc > 1 ? argv[1] : "at the start");
+  if (argc > 1) return 0;
+  sigset_t urgent, all, none;
+  sigemptyset(&none);
+  sigemptyset(&urgent);
+  sigaddset(&urgent, SIGURG);
+  sigfillset(&all);
+
+  raise(SIGURG);
+  show("ignored");
+  sigaction(SIGURG, &(struct sigaction){.sa_sigaction = count, .sa_flags = SA_SIGINFO}, NULL);
+  raise(SIGURG);
+  kill(getpid(), SIGURG);
+  show("handled");
+
+  sigprocmask(SIG_BLOCK, &urgent, NULL);
+  show_in_others(argv[0]);
+  raise(SIGURG);
+  show("held back");
+  sigprocmask(SIG_UNBLOCK, &urgent, NULL);
+  show("let through");
+
+  sigprocmask(SIG_SETMASK, &all, NULL);
+  show_in_others(argv[0]);
+  kill(getpid(), SIGURG);
+  compute();
+  printf("taken %d\n", sigwaitinfo(&all, NULL));
+  compute();
+  printf("then %d\n", sigtimedwait(&all, NULL, &(struct timespec){0, 1000}));
+  raise(SIGURG);
+  sigsuspend(&none);
+  show("suspended");
+  sigprocmask(SIG_UNBLOCK, &urgent, NULL);
+  show("open alone");
+  sigprocmask(SIG_SETMASK, &none, NULL);
+
+  struct sigaction full = {.sa_handler = show_in_handler, .sa_mask = all}, seen;
+  sigaction(SIGUSR1, &full, NULL);
+  sigaction(SIGUSR1, NULL, &seen);
+  printf("in the handler's mask %d\n", sigismember(&seen.sa_mask, SIGURG));
+  raise(SIGUSR1);
+  sigaction(SIGURG,
+            &(struct sigaction){.sa_sigaction = count, .sa_flags = SA_SIGINFO | SA_RESETHAND},
+            NULL);
+  raise(SIGURG);
+  raise(SIGURG);
+  show("reset");
+}

@@ -1,0 +1,194 @@
+// Makes outer() and inner() hot, so that their hooks rest, and then has one call of them do
+// something slow and awkward. The first argument says what, and the second for how many
+// microseconds.
+#include <execinfo.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <signal.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <ctime>
+#include <string>
+#include <thread>
+
+#include "testing/assembly.h"
+
+#define TRACED extern "C" __attribute__((noinline))
+
+using Action = void (*)();
+
+namespace {
+
+long slow_micros;
+volatile unsigned sink;
+Action volatile nothing;
+
+[[gnu::always_inline]] inline long cpu_micros() {
+  timespec time{};
+  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+  return time.tv_sec * 1000000 + time.tv_nsec / 1000;
+}
+
+[[gnu::always_inline]] inline void compute() {
+  for (const long end = cpu_micros() + slow_micros; cpu_micros() < end;) {
+    for (int i = 0; i < 20000; i++) sink = sink + 1;
+  }
+}
+
+}  // namespace
+
+TRACED void inner(bool is_slow, Action action) {
+  if (is_slow) compute();
+  if (action != nullptr) action();
+  sink = sink + 1;
+}
+
+TRACED void outer(bool is_slow, Action action) {
+  inner(is_slow, action);
+  sink = sink + 1;
+}
+
+TRACED void descend(int depth, bool is_slow) {
+  depth > 0 ? descend(depth - 1, is_slow) : outer(is_slow, nothing);
+  sink = sink + 1;
+}
+
+TRACED void warm_up() {
+  for (int i = 0; i < 400000; i++) descend(1, false);
+}
+
+TRACED void seldom_called() { compute(); }
+
+TRACED void print_frames() {
+  void* frames[64];
+  std::printf("%d frames\n", backtrace(frames, 64));
+}
+
+jmp_buf landing;
+TRACED void jump_out() { longjmp(landing, 1); }
+
+ucontext_t scheduler, fibers[2];
+int running;
+TRACED void yield() { swapcontext(&fibers[running], &scheduler); }
+TRACED void fiber() {
+  for (int round = 0; round < 3; round++) outer(true, yield);
+}
+
+TRACED void run_fibers() {
+  static char stacks[2][256 << 10];
+  for (running = 0; running < 2; running++) {
+    getcontext(&fibers[running]);
+    fibers[running].uc_stack = {stacks[running], 0, sizeof stacks[0]};
+    fibers[running].uc_link = &scheduler;
+    makecontext(&fibers[running], fiber, 0);
+  }
+  for (int turn = 0; turn < 8; turn++) swapcontext(&scheduler, &fibers[running = turn % 2]);
+}
+
+struct Cleanup {
+  ~Cleanup() { std::puts("cleaned up"); }
+};
+std::atomic<bool> is_waiting;
+TRACED void wait_for_ever() {
+  is_waiting = true;
+  for (;;) pause();
+}
+TRACED void* cancelled(void* /*unused*/) {
+  const Cleanup cleanup;
+  outer(true, wait_for_ever);
+  return nullptr;
+}
+
+TRACED void handler(int /*number*/) {
+  outer(true, nothing);
+  sink = sink + 1;
+}
+TRACED void raise_signal() { raise(SIGUSR1); }
+
+TRACED void throw_many() {
+  for (const long end = cpu_micros() + slow_micros; cpu_micros() < end;) {
+    try {
+      throw 1;
+    } catch (int) {
+      sink = sink + 1;
+    }
+  }
+}
+
+TRACED void crash() { *static_cast<volatile int*>(nullptr) = 1; }  // NOLINT
+
+TRACED void hang() {
+  std::printf("%d\n", getpid());
+  std::fflush(stdout);
+  for (;;) pause();
+}
+
+// Waits by a system call of its own, as OpenMP's runtime does.
+TRACED void nap_without_library() {
+  const timespec time{0, slow_micros * 1000};
+  SLEEP_IN_PLACE(&time);
+}
+
+volatile sig_atomic_t profiled;
+TRACED void profile(int /*number*/) {
+  void* frames[64];
+  if (backtrace(frames, 64) > 2) profiled = profiled + 1;
+}
+
+TRACED void scenario(const std::string& what) {
+  if (what == "callee") outer(false, seldom_called);
+  if (what == "backtrace") outer(true, print_frames);
+  if (what == "recursion") descend(300, true);
+  if (what == "fibers") run_fibers();
+  if (what == "exceptions") outer(false, throw_many);
+  if (what == "crash") outer(true, crash);
+  if (what == "hang") outer(false, hang);
+  if (what == "raw") outer(false, nap_without_library);
+  if (what == "longjmp") {
+    for (volatile int round = 0; round < 3; round = round + 1) {
+      if (setjmp(landing) == 0) outer(true, jump_out);
+    }
+  }
+  if (what == "cancel") {
+    pthread_t thread;
+    pthread_create(&thread, nullptr, cancelled, nullptr);
+    while (!is_waiting) usleep(1000);
+    usleep(10000);
+    pthread_cancel(thread);
+    pthread_join(thread, nullptr);
+  }
+  if (what == "handler") {
+    struct sigaction action {};
+    action.sa_handler = handler;
+    sigfillset(&action.sa_mask);
+    sigaction(SIGUSR1, &action, nullptr);
+    outer(false, raise_signal);
+  }
+  if (what == "spawn") {
+    std::printf("status %d\n", std::system("exit 3"));
+    outer(true, nothing);
+  }
+  if (what == "profiler") {
+    profile(0);  // The first backtrace loads a library.
+    signal(SIGPROF, profile);
+    const itimerval often{{0, 1000}, {0, 1000}}, never{};
+    setitimer(ITIMER_PROF, &often, nullptr);
+    while (profiled < 20) outer(true, nothing);
+    setitimer(ITIMER_PROF, &never, nullptr);
+  }
+  sink = sink + 1;
+}
+
+int main(int /*argc*/, char** argv) {
+  slow_micros = std::atol(argv[2]);
+  warm_up();
+  scenario(argv[1]);
+  std::puts("done");
+}
