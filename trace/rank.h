@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
 #include <optional>
 #include <string>
 #include <utility>
@@ -44,8 +43,6 @@ struct Rank {
   // The rest is for a selected rank. Its own streams are the job's from `first_stream` on.
   StreamId first_stream{};
   std::size_t stream_count = 0;
-  // The job's id for each of its own. Null where they are the same.
-  std::shared_ptr<const std::vector<FunctionId>> functions;
   std::vector<std::string> crash_reports;
 };
 

@@ -81,6 +81,7 @@ class Writer {
   virtual void add_enum_definition(const std::string& definition) = 0;
 
   // Each numbers its items from 1. They are on disk no later than the first sample that uses them.
+  // Once the tables are full, a stack gets the id of its parent, and a file or a line gets 0.
   virtual StackId add_stack(const StackNode& node) = 0;
   virtual SourceFileId add_source_file(const SourceFile& file) = 0;
   virtual LineId add_line(const SampledLine& line) = 0;
