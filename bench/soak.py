@@ -18,12 +18,13 @@ EVERYTHING = ["-P", ".@*"]
 LEAST_HOOKABLE = 0.98
 MOST_POINTS_OFF = 4
 
-# Several processes of git, and those that they start.
+# Several processes of git, and those that they start. The long file makes some functions hot.
 GIT_SESSION = """set -e
 export GIT_CONFIG_GLOBAL=/dev/null GIT_AUTHOR_DATE='@0 +0000' GIT_COMMITTER_DATE='@0 +0000'
 git init -q -b main . && git config user.name soak && git config user.email soak@localhost
-cp -r "$0"/. . && git add . && git commit -qm first
-git mv longjmp moved && echo more >>lib.sh && git commit -qam second
+cp -r "$0"/. . && seq 300000 >long && git add . && git commit -qm first
+git mv longjmp moved && echo more >>lib.sh && sed -i 1d long
+git commit -qam second
 git gc -q && git fsck && git log --stat -p -1 && git grep -c variant"""
 
 PROGRAMS: dict[str, Command] = {
@@ -37,7 +38,7 @@ PROGRAMS: dict[str, Command] = {
         SOURCE / "bench" / "calls" / "calls.c",
         "--",
     ],
-    "lmp": [*lammps.melt(6, "200"), "-screen", "none"],
+    "lmp": [*lammps.melt(6, "2000"), "-screen", "none"],
 }
 
 
@@ -102,8 +103,9 @@ def hookable(library: str, scratch: Path) -> str:
 def all_checks() -> dict[str, Callable[[Path], str]]:
     checks: dict[str, Callable[[Path], str]] = {}
     for name, command in PROGRAMS.items():
-        checks[f"{name}, -t 1ms"] = partial(compare_while_resting, command)
         checks[f"{name}, every call"] = partial(compare, command, [])
+        # Second, with warm caches: in a run that is mostly planning, resting is not worthwhile.
+        checks[f"{name}, -t 1ms"] = partial(compare_while_resting, command)
     checks["lmp, shares under -P. -t 1ms"] = shares
     for library in "liblammps", "libstdc++":
         checks[f"hookable in {library}"] = partial(hookable, library)
