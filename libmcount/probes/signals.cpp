@@ -9,6 +9,7 @@
 #include "libmcount/filters.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
+#include "libmcount/safe_read.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/tick_signal.h"
 #include "libmcount/values/sdt_probes.h"
@@ -87,7 +88,7 @@ void die_on_return(const siginfo_t& info) {
 
 void on_crash_signal(int number, siginfo_t* info, void* raw_context) {
   auto& context = *static_cast<ucontext_t*>(raw_context);
-  if (handle_probe(*info, context)) return;
+  if (handle_probe(*info, context) || recover_from_read(*info, context)) return;
   ProgramAction& action = program_actions[number];
   const Handler handler =
       (action.flags & SA_RESETHAND) != 0 ? action.handler.exchange(nullptr) : action.handler.load();
@@ -186,6 +187,7 @@ extern "C" int mixtrace_sigaction(int number, const struct sigaction* wanted,
     return change_tick_action(real, wanted, previous);
   struct sigaction asked {};  // `wanted` may be `previous`.
   if (wanted != nullptr) asked = *wanted;
+  note_signal_action(number, asked);
   struct sigaction given = asked;
   if (probes_trap) leave_traps_unblocked(given.sa_mask);
   if (process.takes_ticks) let_ticks_into_handler(given);

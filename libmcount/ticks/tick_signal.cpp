@@ -4,6 +4,7 @@
 
 #include "libmcount/bindings.h"
 #include "libmcount/process.h"
+#include "libmcount/safe_read.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/timer.h"
 #include "libmcount/values/sdt_probes.h"
@@ -144,6 +145,7 @@ int change_mask(SystemBinding which, int how, const sigset_t* wanted, sigset_t* 
   MaskFunction* const real = bound<MaskFunction*>(protocol::binding(which));
   const bool hides_ticks = process.takes_ticks && !is_borrower();
   const std::uint64_t asked = wanted != nullptr ? wanted->__val[0] : 0;
+  if (how != SIG_UNBLOCK) note_blocked_signals(asked);
   sigset_t given{{asked}}, before{};
   if (probes_trap) leave_traps_unblocked(given);
   if (!hides_ticks) return real(how, wanted != nullptr ? &given : nullptr, previous);

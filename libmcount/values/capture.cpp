@@ -24,6 +24,7 @@ struct ValueState {
   int tid;
   int cpu;  // -1 before the first sample.
   CounterGroups groups;
+  ReadablePages pages;
   char buffer[kBufferSize];
 };
 
@@ -49,6 +50,7 @@ ValueState* state_of(Thread& thread) {
     state->tid = thread.tid;
     state->cpu = -1;
     close_groups(state->groups);
+    state->pages.forget();
   }
   return state;
 }
@@ -70,13 +72,12 @@ std::uint16_t put_bad_address(char* to, std::uint64_t address) {
 }
 
 // Returns its size. One that runs into unreadable memory ends there.
-std::uint16_t put_string(const Thread& thread, char* to, std::uint64_t address) {
+std::uint16_t put_string(const Thread& thread, ReadablePages& pages, char* to,
+                         std::uint64_t address) {
   if (address == 0) return put_text(to, "NULL");
-  const std::uint32_t readable = read_safely(thread, address, to, protocol::kLongestString + 1);
-  if (readable == 0) return put_bad_address(to, address);
-  std::uint16_t size = 0;
-  while (size < readable && to[size] != '\0') size++;
-  if (size > protocol::kLongestString) put_text(to + size - 3, "...");
+  const int size = pages.read_string(thread, address, to, protocol::kLongestString + 1);
+  if (size < 0) return put_bad_address(to, address);
+  if (size > int{protocol::kLongestString}) put_text(to + size - 3, "...");
   return size;
 }
 
@@ -158,10 +159,9 @@ class Packer {
     std::uint64_t address = read_word(source, registers);
     if (source.header.format == ValueFormat::kStdString && address != 0) {
       const std::uint64_t object = address;  // Its first word points at its text.
-      if (read_safely(thread_, object, &address, kWord) != kWord)
-        return put_bad_address(to, object);
+      if (!state_.pages.read_word(thread_, object, address)) return put_bad_address(to, object);
     }
-    return put_string(thread_, to, address);
+    return put_string(thread_, state_.pages, to, address);
   }
 
   // May write up to two words more than the value's size.

@@ -158,6 +158,7 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
     module->may_rest = ticks_.settings.may_rest;
     choose_probes(*module);
     if (ticks_.settings.takes_samples) choose_tick_probes(*module);
+    if (!values_.empty()) guard_signal_masks(*module);  // See libmcount/safe_read.h.
   }
   for (LoadedModule* module : fresh) choose_mpi_probes(*module, config_);
   for (LoadedModule* module : fresh) choose_io_probes(*module, all, config_);

@@ -15,6 +15,10 @@ inline std::uint64_t trap_address(const ucontext_t& context) { return program_co
 
 inline std::uint64_t stack_pointer(const ucontext_t& context) { return context.uc_mcontext.sp; }
 
+// One instruction, which loads a function's result from the address in its first argument.
+#define MIXTRACE_LOAD_FIRST_ARGUMENT "ldr x0, [x0]"
+inline constexpr std::uint64_t kLoadSize = 4;
+
 struct RegisterValue {
   std::uint64_t words[2] = {};
   std::uint32_t share = 8;  // The bytes that it holds of a value in several registers.

@@ -19,6 +19,10 @@ inline std::uint64_t stack_pointer(const ucontext_t& context) {
   return context.uc_mcontext.gregs[REG_RSP];
 }
 
+// One instruction, which loads a function's result from the address in its first argument.
+#define MIXTRACE_LOAD_FIRST_ARGUMENT "mov (%rdi), %rax"
+inline constexpr std::uint64_t kLoadSize = 3;
+
 struct RegisterValue {
   std::uint64_t words[2] = {};
   static constexpr std::uint32_t share = 8;  // Its bytes of a value in several registers.
