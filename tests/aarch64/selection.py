@@ -31,7 +31,7 @@ CANNOT_RUN_VARIANTS = "kill-recorder kill-recorder-spawn"
 # The end-to-end tests of what differs between architectures.
 WIDE = [
     r"test_(aarch64|other_architecture|arguments|cases|crashes|events|memory|quiet_hooks)\.py",
-    r"test_(sources|stacks|tasks)\.py",
+    r"test_(resting|sources|stacks|tasks)\.py",
 ]
 QUICK = [
     r"test_(aarch64|other_architecture)\.py",
@@ -41,6 +41,7 @@ QUICK = [
     r"test_crashes\.py::test_(a_fault_in_moved|the_programs_handler)",
     r"test_events\.py::test_a_probe_among",
     r"test_memory\.py::test_each_block_.*\[(-P\.)?--O2\]",
+    r"test_resting\.py::test_(planted_.*\[[16]-|a_slow_call_|a_crash_|each_slow_|a_program_that)",
     r"test_sources\.py::test_pruning_",
     r"test_stacks\.py::test_estimated_returns",
 ]
