@@ -107,7 +107,6 @@ constinit std::uint64_t first_stack_top = 0;
   }
   if (process.settings.ticks.takes_samples)
     __register_atfork(nullptr, nullptr, attach_forked_thread, nullptr);
-  process.started = read_clock();
   update_modules(0);
   hide_variables(environment);
   attach_thread();  // So that even a program that makes no hooked call has a signal stack.

@@ -121,7 +121,7 @@ struct alignas(64) Thread {
   Ticks last_look = 0;       // Each call of a resting function that was open then has been marked.
   Ticks waited_earlier = 0;  // The part of `waited` before the latest wait.
   std::uint64_t cpu_at_last_look = 0;
-  bool is_look_due = false;
+  bool is_look_due = false, was_last_look_lost = false;
   bool is_paused = false;  // It has followed the process into a pause.
   Thread* next = nullptr;  // All threads of a process form a circle.
   Frame root;
@@ -150,7 +150,6 @@ struct Process {
   std::uint64_t vdso = 0;
   int pid = 0;
   bool is_paused = false;
-  Ticks started = 0;
   bool takes_ticks = false;  // Our handler is in place.
   std::atomic<bool> hooks_rest{false};
   std::atomic<bool> is_annotated{false};

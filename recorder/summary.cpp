@@ -36,7 +36,6 @@ std::vector<std::string> list_losses(const Config& config, const Results& result
       "had too few ticks or none for a time, so samples and slow calls of resting functions may be "
       "missing; the usual causes are the limit of `ulimit -n`, and a SIGURG that the program left "
       "blocked. --no-samples needs no ticks");
-  // One among its neighbours loses nothing, as each slow call meets two.
   if (results.rings.blind_ticks * kTicksPerHarmlessBlindOne > results.rings.ticks) {
     add(results.rings.blind_ticks, "tick",
         "could not follow the stack, so slow calls of resting functions may be missing there; the "

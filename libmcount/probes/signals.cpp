@@ -152,6 +152,7 @@ void watch_crash_signals(std::uint64_t sigaction_body) {
   prepare_for_probes();
   // The C library's own code, which needs no initialising, adds the restorer that we would lack.
   const auto real = reinterpret_cast<SigactionFunction>(sigaction_body);
+  install_tick_handler(real);
   for (const int number : kCrashSignals) {
     struct sigaction current {};
     if (real(number, nullptr, &current) != 0 ||
@@ -160,7 +161,6 @@ void watch_crash_signals(std::uint64_t sigaction_body) {
     change_action(real, number, &current, nullptr);
     program_actions[number].flags = current.sa_flags;
   }
-  install_tick_handler(real);
   install_signal_triggers(sigaction_body);
 }
 

@@ -102,8 +102,10 @@ class Look {
     outside_ = &call_outside_steps();
     const bool may_mark = !walk_.meets_unwinder && trusted_ > 0;
     if (hooks_rest() && may_mark) mark_calls();
-    if (hooks_rest() && trusted_ == 0)
+    // Each slow call meets two looks, so one alone that gets lost does no harm.
+    if (hooks_rest() && trusted_ == 0 && thread_.was_last_look_lost)
       thread_.ring->blind_ticks.fetch_add(1, std::memory_order_relaxed);
+    thread_.was_last_look_lost = trusted_ == 0;
     if (may_mark) start_looking(thread_, now_);
     thread_.is_look_due = hooks_rest() && walk_.meets_unwinder;
     log(is_tracing() ? weight : protocol::SampleHead{});

@@ -1,5 +1,7 @@
 #include "libmcount/ticks/resting.h"
 
+#include <ctime>
+
 #include "libmcount/call_stack.h"
 #include "libmcount/process.h"
 #include "libmcount/ticks/entrances.h"
@@ -12,7 +14,7 @@ constexpr std::uint64_t kShortNanos = 20'000;
 constexpr std::uint64_t kNanosInHook = 45;
 
 // The first hook to rest makes the timers fast for good, which costs a few percent. So it waits
-// until hooks have cost this much, and this share of the run.
+// until hooks have cost this much, and this share of the process's CPU time.
 constexpr std::uint64_t kNanosBeforeResting = 8'000'000;
 constexpr std::uint64_t kPercentBeforeResting = 1;
 
@@ -27,8 +29,8 @@ bool is_resting_worthwhile() {
   const std::uint64_t in_hooks =
       trials.load(std::memory_order_relaxed) * kCallsPerTrial * kNanosInHook;
   return in_hooks > kNanosBeforeResting &&
-         nanos_to_ticks(in_hooks - kNanosBeforeResting) >
-             (read_clock() - process.started) / 100 * kPercentBeforeResting;
+         in_hooks - kNanosBeforeResting >
+             read_nanos(CLOCK_PROCESS_CPUTIME_ID) / 100 * kPercentBeforeResting;
 }
 
 bool start_resting() {

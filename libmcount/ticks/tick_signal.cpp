@@ -182,6 +182,8 @@ MIXTRACE_STAND_IN(protocol::binding(SystemBinding::kSigprocmask), on_sigprocmask
 void install_tick_handler(SigactionFunction real) {
   if (!process.settings.ticks.takes_samples) return;
   real_sigaction = real;
+  // Where the C library is hooked, the next call attaches the thread, which must get its timer.
+  process.takes_ticks = true;
   process.takes_ticks = real(kTickSignal, nullptr, &program_action) == 0 && install_handler() == 0;
 }
 

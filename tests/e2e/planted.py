@@ -87,6 +87,8 @@ def function(layer, index, chance):
     callees = [name(layer + 1, other) for other in range(WIDTH)] if layer + 1 < LAYERS else []
     rest = "{order.route >> 4, order.way}"
     style = chance.choice(["call", "call", "jump", "pointer"])
+    if style == "pointer" and layer + 2 == LAYERS:
+        style = "jump"  # A call through a pointer is no library call.
     lines = [
         f"HOT unsigned {name(layer, index)}(Order order) {{",
         "  const unsigned choice = order.route & 15;",
