@@ -14,6 +14,7 @@
 #include "libmcount/probes/environment.h"
 #include "libmcount/rank_handover.h"
 #include "libmcount/threads.h"
+#include "libmcount/ticks/stack_walk.h"
 #include "libmcount/ticks/tick_signal.h"
 
 extern "C" {
@@ -107,6 +108,7 @@ constinit std::uint64_t first_stack_top = 0;
   }
   if (process.settings.ticks.takes_samples)
     __register_atfork(nullptr, nullptr, attach_forked_thread, nullptr);
+  note_top_of_stack(first_stack_top);
   update_modules(0);
   hide_variables(environment);
   attach_thread();  // So that even a program that makes no hooked call has a signal stack.

@@ -41,6 +41,11 @@ constinit std::atomic<bool> has_unsafe_action{false};
 
 std::uint64_t page_of(std::uint64_t address) { return address & ~(kPageSize - 1); }
 
+std::uint32_t size_on_first_page(std::uint64_t address, std::uint32_t size) {
+  const std::uint64_t room = kPageSize - address % kPageSize;
+  return room < size ? room : size;
+}
+
 bool can_catch_faults() {
   using protocol::SystemBinding;
   const bool hears_of_masks = bound<void*>(binding(SystemBinding::kPthreadSigmask)) != nullptr ||
@@ -71,13 +76,19 @@ bool is_page_readable(std::uint64_t address) {
          system_call(SYS_rt_sigprocmask, kNoSuchOperation, page, nullptr, kWord) == -EINVAL;
 }
 
-// Asking first is several times quicker than having the kernel copy, but another thread could unmap
-// the page in between. It also serves where a sandbox refuses process_vm_readv.
+std::uint32_t read_if_mapped(std::uint64_t address, void* to, std::uint32_t size) {
+  const std::uint32_t first = size_on_first_page(address, size);
+  if (!is_page_readable(address)) return 0;
+  if (first < size && !is_page_readable(address + first)) size = first;
+  __builtin_memcpy(to, reinterpret_cast<const void*>(address), size);
+  return size;
+}
+
+// Asking first also serves where a sandbox refuses process_vm_readv.
 std::uint32_t read_safely(const Thread& thread, std::uint64_t address, void* to,
                           std::uint32_t size) {
-  const std::uint64_t room = kPageSize - address % kPageSize;
-  const std::uint32_t first = room < size ? room : size;
   if (!is_only_thread()) {
+    const std::uint32_t first = size_on_first_page(address, size);
     const iovec local{to, size};
     const iovec remote[] = {{reinterpret_cast<void*>(address), first},
                             {reinterpret_cast<void*>(address + first), size - first}};
@@ -85,10 +96,7 @@ std::uint32_t read_safely(const Thread& thread, std::uint64_t address, void* to,
         system_call(SYS_process_vm_readv, thread.tid, &local, 1, remote, first < size ? 2 : 1, 0);
     if (count >= 0 || count == -EFAULT) return count < 0 ? 0 : count;
   }
-  if (!is_page_readable(address)) return 0;
-  if (first < size && !is_page_readable(address + first)) size = first;
-  __builtin_memcpy(to, reinterpret_cast<const void*>(address), size);
-  return size;
+  return read_if_mapped(address, to, size);
 }
 
 inline std::uint64_t& ReadablePages::slot_for(std::uint64_t address) {

@@ -15,6 +15,10 @@ bool is_page_readable(std::uint64_t address);
 std::uint32_t read_safely(const Thread& thread, std::uint64_t address, void* to,
                           std::uint32_t size);
 
+// Several times quicker, but faults if another thread unmaps the page at that very moment. So it is
+// for an address that is nearly always valid.
+std::uint32_t read_if_mapped(std::uint64_t address, void* to, std::uint32_t size);
+
 // Saves read_safely()'s system call on pages that a thread reads again and again. Such a page may
 // have been unmapped since, so that is done only while the runtime would catch the fault.
 // Zeroed memory is a valid state.

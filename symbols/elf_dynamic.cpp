@@ -19,10 +19,18 @@ struct GnuHash {
         16 + 8 * std::uint64_t{header[2]};  // After a Bloom filter.
     const std::uint64_t buckets_size = 4 * std::uint64_t{header[0]};
     first_hashed = header[1];
+    filter = Table<std::uint64_t>(slice(bytes, 16, buckets_offset - 16));
+    filter_shift = header[3] % 32;
     buckets = Table<std::uint32_t>(slice(bytes, buckets_offset, buckets_size));
     hashes = Table<std::uint32_t>(slice(bytes, buckets_offset + buckets_size));
   }
 
+  // Most names are looked for in many files that lack them, and this touches just one word.
+  bool may_have(std::uint32_t hash) const {
+    const std::uint64_t bits = std::uint64_t{1} << hash % 64 | std::uint64_t{1}
+                                                                   << (hash >> filter_shift) % 64;
+    return filter.empty() || (filter[hash / 64 & (filter.size() - 1)] & bits) == bits;
+  }
   bool has(std::size_t index) const {
     return index != 0 && index >= first_hashed && index - first_hashed < hashes.size();
   }
@@ -37,6 +45,8 @@ struct GnuHash {
   }
 
   std::size_t first_hashed = 0;
+  unsigned filter_shift = 0;
+  Table<std::uint64_t> filter;
   Table<std::uint32_t> buckets, hashes;
 };
 
@@ -49,9 +59,10 @@ bool has_name(const DynamicTables& tables, const Elf64_Sym& symbol, std::string_
 // Calls visit(index) for each symbol of this name that the hash table knows.
 template <class Visit>
 void look_up(const DynamicTables& tables, std::string_view name, Visit visit) {
-  const std::string terminated(name);
   if (const GnuHash table(tables.gnu_hash); !table.buckets.empty()) {
-    const auto hash = static_cast<std::uint32_t>(elf_gnu_hash(terminated.c_str()));
+    std::uint32_t hash = 5381;  // As elf_gnu_hash(), which would need a copy with a NUL.
+    for (const unsigned char letter : name) hash = hash * 33 + letter;
+    if (!table.may_have(hash)) return;
     for (std::size_t i = table.buckets[hash % table.buckets.size()]; table.has(i); i++) {
       const bool same_hash = (table.hashes[i - table.first_hashed] | 1) == (hash | 1);
       if (same_hash && has_name(tables, tables.symbols[i], name)) visit(i);
@@ -59,7 +70,7 @@ void look_up(const DynamicTables& tables, std::string_view name, Visit visit) {
     }
   } else if (const std::size_t buckets = tables.sysv_hash[0]; buckets != 0) {
     // Two counts, the buckets, and for each symbol the next of its bucket. A chain may be a cycle.
-    std::size_t i = tables.sysv_hash[2 + elf_hash(terminated.c_str()) % buckets];
+    std::size_t i = tables.sysv_hash[2 + elf_hash(std::string(name).c_str()) % buckets];
     for (std::size_t left = tables.symbol_count(); i != 0 && left > 0; left--) {
       if (has_name(tables, tables.symbols[i], name)) visit(i);
       i = tables.sysv_hash[2 + buckets + i];

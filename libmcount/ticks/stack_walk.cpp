@@ -40,6 +40,23 @@ bool is_between(std::uint64_t address, const char* begin, const char* end) {
          address < reinterpret_cast<std::uint64_t>(end);
 }
 
+// The part of the thread's own stack that is known to be there, and so stays while the thread
+// lives. A fiber's stack may be freed at any time.
+struct OwnStack {
+  std::uint64_t top = 0, bottom = 0;
+  bool has_met_guard = false;
+
+  bool reaches(std::uint64_t page) {
+    constexpr std::uint64_t kLongestStep = 1 << 20;
+    while (!has_met_guard && page < bottom && bottom - page <= kLongestStep) {
+      has_met_guard = !is_page_readable(bottom - page_size);
+      if (!has_met_guard) bottom -= page_size;
+    }
+    return page >= bottom && page < top;
+  }
+};
+constinit thread_local OwnStack own_stack;
+
 // The linker's stubs often have no table, nor a frame.
 constexpr UnwindRule frameless_rule() {
   UnwindRule rule{.frame_base = machine::kStackPointerNumber,
@@ -83,6 +100,7 @@ class Walker {
       link_ = &start.registers->link;
     }
     readable_begin_ = readable_end_ = now_.stack_pointer & ~(page_size - 1);
+    if (own_stack.reaches(readable_begin_)) readable_end_ = own_stack.top;
   }
 
   Walk walk(const WalkStart& start) {
@@ -271,6 +289,11 @@ class Walker {
 };
 
 }  // namespace
+
+void note_top_of_stack(std::uint64_t address) {
+  own_stack.bottom = address & ~(page_size - 1);
+  own_stack.top = own_stack.bottom + page_size;
+}
 
 Walk walk_stack(Thread& thread, const WalkStart& start) {
   if (thread.walk_memory == nullptr)

@@ -49,6 +49,9 @@ struct WalkStart {
   Frame* returning = nullptr;  // A call that has come back to the runtime, and is still open.
 };
 
+// Of the calling thread, as it starts. Its walks then need not ask the kernel about those pages.
+void note_top_of_stack(std::uint64_t address);
+
 // The result is valid until the thread's next walk.
 Walk walk_stack(Thread& thread, const WalkStart& start);
 

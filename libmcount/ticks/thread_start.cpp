@@ -4,6 +4,7 @@
 
 #include "libmcount/bindings.h"
 #include "libmcount/threads.h"
+#include "libmcount/ticks/stack_walk.h"
 #include "libmcount/ticks/tick_signal.h"
 
 namespace mixtrace::runtime {
@@ -16,6 +17,7 @@ struct Launch {
   Routine* routine;
   void* argument;
   TickMask tick_mask;
+  bool has_guard_page;  // For certain, below its stack.
   Launch* next;
 };
 
@@ -37,6 +39,8 @@ void give_back(Launch& launch) {
 }
 
 [[gnu::noinline]] void prepare_thread(Launch& launch) {
+  if (launch.has_guard_page)
+    note_top_of_stack(reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa()));
   const ThreadAccess attached(0);
   open_to_ticks(launch.tick_mask);
   give_back(launch);
@@ -56,7 +60,7 @@ int on_pthread_create(pthread_t* thread, const pthread_attr_t* attributes, Routi
       bound<decltype(&on_pthread_create)>(protocol::binding(SystemBinding::kPthreadCreate));
   Launch* const launch = take_launch();
   if (launch == nullptr) return real(thread, attributes, routine, argument);
-  *launch = {routine, argument, own_tick_mask(), nullptr};
+  *launch = {routine, argument, own_tick_mask(), attributes == nullptr, nullptr};
   const int error = real(thread, attributes, run_thread, launch);
   if (error != 0) give_back(*launch);
   return error;

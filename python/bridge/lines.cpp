@@ -42,9 +42,7 @@ class Snapshot {
 
   explicit Snapshot(std::uint64_t address) { load(address); }
 
-  void load(std::uint64_t address) {
-    size_ = read_safely(*mixtrace_thread, address, bytes_, kSize);
-  }
+  void load(std::uint64_t address) { size_ = read_if_mapped(address, bytes_, kSize); }
 
   template <typename T>
   T at(std::size_t offset) const {
@@ -171,7 +169,7 @@ struct Position {
   if (minor >= 14 && is_free_threaded()) {
     const std::uint64_t copy = code.at<std::uint64_t>(layout.bytecode) + kFirstBytecodeCopy +
                                frame.at<std::uint32_t>(kFrameBytecodeIndex) * sizeof bytecode;
-    read_safely(*mixtrace_thread, copy, &bytecode, sizeof bytecode);
+    read_if_mapped(copy, &bytecode, sizeof bytecode);
   }
   position.offset =
       static_cast<std::int64_t>(frame.at<std::uint64_t>(layout.frame_instruction) - bytecode);

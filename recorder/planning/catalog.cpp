@@ -70,6 +70,7 @@ void Catalog::name_functions(LoadedModule& module) {
     ids.functions.resize(module.functions.size());
     for (const auto& [address, id] : std::exchange(ids.others, {})) id_at(file, address) = id;
   }
+  added_.reserve(module.functions.size() + module.imports.size());
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     Choice& choice = module.functions[index];
     // The pruned too, so that a pattern finds them when the trace is read.

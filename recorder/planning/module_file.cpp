@@ -13,7 +13,7 @@ namespace mixtrace::recorder {
 namespace {
 
 // Below this, disassembling is quicker than the file system.
-constexpr std::size_t kFewestFunctionsToCache = 64;
+constexpr std::size_t kFewestFunctionsToCache = 12;
 constexpr std::size_t kSmallestFileToCache = 64 << 10;
 
 }  // namespace

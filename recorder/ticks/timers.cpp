@@ -17,7 +17,7 @@ using trace::Nanos;
 
 // A share of the time needs only some thousand samples, so the period grows with the run.
 constexpr Nanos kFirstPeriod = 500'000, kLongestPeriod = 10'000'000;
-constexpr Nanos kSamplesInRunSoFar = 800;
+constexpr Nanos kSamplesInRunSoFar = 500;
 
 // So that the period cannot lock onto a loop of the program, it is shortened by up to this much.
 constexpr double kLargestVariation = 0.04;

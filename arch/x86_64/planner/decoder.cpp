@@ -243,13 +243,30 @@ Decoder::~Decoder() = default;
 
 Instruction Decoder::decode(Bytes bytes) {
   std::uint64_t word = 0;
-  if (bytes.size() < sizeof word) return bytes.empty() ? Instruction{} : impl_->decode_anew(bytes);
+  if (bytes.size() < sizeof word) {
+    std::array<std::uint8_t, sizeof word> padded{};
+    std::copy(bytes.begin(), bytes.end(), padded.begin());
+    const Instruction instruction = decode(padded);
+    return instruction.size <= bytes.size() ? instruction : Instruction{};
+  }
   std::memcpy(&word, bytes.data(), sizeof word);
   // These hardly ever repeat, because of their distances.
   if (bytes[0] == 0xe8 || bytes[0] == 0xe9) {
     return {.size = 5,
             .flow = bytes[0] == 0xe8 ? Flow::kCall : Flow::kJump,
             .distance = static_cast<std::int32_t>(word >> 8)};
+  }
+  // These repeat but for their distances: a long conditional jump, and a load or lea from rip.
+  const bool is_long_jump = bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80;
+  const bool is_from_rip = (bytes[0] & 0xf0) == 0x40 && (bytes[1] == 0x8b || bytes[1] == 0x8d) &&
+                           (bytes[2] & 0xc7) == 0x05;
+  const unsigned opcode_size = is_long_jump ? 2 : 3;
+  const auto distance = static_cast<std::int32_t>(word >> 8 * opcode_size);
+  if ((is_long_jump || is_from_rip) && distance != 0) {
+    word = Impl::first_bytes(word, opcode_size);
+    Instruction instruction = decode({reinterpret_cast<const std::uint8_t*>(&word), sizeof word});
+    instruction.distance = distance;
+    return instruction;
   }
   std::uint8_t& hint = impl_->size_hints[Impl::hash(Impl::first_bytes(word, 3), Impl::kHintBits)];
   if (hint != 0) {

@@ -148,7 +148,10 @@ std::uint64_t PlanWriter::arena_bound(std::size_t site_count) {
 }
 
 PlanWriter::PlanWriter(const symbols::ElfFile& file, Placement placement, std::size_t site_count)
-    : impl_(std::make_unique<Impl>(file, placement, kSitesOffset + site_count * sizeof(Site))) {}
+    : impl_(std::make_unique<Impl>(file, placement, kSitesOffset + site_count * sizeof(Site))) {
+  impl_->code.arena.reserve(arena_bound(site_count));
+  impl_->code.patches.reserve(site_count);
+}
 
 PlanWriter::~PlanWriter() = default;
 
