@@ -22,8 +22,12 @@ constexpr std::uint64_t kPercentBeforeResting = 1;
 constexpr std::uint8_t kEnoughTrials = 4, kResting = 254, kMustStay = 255;
 constexpr std::uint32_t kMostFunctions = protocol::FunctionTable::kMaxFunctions;
 
-constinit std::atomic<std::uint8_t> standings[kMostFunctions];
+constinit std::uint8_t standings[kMostFunctions] = {};
 constinit std::atomic<std::uint64_t> trials{0};
+
+std::atomic_ref<std::uint8_t> standing_of(std::uint32_t function) {
+  return std::atomic_ref(standings[function]);
+}
 
 bool is_resting_worthwhile() {
   const std::uint64_t in_hooks =
@@ -59,7 +63,7 @@ std::uint8_t rest(std::uint32_t function, const Entrances& entrances) {
   const BlockedSignals blocked;
   if (!try_to_lock(mixtrace_fork_page.module_lock)) return kEnoughTrials;
   std::uint8_t standing = kMustStay;
-  if (standings[function].exchange(kResting) == kResting) {
+  if (standing_of(function).exchange(kResting) == kResting) {
     standing = kResting;
   } else {
     for (const protocol::Entrance& entrance : entrances.all) {
@@ -75,13 +79,13 @@ std::uint8_t rest(std::uint32_t function, const Entrances& entrances) {
 
 bool is_resting(std::uint32_t function) {
   return function < kMostFunctions &&
-         standings[function].load(std::memory_order_relaxed) == kResting;
+         standing_of(function).load(std::memory_order_relaxed) == kResting;
 }
 
 void end_trial(const Frame& frame, Ticks duration) {
   const std::uint32_t function = frame.info.function;
   if (function >= kMostFunctions) return;
-  std::uint8_t old = standings[function].load(std::memory_order_relaxed);
+  std::uint8_t old = standing_of(function).load(std::memory_order_relaxed);
   if (old >= kResting) return;
   std::uint8_t standing = 0;
   if (duration < nanos_to_ticks(kShortNanos)) {
@@ -100,13 +104,13 @@ void end_trial(const Frame& frame, Ticks duration) {
       if (standing == kMustStay) old = kResting;
     }
   }
-  standings[function].compare_exchange_strong(old, standing);
+  standing_of(function).compare_exchange_strong(old, standing);
 }
 
 void forget_rests(const AppliedPlan& plan) {
   for (const protocol::Entrance& entrance : plan.entrances) {
-    if (entrance.function < kMostFunctions && standings[entrance.function] != 0)
-      standings[entrance.function] = 0;
+    if (entrance.function < kMostFunctions && standing_of(entrance.function) != 0)
+      standing_of(entrance.function) = 0;
   }
 }
 
