@@ -174,11 +174,18 @@ struct PlanWriter::Impl : PlanDraft {
     const Word word = word_at(read(branch.address));
     const unsigned target = rn(word), scratch = target == kIp0 ? kIp1 : kIp0;
     Stub stub = start_site(branch.address, hook, info);
+    std::uint64_t unhooked = stub.body;
+    if (target == kAnchor) {  // The hook has put its frame there by the time that the body runs.
+      arena().load_word(kIp0, placement.bias + branch.slot_address);
+      arena().emit_word(br(kIp0));
+      arena().emit_word(kPopIp);
+      last_body = unhooked = arena().here();
+    }
     arena().emit_word(br(target));
     finish_site(stub, hook == Hook::kSized ? Hook::kTimed : hook, [&](Assembler& out) {
       out.load_word(scratch, placement.bias + branch.slot_address);
       out.emit_word(kEor | target << 16 | scratch << 5 | scratch);
-      out.emit_word(kCbnz | short_distance(out, stub.body - kSize) | scratch);
+      out.emit_word(kCbnz | short_distance(out, unhooked - kSize) | scratch);
     });
     const auto distance = static_cast<std::int64_t>(stub.address - placement.bias - branch.address);
     note_branch(placement.bias + branch.address, is_blr(word) ? bl(distance) : b(distance));
