@@ -82,6 +82,8 @@ ModuleFacts gather_facts(const ScannedCode& code) {
     if (!is_function(code, index)) function.obstacle = Obstacle::kNotAFunction;
     if (code.references.has(index, References::kFlagsRead))
       function.flags |= FunctionFacts::kNeedsRealCaller;
+    if (code.references.has(index, References::kAddressTaken))
+      function.flags |= FunctionFacts::kIsAddressTaken;
     facts.calls.insert(facts.calls.end(), scan.calls.begin(), scan.calls.end());
     facts.hazards.insert(facts.hazards.end(), scan.hazards.begin(), scan.hazards.end());
   }

@@ -60,6 +60,7 @@ struct FunctionFacts {
     kTakesFarJump = 1 << 5,      // Also to a stub beyond PlanWriter::short_reach().
     kNeverReturns = 1 << 6,
     kJumpsIndirectly = 1 << 7,  // By no switch that we know, so perhaps to another function.
+    kIsAddressTaken = 1 << 8,   // In its own file.
   };
   std::uint32_t instruction_count = 0;
   std::uint32_t first_call = 0, call_count = 0;

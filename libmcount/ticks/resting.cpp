@@ -50,7 +50,8 @@ bool start_resting() {
 }
 
 // A look can find a call that has jumped on to another function only by the instruction that made
-// it, or by the jump from a call that it has found.
+// it, or by the jump from a call that it has found. The planner knows only the pointers that the
+// function's own file holds.
 bool could_be_found(const Frame& frame, const Entrances& entrances) {
   const protocol::Entrance& entrance = entrances.all.front();
   return entrance.tail_count == 0 || returns_to_hook(frame.return_address) ||

@@ -103,6 +103,9 @@ void EntranceList::add_function(std::size_t index, const protocol::RestPatch& re
                     .offset = offset_of(address),
                     .rest = needs_each_call(choice) ? protocol::RestPatch{} : rest};
   add_tail_calls(facts, entrance);
+  // Once it has jumped on, only a direct call would tell that it was called.
+  if (entrance.tail_count > 0 && facts.has(planner::FunctionFacts::kIsAddressTaken))
+    entrance.rest = {};
   entrances_.push_back(entrance);
   add_patched_calls(index);
   const symbols::FunctionSymbol* const part =
