@@ -5,6 +5,7 @@ import warnings
 import pytest
 
 from bench.environment import MIXTRACE, SOURCE
+from support import SCHEDULER_EVENTS
 
 CASES = SOURCE / "tests" / "cases"
 
@@ -15,6 +16,8 @@ def test_case(box, case):
         "TRACER": str(MIXTRACE),
         "CASE_TIMEOUT": "30",  # Other tests run at the same time.
     }
+    if case == "short-sleeps":
+        settings |= SCHEDULER_EVENTS
     result = box.run(CASES / case / "check", env=settings, timeout=900)
     if result.status == 77:
         pytest.skip(f"{case}: {result.stdout.strip()}")
