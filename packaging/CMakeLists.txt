@@ -4,7 +4,8 @@ install(TARGETS mixtrace RUNTIME DESTINATION bin)
 install(TARGETS mcount mixtrace-rows DESTINATION lib/mixtrace)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION include)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs DESTINATION share/doc/mixtrace)
-install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/CHANGELOG.md
+              ${PROJECT_SOURCE_DIR}/LICENSE
         DESTINATION share/doc/mixtrace)
 install(FILES ${PROJECT_SOURCE_DIR}/views/html/page/vendor/LICENSE DESTINATION share/doc/mixtrace
         RENAME LICENSE.d3)
