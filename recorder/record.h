@@ -52,7 +52,7 @@ struct Config {
   bool force = false;
   bool prune = true;
   bool samples = true;  // Not --no-samples. They are taken only under a time filter.
-  bool mpi = true;  // Not --no-mpi.
+  bool mpi = true;      // Not --no-mpi.
   bool clock_sync = false;
   protocol::TrackSet tracks;
   bool estimate_returns = false;

@@ -129,11 +129,12 @@ def generate(seed, hot_calls):
         holder = "Holder holder;" if way == "kLock" else ""
         program.main += f"""HOT void {planted}() {{
           {holder}
-          try {{ printf("%u\\n", {path[0]}({{{route}, {way}}})); }} catch (int) {{ puts("caught"); }}
+          try {{ printf("%u\\n", {path[0]}({{{route}, {way}}})); }}
+          catch (int) {{ puts("caught"); }}
         }}\n"""
         starts.append(f"{planted}();" if number % 3 else f"std::thread({planted}).join();")
 
-    roots = " + ".join(f"{name(0, index)}({{seed >> 8 & 0x33333, kSpin}})" for index in range(WIDTH))
+    roots = " + ".join(f"{root}({{seed >> 8 & 0x33333, kSpin}})" for root in names[:WIDTH])
     program.main += f"""int main() {{
       unsigned sum = 0, seed = {seed};
       for (int i = 0; i < {hot_calls}; i++) seed = seed * 1664525 + 1013904223, sum += {roots};

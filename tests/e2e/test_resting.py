@@ -177,7 +177,8 @@ def test_without_perf_hooks_rest_only_where_the_kernels_tick_is_fast_enough(box,
     assert rested_hooks(long) >= 3
     for trace in short, long:
         assert paths(trace, "scenario")["scenario outer inner seldom_called"] == 1
-        assert re.search(r"samples +: .*kernel's tick.*perf_event_open", trace.view("info").stdout, re.S)
+        info = trace.view("info").stdout
+        assert re.search(r"samples +: .*kernel's tick.*perf_event_open", info, re.S)
     advice = box.run(without_perf, MIXTRACE, "doctor", "-P.", "-t", "1ms", app).ok().stdout
     assert "kernel's tick" in advice and "allow that call" in advice
 
