@@ -345,6 +345,8 @@ void end_returning_call(Thread& thread, Frame& frame, const machine::EntryRegist
   pop_returned(thread, registers);
   // The planner has not looked into exception handlers.
   if (registers == nullptr) thread.top->info.quietness = 0;
+  // An unwinder, by contrast, has yet to read the real return address from the stub's slot.
+  if (registers != nullptr && frame.mark != 0) release_mark(frame);
 }
 
 void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result) {

@@ -65,7 +65,7 @@ struct alignas(16) Frame {
   std::uint64_t place = 0;  // Unless kReturning: the calls inside it are below this on the stack.
   Ticks start_slack = 0;   // Of a marked call: it may have begun this long before its logged start.
   Ticks trial_start = 0;   // With SiteInfo::kOnTrial.
-  std::uint32_t mark = 0;  // From the first stub to where its own is entered; 0 if it has none.
+  std::uint32_t mark = 0;  // The number of its stub, from 1; 0 if it has none.
   std::uint32_t entries_outside = 0;  // With SiteInfo::kChecked: those of a sample, up to its own.
 
   std::uint64_t stack_pointer() const { return kind == FrameKind::kReturning ? guard : anchor; }

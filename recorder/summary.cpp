@@ -39,8 +39,8 @@ std::vector<std::string> list_losses(const Config& config, const Results& result
   if (results.rings.blind_ticks * kTicksPerHarmlessBlindOne > results.rings.ticks) {
     add(results.rings.blind_ticks, "tick",
         "could not follow the stack, so slow calls of resting functions may be missing there; the "
-        "usual causes are code without unwind tables, and calls nested deeper than --max-stack. "
-        "With --no-samples no function rests");
+        "usual causes are code without unwind tables, calls nested deeper than --max-stack, and "
+        "many thousands of slow calls at once. With --no-samples no function rests");
   }
   return losses;
 }

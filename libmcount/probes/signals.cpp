@@ -175,7 +175,8 @@ void provide_signal_stack(Thread& thread) {
   our_signal_stack = thread.signal_stack;
   stack_t current{};
   system_call(SYS_sigaltstack, nullptr, &current);
-  if ((current.ss_flags & SS_DISABLE) != 0) install_signal_stack();
+  if ((current.ss_flags & SS_DISABLE) != 0) return install_signal_stack();
+  if (current.ss_sp != our_signal_stack) keep_ticks_off_signal_stacks();
 }
 
 extern "C" int mixtrace_sigaction(int number, const struct sigaction* wanted,
@@ -201,6 +202,7 @@ extern "C" int mixtrace_sigaction(int number, const struct sigaction* wanted,
 
 extern "C" int mixtrace_sigaltstack(const stack_t* wanted, stack_t* previous,
                                     const protocol::Site& site) {
+  if (wanted != nullptr) keep_ticks_off_signal_stacks();
   const int result =
       reinterpret_cast<int (*)(const stack_t*, stack_t*)>(site.body)(wanted, previous);
   if (result != 0 || our_signal_stack == nullptr) return result;

@@ -101,9 +101,12 @@ class Look {
     close_returned_calls();
     outside_ = &call_outside_steps();
     const bool may_mark = !walk_.meets_unwinder && trusted_ > 0;
-    if (hooks_rest() && may_mark) mark_calls();
+    if (hooks_rest() && may_mark) {
+      mark_calls();
+      release_idle_marks();
+    }
     // Each slow call meets two looks, so one alone that gets lost does no harm.
-    if (hooks_rest() && trusted_ == 0 && thread_.was_last_look_lost)
+    if (has_left_calls_unmarked_ || (hooks_rest() && trusted_ == 0 && thread_.was_last_look_lost))
       thread_.ring->blind_ticks.fetch_add(1, std::memory_order_relaxed);
     thread_.was_last_look_lost = trusted_ == 0;
     if (may_mark) start_looking(thread_, now_);
@@ -197,6 +200,11 @@ class Look {
     }
   }
 
+  // Short calls end in the hooks' fast path, which leaves each frame its stub.
+  void release_idle_marks() {
+    for (Frame* idle = thread_.top->next; idle != nullptr; idle = idle->next) release_mark(*idle);
+  }
+
   // Returns the new frame, or `caller` if the call is not to be traced.
   Frame& mark(Frame& caller, std::uint32_t function, std::uint32_t index) {
     const Step& step = walk_.steps[index];
@@ -210,7 +218,7 @@ class Look {
     if (stub != 0 && step.is_return_signed)
       stub = machine::signed_like(stub, *step.return_slot, step.position + sizeof stub);
     if (stub == 0) {
-      thread_.ring->blind_ticks.fetch_add(1, std::memory_order_relaxed);
+      has_left_calls_unmarked_ = true;
       return caller;
     }
     const std::uint64_t return_address = machine::without_signature(*step.return_slot);
@@ -255,13 +263,12 @@ class Look {
   Walk walk_;
   const Moment now_;
   std::uint32_t trusted_ = 0;
+  bool has_left_calls_unmarked_ = false;
   Frame* outside_ = nullptr;
   Frame* outermost_ = nullptr;  // Of the open calls that the walk has met.
 };
 
 }  // namespace
-
-constinit MarkSlot mixtrace_mark_slots[MIXTRACE_MARK_COUNT] = {};
 
 Moment Moment::now() { return {read_clock(), read_nanos(CLOCK_THREAD_CPUTIME_ID)}; }
 

@@ -9,7 +9,7 @@
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime {
 
-// Each stub has a slot, and each slot belongs to one frame for good.
+// Each stub has a slot, which stays with a frame until it is released.
 struct MarkSlot {
   std::uint64_t return_address;  // The real one. Unwinders read it here.
   Frame* frame;
@@ -31,16 +31,11 @@ inline MarkSlot& slot_of_mark(std::uint64_t return_address) {
 }
 
 // The return address that leads to the frame's stub; 0 if all stubs are taken.
-inline std::uint64_t mark_of(Frame& frame) {
-  static constinit std::atomic<std::uint32_t> taken{0};
-  if (frame.mark == 0 && taken.load(std::memory_order_relaxed) < MIXTRACE_MARK_COUNT) {
-    const std::uint32_t index = taken++;
-    if (index >= MIXTRACE_MARK_COUNT) return 0;
-    mixtrace_mark_slots[index].frame = &frame;
-    frame.mark = index * MIXTRACE_MARK_SIZE + MIXTRACE_MARK_RETURN;
-  }
-  return frame.mark != 0 ? reinterpret_cast<std::uint64_t>(mixtrace_marks_begin) + frame.mark : 0;
-}
+std::uint64_t mark_of(Frame& frame);
+
+// Lets any thread take the frame's stub, if it has one. No return address may lead there any more,
+// nor may an unwinder be about to read its slot.
+void release_mark(Frame& frame);
 
 }  // namespace mixtrace::runtime
 #pragma GCC visibility pop

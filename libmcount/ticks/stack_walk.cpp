@@ -14,7 +14,6 @@ namespace {
 
 using Place = SavedRegister::Place;
 
-constexpr std::uint32_t kMostSteps = 2048;
 constexpr int kCacheBits = 11;
 
 // All that a walk needs to know of one address.
@@ -29,11 +28,14 @@ struct Code {
 }  // namespace
 
 struct WalkMemory {
-  Step steps[kMostSteps];
   Code cache[1 << kCacheBits];
+  Step steps[];
 };
 
 namespace {
+
+// The limit bounds the cost of a tick. A stack also has frames that are no traced calls.
+std::uint32_t most_steps() { return std::max(4 * process.settings.ring.max_stack, 4096U); }
 
 bool is_between(std::uint64_t address, const char* begin, const char* end) {
   return address >= reinterpret_cast<std::uint64_t>(begin) &&
@@ -105,7 +107,7 @@ class Walker {
 
   Walk walk(const WalkStart& start) {
     if (start.is_in_runtime && !leave_runtime(start.returning)) return {};
-    while (count_ + 1 < kMostSteps && take_step()) {
+    for (const std::uint32_t most = most_steps(); count_ + 1 < most && take_step();) {
     }
     walk_.steps = {memory_.steps, count_};
     return walk_;
@@ -296,8 +298,10 @@ void note_top_of_stack(std::uint64_t address) {
 }
 
 Walk walk_stack(Thread& thread, const WalkStart& start) {
-  if (thread.walk_memory == nullptr)
-    thread.walk_memory = static_cast<WalkMemory*>(map_private(sizeof(WalkMemory)));
+  if (thread.walk_memory == nullptr) {
+    thread.walk_memory =
+        static_cast<WalkMemory*>(map_private(sizeof(WalkMemory) + most_steps() * sizeof(Step)));
+  }
   return thread.walk_memory != nullptr ? Walker(thread, start).walk(start) : Walk{};
 }
 

@@ -16,7 +16,7 @@ using Routine = void*(void*);
 struct Launch {
   Routine* routine;
   void* argument;
-  TickMask tick_mask;
+  TwinMask twin_mask;
   bool has_guard_page;  // For certain, below its stack.
   Launch* next;
 };
@@ -42,7 +42,7 @@ void give_back(Launch& launch) {
   if (launch.has_guard_page)
     note_top_of_stack(reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa()));
   const ThreadAccess attached(0);
-  open_to_ticks(launch.tick_mask);
+  open_to_ticks(launch.twin_mask);
   give_back(launch);
 }
 
@@ -60,7 +60,7 @@ int on_pthread_create(pthread_t* thread, const pthread_attr_t* attributes, Routi
       bound<decltype(&on_pthread_create)>(protocol::binding(SystemBinding::kPthreadCreate));
   Launch* const launch = take_launch();
   if (launch == nullptr) return real(thread, attributes, routine, argument);
-  *launch = {routine, argument, own_tick_mask(), attributes == nullptr, nullptr};
+  *launch = {routine, argument, own_twin_mask(), attributes == nullptr, nullptr};
   const int error = real(thread, attributes, run_thread, launch);
   if (error != 0) give_back(*launch);
   return error;

@@ -1,6 +1,7 @@
 #include "libmcount/ticks/tick_signal.h"
 
 #include <cerrno>
+#include <optional>
 
 #include "libmcount/bindings.h"
 #include "libmcount/process.h"
@@ -18,12 +19,13 @@ using protocol::SystemBinding;
 
 constexpr std::uint64_t kTickBit = signal_bit(kTickSignal);
 
-// Masks also change behind our back: when a handler starts or returns, and with setcontext. Nearly
-// always the tick's signal is blocked as one of all signals. So it is taken to be blocked whenever
-// this one is, which Linux never sends, unless the program has set the two apart.
+// Masks also change behind our back: when a handler starts or returns, and with setcontext. So
+// whether the program has blocked the tick's signal is kept in the real mask, in the bit of this
+// twin, which Linux never sends. Nearly always the two are blocked together, as one of all signals.
 constexpr std::uint64_t kTwinBit = signal_bit(SIGSTKFLT);
+constexpr std::uint64_t kBothBits = kTickBit | kTwinBit;
 
-constinit thread_local TickMask tick_mask = TickMask::kAsOthers;
+constinit thread_local TwinMask twin_mask = TwinMask::kAsTick;
 
 // A signal of the program's is pending while it believes it blocked. Until it unblocks the signal,
 // that is really blocked, and the thread has no timer.
@@ -31,18 +33,43 @@ constinit thread_local bool has_yielded = false;
 
 constinit struct sigaction program_action {};
 constinit SigactionFunction real_sigaction = nullptr;
-constinit std::atomic<std::uint64_t> handlers_blocking_ticks{0};  // A bit for each signal.
+constinit std::atomic<bool> program_has_signal_stack{false};
 
-std::uint64_t as_program_sees(std::uint64_t mask) {
-  const bool is_blocked =
-      tick_mask == TickMask::kAsOthers ? (mask & kTwinBit) != 0 : tick_mask == TickMask::kBlocked;
-  return is_blocked ? mask | kTickBit : mask & ~kTickBit;
+// What the program asked for with each signal's handler.
+struct HandlerMask {
+  bool is_known = false, holds_off_ticks = false;
+  std::uint64_t both_bits = 0;
+};
+constinit HandlerMask handler_masks[NSIG] = {};
+
+std::uint64_t as_real(std::uint64_t mask) {
+  return (mask & ~kBothBits) | ((mask & kTickBit) != 0 ? kTwinBit : 0);
 }
 
-void remember(std::uint64_t mask) {
-  const bool is_blocked = (mask & kTickBit) != 0;
-  tick_mask = is_blocked ? TickMask::kBlocked : TickMask::kOpen;
-  if (is_blocked == ((mask & kTwinBit) != 0)) tick_mask = TickMask::kAsOthers;
+std::uint64_t as_program_sees(std::uint64_t mask) {
+  const bool blocks_tick = (mask & kTwinBit) != 0;
+  const bool blocks_twin =
+      twin_mask == TwinMask::kAsTick ? blocks_tick : twin_mask == TwinMask::kBlocked;
+  return (mask & ~kBothBits) | (blocks_tick ? kTickBit : 0) | (blocks_twin ? kTwinBit : 0);
+}
+
+void remember_twin(std::uint64_t mask) {
+  const bool is_blocked = (mask & kTwinBit) != 0;
+  twin_mask = is_blocked ? TwinMask::kBlocked : TwinMask::kOpen;
+  if (is_blocked == ((mask & kTickBit) != 0)) twin_mask = TwinMask::kAsTick;
+}
+
+// On a signal stack of the program's own there may be no room for a second handler. One with
+// SA_NODEFER allows for that, and often leaves by a jump, which would keep ticks off for good.
+bool holds_off_ticks(const struct sigaction& action) {
+  return (action.sa_flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK;
+}
+
+bool any_holds_off_ticks(std::uint64_t signals) {
+  for (int number = 1; number < NSIG; number++) {
+    if ((signals & signal_bit(number)) != 0 && handler_masks[number].holds_off_ticks) return true;
+  }
+  return false;
 }
 
 // Returns the mask as it was.
@@ -83,6 +110,23 @@ bool is_under_mask_of_wait(const ucontext_t& context) {
          (number == SYS_epoll_pwait && machine::system_call_argument(context, 4) != 0);
 }
 
+// In nanoseconds, of a wait that would take all of it anew if it were repeated.
+std::optional<std::uint64_t> timeout_of(const protocol::Wait& wait, const ucontext_t& context) {
+  const long number = machine::system_call_number(context, wait.overwritten);
+  const auto argument = [&](int index) { return machine::system_call_argument(context, index); };
+  if (number == SYS_clock_nanosleep && argument(1) == 0 && argument(2) != argument(3)) {
+    const auto& time = *reinterpret_cast<const timespec*>(argument(2));
+    return time.tv_sec * std::uint64_t{1'000'000'000} + time.tv_nsec;
+  }
+  int millis = number == SYS_epoll_pwait ? static_cast<int>(argument(3)) : -1;
+#ifdef SYS_poll
+  if (number == SYS_epoll_wait) millis = static_cast<int>(argument(3));
+  if (number == SYS_poll) millis = static_cast<int>(argument(2));
+#endif
+  if (millis < 0) return std::nullopt;
+  return millis * std::uint64_t{1'000'000};
+}
+
 // The signal would not have been delivered untraced, so the system call must not fail of it. Before
 // Linux 5.10, and under emulation, a POSIX timer can fire inside one.
 void undo_interruption(ucontext_t& context) {
@@ -91,8 +135,17 @@ void undo_interruption(ucontext_t& context) {
   std::uint64_t pending = 0;
   system_call(SYS_rt_sigpending, &pending, sizeof pending);
   const std::uint64_t blocked = is_under_mask_of_wait(context) ? 0 : context.uc_sigmask.__val[0];
-  if ((pending & ~blocked & ~kTickBit) == 0)
-    machine::repeat_system_call(context, wait->overwritten);
+  if ((pending & ~blocked & ~kTickBit) != 0) return;
+  // Or a stream of signals would keep it from ever timing out.
+  const std::optional<std::uint64_t> timeout = timeout_of(*wait, context);
+  if (timeout && read_clock() - wait->since > nanos_to_ticks(*timeout))
+    return machine::set_system_call_result(context, 0);
+  machine::repeat_system_call(context, wait->overwritten);
+}
+
+void take_ticks_again() {
+  has_yielded = false;
+  if (const ThreadAccess thread(0); thread) start_timer(*thread);
 }
 
 void leave_pending(const siginfo_t& info, ucontext_t& context) {
@@ -117,15 +170,18 @@ void on_signal(int number, siginfo_t* info, void* raw_context) {
   auto& context = *static_cast<ucontext_t*>(raw_context);
   if (handle_tick(*info, context)) return undo_interruption(context);
   const std::uint64_t mask = context.uc_sigmask.__val[0];
-  if ((as_program_sees(mask) & kTickBit) != 0 && !has_yielded && !is_under_mask_of_wait(context)) {
+  const bool is_blocked = (as_program_sees(mask) & kTickBit) != 0;
+  // The handler that had it blocked has returned.
+  if (has_yielded && !is_blocked && (mask & kTickBit) == 0) take_ticks_again();
+  if (is_blocked && !has_yielded && !is_under_mask_of_wait(context)) {
     leave_pending(*info, context);
     return undo_interruption(context);
   }
   const struct sigaction action = program_action;
   if (!has_handler(action)) return undo_interruption(context);
   if ((action.sa_flags & SA_RESETHAND) != 0) program_action.sa_handler = SIG_DFL;
-  change_real_mask(SIG_SETMASK, mask | action.sa_mask.__val[0] |
-                                    ((action.sa_flags & SA_NODEFER) != 0 ? 0 : kTickBit));
+  change_real_mask(SIG_SETMASK, mask | as_real(action.sa_mask.__val[0]) |
+                                    ((action.sa_flags & SA_NODEFER) != 0 ? 0 : kBothBits));
   action.sa_sigaction(number, info, raw_context);
 }
 
@@ -133,8 +189,10 @@ void on_signal(int number, siginfo_t* info, void* raw_context) {
 int install_handler() {
   struct sigaction ours {};
   ours.sa_sigaction = on_signal;
-  ours.sa_flags = SA_SIGINFO | SA_ONSTACK |
-                  (has_handler(program_action) ? program_action.sa_flags & SA_RESTART : SA_RESTART);
+  const int own_flags = SA_RESTART | (program_has_signal_stack ? 0 : SA_ONSTACK);
+  ours.sa_flags = SA_SIGINFO |
+                  (has_handler(program_action) ? program_action.sa_flags & (SA_RESTART | SA_ONSTACK)
+                                               : own_flags);
   ours.sa_mask.__val[0] = BlockedSignals::kAllButFaults;
   return real_sigaction(kTickSignal, &ours, nullptr);
 }
@@ -155,14 +213,14 @@ int change_mask(SystemBinding which, int how, const sigset_t* wanted, sigset_t* 
   const bool changes = wanted != nullptr && how >= SIG_BLOCK && how <= SIG_SETMASK;
   std::uint64_t next = old;
   if (changes) next = how == SIG_SETMASK ? asked : (how == SIG_BLOCK ? old | asked : old & ~asked);
-  remember(next);
-  if (how != SIG_UNBLOCK && !has_yielded) given.__val[0] &= ~kTickBit;
+  remember_twin(next);
+  given.__val[0] = as_real(given.__val[0]);
+  if (how == SIG_UNBLOCK || has_yielded) given.__val[0] |= asked & kTickBit;
+  // A handler that is about to throw or jump unblocks its signal, as its return would have.
+  if (how == SIG_UNBLOCK && !has_yielded && any_holds_off_ticks(asked)) given.__val[0] |= kTickBit;
   const int result = real(how, wanted != nullptr ? &given : nullptr, &before);
   if (result == 0 && previous != nullptr) previous->__val[0] = old;
-  if (has_yielded && (next & kTickBit) == 0) {
-    has_yielded = false;
-    if (const ThreadAccess thread(0); thread) start_timer(*thread);
-  }
+  if (has_yielded && (next & kTickBit) == 0) take_ticks_again();
   return result;
 }
 
@@ -204,56 +262,66 @@ int change_tick_action(SigactionFunction real, const struct sigaction* wanted,
   return 0;
 }
 
-// On a signal stack of the program's own there may be no room for a second handler.
+void keep_ticks_off_signal_stacks() {
+  if (!process.takes_ticks || is_borrower() || program_has_signal_stack.exchange(true)) return;
+  const BlockedSignals blocked;
+  install_handler();
+}
+
 void let_ticks_into_handler(struct sigaction& action) {
-  action.sa_mask.__val[0] &= ~kTickBit;
-  if ((action.sa_flags & SA_ONSTACK) != 0) action.sa_mask.__val[0] |= kTickBit;
+  action.sa_mask.__val[0] = as_real(action.sa_mask.__val[0]);
+  if (holds_off_ticks(action)) action.sa_mask.__val[0] |= kTickBit;
 }
 
 void note_handler_mask(int number, const struct sigaction* wanted, struct sigaction* previous) {
-  const std::uint64_t bit = signal_bit(number);
-  const bool was_blocking = (handlers_blocking_ticks & bit) != 0;
-  if (wanted != nullptr && (wanted->sa_mask.__val[0] & kTickBit) != 0) {
-    handlers_blocking_ticks |= bit;
-  } else if (wanted != nullptr) {
-    handlers_blocking_ticks &= ~bit;
-  }
-  if (previous == nullptr) return;
-  previous->sa_mask.__val[0] =
-      (previous->sa_mask.__val[0] & ~kTickBit) | (was_blocking ? kTickBit : 0);
+  const HandlerMask old = handler_masks[number];
+  if (wanted != nullptr)
+    handler_masks[number] = {true, holds_off_ticks(*wanted), wanted->sa_mask.__val[0] & kBothBits};
+  if (previous != nullptr && old.is_known)
+    previous->sa_mask.__val[0] = (previous->sa_mask.__val[0] & ~kBothBits) | old.both_bits;
 }
 
-TickMask own_tick_mask() { return tick_mask; }
+void notice_abandoned_handler() {
+  if (has_yielded || !any_holds_off_ticks(~std::uint64_t{0})) return;
+  if ((change_real_mask(SIG_BLOCK, 0) & kBothBits) != kTickBit) return;
+  stack_t stack{};
+  system_call(SYS_sigaltstack, nullptr, &stack);
+  if ((stack.ss_flags & SS_ONSTACK) == 0) change_real_mask(SIG_UNBLOCK, kTickBit);
+}
 
-void open_to_ticks(TickMask inherited) {
+TwinMask own_twin_mask() { return twin_mask; }
+
+void open_to_ticks(TwinMask inherited) {
   if (!process.takes_ticks) return;
-  tick_mask = inherited;
-  const std::uint64_t mask = change_real_mask(SIG_BLOCK, 0);
-  if ((mask & kTickBit) == 0) return;
-  remember(mask);
-  change_real_mask(SIG_UNBLOCK, kTickBit);
+  twin_mask = inherited;
+  // Then the mask is as the program gave it, in the thread's attributes.
+  if ((change_real_mask(SIG_BLOCK, 0) & kTickBit) != 0) open_first_thread_to_ticks();
 }
 
 void open_first_thread_to_ticks() {
   if (!process.takes_ticks) return;
-  remember(change_real_mask(SIG_BLOCK, 0));
-  change_real_mask(SIG_UNBLOCK, kTickBit);
+  const std::uint64_t mask = change_real_mask(SIG_BLOCK, 0);
+  remember_twin(mask);
+  change_real_mask(SIG_SETMASK, as_real(mask));
 }
 
 // A tick must not be left pending for the next program, so the timer stops first.
 MaskForExec::MaskForExec() {
-  if (!process.takes_ticks || has_yielded) return;
-  has_blocked_ = (as_program_sees(change_real_mask(SIG_BLOCK, 0)) & kTickBit) != 0;
-  if (!has_blocked_) return;
+  if (!process.takes_ticks) return;
+  real_mask_ = change_real_mask(SIG_BLOCK, 0);
+  const std::uint64_t mask = as_program_sees(real_mask_);
+  has_changed_ = mask != real_mask_;
+  if (!has_changed_) return;
   if (!is_borrower()) {
     if (const ThreadAccess thread(0); thread) stop_timer(*thread);
   }
-  change_real_mask(SIG_BLOCK, kTickBit);
+  change_real_mask(SIG_SETMASK, mask);
 }
 
 MaskForExec::~MaskForExec() {
-  if (!has_blocked_ || is_borrower()) return;
-  change_real_mask(SIG_UNBLOCK, kTickBit);
+  if (!has_changed_) return;
+  change_real_mask(SIG_SETMASK, real_mask_);
+  if (has_yielded || is_borrower()) return;
   if (const ThreadAccess thread(0); thread) start_timer(*thread);
 }
 

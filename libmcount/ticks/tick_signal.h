@@ -25,12 +25,19 @@ int change_tick_action(SigactionFunction real, const struct sigaction* wanted,
 void let_ticks_into_handler(struct sigaction& action);
 void note_handler_mask(int number, const struct sigaction* wanted, struct sigaction* previous);
 
-// What the program believes of the tick's signal in one thread, beyond what the real mask tells.
-enum class TickMask : std::uint8_t { kAsOthers, kBlocked, kOpen };
-TickMask own_tick_mask();
+// Call before the program has a signal stack of its own. That may be too small for a tick, or be
+// freed while it is still set. From then on a tick runs on the stack that it interrupts.
+void keep_ticks_off_signal_stacks();
+
+// Lets ticks in again, if a handler that held them off has left by a jump or an exception.
+void notice_abandoned_handler();
+
+// What one thread believes of the signal whose bit in the real mask stands for the tick's.
+enum class TwinMask : std::uint8_t { kAsTick, kBlocked, kOpen };
+TwinMask own_twin_mask();
 
 // Unblocks the signal in a thread that has just started, and remembers how it was.
-void open_to_ticks(TickMask inherited);
+void open_to_ticks(TwinMask inherited);
 void open_first_thread_to_ticks();
 
 // While it lives, the real mask is the one that the program has set: the next program inherits it.
@@ -41,7 +48,8 @@ class MaskForExec {
   ~MaskForExec();
 
  private:
-  bool has_blocked_ = false;
+  std::uint64_t real_mask_ = 0;
+  bool has_changed_ = false;
 };
 
 }  // namespace mixtrace::runtime

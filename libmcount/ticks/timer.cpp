@@ -9,6 +9,7 @@
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/look.h"
+#include "libmcount/ticks/tick_signal.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -199,6 +200,7 @@ extern "C" void mixtrace_end_wait(machine::StackRegisters& registers) {
   // A task that a raw clone has made may run with this thread's storage.
   if (!access || (*access).tid != current_tid()) return;
   Thread& thread = *access;
+  notice_abandoned_handler();
   const BlockedSignals blocked;
   const Moment now = Moment::now();
   if (!count_wait(thread, now.time)) count_wait_of_unknown_length(thread, now.time);

@@ -25,8 +25,9 @@ CANNOT_RUN = {
         r"test_memory\.py::.*(jemalloc|tcmalloc|python_frames_are_on_the_path|fortran)",
     ],
 }
-# Variants of the cases. qemu-user has no robust futexes, which tell that the recorder was killed.
-CANNOT_RUN_VARIANTS = "kill-recorder kill-recorder-spawn"
+# Variants of the cases. qemu-user has no robust futexes, which tell that the recorder was
+# killed, and no seccomp, by which perf is forbidden.
+CANNOT_RUN_VARIANTS = "kill-recorder kill-recorder-spawn without-perf"
 
 # The end-to-end tests of what differs between architectures.
 WIDE = [
@@ -36,7 +37,8 @@ WIDE = [
 QUICK = [
     r"test_(aarch64|other_architecture)\.py",
     r"test_cases\.py::test_case\[(?!embedded-python-mpi|mpi|recorder-dies|mold-static-init"
-    r"|closes-descriptors|cxx-names|dlopen-runpath|exit-status|nothing-to-trace|small-shm)",
+    r"|closes-descriptors|cxx-names|dlopen-runpath|exit-status|nothing-to-trace|small-shm"
+    r"|hot-|python-.*-skew|recorder-memory|short-)",
     r"test_arguments\.py::test_(floats_have|a_struct_keeps|dwarf_gives.*-O2-g\+\+)",
     r"test_crashes\.py::test_(a_fault_in_moved|the_programs_handler)",
     r"test_events\.py::test_a_probe_among",

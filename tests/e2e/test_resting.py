@@ -91,6 +91,9 @@ def run(box, app, scenario, options=OPTIONS, **how):
         ("cancel", "cancelled outer inner wait_for_ever", 1),
         ("handler", "scenario outer inner raise_signal raise handler outer inner", 1),
         ("spawn", "scenario outer inner", 1),
+        ("altstack", "scenario outer inner", 1),
+        ("nodefer", "scenario outer inner", 1),
+        ("abandon", "scenario outer inner", 1),
     ],
     ids=lambda value: value if str(value).isalpha() else "",
 )
@@ -98,6 +101,15 @@ def test_a_slow_call_is_kept_at_its_true_depth(box, app, scenario, path, count):
     trace = run(box, app, scenario)
     assert paths(trace, path.split()[0])[path] == count
     assert "WARN" not in trace.run.stderr
+
+
+def test_threads_share_the_marks(box, app):
+    counts = run(box, app, "crowd").counts("-F run_crowd -F descend")
+    assert counts["inner"] >= 40 and counts["descend"] >= 40 * 501
+
+
+def test_beyond_the_deepest_stack_the_outer_calls_are_kept(box, app):
+    assert run(box, app, "abyss").counts("-F scenario")["descend"] > 1000
 
 
 def test_each_slow_call_in_a_fiber_is_counted_once(box, app):

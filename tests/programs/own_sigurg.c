@@ -2,6 +2,7 @@
 // its steps, so that ticks arrive.
 #define _GNU_SOURCE
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
@@ -40,6 +41,38 @@ static void count(int number, siginfo_t* info, void* context) {
 
 static void show_in_handler(int number) { show("in a handler"); }
 
+static void block_urgent(int number) {
+  sigset_t urgent;
+  sigemptyset(&urgent);
+  sigaddset(&urgent, SIGURG);
+  sigprocmask(SIG_BLOCK, &urgent, NULL);
+}
+
+static void use_much_stack(int number) {
+  volatile char large[1 << 20];
+  for (int at = sizeof large - 1; at >= 0; at -= 512) large[at] = 1;
+  handled++;
+}
+
+static volatile sig_atomic_t has_timed_out;
+
+static void* pester(void* thread) {
+  while (!has_timed_out) {
+    pthread_kill(*(pthread_t*)thread, SIGURG);
+    usleep(1000);
+  }
+  return NULL;
+}
+
+static void wait_while_pestered(void) {
+  pthread_t self = pthread_self(), sender;
+  pthread_create(&sender, NULL, pester, &self);
+  printf("polled %d\n", poll(NULL, 0, 100));
+  printf("slept %d\n", usleep(100000));
+  has_timed_out = 1;
+  pthread_join(sender, NULL);
+}
+
 static void* show_in_thread(void* when) {
   show(when);
   return NULL;
@@ -69,7 +102,13 @@ int main(int argc, char** argv) {
   sigfillset(&all);
 
   raise(SIGURG);
+  wait_while_pestered();
   show("ignored");
+  signal(SIGURG, use_much_stack);
+  signal(SIGUSR2, block_urgent);
+  raise(SIGUSR2);
+  raise(SIGURG);
+  show("after a handler that blocked it");
   sigaction(SIGURG, &(struct sigaction){.sa_sigaction = count, .sa_flags = SA_SIGINFO}, NULL);
   raise(SIGURG);
   kill(getpid(), SIGURG);

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <ucontext.h>
@@ -17,6 +18,7 @@
 #include <ctime>
 #include <string>
 #include <thread>
+#include <vector>
 
 #include "testing/assembly.h"
 
@@ -133,13 +135,53 @@ TRACED void hang() {
 // Waits by a system call of its own, as OpenMP's runtime does.
 TRACED void nap_without_library() {
   const timespec time{0, slow_micros * 1000};
-  SLEEP_IN_PLACE(&time);
+  bool are_flags_kept = false;
+  SLEEP_IN_PLACE(&time, are_flags_kept);
+  std::printf("flags kept: %d\n", are_flags_kept);
 }
 
 volatile sig_atomic_t profiled;
 TRACED void profile(int /*number*/) {
   void* frames[64];
   if (backtrace(frames, 64) > 2) profiled = profiled + 1;
+}
+
+TRACED void jump_from_handler(int /*number*/) { longjmp(landing, 1); }
+
+// The jump leaves the mask as it was in the handler.
+TRACED void abandon_handler(int flags) {
+  struct sigaction action {};
+  action.sa_handler = jump_from_handler;
+  action.sa_flags = SA_ONSTACK | flags;
+  sigaction(SIGUSR1, &action, nullptr);
+  if (setjmp(landing) == 0) raise(SIGUSR1);
+}
+
+// No handler asks for it, so it need not be usable.
+TRACED void set_bad_signal_stack() {
+  constexpr std::size_t kSize = 64 << 10;
+  const stack_t stack{mmap(nullptr, kSize, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 0,
+                      kSize};
+  sigaltstack(&stack, nullptr);
+}
+
+// Together the threads have more slow calls than there are marks, but one after the other.
+TRACED void run_crowd() {
+  constexpr int kThreads = 40;
+  pthread_barrier_t end;
+  pthread_barrier_init(&end, nullptr, kThreads + 1);
+  std::vector<std::thread> threads;
+  std::atomic<int> finished = 0;
+  for (int count = 1; count <= kThreads; count++) {
+    threads.emplace_back([&] {
+      descend(500, true);
+      finished++;
+      pthread_barrier_wait(&end);
+    });
+    while (finished < count) usleep(1000);
+  }
+  pthread_barrier_wait(&end);
+  for (std::thread& thread : threads) thread.join();
 }
 
 TRACED void scenario(const std::string& what) {
@@ -160,7 +202,7 @@ TRACED void scenario(const std::string& what) {
     pthread_t thread;
     pthread_create(&thread, nullptr, cancelled, nullptr);
     while (!is_waiting) usleep(1000);
-    usleep(10000);
+    usleep(3 * slow_micros);
     pthread_cancel(thread);
     pthread_join(thread, nullptr);
   }
@@ -171,6 +213,11 @@ TRACED void scenario(const std::string& what) {
     sigaction(SIGUSR1, &action, nullptr);
     outer(false, raise_signal);
   }
+  if (what == "abyss") descend(3000, true);
+  if (what == "crowd") run_crowd();
+  if (what == "altstack") set_bad_signal_stack(), outer(true, nothing);
+  if (what == "nodefer") abandon_handler(SA_NODEFER), outer(true, nothing);
+  if (what == "abandon") abandon_handler(0), usleep(slow_micros), outer(true, nothing);
   if (what == "spawn") {
     std::printf("status %d\n", std::system("exit 3"));
     outer(true, nothing);

@@ -22,7 +22,8 @@ TRACED void in_a_loop(void) {
 TRACED void in_a_library(void) { sink = usleep(SLOW_MS * 1000); }
 TRACED void in_a_system_call(void) {
   const struct timespec time = {0, SLOW_MS * 1000000L};
-  SLEEP_IN_PLACE(&time);
+  _Bool are_flags_kept;
+  SLEEP_IN_PLACE(&time, are_flags_kept);
 }
 static void (*volatile pointer)(void) = in_a_system_call;
 TRACED void behind_a_pointer(void) {

@@ -104,6 +104,10 @@ inline std::int64_t system_call_result(const ucontext_t& context) {
   return static_cast<std::int64_t>(context.uc_mcontext.regs[0]);
 }
 
+inline void set_system_call_result(ucontext_t& context, std::int64_t result) {
+  context.uc_mcontext.regs[0] = result;
+}
+
 inline void repeat_system_call(ucontext_t& context, std::uint64_t overwritten) {
   context.uc_mcontext.regs[0] = overwritten;
   context.uc_mcontext.pc -= kSystemCallSize;

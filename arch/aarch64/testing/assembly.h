@@ -41,11 +41,12 @@ enum { NEW_STACK_DEPTH = 12, NEW_STACK_RETURN = 1 };
   })
 #define READ_COUNTER() READ_SYSTEM_REGISTER("cntvct_el0")
 #define COUNTS_PER_MS() (READ_SYSTEM_REGISTER("cntfrq_el0") / 1000)
-#define SLEEP_IN_PLACE(time)                                  \
-  __asm__ volatile("mov x0, %0; mov x1, 0; mov x8, %1; svc 0" \
-                   :                                          \
-                   : "r"(time), "i"(SYS_nanosleep)            \
-                   : "x0", "x1", "x8", "memory")
+// Sets the bool `kept` if the flags have outlived the system call.
+#define SLEEP_IN_PLACE(time, kept)                                                      \
+  __asm__ volatile("mov x0, %1; cmp x0, x0; mov x1, 0; mov x8, %2; svc 0; cset %w0, eq" \
+                   : "=r"(kept)                                                         \
+                   : "r"(time), "i"(SYS_nanosleep)                                      \
+                   : "x0", "x1", "x8", "cc", "memory")
 
 #define BREAKPOINT() __asm__ volatile("brk 0")
 #define ILLEGAL_INSTRUCTION() __asm__ volatile(".inst 0")

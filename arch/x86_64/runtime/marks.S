@@ -30,7 +30,7 @@ mixtrace_marks_end:
 
 // A system call destroys rcx and r11, so both hooks may use those. They get in rcx the address in
 // the program at which they stand, and so look to an unwinder like a signal at that address. The
-// code around them may have data in the red zone.
+// code around them may have data in the red zone, and in the flags.
 .macro WAIT_HOOK name
 	.globl mixtrace_hook_\name
 	.hidden mixtrace_hook_\name
@@ -43,6 +43,8 @@ mixtrace_hook_\name:
 	.cfi_register 16, 2
 	lea -128(%rsp), %rsp
 	.cfi_def_cfa_offset 128
+	pushfq
+	.cfi_adjust_cfa_offset 8
 	PUSH_ALL r11, rax, rdx
 	mov mixtrace_thread@gottpoff(%rip), %r11
 	mov %fs:(%r11), %r11
@@ -50,6 +52,8 @@ mixtrace_hook_\name:
 
 .macro END_WAIT_HOOK name, destination
 	POP_ALL rdx, rax, r11
+	popfq
+	.cfi_adjust_cfa_offset -8
 	lea 128(%rsp), %rsp
 	.cfi_def_cfa_offset 0
 	jmp *%\destination
@@ -94,7 +98,7 @@ WAIT_HOOK wait_begin
 	mov MIXTRACE_THREAD_RING(%r11), %r11
 	mov %rax, MIXTRACE_WAIT_OVERWRITTEN(%r11)
 	mov %rcx, MIXTRACE_WAIT_REGISTERS(%r11)
-	lea 152(%rsp), %rax
+	lea 160(%rsp), %rax
 	mov %rax, MIXTRACE_WAIT_REGISTERS + 8(%r11)
 	mov %rbp, MIXTRACE_WAIT_REGISTERS + 16(%r11)
 	mov %rbx, MIXTRACE_WAIT_REGISTERS + 24(%r11)
@@ -118,11 +122,11 @@ WAIT_HOOK wait_end
 	add %rax, MIXTRACE_THREAD_WAITED(%r11)
 	movq $0, MIXTRACE_WAIT_SINCE(%rdx)
 	jmp 3f
-2:	lea 152(%rsp), %rax
+2:	lea 160(%rsp), %rax
 	PUSH_ALL rsi, rdi, r8, r9, r10
 	PUSH_ALL rax, rbx, rbp, rax, rcx  // A machine::StackRegisters.
-	.cfi_offset 6, -216
-	.cfi_offset 16, -232
+	.cfi_offset 6, -224
+	.cfi_offset 16, -240
 	mov %rsp, %rbp
 	.cfi_def_cfa_register 6
 	mov %rsp, %rdi

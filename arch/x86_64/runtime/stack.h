@@ -102,6 +102,10 @@ inline std::int64_t system_call_result(const ucontext_t& context) {
   return context.uc_mcontext.gregs[REG_RAX];
 }
 
+inline void set_system_call_result(ucontext_t& context, std::int64_t result) {
+  context.uc_mcontext.gregs[REG_RAX] = result;
+}
+
 // A system call puts its result in place of one of its inputs, which is `overwritten`.
 inline void repeat_system_call(ucontext_t& context, std::uint64_t overwritten) {
   context.uc_mcontext.gregs[REG_RAX] = static_cast<greg_t>(overwritten);

@@ -31,10 +31,14 @@ enum { NEW_STACK_DEPTH = 8, NEW_STACK_RETURN = 2 };
 // These make no call. The counter is at most this fast.
 #define READ_COUNTER() __builtin_ia32_rdtsc()
 #define COUNTS_PER_MS() 5000000ULL
-#define SLEEP_IN_PLACE(time)                                                                 \
-  do {                                                                                       \
-    long number = SYS_nanosleep;                                                             \
-    __asm__ volatile("syscall" : "+a"(number) : "D"(time), "S"(0) : "rcx", "r11", "memory"); \
+// Sets the bool `kept` if the flags have outlived the system call.
+#define SLEEP_IN_PLACE(time, kept)                                                \
+  do {                                                                            \
+    long number = SYS_nanosleep;                                                  \
+    __asm__ volatile("cmp %0, %0; mov %4, %%eax; syscall; setz %1; mov $0, %%eax" \
+                     : "+a"(number), "=d"(kept)                                   \
+                     : "D"(time), "S"(0), "i"(SYS_nanosleep)                      \
+                     : "rcx", "r11", "memory");                                   \
   } while (0)
 
 #define BREAKPOINT() __asm__ volatile("int3")
