@@ -38,6 +38,11 @@ std::uint32_t function_entered_at(std::uint64_t address) {
   return entrance != nullptr ? entrance->function : 0;
 }
 
+// Whether the far end of a window of code can be read, given that its near end can.
+bool is_window_readable(std::uint64_t far, std::uint64_t near) {
+  return (far ^ near) < page_size || is_page_readable(far);
+}
+
 // What is taken for a slot may be any address, if the bytes only looked like a branch.
 std::uint64_t target_in(std::uint64_t slot) {
   return slot % sizeof slot == 0 && plan_holding(slot) != nullptr && is_page_readable(slot)
@@ -118,11 +123,11 @@ std::uint32_t function_called_before(std::uint64_t return_address) {
     return function_entered_at(
         target_in(plan_holding(return_address - 1)->begin + branch->slot_offset));
   }
-  if (!is_page_readable(return_address - machine::kCodeWindow)) return 0;
+  if (!is_window_readable(return_address - machine::kCodeWindow, return_address - 1)) return 0;
   machine::CallTarget target = machine::target_of_call_before(return_address);
   if (const std::uint32_t function = function_entered_at(target.address)) return function;
   if (plan_holding(target.address) != nullptr && is_page_readable(target.address) &&
-      is_page_readable(target.address + machine::kCodeWindow)) {
+      is_window_readable(target.address + machine::kCodeWindow, target.address)) {
     target.slot = machine::slot_of_stub(target.address);
   }
   return function_entered_at(target_in(target.slot));

@@ -20,6 +20,7 @@ std::uint32_t function_starting_at(std::uint64_t address);
 
 // The hooked function or library call that the instruction before this address calls. 0 if it calls
 // another, or is an indirect call.
+// The byte before the address must be readable.
 std::uint32_t function_called_before(std::uint64_t return_address);
 
 // The calls that share one return address, as each has ended by jumping to the next.

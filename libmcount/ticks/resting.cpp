@@ -4,6 +4,7 @@
 
 #include "libmcount/call_stack.h"
 #include "libmcount/process.h"
+#include "libmcount/safe_read.h"
 #include "libmcount/ticks/entrances.h"
 
 namespace mixtrace::runtime {
@@ -55,7 +56,8 @@ bool start_resting() {
 bool could_be_found(const Frame& frame, const Entrances& entrances) {
   const protocol::Entrance& entrance = entrances.all.front();
   return entrance.tail_count == 0 || returns_to_hook(frame.return_address) ||
-         function_called_before(frame.return_address) != 0;
+         (is_page_readable(frame.return_address - 1) &&
+          function_called_before(frame.return_address) != 0);
 }
 
 // Returns the function's new standing.

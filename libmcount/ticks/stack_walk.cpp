@@ -28,7 +28,8 @@ struct Code {
 }  // namespace
 
 struct WalkMemory {
-  Code cache[1 << kCacheBits];
+  // Ticks fall on ever new instructions, which must not push out the callers that recur.
+  Code callers[1 << kCacheBits], interrupted[1 << kCacheBits];
   Step steps[];
 };
 
@@ -136,8 +137,9 @@ class Walker {
   }
 
   const Code& code_here() {
-    const std::uint64_t key = now_.program_counter << 1 | (context_ != nullptr ? 1 : 0);
-    Code& code = memory_.cache[key * 0x9e3779b97f4a7c15 >> (64 - kCacheBits)];
+    const std::uint64_t key = now_.program_counter;
+    Code* const cache = context_ != nullptr ? memory_.interrupted : memory_.callers;
+    Code& code = cache[key * 0x9e3779b97f4a7c15 >> (64 - kCacheBits)];
     if (code.key != key || code.generation != generation_) {
       learn_code(now_.program_counter, context_ != nullptr, code);
       code.key = key;
