@@ -204,7 +204,8 @@ def test_info_and_doctor_name_perfs_timer(box, app):
 
 
 def test_a_program_that_uses_the_ticks_signal_sees_only_its_own(box):
-    box.transparent(OPTIONS, box.compile("own_sigurg.c", "-O1 -pthread"))
+    flags = "-O1 -pthread" + (" -DEMULATED" if EMULATED else "")
+    box.transparent(OPTIONS, box.compile("own_sigurg.c", flags))
 
 
 @native_only

@@ -67,7 +67,9 @@ static void* pester(void* thread) {
 static void wait_while_pestered(void) {
   pthread_t self = pthread_self(), sender;
   pthread_create(&sender, NULL, pester, &self);
+#ifndef EMULATED  // Unlike Linux, qemu-user does not count down the timeout of a ppoll that fails.
   printf("polled %d\n", poll(NULL, 0, 100));
+#endif
   printf("slept %d\n", usleep(100000));
   has_timed_out = 1;
   pthread_join(sender, NULL);
