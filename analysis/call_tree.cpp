@@ -5,6 +5,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "analysis/busiest_line.h"
+
 namespace mixtrace::analysis {
 namespace {
 
@@ -85,15 +87,24 @@ std::vector<Index> CallTree::preorder(Index top) const {
   return order;
 }
 
-std::vector<bool> CallTree::find_recursion(FunctionNames& names) const {
-  std::vector<bool> is_recursive(size());
-  std::unordered_map<NameId, std::uint32_t> open;
-  std::vector<NameId> path;
+std::vector<Index> CallTree::find_outer_namesakes(FunctionNames& names) const {
+  std::vector<Index> outer(size(), kRoot);
+  std::unordered_map<NameId, Index> innermost;
+  std::vector<Index> path;
   for (const Index node : preorder()) {
     if (node == kRoot) continue;
-    for (; path.size() >= nodes_[node].depth; path.pop_back()) open[path.back()]--;
-    is_recursive[node] = open[path.emplace_back(names.id_of(nodes_[node].function))]++ > 0;
+    for (; path.size() >= nodes_[node].depth; path.pop_back()) {
+      innermost[names.id_of(nodes_[path.back()].function)] = outer[path.back()];
+    }
+    outer[node] = std::exchange(innermost[names.id_of(nodes_[node].function)], node);
+    path.push_back(node);
   }
+  return outer;
+}
+
+std::vector<bool> CallTree::find_recursion(FunctionNames& names) const {
+  std::vector<bool> is_recursive;
+  for (const Index outer : find_outer_namesakes(names)) is_recursive.push_back(outer != kRoot);
   return is_recursive;
 }
 
@@ -102,6 +113,7 @@ std::vector<CallTree> build_call_trees(const Scope& scope, FunctionNames& names,
   const std::vector<CallPath> paths = collect_call_paths(scope, names, options, workers);
   std::map<trace::SessionId, CallTree> by_session;
   std::vector<Index> node_of_path(paths.size(), kRoot);
+  std::map<std::pair<trace::SessionId, Index>, BusiestLine> lines;
   for (std::size_t index = 0; index < paths.size(); index++) {
     const CallPath& path = paths[index];
     // The callers of a kept call are kept, so nothing hangs below what is skipped here.
@@ -115,6 +127,13 @@ std::vector<CallTree> build_call_trees(const Scope& scope, FunctionNames& names,
     CallTree::Node& node = tree[node_of_path[index]];
     if (path.first < node.first) node.function = path.function;
     node.add(path.statistics, path.first);
+    if (scope.function(path.function).line == 0) continue;
+    lines[{path.session, node_of_path[index]}].add(
+        scope.metadata(), path.function, static_cast<std::int64_t>(path.statistics.total));
+  }
+  for (const auto& [place, line] : lines) {
+    FunctionId& function = by_session[place.first][place.second].function;
+    function = line.function_or(function);
   }
 
   std::vector<CallTree> trees;

@@ -78,6 +78,8 @@ class CallTree {
   std::vector<Index> preorder(Index top = kRoot) const;
   // For each node, whether one of its callers has its name. Its total time is then part of theirs.
   std::vector<bool> find_recursion(FunctionNames& names) const;
+  // For each node, the nearest such caller, or kRoot.
+  std::vector<Index> find_outer_namesakes(FunctionNames& names) const;
 
   trace::SessionId session{};
   std::vector<Backtrace> backtraces;

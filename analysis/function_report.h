@@ -13,9 +13,10 @@ namespace mixtrace::analysis {
 
 struct FunctionRow {
   std::string_view name;
-  FunctionId function{};  // The first of that name that was called, or else sampled.
+  // Of that name: one on the source line with the most time or, without lines, the first that ran.
+  FunctionId function{};
   Statistics statistics;  // Sampled time inside a recursion is in its total just once.
-  Nanos recursive = 0;    // The part of statistics.total inside another call of the same function.
+  Nanos recursive = 0;    // The part of statistics.total inside another call of the same name.
   std::set<std::uint32_t> cpus;  // On which its calls ended. From Detail::kSpreads on.
 
   Nanos total_time() const { return statistics.total - recursive; }

@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "analysis/call_tree.h"
+#include "analysis/namesakes.h"
 #include "analysis/parallel_walk.h"
 
 namespace mixtrace::analysis {
@@ -20,39 +21,41 @@ struct Share {
   SampleSummary sampling;
 };
 
-// A shown call's tag is the index of its share. Streams come in order of rank, so the table of
-// current shares is rarely renewed.
+// A shown call's tag is the slot of the nearest call of the same name around it. Streams come in
+// order of rank, so the table of current shares is rarely renewed.
 class ShareCounter : public CallVisitor {
  public:
-  ShareCounter(const Scope& scope, RankTime time)
-      : scope_(scope), time_(time), slots_(scope.metadata().functions.size()), shares_(1) {}
+  ShareCounter(const Scope& scope, SharedNames& names, RankTime time)
+      : scope_(scope), time_(time), namesakes_(scope.metadata(), names), shares_(1) {}
 
   void begin(StreamId stream, Call& /*root*/) { rank_ = scope_.stream(stream).rank; }
 
   void enter(Call& call, const Call& /*caller*/) {
     if (!call.shown) return;
-    Slot& slot = slots_[index_of(call.function)];
-    if (slot.share == 0 || shares_[slot.share].rank != rank_) [[unlikely]] {
-      slot.share = shares_.size();
-      shares_.push_back({.rank = rank_, .function = call.function});
+    if (namesakes_.slot_of(call.function) == Namesakes::kNone) [[unlikely]] {
+      current_.resize(namesakes_.add(call.function) + 1);
     }
-    call.tag = slot.share;
-    slot.open++;
+    call.tag = namesakes_.enter(call.function);
   }
 
   void finish(const Call& call, const Outcome& outcome) {
     if (outcome.ending == Ending::kOutOfView) return;
-    Share& share = shares_[call.tag];
+    std::uint32_t& current = current_[namesakes_.slot_of(call.function)];
+    if (current == 0 || shares_[current].rank != rank_) [[unlikely]] {
+      current = shares_.size();
+      shares_.push_back({.rank = rank_, .function = call.function});
+    }
+    Share& share = shares_[current];
     if (time_ == RankTime::kSelf) {
       share.time += outcome.self;
-    } else if (slots_[index_of(call.function)].open == 1) {
+    } else if (call.tag == Namesakes::kNone) {
       share.time += outcome.duration;
     }
     share.estimated.add(call.is_start_estimated, outcome.ending);
   }
 
   void leave(const Call& call) {
-    if (call.shown) slots_[index_of(call.function)].open--;
+    if (call.shown) namesakes_.leave(call.function, call.tag);
   }
 
   void move_shares_to(std::vector<Share>& shares) {
@@ -62,22 +65,21 @@ class ShareCounter : public CallVisitor {
   }
 
  private:
-  struct Slot {
-    std::uint32_t share = 0;
-    std::uint32_t open = 0;  // Shown calls on the stack now.
-  };
-
   const Scope& scope_;
   RankTime time_;
   std::int32_t rank_ = trace::kNoRank;
-  std::vector<Slot> slots_;  // By function.
+  Namesakes namesakes_;
+  std::vector<std::uint32_t> current_;  // By slot, the index of its share in this rank.
   std::vector<Share> shares_;
 };
 
-std::vector<Share> shares_of_calls(const Scope& scope, RankTime time, unsigned workers) {
+std::vector<Share> shares_of_calls(const Scope& scope, FunctionNames& names, RankTime time,
+                                   unsigned workers) {
+  SharedNames shared_names(names);
   std::vector<Share> shares;
   for (ShareCounter& counter : walk_in_parallel(
-           scope, workers, [&] { return ShareCounter(scope, time); }, Team::current())) {
+           scope, workers, [&] { return ShareCounter(scope, shared_names, time); },
+           Team::current())) {
     counter.move_shares_to(shares);
   }
   return shares;
@@ -188,7 +190,7 @@ std::vector<RankRow> report_ranks(const Scope& scope, FunctionNames& names, Rank
   const trace::Metadata& metadata = scope.metadata();
   const Team& team = Team::current();
   std::vector<Share> shares = scope.has_samples() ? shares_with_samples(scope, names, time, workers)
-                                                  : shares_of_calls(scope, time, workers);
+                                                  : shares_of_calls(scope, names, time, workers);
   if (metadata.ranks.empty()) {
     for (Share& share : shares) share.rank = std::max(metadata.start.rank, 0);
   }

@@ -100,6 +100,12 @@ TEST_F(Report, OverloadsShareARow) {
   EXPECT_THAT(graph(), EndsWith("    0.040 us : (1) app\n    0.040 us : (2) f\n\n"));
 }
 
+TEST_F(Report, TimeInsideANamesakeIsInTheTotalOnce) {
+  trace.enter("_Z1fv", 0).enter("g", 10).call("_Z1fd", 20, 80).leave(90).leave(100);
+  trace.call("_Z1fd", 100, 105);
+  EXPECT_EQ(csv("total,call"), "\n#Total time,Calls,Function\n105,3,f\n80,1,g\n");
+}
+
 TEST_F(Report, CsvIsQuotedAndNeverAFormula) {
   trace.call("f<a, \"b\">", 0, 4).call("=cmd()", 4, 7).call(" @x,y", 7, 9).call("a;=b\n", 9, 10);
   EXPECT_EQ(csv("total"), R"csv(
