@@ -7,6 +7,7 @@
 
 #include "protocol/mpi_calls.h"
 #include "recorder/planning/probes.h"
+#include "recorder/tracking/plumbing.h"
 #include "trace/mpi/rank_log.h"
 #include "utils/files.h"
 #include "utils/text.h"
@@ -38,6 +39,21 @@ bool bind_mpi_helpers(LoadedModule& module) {
     bind_function(module, helpers[index], mpi_helper_binding(static_cast<MpiHelper>(index)));
   }
   return true;
+}
+
+bool has_mpi_library(const ModuleList& all) {
+  return std::ranges::any_of(all, [](const std::shared_ptr<LoadedModule>& module) {
+    return module->file != nullptr && !module->file->elf().find_exports("PMPI_Init").empty();
+  });
+}
+
+bool is_mpi_call(const LoadedModule& module, std::string_view name) {
+  if (name.starts_with("PMPI")) name.remove_prefix(1);
+  const bool is_fortran = name.starts_with("mpi_") && name.ends_with('_');
+  if (!is_fortran && !name.starts_with("MPI_") && !name.starts_with("MPIX_")) return false;
+  const symbols::ElfFile& elf = module.file->elf();
+  return !is_runtime_library(elf.soname(), elf.path()) && elf.find_exports(name).empty() &&
+         elf.find_exports("PMPI_Init").empty();
 }
 
 void choose_mpi_probes(LoadedModule& module, const Config& config) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "recorder/planning/loaded_module.h"
 #include "recorder/record.h"
 
@@ -11,5 +13,12 @@ void choose_mpi_probes(LoadedModule& module, const Config& config);
 
 // Binds only what the probes call. False if the module is no MPI library that they know.
 bool bind_mpi_helpers(LoadedModule& module);
+
+// Of any ABI.
+bool has_mpi_library(const ModuleList& all);
+
+// Whether this import of the module is a use of MPI, in C or Fortran. The calls by which MPI's own
+// libraries, or a profiling layer, serve such a use are none.
+bool is_mpi_call(const LoadedModule& module, std::string_view name);
 
 }  // namespace mixtrace::recorder

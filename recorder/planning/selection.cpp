@@ -171,7 +171,9 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
   for (LoadedModule* module : fresh) {
     if (config_.python) bind_python(*module, all);
   }
-  for (LoadedModule* module : fresh) choose_library_calls(*module, all);
+  const bool wants_mpi =
+      config_.mpi && config_.library_calls != LibraryCalls::kNone && has_mpi_library(all);
+  for (LoadedModule* module : fresh) choose_library_calls(*module, all, wants_mpi);
   for (LoadedModule* module : fresh) events_.choose(*module, all);
   match_untraced_symbols(fresh);
   if (prunes_below(1) && !config_.estimate_returns) {
@@ -287,15 +289,21 @@ bool Selector::wants_library_calls(const LoadedModule& module, const ModuleList&
          (config_.library_calls == LibraryCalls::kExecutable && module.ref.is_executable);
 }
 
-void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all) const {
+void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all,
+                                    bool wants_mpi) const {
   ModuleFile& file = *module.file;
-  const bool wanted = wants_library_calls(module, all);
+  const bool wants_all = wants_library_calls(module, all);
+  const auto is_wanted = [&](const symbols::ImportSlot& slot) {
+    return wants_all || is_mpi_call(module, slot.name);
+  };
+  const bool wanted = wants_all || (wants_mpi && std::ranges::any_of(file.slots(), is_wanted));
   if (wanted || !module.functions.empty()) module.imports.resize(file.slots().size());
   if (!wanted) return;
 
   const bool any_analysed = std::any_of(
       all.begin(), all.end(), [](const auto& other) { return !other->functions.empty(); });
   for (const planner::SlotBranch& branch : planner::find_slot_branches(file.elf(), file.slots())) {
+    if (!is_wanted(file.slots()[branch.slot])) continue;
     const std::string_view name = file.slots()[branch.slot].name;
     Choice& choice = module.imports[branch.slot].choice;
     if (choice.fate == Fate::kUnselected) {

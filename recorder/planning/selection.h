@@ -61,7 +61,8 @@ class Selector {
   void choose_functions(LoadedModule& module) const;
   Choice choose_function(LoadedModule& module, std::size_t index, bool is_profiled,
                          bool is_reported) const;
-  void choose_library_calls(LoadedModule& module, const ModuleList& all) const;
+  // With `wants_mpi`, those to MPI are traced even where no others are.
+  void choose_library_calls(LoadedModule& module, const ModuleList& all, bool wants_mpi) const;
   bool wants_library_calls(const LoadedModule& module, const ModuleList& all) const;
   void set_hook(Choice& choice) const;
   protocol::FunctionRule rule_for(const LoadedModule& module, std::string_view name,
