@@ -81,7 +81,7 @@ ModuleFacts gather_facts(const ScannedCode& code) {
     if (scan.loops_to_entry) function.obstacle = Obstacle::kLoopToEntry;
     if (!is_function(code, index)) function.obstacle = Obstacle::kNotAFunction;
     if (code.references.has(index, References::kFlagsRead))
-      function.flags |= FunctionFacts::kNeedsRealCaller;
+      function.flags |= FunctionFacts::kNeedsRealCaller | FunctionFacts::kHasOwnConvention;
     if (code.references.has(index, References::kAddressTaken))
       function.flags |= FunctionFacts::kIsAddressTaken;
     facts.calls.insert(facts.calls.end(), scan.calls.begin(), scan.calls.end());

@@ -59,8 +59,9 @@ struct FunctionFacts {
     kNeedsLandingPad = 1 << 4,   // Indirect calls fault unless its entry stays a landing pad.
     kTakesFarJump = 1 << 5,      // Also to a stub beyond PlanWriter::short_reach().
     kNeverReturns = 1 << 6,
-    kJumpsIndirectly = 1 << 7,  // By no switch that we know, so perhaps to another function.
-    kIsAddressTaken = 1 << 8,   // In its own file.
+    kJumpsIndirectly = 1 << 7,   // By no switch that we know, so perhaps to another function.
+    kIsAddressTaken = 1 << 8,    // In its own file.
+    kHasOwnConvention = 1 << 9,  // kNeedsRealCaller, for more than a look at its return address.
   };
   std::uint32_t instruction_count = 0;
   std::uint32_t first_call = 0, call_count = 0;

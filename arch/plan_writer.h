@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "arch/code_facts.h"
+#include "arch/returns.h"
 #include "protocol/plan.h"
 
 namespace mixtrace::planner {
@@ -31,6 +32,8 @@ class PlanWriter {
   static std::uint64_t reach();
   // Beyond this, if it is not 0, some sites cannot be hooked.
   static std::uint64_t short_reach();
+  // Of the usual patch.
+  static std::uint64_t jump_size();
   // Enough for this many sites.
   static std::uint64_t arena_bound(std::size_t site_count);
 
@@ -57,6 +60,10 @@ class PlanWriter {
   // Puts Hook::kWaitBegin and Hook::kWaitEnd around it. It counts as two sites, and comes before
   // the entries too.
   void time_system_call(const SystemCall& call);
+
+  // Has the general hook run Probe::kReturn there. It counts as a site, and comes before the
+  // entries too.
+  void probe_return(const ReturnSite& site);
 
   // Has Hook::kTripwire called before this instruction. It counts as a site.
   void add_tripwire(std::uint64_t address);

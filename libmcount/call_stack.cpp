@@ -10,6 +10,7 @@
 #include "libmcount/threads.h"
 #include "libmcount/ticks/look.h"
 #include "libmcount/values/capture.h"
+#include "runtime/stack.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -80,7 +81,7 @@ void pop_returned(Thread& thread, const machine::EntryRegisters* registers,
   const Ticks now = frame.kept || is_on_trial ? read_clock() : 0;
   if (is_on_trial) end_trial(frame, now - frame.trial_start);
   if (hooks_rest() && frame.kept && may_lack_resting_callers(thread, now, required_ticks(thread))) {
-    find_resting_calls(thread, frame.kind == FrameKind::kReturning ? &frame : nullptr);
+    find_resting_calls(thread, frame.kind != FrameKind::kReported ? &frame : nullptr);
     if (thread.top != &frame) return;  // It was on another stack, and has been closed.
   }
   // Whatever called it has been marked, so the calls that are found next have begun since.
@@ -177,7 +178,21 @@ void close_unreported_exits(Thread& thread, const NewCall& call) {
   }
 }
 
+// Had the innermost call returned, a probe would have told. Still, a function is not taken to call
+// itself so, or a return that is missed in a loop would fill the stack.
+bool is_tail_call_of_probed(const Thread& thread, const NewCall& call) {
+  const Frame* frame = thread.top;
+  if ((frame->info.flags & call.info.flags & SiteInfo::kProbedReturns) == 0) return false;
+  for (; frame->kind == FrameKind::kEntryOnly && frame->anchor == call.stack_pointer;
+       frame = frame->parent) {
+    if (frame->return_address != call.return_address || frame->info.function == call.info.function)
+      return false;
+  }
+  return frame != thread.top;
+}
+
 void close_finished_calls(Thread& thread, const NewCall& call) {
+  if (is_tail_call_of_probed(thread, call)) return;
   close_returned_calls(thread, call.stack_pointer);
   if (call.kind == FrameKind::kReported) close_unreported_exits(thread, call);
   const std::uint64_t guard = thread.top->guard;
@@ -254,6 +269,7 @@ Frame* open_call(Thread& thread, const NewCall& call, bool is_trial) {
   if (captures) capture_after_entry(thread, *frame);
   if ((call.info.flags & SiteInfo::kSetjmp) != 0) {
     if (kept) thread.last_setjmp = call.info.function;
+    if ((call.info.flags & SiteInfo::kProbedReturns) != 0) return frame;
     pop(thread, RecordKind::kEstimatedExit, read_clock());
     return nullptr;
   }
@@ -363,11 +379,27 @@ void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result) {
   }
 }
 
-void end_jumped_over_calls(Thread& thread, std::uint64_t target) {
+void end_calls_at_return(Thread& thread, machine::EntryRegisters& registers) {
+  const std::uint64_t stack_pointer = registers.stack_pointer();
+  const std::uint64_t return_address = machine::without_signature(registers.return_address());
+  while (thread.top->kind == FrameKind::kEntryOnly && thread.top->anchor < stack_pointer &&
+         has_returned_unseen(*thread.top, stack_pointer)) {
+    end_unseen_call(thread, read_clock());
+  }
+  while (thread.top->kind == FrameKind::kEntryOnly && thread.top->anchor == stack_pointer &&
+         thread.top->return_address == return_address) {
+    pop_returned(thread, &registers);
+  }
+}
+
+void end_jumped_over_calls(Thread& thread, std::uint64_t target, int value) {
   const Ticks now = read_clock();
   close_calls_inside(thread, call_around(thread, target), FrameStatus::kJumpedOver, now);
   if (thread.last_setjmp != 0 && admits_event(thread) && required_ticks(thread) == 0) {
     keep_open_calls(thread, now);
+    // Where entries are held, values wait with a call, and a landing is none.
+    if (event_settings() != nullptr && thread.min_duration == 0)
+      capture_result(thread, thread.last_setjmp, value != 0 ? value : 1);
     append(thread, {now, thread.last_setjmp, RecordKind::kLanding});
   }
 }

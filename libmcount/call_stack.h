@@ -47,8 +47,11 @@ void end_returning_call(Thread& thread, Frame& frame,
 // Closes the innermost kReported call with this key, if one is open.
 void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result = nullptr);
 
-// A longjmp is about to restore this stack pointer.
-void end_jumped_over_calls(Thread& thread, std::uint64_t target);
+// The thread is at a return instruction. Closes the kEntryOnly calls that it ends.
+void end_calls_at_return(Thread& thread, machine::EntryRegisters& registers);
+
+// A longjmp is about to restore this stack pointer, and to pass on `value`.
+void end_jumped_over_calls(Thread& thread, std::uint64_t target, int value);
 
 // The program exits, so no later event will reveal the unseen returns, such as main's. The stack
 // must be mapped from `stack_pointer` up to every open call that is near it.

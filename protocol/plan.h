@@ -44,19 +44,21 @@ enum class Probe : std::uint8_t {
   kVfork,
   kSpawn,
   kClone,
-  kThrow,  // Only where hooks may rest.
+  kThrow,   // Only where hooks may rest.
+  kReturn,  // At an instruction by which a function with SiteInfo::kProbedReturns returns.
 };
 
 struct SiteInfo {
   enum Flag : std::uint8_t {
-    kEntryOnly = 1 << 0,    // The function must see its real return address.
-    kSetjmp = 1 << 1,       // It returns at once, and again after a longjmp.
-    kInterpreted = 1 << 2,  // A Python function, which has no place on the stack of its own.
-    kLibrary = 1 << 3,      // Of Python.
-    kBuiltin = 1 << 4,      // Likewise.
-    kOnTrial = 1 << 5,      // In a frame: the call's length counts towards resting its hook.
-    kChecked = 1 << 6,      // In a frame: a look has been through the stack outside it.
-    kTrap = 1 << 7,         // In a label: an SDT probe, and `function` is its marker.
+    kEntryOnly = 1 << 0,     // The function must see its real return address.
+    kSetjmp = 1 << 1,        // It returns at once, and again after a longjmp.
+    kInterpreted = 1 << 2,   // A Python function, which has no place on the stack of its own.
+    kLibrary = 1 << 3,       // Of Python.
+    kBuiltin = 1 << 4,       // Likewise.
+    kOnTrial = 1 << 5,       // In a frame: the call's length counts towards resting its hook.
+    kChecked = 1 << 6,       // In a frame: a look has been through the stack outside it.
+    kTrap = 1 << 7,          // In a label: an SDT probe, and `function` is its marker.
+    kProbedReturns = kTrap,  // With kEntryOnly: Probe::kReturn will tell of its end.
   };
   std::uint32_t function = 0;  // In the trace; 0 if calls are not recorded.
   Probe probe = Probe::kNone;
@@ -163,6 +165,7 @@ enum class SystemBinding : std::uint8_t {
   kPthreadCreate,
   kPthreadSigmask,
   kSigprocmask,  // Only in a C library where it does not call the one before.
+  kSyscall,
 };
 
 constexpr Binding binding(SystemBinding which) {

@@ -85,7 +85,8 @@ std::string describe(LoadedModule& module, const Config& config) {
     add_group("hooked with an estimated exit time, each because it must see its real caller",
               [](const Choice& choice) {
                 return choice.fate == Fate::kHooked &&
-                       (choice.info.flags & protocol::SiteInfo::kEntryOnly) != 0;
+                       (choice.info.flags & protocol::SiteInfo::kEntryOnly) != 0 &&
+                       (choice.info.flags & protocol::SiteInfo::kProbedReturns) == 0;
               });
   }
   if (tally.skipped > 0)

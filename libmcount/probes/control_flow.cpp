@@ -29,7 +29,16 @@ void on_clone(const machine::EntryRegisters& registers) {
 
 void on_longjmp(const machine::EntryRegisters& registers) {
   const std::uint64_t target = machine::jump_target_stack_pointer(registers.argument(0));
-  if (const ThreadAccess thread(target); thread) end_jumped_over_calls(*thread, target);
+  if (const ThreadAccess thread(target); thread)
+    end_jumped_over_calls(*thread, target, static_cast<int>(registers.argument(1)));
+}
+
+// Most are of calls that are not traced.
+void on_return(machine::EntryRegisters& registers) {
+  const Frame* const top = mixtrace_thread->top;
+  if (top == nullptr || top->kind != FrameKind::kEntryOnly) return;
+  if (const ThreadAccess thread(registers.stack_pointer()); thread)
+    end_calls_at_return(*thread, registers);
 }
 
 }  // namespace
@@ -57,6 +66,9 @@ void run_probe(protocol::Probe probe, machine::EntryRegisters& registers) {
       break;
     case protocol::Probe::kThrow:
       look_if_due(registers.stack_pointer());
+      break;
+    case protocol::Probe::kReturn:
+      on_return(registers);
       break;
     case protocol::Probe::kClone:
       on_clone(registers);

@@ -212,7 +212,7 @@ class Walker {
       hook = {};
       if (!go_to_caller(code_here().unwind.rule, hook)) return false;
     }
-    if (returning == nullptr || hook.position != returning->guard) return true;
+    if (returning == nullptr || hook.position != returning->stack_pointer()) return true;
     hook.call = returning;
     hook.function = returning->info.function;
     memory_.steps[count_++] = hook;

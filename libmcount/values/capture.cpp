@@ -398,4 +398,17 @@ void capture_before_exit(Thread& thread, Frame& frame, const machine::EntryRegis
   log_attachment(thread, packer.bytes(protocol::kCapturedAttachment));
 }
 
+void capture_result(Thread& thread, std::uint32_t function, int result) {
+  const auto* const capture = property_of<Capture>(function, protocol::FunctionProperty::kCapture);
+  ValueState* const state = state_of(thread);
+  if (capture == nullptr || capture->result.id == 0 || state == nullptr) return;
+  machine::EntryRegisters registers{};
+  registers.result() = result;
+  Packer packer(thread, *state);
+  packer.add_list_id(capture->result.id);
+  packer.add_values(capture->sources() + capture->arguments.count, capture->result.count,
+                    registers);
+  log_attachment(thread, packer.bytes(protocol::kCapturedAttachment));
+}
+
 }  // namespace mixtrace::runtime

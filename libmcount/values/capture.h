@@ -20,6 +20,8 @@ void capture_before_entry(Thread& thread, const Frame& frame,
 void capture_after_entry(Thread& thread, Frame& frame);
 void capture_before_exit(Thread& thread, Frame& frame, const machine::EntryRegisters* registers,
                          Ticks now);
+// For the second return of a setjmp, which has no frame.
+void capture_result(Thread& thread, std::uint32_t function, int result);
 
 // Where a call's values are all that sets it apart, these do what the keep-all hook does, and add
 // the values. They return null or false, having changed nothing, if the call needs the slow path.

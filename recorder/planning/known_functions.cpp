@@ -77,6 +77,12 @@ std::uint8_t caller_flags(std::string_view name) {
   return entry_only ? SiteInfo::kEntryOnly : 0;
 }
 
+std::span<const std::string_view> functions_with_plain_returns() {
+  static constexpr std::string_view kNames[] = {"dlopen", "dlmopen", "dlsym",       "dlvsym",
+                                                "setjmp", "_setjmp", "__sigsetjmp", "getcontext"};
+  return kNames;
+}
+
 bool ends_program(std::string_view name) {
   return is_one_of(name, {"abort", "__assert_fail", "__stack_chk_fail", "__chk_fail"});
 }

@@ -25,6 +25,9 @@ bool is_hidden_library_call(std::string_view name);
 // The SiteInfo flags of a function that returns twice or looks at its caller; else 0.
 std::uint8_t caller_flags(std::string_view name);
 
+// Those of them in the C library that first return as any function does.
+std::span<const std::string_view> functions_with_plain_returns();
+
 // A bound on the instructions of a C library function. One that aborts counts as short, as no time
 // filter applies to a call that is open at a crash.
 std::optional<std::uint32_t> bounded_library_cost(std::string_view name);

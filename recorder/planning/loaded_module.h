@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -105,6 +106,8 @@ struct LoadedModule {
   std::vector<planner::Call> profiling_calls;
   std::vector<std::uint64_t> tripwires;
   std::vector<planner::SystemCall> timed_system_calls;
+  std::vector<planner::ReturnSite> returns;     // To be probed.
+  std::set<std::uint64_t> with_probed_returns;  // The entries of their functions.
   bool may_rest = false;
   std::vector<ProbeSite> probes;
   std::vector<Trap> traps;

@@ -19,7 +19,8 @@ std::size_t count_sites(const LoadedModule& module) {
     count += is_hooked(module.imports[branch.slot].choice) ? 1 : 0;
   }
   for (const ProbeSite& probe : module.probes) count += probe.helper != 0 ? 2 : 1;
-  return count + module.tripwires.size() + 2 * module.timed_system_calls.size();
+  return count + module.tripwires.size() + module.returns.size() +
+         2 * module.timed_system_calls.size();
 }
 
 std::uint64_t end_of_code(const symbols::ElfFile& file) {
@@ -109,6 +110,7 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
   }
   for (const planner::Call& call : module.profiling_calls) writer.remove_call(call);
   for (const planner::SystemCall& call : module.timed_system_calls) writer.time_system_call(call);
+  for (const planner::ReturnSite& site : module.returns) writer.probe_return(site);
   EntranceList entrances(module);
   // The runtime tells by the last patch whether a module is still the same load, so that one stays.
   const auto last_hooked =

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "arch/system_calls.h"
 #include "protocol/regions.h"
 #include "recorder/planning/known_functions.h"
 
@@ -164,6 +165,11 @@ void choose_probes(LoadedModule& module) {
   }
 }
 
+void probe_raw_system_calls(LoadedModule& module) {
+  if (module.file->elf().soname().starts_with("libc.so."))
+    add_stand_in(module, "syscall", protocol::binding(protocol::SystemBinding::kSyscall));
+}
+
 void guard_signal_masks(LoadedModule& module) {
   using protocol::SystemBinding;
   if (!is_thread_library(module.file->elf().soname())) return;
@@ -198,7 +204,14 @@ void choose_timed_system_calls(LoadedModule& module) {
     const auto tripwire = std::ranges::lower_bound(module.tripwires, call.address - call.before);
     const bool meets_tripwire = tripwire != module.tripwires.end() &&
                                 *tripwire <= call.address + call.after + kLongestInstruction;
-    if (call.after != 0 && !meets_tripwire) module.timed_system_calls.push_back(call);
+    const bool meets_return = std::ranges::any_of(module.returns, [&](const auto& site) {
+      return site.end() > call.address - call.before &&
+             site.begin() <
+                 call.address + planner::system_call_bytes().size() +
+                     std::max<std::uint64_t>(call.after, planner::PlanWriter::jump_size());
+    });
+    if (call.after != 0 && !meets_tripwire && !meets_return)
+      module.timed_system_calls.push_back(call);
   }
 }
 

@@ -12,6 +12,9 @@ namespace mixtrace::recorder {
 // that jump, make tasks, load modules, set signal actions or walk the stack.
 void choose_probes(LoadedModule& module);
 
+// For --track=mem and --track=io: the C library's syscall().
+void probe_raw_system_calls(LoadedModule& module);
+
 // Keeps the signals that the runtime needs from being blocked.
 void guard_signal_masks(LoadedModule& module);
 

@@ -12,6 +12,7 @@
 #include "recorder/planning/mpi_probes.h"
 #include "recorder/planning/probes.h"
 #include "recorder/planning/pruning.h"
+#include "recorder/planning/return_probes.h"
 #include "recorder/program.h"
 #include "recorder/python/interpreter.h"
 #include "utils/files.h"
@@ -167,6 +168,8 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
   }
   for (LoadedModule* module : fresh) {
     if (config_.tracks.has(protocol::Track::kMemory)) choose_memory_probes(*module, all);
+    if (config_.tracks.has(protocol::Track::kMemory) || config_.tracks.has(protocol::Track::kIo))
+      probe_raw_system_calls(*module);
   }
   for (LoadedModule* module : fresh) {
     if (config_.python) bind_python(*module, all);
@@ -174,6 +177,8 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
   const bool wants_mpi =
       config_.mpi && config_.library_calls != LibraryCalls::kNone && has_mpi_library(all);
   for (LoadedModule* module : fresh) choose_library_calls(*module, all, wants_mpi);
+  if (!config_.estimate_returns)
+    choose_return_probes(all, fresh, config_.library_calls == LibraryCalls::kNested);
   for (LoadedModule* module : fresh) events_.choose(*module, all);
   match_untraced_symbols(fresh);
   if (prunes_below(1) && !config_.estimate_returns) {

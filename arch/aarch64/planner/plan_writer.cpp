@@ -7,6 +7,7 @@
 //   -fno-plt         blr xN                       bl STUB, which first checks xN against the slot
 //   SDT probe        nop                          brk 0
 //   -pg              bl _mcount                   nop
+//   return           ret                          b STUB
 //   system call      the instruction either side  b to a stub that runs it and calls the hook
 //
 //   SITE:  .quad BODY, INFO
@@ -206,6 +207,8 @@ std::uint64_t slot_branch_size() { return kSize; }
 std::uint64_t PlanWriter::reach() { return std::uint64_t{1} << 31; }
 std::uint64_t PlanWriter::short_reach() { return kShortReach; }
 
+std::uint64_t PlanWriter::jump_size() { return kSize; }
+
 std::uint64_t PlanWriter::arena_bound(std::size_t site_count) {
   return PlanDraft::kHookTableSize + PlanDraft::kStubAlignment +
          site_count * (kLargestStub + (kMostDisplaced + 1) * sizeof(protocol::Origin));
@@ -270,6 +273,14 @@ void PlanWriter::time_system_call(const SystemCall& call) {
   if (call.before == 0) return;
   impl_->add_wait_hook(call.address - kSize, Hook::kWaitBegin, place);
   impl_->code.patches.back().needs_previous = true;
+}
+
+void PlanWriter::probe_return(const ReturnSite& site) {
+  if (!impl_->is_near(site.address)) return;
+  const Stub stub =
+      impl_->displace(site.address, kSize, Hook::kGeneral, {.probe = protocol::Probe::kReturn});
+  impl_->branch_to_stub(site.address, stub.address, /*near=*/true, /*with_pad=*/false);
+  impl_->remember_last_patch(site.address);
 }
 
 // The scan offers no place for a tripwire, and a call that bypasses its hook could be out of reach.

@@ -62,7 +62,10 @@ void FunctionScanner::step(const Node& node, StackState& stack) {
   const bool looks_at_caller = instruction.word == a64::kXpaclri ||
                                (reads_x30 && !instruction.is_store && stack.x30_is_return_address);
   if ((instruction.uses_register(a64::kAnchor) && !stack.x19_saved) ||
-      (writes_x30 && !stack.x30_saved) ||
+      (writes_x30 && !stack.x30_saved && !looks_at_caller)) {
+    result_.flags |= FunctionFacts::kNeedsRealCaller | FunctionFacts::kHasOwnConvention;
+  }
+  if ((writes_x30 && !stack.x30_saved) ||
       (looks_at_caller &&
        (stack.has_called ||
         !only_feeds_profiler(file_, std::span(nodes_).subspan(&node - nodes_.data()))))) {

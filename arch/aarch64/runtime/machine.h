@@ -93,6 +93,7 @@ struct EntryRegisters {
   std::uint64_t& return_address() { return x30; }
   // The callee-saved register that points at a hooked call's frame.
   std::uint64_t& anchor() { return x19; }
+  std::uint64_t& result() { return x[0]; }
   std::uint64_t argument(int index) const { return x[index]; }
 };
 static_assert(sizeof(EntryRegisters) == MIXTRACE_SAVED_SIZE);

@@ -8,6 +8,7 @@
 //   -pg            call mcount                          nop
 //   merged call    call FUNCTION                        call its BODY
 //   system call    the instructions on either side      jmp to a stub that runs them and the hook
+//   return         ret and what precedes it             jmp to a stub that runs that, then as STUB
 //   tripwire       one instruction                      jmp to a stub that calls the hook first
 //
 //   STUB:  mov %r11, -8(%rsp)
@@ -142,6 +143,8 @@ std::uint64_t slot_branch_size() { return kSlotBranchSize; }
 std::uint64_t PlanWriter::reach() { return (std::uint64_t{1} << 31) - (std::uint64_t{1} << 20); }
 std::uint64_t PlanWriter::short_reach() { return 0; }
 
+std::uint64_t PlanWriter::jump_size() { return kJumpSize; }
+
 std::uint64_t PlanWriter::arena_bound(std::size_t site_count) {
   return kSitesOffset + PlanDraft::kStubAlignment +
          site_count * (sizeof(Site) + kLargestStub + kMostOrigins * sizeof(protocol::Origin));
@@ -237,6 +240,29 @@ void PlanWriter::time_system_call(const SystemCall& call) {
     out.emit_relative({0xff, 0x25}, impl_->slot_of(Hook::kWaitBegin));
   });
   impl_->code.patches.back().needs_previous = true;
+}
+
+// At a return, the stack and the red zone are as they were at the entry.
+void PlanWriter::probe_return(const ReturnSite& site) {
+  const Impl::Window window = impl_->read(site.begin());
+  Assembler out = impl_->start_stub(site.begin());
+  const std::uint64_t start = out.here();
+  if (site.before != 0) impl_->move(std::span(window).first(site.before), site.begin(), out);
+  // That has ended in a jump back, unless it was all padding.
+  if (out.here() != start) {
+    impl_->code.arena.resize(impl_->code.arena.size() - kJumpSize);
+    impl_->code.origins.pop_back();
+  }
+  out.emit_relative({0xe9}, (out.here() + kJumpSize + PlanDraft::kStubAlignment - 1) &
+                                -PlanDraft::kStubAlignment);
+  const auto rest = std::span(window).subspan(site.before);
+  impl_->add_stub(
+      site.address, Hook::kGeneral, {.probe = protocol::Probe::kReturn}, [&](Assembler& body) {
+        return impl_->move(rest.first(impl_->decoder.decode(rest).size), site.address, body);
+      });
+  impl_->patch(site.begin(), site.size,
+               [&](Assembler& jump) { jump.emit_relative({0xe9}, start); });
+  impl_->remember_last_patch(site.begin());
 }
 
 // The code around it may have data in the red zone, and any register or flag in use.

@@ -97,7 +97,7 @@ void FunctionScanner::step(const Node& node, StackState& stack) {
     result_.acts_as_part |= stack.rsp == 0 && place < 0;
   }
   if ((instruction.is_pop && stack.rsp == 0) || (instruction.uses_rbx && !stack.rbx_saved)) {
-    result_.flags |= FunctionFacts::kNeedsRealCaller;
+    result_.flags |= FunctionFacts::kNeedsRealCaller | FunctionFacts::kHasOwnConvention;
   }
   stack.rbx_saved |= instruction.saves_rbx;
 

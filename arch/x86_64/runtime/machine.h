@@ -46,6 +46,7 @@ struct EntryRegisters {
   std::uint64_t& return_address() { return return_slot; }
   // The callee-saved register that points at a hooked call's frame.
   std::uint64_t& anchor() { return rbx; }
+  std::uint64_t& result() { return rax; }
   std::uint64_t argument(int index) const {
     const std::uint64_t arguments[] = {rdi, rsi, rdx, rcx, r8, r9};
     return arguments[index];
