@@ -20,6 +20,7 @@ enum class IoShape : std::uint8_t {
   kOpen,           // The subject is a path.
   kOpenAt,         // The subject is a directory or a group, and a path follows it.
   kOpenAttribute,  // The subject is an object, and the attribute's name is at `detail`.
+  kOpenByIndex,    // A member or an attribute of the object whose path is at `detail`, if any.
   kReopen,         // Gives another handle for the subject.
   kRead,
   kWrite,
@@ -27,11 +28,18 @@ enum class IoShape : std::uint8_t {
   kClose,
   kResize,
   kOther,
+  kMap,    // The subject is a descriptor.
+  kRemap,  // The subject is an address, as it is for the next.
+  kSyncMapping,
+  // These are reported only where they close something.
+  kRelease,  // Drops a reference to the subject.
+  kCloseType,
+  kShutDown,
   // These are not reported. The probes only learn from them.
+  kUnmap,
   kForget,       // The subject is a descriptor that gets a new meaning.
   kForgetRange,  // So are all up to the next argument.
   kGetExtent,
-  kShutDown,
   kRegisterConnector,
 };
 
@@ -47,6 +55,7 @@ enum class IoAmount : std::uint8_t {
   kSelection,   // HDF5: a type, a selection in memory and one in the file.
   kSelections,  // Arrays of those, whose length is the first argument.
   kWhole,       // HDF5: a type, for each element of the subject.
+  kChunk,       // HDF5: the offset of a chunk of the subject.
   kUnknown,
 };
 
@@ -71,6 +80,11 @@ struct IoCall {
   bool is_immediate = false;  // It only starts the transfer.
   bool has_request = false;   // As its last argument.
   bool is_variadic = false;   // The next call in the table takes a va_list instead.
+
+  // --track=mem stands in for these too.
+  constexpr bool changes_mappings() const {
+    return shape == IoShape::kMap || shape == IoShape::kRemap || shape == IoShape::kUnmap;
+  }
 };
 
 namespace io_table {
@@ -243,7 +257,7 @@ inline constexpr IoCall kIoCalls[] = {
     or_async(hdf5("H5Dwrite", kWrite, 6, 1, kSelection)),
     or_async(hdf5("H5Dread_multi", kRead, 7, 2, kSelections)),
     or_async(hdf5("H5Dwrite_multi", kWrite, 7, 2, kSelections)),
-    hdf5("H5Dread_chunk", kRead, 5),
+    hdf5("H5Dread_chunk", kRead, 5, 2, kChunk),
     hdf5("H5Dwrite_chunk", kWrite, 6, 4, kArgument),
     or_async(hdf5("H5Dset_extent", kResize, 2)),
     hdf5("H5Dextend", kResize, 2),
@@ -277,6 +291,19 @@ inline constexpr IoCall kIoCalls[] = {
 
     or_async(hdf5("H5Gclose", kClose, 1)),
     or_async(hdf5("H5Aclose", kClose, 1)),
+    hdf5("H5Idec_ref", kRelease, 1),
+    hdf5("H5Tclose", kCloseType, 1),
+    at("H5_term_library", hdf5("H5close", kShutDown, 0)),  // At exit, or in MPI_Finalize.
+    hdf5("H5Gflush", kOther, 1),
+    hdf5("H5Aopen_name", kOpenAttribute, 2, kAbsent, kUnknown, 1),
+    hdf5("H5Aopen_idx", kOpenByIndex, 2),
+    hdf5("H5Aopen_by_idx", kOpenByIndex, 7, kAbsent, kUnknown, 1),
+    hdf5("H5Oopen_by_idx", kOpenByIndex, 6, kAbsent, kUnknown, 1),
+
+    posix("mmap", kMap, 6, 4),
+    posix("mremap", kRemap, 5),
+    posix("munmap", kUnmap, 2),
+    posix("msync", kSyncMapping, 3),
 };
 
 }  // namespace io_table
@@ -333,14 +360,48 @@ enum class IoHelper : std::uint8_t {
   kHandlerIsV2,
   kGetHandler,
   kSetHandler,
+  // A program that has HDF5 linked in may lack these.
+  kObjectName,
+  kAttributeName,
+  kChunkSize,
+  // From here on, all or none are used.
+  kTypeClass,
+  kHasClass,
+  kIsVariableText,
+  kBaseType,
+  kMemberCount,
+  kMemberClass,
+  kMemberOffset,
+  kMemberType,
+  kForEachElement,
   kCount,
 };
 
-inline constexpr const char* kIoHelperNames[] = {
-    "PMPI_Error_string", "H5Iget_type",           "H5Iis_valid",
-    "H5Tget_size",       "H5Sget_select_npoints", "H5Sget_simple_extent_npoints",
-    "H5Sclose",          "H5Fget_name",           "H5Ewalk2",
-    "H5Eauto_is_v2",     "H5Eget_auto2",          "H5Eset_auto2"};
+inline constexpr const char* kIoHelperNames[] = {"PMPI_Error_string",
+                                                 "H5Iget_type",
+                                                 "H5Iis_valid",
+                                                 "H5Tget_size",
+                                                 "H5Sget_select_npoints",
+                                                 "H5Sget_simple_extent_npoints",
+                                                 "H5Sclose",
+                                                 "H5Fget_name",
+                                                 "H5Ewalk2",
+                                                 "H5Eauto_is_v2",
+                                                 "H5Eget_auto2",
+                                                 "H5Eset_auto2",
+                                                 "H5Iget_name",
+                                                 "H5Aget_name",
+                                                 "H5Dget_chunk_storage_size",
+                                                 "H5Tget_class",
+                                                 "H5Tdetect_class",
+                                                 "H5Tis_variable_str",
+                                                 "H5Tget_super",
+                                                 "H5Tget_nmembers",
+                                                 "H5Tget_member_class",
+                                                 "H5Tget_member_offset",
+                                                 "H5Tget_member_type",
+                                                 "H5Diterate"};
+static_assert(std::size(kIoHelperNames) == static_cast<std::size_t>(IoHelper::kCount));
 
 // Every plugin of HDF5 exports the same two names, so each gets bindings of its own.
 inline constexpr std::uint32_t kMostHdf5Plugins = 32;

@@ -24,7 +24,7 @@ struct IoJoinedName {
   IoName parent = 0, rest = 0;
 };
 
-enum class IoDirection : std::uint8_t { kNone, kRead, kWrite };
+enum class IoDirection : std::uint8_t { kNone, kRead, kWrite, kMap };
 
 // All but POSIX have calls inside theirs.
 inline constexpr std::size_t kIoUpperApis = static_cast<std::size_t>(IoApi::kPosix);

@@ -17,6 +17,8 @@ enum class Shape : std::uint8_t {
   kRealloc,        // (block, size)
   kMemalign,       // (alignment, size)
   kPosixMemalign,  // (&block, alignment, size)
+  kResize,         // (block, size), in place. Gives the size that the block then has.
+  kSbrk,
   kMmap,
   kMunmap,
   kMremap,
@@ -25,7 +27,7 @@ enum class Shape : std::uint8_t {
 
 // A process may have several allocators, so each shape has a number of stand-ins. The planner gives
 // each function the next that is free.
-inline constexpr std::uint32_t kSlotsOfShape[] = {64, 64, 8, 12, 12, 8, 4, 4, 4};
+inline constexpr std::uint32_t kSlotsOfShape[] = {64, 64, 8, 12, 12, 8, 2, 4, 4, 4, 4};
 
 constexpr std::uint32_t first_slot(Shape shape) {
   std::uint32_t first = 0;

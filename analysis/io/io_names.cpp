@@ -31,7 +31,7 @@ std::string tidy_path(std::string_view path) {
 
 bool is_understood(const protocol::IoKey& key) {
   const auto is_call_or_none = [](IoFunction each) { return each.number == 0 || each.exists(); };
-  return key.function.exists() && key.direction <= protocol::IoDirection::kWrite &&
+  return key.function.exists() && key.direction <= protocol::IoDirection::kMap &&
          key.size_class < protocol::kIoSizeClasses &&
          std::all_of(std::begin(key.within), std::end(key.within), is_call_or_none);
 }

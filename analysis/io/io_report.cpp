@@ -23,7 +23,8 @@ IoSums sums_of(const trace::TrackedProcess& process, const trace::TrackTally& ta
   IoSums sums{.calls = tally.counters[protocol::kIoCallsMade],
               .time = process.duration(tally.counters[protocol::kIoTicks])};
   if (key.has_failed != 0) sums.failed_calls = sums.calls;
-  if (key.direction == IoDirection::kNone) return sums;
+  if (key.direction == IoDirection::kMap) sums.mapped_bytes = tally.counters[protocol::kIoBytes];
+  if (key.direction == IoDirection::kNone || key.direction == IoDirection::kMap) return sums;
   const std::uint64_t requests = tally.counters[protocol::kIoRequests];
   if (key.is_sized == 0) {
     sums.unsized = requests;
@@ -78,6 +79,7 @@ IoSums& IoSums::operator+=(const IoSums& other) {
   unsized += other.unsized;
   read_bytes += other.read_bytes;
   written_bytes += other.written_bytes;
+  mapped_bytes += other.mapped_bytes;
   time += other.time;
   timed_bytes += other.timed_bytes;
   transfer_time += other.transfer_time;

@@ -22,6 +22,7 @@ struct IoSums {
   std::uint64_t reads = 0, writes = 0;
   std::uint64_t unsized = 0;  // Further reads and writes, whose bytes are unknown.
   std::uint64_t read_bytes = 0, written_bytes = 0;
+  std::uint64_t mapped_bytes = 0;  // No call tells how much of that is read or written.
   trace::Nanos time = 0;
   // Of the reads and writes that were over when their call returned.
   std::uint64_t timed_bytes = 0;

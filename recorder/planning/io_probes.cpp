@@ -47,6 +47,8 @@ const LoadedModule* owner_of(Binding binding, const ModuleList& all) {
   return nullptr;
 }
 
+IoHelper after(IoHelper helper) { return static_cast<IoHelper>(static_cast<int>(helper) + 1); }
+
 bool bind_helper(LoadedModule& module, IoHelper helper) {
   return bind_function(module, protocol::kIoHelperNames[static_cast<std::size_t>(helper)],
                        io_binding(helper), module.ref.is_executable);
@@ -117,8 +119,7 @@ void probe_hdf5(LoadedModule& module, const ModuleList& all) {
                                           name, file_name(first->file->elf().path())));
     return;
   }
-  for (auto helper = IoHelper::kGetType; helper != IoHelper::kCount;
-       helper = static_cast<IoHelper>(static_cast<int>(helper) + 1)) {
+  for (auto helper = IoHelper::kGetType; helper != IoHelper::kObjectName; helper = after(helper)) {
     if (bind_helper(module, helper)) continue;
     add_probe_problem(
         module,
@@ -126,6 +127,8 @@ void probe_hdf5(LoadedModule& module, const ModuleList& all) {
                     name, protocol::kIoHelperNames[static_cast<std::size_t>(helper)]));
     return;
   }
+  for (auto helper = IoHelper::kObjectName; helper != IoHelper::kCount; helper = after(helper))
+    bind_helper(module, helper);
   add_stand_ins(module, [](IoFunction each) { return each.spec().api == IoApi::kHdf5; });
 }
 
@@ -156,7 +159,9 @@ void choose_io_probes(LoadedModule& module, const ModuleList& all, const Config&
   }
   if (!config.tracks.has(protocol::Track::kIo)) return;
   if (elf.soname().starts_with("libc.so.")) {
-    add_stand_ins(module, [](IoFunction each) {
+    add_stand_ins(module, [&](IoFunction each) {
+      // The stand-ins of --track=mem call our probe too.
+      if (each.spec().changes_mappings()) return !config.tracks.has(protocol::Track::kMemory);
       return each.spec().api == IoApi::kPosix || each.spec().api == IoApi::kStdio;
     });
   }

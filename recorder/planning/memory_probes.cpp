@@ -36,6 +36,8 @@ std::vector<MemoryFunction> list_memory_functions() {
   add(Shape::kRealloc, {"realloc", "rallocx"});
   add(Shape::kMemalign, {"aligned_alloc", "memalign"});
   add(Shape::kPosixMemalign, {"posix_memalign"});
+  add(Shape::kResize, {"xallocx"});
+  add(Shape::kSbrk, {"sbrk"});
   add(Shape::kMmap, {"mmap", "mmap64"});
   add(Shape::kMunmap, {"munmap"});
   add(Shape::kMremap, {"mremap"});

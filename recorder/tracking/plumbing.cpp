@@ -18,12 +18,14 @@ bool has_prefix(std::string_view name, Names prefixes) {
 
 // Only known names: a program's own `grid_malloc` may well be what its author wants to see.
 bool is_known_wrapper(std::string_view name) {
-  const Names names = {"xmalloc",       "xcalloc",       "xrealloc",         "xstrdup",
-                       "xnmalloc",      "xzalloc",       "g_malloc",         "g_malloc0",
-                       "g_realloc",     "g_strdup",      "opal_malloc",      "opal_calloc",
-                       "opal_realloc",  "MPL_malloc",    "MPL_calloc",       "MPL_realloc",
-                       "fftw_malloc",   "PetscMallocA",  "PetscMallocAlign", "CRYPTO_malloc",
-                       "CRYPTO_zalloc", "CRYPTO_realloc"};
+  const Names names = {
+      "xmalloc",          "xcalloc",          "xrealloc",         "xstrdup",
+      "xnmalloc",         "xzalloc",          "g_malloc",         "g_malloc0",
+      "g_realloc",        "g_strdup",         "opal_malloc",      "opal_calloc",
+      "opal_realloc",     "MPL_malloc",       "MPL_calloc",       "MPL_realloc",
+      "fftw_malloc",      "PetscMallocA",     "PetscMallocAlign", "CRYPTO_malloc",
+      "CRYPTO_zalloc",    "CRYPTO_realloc",   "intercept_mmap",   "_intercept_mmap",
+      "intercept_mremap", "_intercept_mremap"};
   return std::ranges::count(names, name) != 0 ||
          has_prefix(name, {"H5MM_", "H5FL_", "PyMem_", "PyDataMem_", "__rust_alloc",
                            "__rust_realloc", "__rdl_", "alloc::", "Eigen::internal::aligned_",
@@ -48,29 +50,17 @@ bool has_part(std::string_view path, Names parts) {
 
 // With the plug-ins and transports that they load.
 bool is_mpi_library(std::string_view name) {
-  return has_prefix(name, {"libmpi.",
-                           "libmpi_",
-                           "libmpich",
-                           "libmpifort.",
-                           "libmpicxx.",
-                           "libopen-pal.",
-                           "libopen-rte.",
-                           "libmca_",
-                           "mca_",
-                           "libpmix.",
-                           "libpmi.",
-                           "libpmi2.",
-                           "libevent_core",
-                           "libevent_pthreads",
-                           "libhwloc.",
-                           "hwloc_",
-                           "libucp.",
-                           "libucs.",
-                           "libuct",
-                           "libucm.",
-                           "libfabric.",
-                           "libpsm2.",
-                           "libpsm_infinipath.",
+  return has_prefix(name, {"libmpi.",       "libmpi_",
+                           "libmpich",      "libmpifort.",
+                           "libmpicxx.",    "libopen-pal.",
+                           "libopen-rte.",  "libmca_",
+                           "mca_",          "libpmix.",
+                           "libpmi.",       "libpmi2.",
+                           "libevent_core", "libevent_pthreads",
+                           "libhwloc.",     "hwloc_",
+                           "libucp.",       "libucs.",
+                           "libuct",        "libfabric.",
+                           "libpsm2.",      "libpsm_infinipath.",
                            "libibverbs."});
 }
 
@@ -98,7 +88,7 @@ bool is_allocator_library(std::string_view soname) {
 bool is_plumbing_library(std::string_view soname) {
   return is_allocator_library(soname) || is_system_library(soname) ||
          has_prefix(soname, {"libm.so", "libgcc_s.", "libstdc++.", "libc++.", "libc++abi.",
-                             "libgfortran.", "libunwind", "libffi."});
+                             "libgfortran.", "libunwind", "libffi.", "libucm."});
 }
 
 bool is_runtime_library(std::string_view soname, std::string_view path) {

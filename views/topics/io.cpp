@@ -59,6 +59,7 @@ Columns sum_columns(bool shows_rates = true) {
           {"written_bytes", "", RowTable::kBytes},
           {"api_read_bytes", "Read", RowTable::kBytes},
           {"api_written_bytes", "Written", RowTable::kBytes},
+          {"mapped_bytes", "Mapped", RowTable::kBytes},
           {"time_ns", "Time", RowTable::kDuration},
           {"bandwidth", shows_rates ? "Bandwidth" : "", RowTable::kRate},
           {"failed", shows_rates ? "Failed" : ""},
@@ -67,8 +68,9 @@ Columns sum_columns(bool shows_rates = true) {
 
 Row sum_cells(IoApi api, const IoSums& sums) {
   const IoSums counted = protocol::is_relay(api) ? IoSums{} : sums;
-  return {sums.calls,         counted.read_bytes, counted.written_bytes,     sums.read_bytes,
-          sums.written_bytes, sums.time,          cell_of(sums.bandwidth()), sums.failed_calls,
+  return {sums.calls,      counted.read_bytes,        counted.written_bytes,
+          sums.read_bytes, sums.written_bytes,        unless_zero(sums.mapped_bytes),
+          sums.time,       cell_of(sums.bandwidth()), sums.failed_calls,
           sums.unsized};
 }
 
@@ -89,7 +91,7 @@ std::tuple<bool, std::uint64_t, trace::Nanos> weight_of_layers(const Entry& entr
   std::uint64_t bytes = 0;
   trace::Nanos time = 0;
   for (const auto& [api, sums] : entry.second) {
-    bytes = std::max(bytes, sums.bytes());
+    bytes = std::max(bytes, sums.bytes() + sums.mapped_bytes);
     time = std::max(time, sums.time);
   }
   return {entry.second.begin()->first < IoApi::kStdio, bytes, time};

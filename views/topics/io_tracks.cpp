@@ -35,7 +35,9 @@ void draw_calls(const TrackedProcess& process, const TrackedThreads& threads, Tr
     add("layer", std::string(io_api_name(call.key.function.spec().api)));
     add("file", names.of(call.key.file));
     add("dataset", names.of(call.key.object));
-    if (call.key.direction != IoDirection::kNone && call.key.is_sized != 0) {
+    if (call.key.direction == IoDirection::kMap) {
+      details.push_back({"mapped_bytes", call.bytes});
+    } else if (call.key.direction != IoDirection::kNone && call.key.is_sized != 0) {
       details.push_back(
           {call.key.direction == IoDirection::kRead ? "read_bytes" : "written_bytes", call.bytes});
     }

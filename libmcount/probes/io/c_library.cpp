@@ -16,12 +16,6 @@ constexpr int kIsFileStream = 0x2000;
 
 constexpr IoFunction kLseek = protocol::find_io_function("lseek");
 
-// __errno_location only adds an offset to the thread pointer.
-int last_error() {
-  const Unrecorded unrecorded;
-  return errno;
-}
-
 // The kernel has read the path, unless it says that it could not.
 IoName name_of_opened(int directory, Word path, bool has_failed) {
   if (path == 0 || (has_failed && last_error() == EFAULT)) return 0;
@@ -88,6 +82,7 @@ Word probe_posix(const Invocation& call) {
   if (spec.shape == IoShape::kForget || spec.shape == IoShape::kForgetRange) return forget(call);
   // Such a child has descriptors of its own, but our table of them.
   if (is_borrower()) return call.run();
+  if (spec.changes_mappings() || spec.shape == IoShape::kSyncMapping) return probe_mapping(call);
   if (spec.shape == IoShape::kOpen || spec.shape == IoShape::kOpenAt) return probe_open(call);
 
   const auto fd = static_cast<int>(call.subject());

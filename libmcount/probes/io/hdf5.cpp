@@ -12,6 +12,7 @@
 #include "libmcount/probes/io/names.h"
 #include "libmcount/probes/io/operation.h"
 #include "libmcount/probes/io/records.h"
+#include "libmcount/probes/io/variable_length.h"
 
 namespace mixtrace::runtime::io {
 namespace {
@@ -20,6 +21,7 @@ using hdf5::Id;
 using protocol::IoJoint;
 using Count = std::optional<std::uint64_t>;
 
+constexpr Id kAllSelection = 0;
 constexpr Id kPropertyListSelection = 2;  // H5S_PLIST. Below it are H5S_ALL and H5S_BLOCK.
 constexpr int kTableBits = 16;
 constexpr std::size_t kPlacesToTry = 16;
@@ -100,9 +102,23 @@ Id id_at(const Invocation& call, int place, std::uint64_t part) {
   return call[place] != 0 && part < call[0] ? pointer<const Id>(call[place])[part] : -1;
 }
 
-Count bytes_of(const Invocation& call, std::uint64_t part) {
+// The dataspace that selects among the elements in memory. If it is none, they lie in a row.
+Id selection_in_memory(const Invocation& call, std::uint64_t part) {
   const IoCall& spec = call.spec();
-  if (spec.amount_kind == IoAmount::kUnknown) return std::nullopt;
+  if (spec.amount_kind == IoAmount::kWhole) return kAllSelection;
+  const Id in_memory = id_at(call, spec.amount + 1, part);
+  return in_memory != kAllSelection ? in_memory : id_at(call, spec.amount + 2, part);
+}
+
+// Only a call that has succeeded vouches for what its pointers lead to.
+enum class Stage : std::uint8_t { kBefore, kSucceeded };
+
+Count bytes_of(const Invocation& call, std::uint64_t part, Stage stage) {
+  const IoCall& spec = call.spec();
+  if (spec.amount_kind == IoAmount::kChunk) {
+    if (stage == Stage::kBefore) return std::nullopt;
+    return hdf5::ask_for_chunk_size(static_cast<Id>(call.subject()), call[spec.amount]);
+  }
   if (spec.amount_kind == IoAmount::kArgument) return call[spec.amount];
   Count points;
   if (spec.amount_kind != IoAmount::kWhole) {
@@ -112,15 +128,24 @@ Count bytes_of(const Invocation& call, std::uint64_t part) {
     if (!points && in_file >= kPropertyListSelection) return std::nullopt;
   }
   if (!points) points = points_of(call, id_at(call, spec.subject, part));
-  const Count size = hdf5::size_of_type(id_at(call, spec.amount, part));
-  return points && size ? Count(*points * *size) : std::nullopt;
+  const Id type = id_at(call, spec.amount, part);
+  const Count size = hdf5::size_of_type(type);
+  if (!points || !size) return std::nullopt;
+  if (*points == 0 || !hdf5::has_variable_length(type)) return *points * *size;
+  // A read that is deferred has not filled its buffer yet.
+  if (stage == Stage::kBefore || (spec.shape == IoShape::kRead && !may_ask(call)))
+    return std::nullopt;
+  return hdf5::measure_elements({.type = type,
+                                 .buffer = static_cast<Word>(id_at(call, spec.arguments - 1, part)),
+                                 .selection = selection_in_memory(call, part),
+                                 .count = *points});
 }
 
-Transfer describe_part(const Invocation& call, std::uint64_t part) {
+Transfer describe_part(const Invocation& call, std::uint64_t part, Stage stage) {
   const Object object = describe(call, id_at(call, call.spec().subject, part));
   Transfer transfer = transfer_of(call, object.file, object.path);
   if (call.moves_data()) {
-    const Count bytes = bytes_of(call, part);
+    const Count bytes = bytes_of(call, part, stage);
     transfer.is_sized = bytes.has_value();
     transfer.bytes = bytes.value_or(0);
   }
@@ -139,7 +164,8 @@ Object describe_opened(const Invocation& call) {
   }
   const Object parent = describe(call, static_cast<Id>(call.subject()));
   Object object{.file = parent.file, .path = parent.path};
-  if (spec.shape == IoShape::kOpenAt || spec.detail > 1) {
+  const bool has_path = spec.shape == IoShape::kOpenByIndex ? spec.detail == 1 : spec.detail > 1;
+  if (spec.shape == IoShape::kOpenAt || has_path) {
     object.path = extend(object.path, IoJoint::kPath, call[1]);
   }
   if (spec.shape == IoShape::kOpenAttribute) {
@@ -151,14 +177,23 @@ Object describe_opened(const Invocation& call) {
   return object;
 }
 
+IoName name_of_indexed(IoName parent, Id id) {
+  const IoName name = hdf5::ask_for_name(id);
+  if (name == 0) return make_name("?", 1);
+  return hdf5::is_attribute(hdf5::type_of(id)) ? join_names(parent, IoJoint::kAttribute, name)
+                                               : name;
+}
+
 Word probe_open(const Invocation& call, Operation& operation) {
   Object object = describe_opened(call);
-  const Transfer transfer{.file = object.file, .object = object.path};
+  Transfer transfer{.file = object.file, .object = object.path};
   const auto id = static_cast<Id>(operation.run(&transfer));
   if (id < 0) {
     operation.report_failure(transfer, hdf5::describe_error());
     return id;
   }
+  if (call.spec().shape == IoShape::kOpenByIndex)
+    transfer.object = object.path = name_of_indexed(object.path, id);
   // Nothing can be pending on it yet, and a deferred read or write will be too late to ask.
   if (!object.known_points() && !call.function.is_async() && has_deferring_connector()) {
     object.set_points(hdf5::ask_for_points(id));
@@ -171,10 +206,10 @@ Word probe_open(const Invocation& call, Operation& operation) {
 Word probe_use(const Invocation& call, Operation& operation) {
   const std::uint64_t parts =
       call.spec().amount_kind == IoAmount::kSelections && call[0] > 1 ? call[0] : 1;
-  const Transfer first = describe_part(call, 0);
+  const Transfer first = describe_part(call, 0, Stage::kBefore);
   Transfer whole = first;
   for (std::uint64_t part = 1; part < parts; part++) {
-    const Transfer next = describe_part(call, part);
+    const Transfer next = describe_part(call, part, Stage::kBefore);
     whole.object = 0;
     whole.bytes += next.bytes;
     whole.is_sized &= next.is_sized;
@@ -185,9 +220,9 @@ Word probe_use(const Invocation& call, Operation& operation) {
     operation.report_failure(whole, hdf5::describe_error());
     return result;
   }
-  operation.report(first, 0, parts);
+  operation.report(first.is_sized ? first : describe_part(call, 0, Stage::kSucceeded), 0, parts);
   for (std::uint64_t part = 1; part < parts; part++) {
-    operation.report(describe_part(call, part), part, parts);
+    operation.report(describe_part(call, part, Stage::kSucceeded), part, parts);
   }
   return result;
 }
@@ -202,9 +237,31 @@ Word learn_extent(const Invocation& call) {
   return space;
 }
 
-// The library numbers its identifiers afresh if it is used again.
-Word shut_down(const Invocation& call) {
-  const Word result = call.run();
+// Nearly all types are in memory alone. But one that is stored in a file keeps that open.
+Word close_type(Operation& operation) {
+  const Word result = operation.run();
+  if (operation.has_caused_calls()) operation.report({});
+  return result;
+}
+
+// The result is the number of references that are left.
+Word release(const Invocation& call, Operation& operation) {
+  const Object object = describe(call, static_cast<Id>(call.subject()));
+  if (object.file == 0) return close_type(operation);
+  const Transfer transfer{.file = object.file, .object = object.path};
+  const Word result = operation.run(&transfer);
+  if (static_cast<int>(result) < 0) {
+    operation.report_failure(transfer, hdf5::describe_error());
+  } else if (static_cast<int>(result) == 0) {
+    operation.report(transfer);
+  }
+  return result;
+}
+
+// The library closes what is still open, and numbers its identifiers afresh if it is used again.
+Word shut_down(Operation& operation) {
+  const Word result = operation.run();
+  if (operation.has_caused_calls()) operation.report({});
   for (Entry& entry : entries) {
     if (entry.id.load(std::memory_order_relaxed) != 0) entry.id = 0;
   }
@@ -222,7 +279,9 @@ Word probe_hdf5(const Invocation& call) {
   }
   if (operation.is_nested()) return call.run();
   if (shape == IoShape::kGetExtent) return learn_extent(call);
-  if (shape == IoShape::kShutDown) return shut_down(call);
+  if (shape == IoShape::kShutDown) return shut_down(operation);
+  if (shape == IoShape::kRelease) return release(call, operation);
+  if (shape == IoShape::kCloseType) return close_type(operation);
   return shape <= IoShape::kReopen ? probe_open(call, operation) : probe_use(call, operation);
 }
 

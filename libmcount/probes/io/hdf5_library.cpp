@@ -23,12 +23,6 @@ struct ErrorEntry {
   const char *function, *file, *description;
 };
 
-template <typename Result, typename... Arguments>
-Result ask(IoHelper helper, Arguments... arguments) {
-  const Unrecorded unrecorded;
-  return call_helper<Result>(helper, arguments...);
-}
-
 std::optional<std::uint64_t> count_points(IoHelper helper, Id space) {
   if (type_of(space) != IdType::kDataspace) return std::nullopt;
   const auto points = ask<std::int64_t>(helper, space);
@@ -139,6 +133,25 @@ std::optional<std::uint64_t> ask_for_points(Id object) {
   const SilentErrors silent;
   const auto length = call_helper<long>(IoHelper::kFileName, object, +path, sizeof path);
   return length > 0 ? name_of_path(AT_FDCWD, path) : 0;
+}
+
+[[gnu::noinline]] IoName ask_for_name(Id object) {
+  const bool of_attribute = is_attribute(type_of(object));
+  const IoHelper helper = of_attribute ? IoHelper::kAttributeName : IoHelper::kObjectName;
+  if (!has_helper(helper)) return 0;
+  char name[PATH_MAX];
+  const SilentErrors silent;
+  const auto length = of_attribute ? call_helper<long>(helper, object, sizeof name, +name)
+                                   : call_helper<long>(helper, object, +name, sizeof name);
+  return length > 0 ? make_name(name, string_length(name)) : 0;
+}
+
+std::optional<std::uint64_t> ask_for_chunk_size(Id dataset, Word offset) {
+  if (!has_helper(IoHelper::kChunkSize)) return std::nullopt;
+  const SilentErrors silent;
+  std::uint64_t size = 0;
+  if (call_helper<int>(IoHelper::kChunkSize, dataset, offset, &size) < 0) return std::nullopt;
+  return size;
 }
 
 [[gnu::noinline]] IoName describe_error() {

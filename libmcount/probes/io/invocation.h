@@ -1,6 +1,7 @@
 // One call of the program to a function of protocol::kIoCalls, as a probe sees it.
 #pragma once
 
+#include <cerrno>
 #include <cstdint>
 #include <utility>
 
@@ -72,13 +73,16 @@ Invocation invocation_of(Word* arguments, protocol::Binding target) {
           Signature<kFunction.arguments()>::call};
 }
 
-// Whether the MPI library has been planned for probe_mpi().
-inline bool follows_mpi() {
-  return bound<void*>(protocol::io_binding(IoHelper::kMpiErrorString)) != nullptr;
+inline bool has_helper(IoHelper helper) {
+  return bound<void*>(protocol::io_binding(helper)) != nullptr;
 }
+
+// Whether the MPI library has been planned for probe_mpi().
+inline bool follows_mpi() { return has_helper(IoHelper::kMpiErrorString); }
 
 // Each of these makes the call and returns its result.
 Word probe_posix(const Invocation& call);
+Word probe_mapping(const Invocation& call);
 Word probe_stdio(const Invocation& call);
 Word probe_mpi(const Invocation& call);
 Word probe_hdf5(const Invocation& call);
@@ -106,6 +110,12 @@ class Unrecorded {
   Thread& thread_;
   const std::uint64_t gate_;
 };
+
+// __errno_location only adds an offset to the thread pointer.
+inline int last_error() {
+  const Unrecorded unrecorded;
+  return errno;
+}
 
 }  // namespace mixtrace::runtime::io
 #pragma GCC visibility pop

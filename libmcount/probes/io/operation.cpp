@@ -10,6 +10,7 @@ namespace {
 constexpr Word kSeal = 0x696f2d7365616c21;
 
 constinit thread_local Stack stack;
+constinit thread_local std::uint32_t runs = 0;
 
 }  // namespace
 
@@ -24,7 +25,7 @@ extern "C" [[gnu::used]] _Unwind_Reason_Code mixtrace_io_personality(int /*versi
 }
 
 // A longjmp leaves an Operation that is no higher on the stack than this one, or overwritten.
-Operation::Operation(const Invocation& call) : call_(call), outer_(stack) {
+Operation::Operation(const Invocation& call) : call_(call), outer_(stack), runs_before_(runs) {
   const Operation* const innermost = outer_.innermost;
   if (innermost != nullptr && (as_word(innermost) <= as_word(this) || innermost->seal_ != kSeal)) {
     outer_ = {};
@@ -54,12 +55,15 @@ Word Operation::run(const Transfer* request) {
   } else if (!is_posix) {
     path_ = current_path();
   }
+  runs++;
   begin_ = read_clock();
   const Word result = is_posix ? call_.run() : run_on_stack(request);
   const Ticks now = read_clock();
   end_ = now > begin_ ? now : begin_;
   return result;
 }
+
+bool Operation::has_caused_calls() const { return runs - runs_before_ > 1; }
 
 protocol::IoKey Operation::key_of(const Transfer& transfer) const {
   protocol::IoKey key{.function = call_.function,

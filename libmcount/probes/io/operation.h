@@ -50,6 +50,9 @@ class Operation {
   // Makes the call and times it. Calls inside it see `request`, if there is one.
   Word run(const Transfer* request = nullptr);
 
+  // Whether a lower layer has worked for it.
+  bool has_caused_calls() const;
+
   // Once it has run, one of these. A call that has several parts reports each, and they share its
   // time.
   void report(const Transfer& transfer, std::uint64_t part = 0, std::uint64_t parts = 1) const;
@@ -65,6 +68,7 @@ class Operation {
   const Invocation& call_;
   Stack outer_;
   IoName connector_ = 0;
+  const std::uint32_t runs_before_;
   std::optional<protocol::PathId> path_;  // A lone POSIX call finds its own as it is recorded.
   Ticks begin_ = 0, end_ = 0;
   volatile Word seal_ = 0;

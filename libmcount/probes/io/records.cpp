@@ -84,7 +84,8 @@ void record(protocol::IoKey key, std::optional<PathId> path, const Measurement& 
   if (measured.bytes != 0) tally.add(protocol::kIoBytes, measured.bytes);
   tally.add(protocol::kIoTicks, measured.end - measured.begin);
   log_interval(tracker, key, id, measured, tally.add(protocol::kIoRequests, 1));
-  if (measured.bytes != 0 && !protocol::is_relay(key.function.spec().api)) {
+  if (measured.bytes != 0 && key.direction != IoDirection::kMap &&
+      !protocol::is_relay(key.function.spec().api)) {
     add_to_total(tracker, key, measured);
   }
 }

@@ -43,6 +43,12 @@ bool MappingTable::put(std::uint64_t address, Block mapping) {
   return insert(first_below(address), {address, address + mapping.size, mapping.site});
 }
 
+std::uint32_t MappingTable::site_at(std::uint64_t address) const {
+  const Locked locked(mixtrace_fork_page.mapping_lock);
+  const std::size_t index = first_below(address + 1);
+  return index != count_ && address < ranges_[index].end ? ranges_[index].site : 0;
+}
+
 Block MappingTable::take_piece(std::uint64_t begin, std::uint64_t end, std::uint64_t& address) {
   const Locked locked(mixtrace_fork_page.mapping_lock);
   const std::size_t index = first_below(end);

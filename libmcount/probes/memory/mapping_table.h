@@ -7,9 +7,14 @@
 #include <cstdint>
 
 #include "libmcount/probes/memory/block_table.h"
+#include "libmcount/system.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::memory {
+
+inline std::uint64_t end_of_pages(std::uint64_t address, std::uint64_t size) {
+  return (address + size + page_size - 1) & ~(page_size - 1);
+}
 
 // All zeros are an empty one.
 class MappingTable {
@@ -18,6 +23,8 @@ class MappingTable {
   bool put(std::uint64_t address, Block mapping);
   // Takes out one piece that lies between these, and tells where it began; none if there is none.
   Block take_piece(std::uint64_t begin, std::uint64_t end, std::uint64_t& address);
+  // The site of the mapping that holds the address; else 0.
+  std::uint32_t site_at(std::uint64_t address) const;
 
  private:
   struct Range {

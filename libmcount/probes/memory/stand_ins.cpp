@@ -3,12 +3,15 @@
 //
 // A block is taken out of the table before the allocator gets it back, since another thread may be
 // given its address at once.
+#include "libmcount/probes/memory/stand_ins.h"
+
 #include <sys/mman.h>
 #include <unwind.h>
 
 #include <utility>
 
 #include "libmcount/bindings.h"
+#include "libmcount/probes/io/mapped_files.h"
 #include "libmcount/probes/memory/heap.h"
 #include "protocol/memory.h"
 
@@ -16,20 +19,11 @@ namespace mixtrace::runtime::memory {
 namespace {
 
 using protocol::memory::Shape;
-using Word = std::uint64_t;
 
 constexpr Word kSeal = 0x6d656d6f72792121;
 constexpr Word kMapFailed = ~Word{0};
 
 constinit thread_local const volatile Word* inside_allocator = nullptr;
-
-// A signal handler may jump out of an allocator. The seal is then below the stack pointer, or
-// overwritten.
-bool is_nested(const CallSite& site) {
-  return inside_allocator != nullptr &&
-         reinterpret_cast<Word>(inside_allocator) >= site.stack_pointer &&
-         *inside_allocator == kSeal;
-}
 
 struct Call {
   CallSite site;
@@ -91,18 +85,40 @@ Word probe_realloc(const Call& call) {
   return block;
 }
 
-Word end_of_pages(Word address, Word size) {
-  return (address + size + page_size - 1) & ~(page_size - 1);
+Word probe_resize(const Call& call) {
+  if (is_nested(call.site)) return call.run_nested();
+  const Word block = call.arguments[0], size = call.arguments[1];
+  const Word granted = call.run();
+  if (granted < size) return granted;
+  if (Heap* const heap = existing_heap()) note_release(call.site, *heap, heap->blocks.take(block));
+  note_allocation(call.site, Origin::kAllocator, block, size);
+  return granted;
 }
 
-void release_mappings(const CallSite& site, Word address, Word size) {
+void release_range(const CallSite& site, Word begin, Word end) {
   Heap* const heap = existing_heap();
   if (heap == nullptr) return;
   for (Word start = 0;;) {
-    const Block piece = heap->mappings.take_piece(address, end_of_pages(address, size), start);
+    const Block piece = heap->mappings.take_piece(begin, end, start);
     if (piece.site == 0) return;
     note_release(site, *heap, piece);
   }
+}
+
+void release_mappings(const CallSite& site, Word address, Word size) {
+  release_range(site, address, end_of_pages(address, size));
+}
+
+Word probe_sbrk(const Call& call) {
+  if (is_nested(call.site)) return call.run_nested();
+  const Word old_end = call.run(), change = call.arguments[0];
+  if (old_end == kMapFailed || change == 0) return old_end;
+  if (static_cast<std::int64_t>(change) < 0) {
+    release_range(call.site, old_end + change, old_end);
+  } else {
+    note_allocation(call.site, Origin::kMapping, old_end, change);
+  }
+  return old_end;
 }
 
 // What cannot be touched is only address space, as under a thread's stack or an allocator's arena.
@@ -111,7 +127,7 @@ Word probe_mmap(const Call& call) {
   const Word address = call.run(), size = call.arguments[1];
   if (address == kMapFailed) return address;
   release_mappings(call.site, address, size);
-  if (static_cast<int>(call.arguments[2]) != PROT_NONE)
+  if (static_cast<int>(call.arguments[2]) != PROT_NONE && !io::maps_file(call.arguments))
     note_allocation(call.site, Origin::kMapping, address, size);
   return address;
 }
@@ -127,7 +143,8 @@ Word probe_munmap(const Call& call) {
 // As realloc, it is an allocation of the new size.
 Word probe_mremap(const Call& call) {
   Heap* const heap = existing_heap();
-  if (heap == nullptr || is_nested(call.site)) return call.run_nested();
+  if (is_nested(call.site)) return call.run_nested();
+  if (heap == nullptr) return call.run();
   const Word old = call.arguments[0], old_end = end_of_pages(old, call.arguments[1]);
   // The kernel may have joined several into one. The highest stands for them until it has moved.
   Word start = 0;
@@ -154,6 +171,8 @@ Word probe(const Call& call) {
   if constexpr (kShape == Shape::kPosixMemalign) return probe_posix_memalign(call);
   if constexpr (kShape == Shape::kFree) return probe_free(call);
   if constexpr (kShape == Shape::kRealloc) return probe_realloc(call);
+  if constexpr (kShape == Shape::kResize) return probe_resize(call);
+  if constexpr (kShape == Shape::kSbrk) return probe_sbrk(call);
   if constexpr (kShape == Shape::kMmap) return probe_mmap(call);
   if constexpr (kShape == Shape::kMunmap) return probe_munmap(call);
   if constexpr (kShape == Shape::kMremap) return probe_mremap(call);
@@ -163,10 +182,24 @@ Word probe(const Call& call) {
 template <std::uint32_t kSlot>
 struct alignas(StandIn) Slot {
   static constexpr protocol::Binding kBinding = protocol::memory::binding_of(kSlot);
+  static constexpr Shape kShape = protocol::memory::shape_of(kSlot);
+
+  // A function has one stand-in, so this one serves --track=io too.
+  static Word run_as_io(Word a, Word b, Word c, Word d, Word e, Word f) {
+    constexpr io::IoFunction kFunction =
+        protocol::find_io_function(kShape == Shape::kMmap     ? "mmap"
+                                   : kShape == Shape::kMunmap ? "munmap"
+                                                              : "mremap");
+    Word arguments[] = {a, b, c, d, e, f};
+    return io::probe_posix(io::invocation_of<kFunction.number>(arguments, kBinding));
+  }
 
   static Word stand_in(Word a, Word b, Word c, Word d, Word e, Word f) {
-    return probe<protocol::memory::shape_of(kSlot)>(
-        {call_site(), {a, b, c, d, e, f}, reinterpret_cast<Word>(bound<void*>(kBinding))});
+    auto function = reinterpret_cast<Word>(bound<void*>(kBinding));
+    if constexpr (kShape >= Shape::kMmap) {
+      if (is_tracked(Track::kIo)) function = reinterpret_cast<Word>(run_as_io);
+    }
+    return probe<kShape>({call_site(), {a, b, c, d, e, f}, function});
   }
 
   protocol::Binding binding = kBinding;
@@ -183,6 +216,22 @@ static_assert(sizeof(Table) == protocol::memory::kSlotCount * sizeof(StandIn));
 [[gnu::used, gnu::section("mixtrace_stand_ins")]] alignas(StandIn) constexpr Table kStandIns;
 
 }  // namespace
+
+// A signal handler may jump out of an allocator. The seal is then below the stack pointer, or
+// overwritten.
+bool is_nested(const CallSite& site) {
+  return inside_allocator != nullptr &&
+         reinterpret_cast<Word>(inside_allocator) >= site.stack_pointer &&
+         *inside_allocator == kSeal;
+}
+
+Word probe_mapping(Shape shape, const CallSite& site, const Word* arguments,
+                   MappingFunction function) {
+  Call call{.site = site, .arguments = {}, .function = reinterpret_cast<Word>(function)};
+  __builtin_memcpy(call.arguments, arguments, sizeof call.arguments);
+  if (shape == Shape::kMmap) return probe_mmap(call);
+  return shape == Shape::kMunmap ? probe_munmap(call) : probe_mremap(call);
+}
 
 extern "C" [[gnu::used]] _Unwind_Reason_Code mixtrace_leave_allocator(int /*version*/,
                                                                       _Unwind_Action actions) {
