@@ -133,6 +133,8 @@ struct CallVisitor {
   void instant(const trace::Event& /*event*/, std::uint32_t /*depth*/) {}
   // In time order with the calls. Of the visitors of a parallel walk, just one gets each.
   void sample(const SampledStack& /*stack*/) {}
+  // Likewise, for one that stands for time off the CPU inside a kept call. It has one frame.
+  void sampled_time_off_cpu(const SampledStack& /*stack*/) {}
 };
 
 }  // namespace mixtrace::analysis

@@ -241,11 +241,17 @@ class CallWalker {
     // Only -C and the trigger time= can drop a call here, and neither drops a kept frame's caller.
     if (kept > 0) host->callee_kept = true;
     while (host->is_absent) host--;
-    visitor_.sample({.sample = sample,
-                     .host = *host,
-                     .is_outside_calls = host == stack_.data(),
-                     .frames = frames_,
-                     .is_shown = is_tracing && (kept > 0 ? frames_.back() : *host).shown});
+    const SampledStack stack{.sample = sample,
+                             .host = *host,
+                             .is_outside_calls = host == stack_.data(),
+                             .frames = frames_,
+                             .is_shown = is_tracing && (kept > 0 ? frames_.back() : *host).shown};
+    if (match.frames.empty() ||
+        !scope_.filters()[index_of(match.frames.back().function)].is_event) {
+      visitor_.sample(stack);
+    } else if (kept > 0 && !stack.is_outside_calls) {
+      visitor_.sampled_time_off_cpu(stack);
+    }
     samples_.pop();
   }
 

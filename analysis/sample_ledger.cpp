@@ -26,11 +26,17 @@ struct Ratio {
   }
 };
 
-// The CPU time of an account's samples.
+// The times of an account's samples.
 struct Weight {
-  Nanos all = 0;
+  Nanos all = 0;  // On the CPU.
   Nanos in_frames = 0;
+  Nanos off_cpu = 0;
 };
+
+// Where such time was spent is known less well, so it gets only what CPU time leaves over.
+Ratio scale_off_cpu(Nanos self, Weight weight) {
+  return {std::min(weight.off_cpu, self - std::min(self, weight.all)), weight.off_cpu};
+}
 
 Ratio scale_for(const Scope& scope, Nanos self, Weight weight) {
   // Samples in the calls that were dropped have no frames, and their time is not in `self`.
@@ -133,8 +139,8 @@ std::vector<std::uint32_t> SampleLedger::drop_rare_frames(const Scope& scope, Fu
   for (const auto& chain : std::span(chains_.items).subspan(1)) {
     const FunctionId function = frame_of(chain.key).function;
     const FunctionFilter& filter = scope.filters()[index_of(function)];
-    const bool stays =
-        samples[names.id_of(function)] >= kLeastSamples || filter.focus || filter.rule.is_named();
+    const bool stays = filter.is_event || samples[names.id_of(function)] >= kLeastSamples ||
+                       filter.focus || filter.rule.is_named();
     rest.push_back(stays ? static_cast<std::uint32_t>(rest.size()) : rest[chain.owner]);
   }
   return rest;
@@ -144,16 +150,21 @@ void SampleLedger::settle(const Scope& scope, FunctionNames& names, const Team& 
                           const std::function<void(const Transfer&)>& apply) const {
   const std::vector<std::uint32_t> rest = drop_rare_frames(scope, names, team);
   std::vector<Weight> weights(accounts_.items.size());
-  for (const auto& claim : claims_.items) {
-    weights[claim.owner].all += claim.sums.cpu;
-    if (claim.key != kEmptyChain) weights[claim.owner].in_frames += claim.sums.cpu;
+  const auto is_off_cpu = [&](std::uint32_t chain) {
+    return scope.filters()[index_of(frame_of(chains_.items[chain].key).function)].is_event;
+  };
+  for (const auto& [account, chain, claim] : claims_.items) {
+    Weight& weight = weights[account];
+    (is_off_cpu(chain) ? weight.off_cpu : weight.all) += claim.cpu;
+    if (chain != kEmptyChain && !is_off_cpu(chain)) weight.in_frames += claim.cpu;
   }
   std::vector<Frame> frames;
   for (const auto& [account, chain, claim] : claims_.items) {
     const auto& host = hosts_.items[accounts_.items[account].owner];
     const bool has_host = host.key != kOutsideCalls;
-    const Ratio scale =
-        has_host ? scale_for(scope, accounts_.items[account].sums, weights[account]) : Ratio{};
+    const Nanos self = accounts_.items[account].sums;
+    Ratio scale = has_host ? scale_for(scope, self, weights[account]) : Ratio{};
+    if (is_off_cpu(chain)) scale = scale_off_cpu(self, weights[account]);
     if (scale.of(claim.cpu) == 0) continue;
     frames.clear();
     for (std::uint32_t link = rest[chain]; link != kEmptyChain; link = chains_.items[link].owner) {
@@ -165,7 +176,7 @@ void SampleLedger::settle(const Scope& scope, FunctionNames& names, const Team& 
            .frames = frames,
            .time = scale.of(claim.cpu),
            .system = scale.of(claim.system),
-           .samples = claim.samples,
+           .samples = is_off_cpu(chain) ? 0 : claim.samples,
            .first = claim.first});
   }
 }

@@ -33,6 +33,7 @@ class SampledPathCollector : public PathCollector {
   }
 
   void sample(const SampledStack& stack) { ledger_.add_sample(session(), stream_, stack); }
+  void sampled_time_off_cpu(const SampledStack& stack) { sample(stack); }
 
   void absorb(SampledPathCollector& other) {
     ledger_.merge(other.ledger_, merge(other.take_paths()));

@@ -104,9 +104,9 @@ void Scope::choose_events(const Selection& selection) {
       });
   for (std::size_t index = 1; index < filters_.size(); index++) {
     const trace::Function& function = metadata_.functions[index];
-    const bool is_off_cpu = function.kind == trace::FunctionKind::kOffCpu;
+    const bool is_off_cpu = function.symbol.starts_with("linux:schedule");
     FunctionFilter& filter = filters_[index];
-    filter.is_event = is_off_cpu || function.symbol.starts_with("linux:") ||
+    filter.is_event = function.symbol.starts_with("linux:") ||
                       metadata_.modules[index_of(function.module)].path == trace::kEventModule;
     filter.is_preemption = is_off_cpu && function.symbol.ends_with("(pre-empted)");
     filter.is_absent = (filter.is_event && !selection.events) ||

@@ -80,6 +80,10 @@ class StreamCounter : public CallVisitor {
     current_->samples++;
   }
 
+  void sampled_time_off_cpu(const SampledStack& stack) {
+    if (stack.host.callee_depth > 0) current_->off_cpu += stack.sample.cpu;
+  }
+
   const std::unordered_map<StreamId, StreamCounts>& counts() const { return counts_; }
 
  private:

@@ -27,6 +27,7 @@
 
 #define MIXTRACE_SITE_BODY 0
 #define MIXTRACE_SITE_INFO 8
+#define MIXTRACE_SITE_QUIETNESS 15
 
 // From the start of the ring's header.
 #define MIXTRACE_WAIT_SINCE 8

@@ -9,6 +9,7 @@
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/look.h"
+#include "libmcount/ticks/off_cpu.h"
 #include "libmcount/values/capture.h"
 #include "runtime/stack.h"
 
@@ -84,6 +85,8 @@ void pop_returned(Thread& thread, const machine::EntryRegisters* registers,
     find_resting_calls(thread, frame.kind != FrameKind::kReported ? &frame : nullptr);
     if (thread.top != &frame) return;  // It was on another stack, and has been closed.
   }
+  if (now >= thread.off_cpu.next_reading) [[unlikely]]
+    log_time_off_cpu(thread, read_off_cpu_meter(thread, Moment::now()), now);
   // Whatever called it has been marked, so the calls that are found next have begun since.
   if ((frame.info.flags & SiteInfo::kChecked) != 0)
     thread.last_look = std::max(now, thread.last_look);
@@ -276,6 +279,21 @@ Frame* open_call(Thread& thread, const NewCall& call, bool is_trial) {
   return frame;
 }
 
+// It began after its caller, and before its first callee if that has a time. Sets its slack.
+Ticks estimate_start(Frame& call, StartWindow window, const Frame& caller,
+                     const Record& callers_entry, Ticks callee_start) {
+  const Ticks caller_start = callers_entry.time;
+  const Ticks latest = callee_start != protocol::kNotStamped
+                           ? std::min(window.latest, callee_start)
+                           : std::max(window.latest, caller_start);
+  const Ticks callers_earliest =
+      caller_start - std::min(slack_of(caller, callers_entry), caller_start);
+  const Ticks earliest = std::min(latest, std::max(window.earliest, callers_earliest));
+  const Ticks start = std::max(earliest + (latest - earliest) / 2, caller_start);
+  call.start_slack = start - earliest;
+  return start;
+}
+
 }  // namespace
 
 Frame* begin_call(Thread& thread, const NewCall& call) {
@@ -303,20 +321,13 @@ Frame* insert_call(Thread& thread, Frame& caller, const NewCall& call, StartWind
   if (!is_logged(admission) || (inner > 0 && first_inner->time == protocol::kLogged))
     return nullptr;
 
-  // It began after its caller, and before its callee.
-  const Ticks caller_start = first_inner[-1].time;
-  const Ticks latest = inner > 0 ? std::min(window.latest, first_inner->time)
-                                 : std::max(window.latest, caller_start);
-  const Ticks earliest = std::min(
-      latest, std::max(window.earliest, caller_start - std::min(caller.start_slack, caller_start)));
-  const Ticks start = std::max(earliest + (latest - earliest) / 2, caller_start);
-
   Frame& frame = *thread.top->next;
+  const Ticks start = estimate_start(frame, window, caller, first_inner[-1],
+                                     inner > 0 ? first_inner->time : protocol::kNotStamped);
   frame.return_address = call.return_address;
   frame.anchor = call.anchor;
   frame.guard = call.stack_pointer;
   frame.info = call.info;
-  frame.start_slack = start - earliest;
   hold_entry_before(
       thread, inner,
       {start, call.info.function,
@@ -330,6 +341,23 @@ Frame* insert_call(Thread& thread, Frame& caller, const NewCall& call, StartWind
     if (is_interpreted(*callee)) callee->anchor = anchor_of_interpreted_call(*callee->parent);
   }
   return &frame;
+}
+
+void date_dozing_calls(Thread& thread, StartWindow window) {
+  Frame* call = thread.top;
+  Record* entry = thread.held;
+  for (; call != &thread.root && (call->info.flags & SiteInfo::kChecked) == 0; call = call->parent)
+    entry -= call->kept ? 1 : 0;
+  while (call != thread.top) {
+    call = call->next;
+    if (!call->kept) continue;
+    // Its time so far, if it has one, is that of a hooked callee.
+    if (protocol::quietness_in(entry->kind) != 0 && entry->time != protocol::kLogged) {
+      entry->time = estimate_start(*call, window, *call->parent, entry[-1], entry->time);
+      entry->kind = RecordKind::kEstimatedEntry;
+    }
+    entry++;
+  }
 }
 
 bool follow_switch_to_call(Thread& thread, Frame& call) {

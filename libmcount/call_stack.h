@@ -31,6 +31,9 @@ struct StartWindow {
 // must be blocked. Returns null if the filters drop the call, or a call inside it has been logged.
 Frame* insert_call(Thread& thread, Frame& caller, const NewCall& call, StartWindow window);
 
+// Estimates the starts of the open calls whose hooks doze. Signals must be blocked.
+void date_dozing_calls(Thread& thread, StartWindow window);
+
 // A look has found the thread to be directly inside this call, or on a stack with no open call. The
 // first returns false if the call cannot be the thread's.
 bool follow_switch_to_call(Thread& thread, Frame& call);

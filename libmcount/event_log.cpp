@@ -256,6 +256,17 @@ void log_sample(Thread& thread, Ticks time, Bytes data) {
   append_bytes(thread, data, RecordKind::kSample, time);
 }
 
+Ticks before_calls_younger_than(const Thread& thread, Ticks age, Ticks now) {
+  constexpr Ticks kMargin = 8;  // Still earlier when both are rounded to nanoseconds.
+  Ticks time = now;
+  for (const Record* call = thread.held - 1; call->time != kLogged; call--) {
+    if (call->time == kNotStamped) continue;
+    if (call->time + age <= now) break;
+    time = call->time - kMargin;
+  }
+  return time;
+}
+
 void log_track_record(Thread& thread, const protocol::TrackRecordHead& head, Ticks time,
                       Bytes data) {
   static_assert(sizeof head == protocol::kBytesPerRecord);

@@ -97,6 +97,9 @@ void log_marker_with_call(Thread& thread, std::uint32_t function, Ticks time, By
 // See protocol/samples.h.
 void log_sample(Thread& thread, Ticks time, Bytes data);
 
+// A moment just before the open calls that have not yet lasted this long; `now` if there are none.
+Ticks before_calls_younger_than(const Thread& thread, Ticks age, Ticks now);
+
 // It bypasses every filter, and keeps no call.
 void log_track_record(Thread& thread, const protocol::TrackRecordHead& head, Ticks time,
                       Bytes data);

@@ -71,7 +71,7 @@ Ticks required_ticks(const Thread& thread) {
   const std::uint64_t nanos = protocol::required_duration(
       process.control->filters.load(), rule_of(thread.top->info.function), thread.filter);
   if (nanos == protocol::kNeverLongEnough) return protocol::kNeverLongEnough;
-  const Ticks ticks = nanos_to_ticks(nanos), slack = thread.top->start_slack;
+  const Ticks ticks = nanos_to_ticks(nanos), slack = slack_of(*thread.top, thread.held[-1]);
   return ticks > slack ? ticks - slack : 0;
 }
 

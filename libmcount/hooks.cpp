@@ -3,6 +3,7 @@
 #include "libmcount/frame_chain.h"
 #include "libmcount/probes/control_flow.h"
 #include "libmcount/threads.h"
+#include "libmcount/ticks/resting.h"
 #include "libmcount/values/capture.h"
 
 namespace mixtrace::runtime {
@@ -35,6 +36,7 @@ Frame* record_entry(machine::EntryRegisters& registers, const protocol::Site& si
     return nullptr;
   }
   if (Frame* const frame = begin_call_with_values(*thread, site, registers)) return frame;
+  let_doze_if_due(site);
   const bool entry_only = (site.info.flags & SiteInfo::kEntryOnly) != 0;
   Frame* frame =
       begin_call(*thread, {.info = site.info,

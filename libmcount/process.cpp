@@ -112,7 +112,7 @@ constinit std::uint64_t first_stack_top = 0;
   update_modules(0);
   hide_variables(environment);
   attach_thread();  // So that even a program that makes no hooked call has a signal stack.
-  open_first_thread_to_ticks();
+  adopt_real_mask();
 }
 
 // After a return from main this runs near the top of the first stack, all of which is mapped.

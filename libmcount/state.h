@@ -63,13 +63,18 @@ struct alignas(16) Frame {
   Samples* samples = nullptr;  // Made for its first read= trigger.
 
   std::uint64_t place = 0;  // Unless kReturning: the calls inside it are below this on the stack.
-  Ticks start_slack = 0;   // Of a marked call: it may have begun this long before its logged start.
-  Ticks trial_start = 0;   // With SiteInfo::kOnTrial.
-  std::uint32_t mark = 0;  // The number of its stub, from 1; 0 if it has none.
+  Ticks start_slack = 0;    // See slack_of().
+  Ticks trial_start = 0;    // With SiteInfo::kOnTrial.
+  std::uint32_t mark = 0;   // The number of its stub, from 1; 0 if it has none.
   std::uint32_t entries_outside = 0;  // With SiteInfo::kChecked: those of a sample, up to its own.
 
   std::uint64_t stack_pointer() const { return kind == FrameKind::kReturning ? guard : anchor; }
 };
+
+// How long before its held entry a call may have begun. The fast hooks leave old values in a frame.
+inline Ticks slack_of(const Frame& call, const Record& entry) {
+  return entry.kind == RecordKind::kEstimatedEntry ? call.start_slack : 0;
+}
 
 // A gate holds its thread's `idle` value, one of these, or the stack pointer of a hook at work.
 inline constexpr std::uint64_t kGateDiverted = ~std::uint64_t{0};  // Free, for slow paths only.
@@ -84,6 +89,12 @@ struct Timer {
   int posix = 0;
   bool has_posix = false;
   std::uint64_t cpu_accounted = 0, system_accounted = 0;  // By samples, in nanoseconds.
+};
+
+// See ticks/off_cpu.h.
+struct OffCpuMeter {
+  Ticks next_reading = kNever;
+  std::uint64_t nanos = 0, sleeps = 0;  // At the last reading, from some origin.
 };
 
 struct alignas(64) Thread {
@@ -118,6 +129,7 @@ struct alignas(64) Thread {
   OpenRegions* regions = nullptr;
   WalkMemory* walk_memory = nullptr;
   Timer timer;
+  OffCpuMeter off_cpu;
   Ticks last_look = 0;       // Each call of a resting function that was open then has been marked.
   Ticks waited_earlier = 0;  // The part of `waited` before the latest wait.
   std::uint64_t cpu_at_last_look = 0;
@@ -190,6 +202,7 @@ static_assert(protocol::kFullCredit == MIXTRACE_FULL_CREDIT);
 static_assert(protocol::kLoudCost == MIXTRACE_LOUD_COST);
 static_assert(offsetof(protocol::Site, body) == MIXTRACE_SITE_BODY);
 static_assert(offsetof(protocol::Site, info) == MIXTRACE_SITE_INFO);
+static_assert(MIXTRACE_SITE_INFO + offsetof(SiteInfo, quietness) == MIXTRACE_SITE_QUIETNESS);
 static_assert(offsetof(protocol::RingHeader, head) == 0 && offsetof(ForkPage, epoch) == 0);
 static_assert(static_cast<int>(RecordKind::kExit) == MIXTRACE_RECORD_EXIT);
 

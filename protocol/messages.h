@@ -67,6 +67,7 @@ struct TickSettings {
   bool uses_perf = false;
   bool may_rest = false;
   bool may_rest_without_perf = false;
+  bool measures_time_off_cpu = false;
   std::uint64_t kernel_tick = 0;  // In nanoseconds: how often a POSIX timer can fire.
 };
 
@@ -102,7 +103,7 @@ struct TimerRequest {
 
 // The recorder's descriptors, which each signal names in si_fd; -1 for none.
 struct TimerReply {
-  std::int32_t clock = -1, minor_faults = -1, major_faults = -1;
+  std::int32_t clock = -1, minor_faults = -1, major_faults = -1, rare_faults = -1;
 };
 
 struct Crash {

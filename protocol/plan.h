@@ -115,6 +115,7 @@ struct Entrance {
   std::uint32_t first_tail = 0;   // In the list of TailCall.
   std::uint16_t tail_count = 0;
   Kind kind = Kind::kFunction;
+  bool is_address_taken = false;
   RestPatch rest;
 };
 

@@ -61,6 +61,9 @@ constexpr RecordKind with_merged(RecordKind kind, std::uint32_t merged) {
 constexpr std::uint32_t merged_in(RecordKind kind) {
   return static_cast<std::uint32_t>(kind) >> 16 & 0xff;
 }
+constexpr std::uint32_t quietness_in(RecordKind kind) {
+  return static_cast<std::uint32_t>(kind) >> 24;
+}
 constexpr RecordKind plain(RecordKind kind) {
   return RecordKind{static_cast<std::uint32_t>(kind) & 0xffff};
 }

@@ -186,7 +186,8 @@ void RingReader::handle_bytes(const Record& record) {
                                 std::string_view(bytes_).substr(bytes_.size() - padded, tag.size));
     }
   } else if (!damaged_ && thread_ && record.kind == RecordKind::kSample) {
-    add_sample(std::string_view(bytes_).substr(bytes_.size() - padded, tag.size), record.time);
+    add_sample(protocol::SampleKind{tag.type},
+               std::string_view(bytes_).substr(bytes_.size() - padded, tag.size), record.time);
   } else if (!damaged_ && thread_) {
     attachment_type_ = tag.type;
     attachment_ = std::string_view(bytes_).substr(bytes_.size() - padded, tag.size);
@@ -194,11 +195,12 @@ void RingReader::handle_bytes(const Record& record) {
   bytes_.clear();
 }
 
-void RingReader::add_sample(std::string_view bytes, protocol::Ticks ticks) {
+void RingReader::add_sample(protocol::SampleKind kind, std::string_view bytes,
+                            protocol::Ticks ticks) {
   if (!thread_->samples)
     thread_->samples = std::make_unique<ThreadSamples>(*owner_.samples, *owner_.image);
   const std::optional<Nanos> time = to_nanos(ticks);
-  damaged_ = !time || !thread_->samples->add(*time, bytes, catalog_.count());
+  damaged_ = !time || !thread_->samples->add(*time, kind, bytes, catalog_.count());
   if (!damaged_) thread_->last_seen = std::max(thread_->last_seen, *time);
 }
 
@@ -347,10 +349,14 @@ bool RingReader::drain_if_due() {
   return waiting > 0 && waiting != protocol::kDamagedRing;
 }
 
-void RingReader::add_unmarked_calls(std::vector<OpenCall>& held) {
+// Nothing unless the thread is in a system call, and hooks may rest.
+std::optional<Nanos> RingReader::start_of_wait() {
   const protocol::Ticks ticks = header_.wait.since;
-  const std::optional<Nanos> since =
-      owner_.find_hooked_calls && ticks != 0 ? to_nanos(ticks) : std::nullopt;
+  return owner_.find_hooked_calls && ticks != 0 ? to_nanos(ticks) : std::nullopt;
+}
+
+void RingReader::add_unmarked_calls(std::vector<OpenCall>& held) {
+  const std::optional<Nanos> since = start_of_wait();
   if (!since) return;
   const std::span<const OpenCall> logged =
       thread_->writer ? thread_->writer->open_calls() : std::span<const OpenCall>();
@@ -373,8 +379,12 @@ std::vector<OpenCall> RingReader::drain_and_read_held_calls() {
       const std::optional<Nanos> time = to_nanos(call.time);
       for (; time && unstamped < calls.size(); unstamped++) calls[unstamped].entered = *time;
     }
-    // Wrappers with no timed callee yet have only just begun.
-    for (; unstamped < calls.size(); unstamped++) calls[unstamped].entered = clock_.now();
+    // Those with no timed callee yet have only just begun, or did so just before the thread's wait.
+    const std::optional<Nanos> waits_since = start_of_wait();
+    for (; unstamped < calls.size(); unstamped++) {
+      calls[unstamped].entered = waits_since.value_or(clock_.now());
+      calls[unstamped].is_start_estimated = waits_since.has_value();
+    }
     add_unmarked_calls(calls);
     std::atomic_thread_fence(std::memory_order_acquire);
     if (protocol::readable(header_, shape_, tail_) == 0) return calls;

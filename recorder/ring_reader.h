@@ -97,7 +97,7 @@ class RingReader {
   void append_merged_entries(const protocol::Record& entry);
   void append_mpi(const protocol::MpiRecord& record, protocol::Ticks ticks);
   void handle_bytes(const protocol::Record& record);
-  void add_sample(std::string_view bytes, protocol::Ticks ticks);
+  void add_sample(protocol::SampleKind kind, std::string_view bytes, protocol::Ticks ticks);
   void append_named_samples();
   void handle_thread_change(const protocol::Record& record, trace::Nanos time);
   void append(std::span<const trace::Event> events);
@@ -106,6 +106,7 @@ class RingReader {
   std::size_t append_calls_with_values(std::span<const protocol::Record> records);
   trace::StreamWriter& stream_writer();
   std::vector<trace::OpenCall> drain_and_read_held_calls();
+  std::optional<trace::Nanos> start_of_wait();
   void add_unmarked_calls(std::vector<trace::OpenCall>& held);
   trace::Nanos collect_kernel_events(trace::Nanos age);
   void checkpoint_thread(trace::Nanos kernel_horizon, std::vector<trace::OpenCall> held);

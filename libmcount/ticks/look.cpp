@@ -96,7 +96,8 @@ class Look {
  public:
   Look(Thread& thread, Walk walk, Moment now) : thread_(thread), walk_(walk), now_(now) {}
 
-  void take(protocol::SampleHead weight) {
+  void take(SampleTimes sample) {
+    if (hooks_rest()) date_dozing_calls(thread_, window_for(walk_.in_handler));
     match_calls();
     close_returned_calls();
     outside_ = &call_outside_steps();
@@ -111,7 +112,7 @@ class Look {
     thread_.was_last_look_lost = trusted_ == 0;
     if (may_mark) start_looking(thread_, now_);
     thread_.is_look_due = hooks_rest() && walk_.meets_unwinder;
-    log(is_tracing() ? weight : protocol::SampleHead{});
+    log(is_tracing() ? sample.weight : protocol::SampleHead{}, sample.date);
   }
 
  private:
@@ -236,13 +237,13 @@ class Look {
     return *frame;
   }
 
-  void log(protocol::SampleHead weight) {
+  void log(protocol::SampleHead weight, Ticks date) {
     Frame* known = outside_;
     while (known != &thread_.root && !is_checked(*known)) known = known->parent;
     // What is written now replaces all that the previous sample had inside `known`.
     for (Frame* call = thread_.top; call != known; call = call->parent)
       call->info.flags &= ~SiteInfo::kChecked;
-    SampleWriter writer(thread_, *known, now_.time);
+    SampleWriter writer(thread_, *known, date);
     writer.add_calls_up_to(*outside_);
     for (std::uint32_t index = walk_.steps.size(); index-- > 0;)
       writer.add(walk_.steps[index], !walk_.meets_unwinder && index < trusted_);
@@ -278,10 +279,10 @@ void start_looking(Thread& thread, Moment now) {
   thread.waited = thread.waited_earlier = 0;
 }
 
-bool look(Thread& thread, const WalkStart& start, Moment now, protocol::SampleHead weight) {
+bool look(Thread& thread, const WalkStart& start, Moment now, SampleTimes sample) {
   const Walk walk = walk_stack(thread, start);
   if (walk.end == Walk::End::kInsideHook) return false;
-  Look(thread, walk, now).take(weight);
+  Look(thread, walk, now).take(sample);
   return true;
 }
 
@@ -290,8 +291,9 @@ void find_resting_calls(Thread& thread, Frame* returning) {
   thread.is_look_due = false;
   const BlockedSignals blocked;
   machine::StackRegisters registers = machine::own_stack_registers();
-  look(thread, {.registers = &registers, .is_in_runtime = true, .returning = returning},
-       Moment::now(), {});
+  const Moment now = Moment::now();
+  look(thread, {.registers = &registers, .is_in_runtime = true, .returning = returning}, now,
+       {.date = now.time});
   order_for_signals();  // The walk starts in this frame, so the call must not become a jump.
 }
 

@@ -26,9 +26,14 @@ struct Moment {
 // For a thread that starts, or goes on in a forked child.
 void start_looking(Thread& thread, Moment now);
 
-// The caller must have the thread, and must have blocked signals. `weight` has the sample's times.
+struct SampleTimes {
+  protocol::SampleHead weight;
+  Ticks date = 0;  // It counts for the kept call that is open then.
+};
+
+// The caller must have the thread, and must have blocked signals.
 // Returns false, having changed nothing, if the thread turns out to be inside a hook.
-bool look(Thread& thread, const WalkStart& start, Moment now, protocol::SampleHead weight);
+bool look(Thread& thread, const WalkStart& start, Moment now, SampleTimes sample);
 
 // Gives each open call of a resting function its frame. The runtime needs that before it logs a
 // call, or takes a call path from the frames. `returning` is as in WalkStart.

@@ -1,5 +1,6 @@
 #include "libmcount/ticks/resting.h"
 
+#include <algorithm>
 #include <ctime>
 
 #include "libmcount/call_stack.h"
@@ -20,7 +21,8 @@ constexpr std::uint64_t kNanosBeforeResting = 8'000'000;
 constexpr std::uint64_t kPercentBeforeResting = 1;
 
 // A function's standing is the number of its trials in a row that were short, or one of these.
-constexpr std::uint8_t kEnoughTrials = 4, kResting = 254, kMustStay = 255;
+constexpr std::uint8_t kEnoughTrials = 4, kDozing = 253, kResting = 254, kMustStay = 255;
+constexpr std::uint8_t kCanHide = 0x10;  // Added to that number: a look might not find its calls.
 constexpr std::uint32_t kMostFunctions = protocol::FunctionTable::kMaxFunctions;
 
 constinit std::uint8_t standings[kMostFunctions] = {};
@@ -55,7 +57,9 @@ bool start_resting() {
 // function's own file holds.
 bool could_be_found(const Frame& frame, const Entrances& entrances) {
   const protocol::Entrance& entrance = entrances.all.front();
-  return entrance.tail_count == 0 || returns_to_hook(frame.return_address) ||
+  if (entrance.tail_count == 0) return true;
+  if (entrance.is_address_taken) return false;
+  return returns_to_hook(frame.return_address) ||
          (is_page_readable(frame.return_address - 1) &&
           function_called_before(frame.return_address) != 0);
 }
@@ -85,23 +89,48 @@ bool is_resting(std::uint32_t function) {
          standing_of(function).load(std::memory_order_relaxed) == kResting;
 }
 
+void let_doze_if_due(const protocol::Site& site) {
+  const std::uint32_t function = site.info.function;
+  if (!hooks_rest() || site.info.quietness != 0 || function >= kMostFunctions ||
+      standing_of(function).load(std::memory_order_relaxed) != kDozing) {
+    return;
+  }
+  const BlockedSignals blocked;
+  if (!try_to_lock(mixtrace_fork_page.module_lock)) return;
+  // So little quietness earns no callee any credit.
+  const protocol::RestPatch doze{.address = reinterpret_cast<std::uint64_t>(&site.info.quietness),
+                                 .size = 1,
+                                 .replacement = {1}};
+  const AppliedPlan* const plan = entrances_of(function).plan;
+  if (plan != nullptr && apply_rest_patch(*plan, doze)) {
+    process.control->rested_hooks++;
+  } else {
+    standing_of(function) = kMustStay;
+  }
+  unlock(mixtrace_fork_page.module_lock);
+}
+
 void end_trial(const Frame& frame, Ticks duration) {
   const std::uint32_t function = frame.info.function;
   if (function >= kMostFunctions) return;
   std::uint8_t old = standing_of(function).load(std::memory_order_relaxed);
-  if (old >= kResting) return;
-  std::uint8_t standing = 0;
+  if (old >= kDozing) return;
+  const std::uint8_t short_before = old & ~kCanHide;
+  std::uint8_t short_trials = 0;
   if (duration < nanos_to_ticks(kShortNanos)) {
     if (!hooks_rest()) trials.fetch_add(1, std::memory_order_relaxed);
-    standing = old < kEnoughTrials ? old + 1 : old;
+    short_trials = std::min<std::uint8_t>(short_before + 1, kEnoughTrials);
   }
-  const bool is_due = standing == kEnoughTrials && (hooks_rest() || start_resting());
-  if (is_due || old < standing) {
+  std::uint8_t standing = short_trials | (old & kCanHide);
+  const bool is_due = short_trials == kEnoughTrials && (hooks_rest() || start_resting());
+  if (is_due || short_before < short_trials) {
     const Entrances entrances = entrances_of(function);
     if (entrances.all.empty() || entrances.all.front().rest.size == 0 ||
-        property_of<char>(function, protocol::FunctionProperty::kCapture) != nullptr ||
-        !could_be_found(frame, entrances)) {
+        property_of<char>(function, protocol::FunctionProperty::kCapture) != nullptr) {
       standing = kMustStay;
+    } else if ((old & kCanHide) != 0 || !could_be_found(frame, entrances)) {
+      standing = is_due ? kDozing : standing | kCanHide;
+      if (!machine::kHasQuietHooks) standing = kMustStay;
     } else if (is_due) {
       standing = rest(function, entrances);
       if (standing == kMustStay) old = kResting;

@@ -1,12 +1,10 @@
 #include "libmcount/ticks/tick_signal.h"
 
-#include <cerrno>
-#include <optional>
-
 #include "libmcount/bindings.h"
 #include "libmcount/process.h"
 #include "libmcount/safe_read.h"
 #include "libmcount/threads.h"
+#include "libmcount/ticks/interrupted_wait.h"
 #include "libmcount/ticks/timer.h"
 #include "libmcount/values/sdt_probes.h"
 #include "runtime/stack.h"
@@ -37,10 +35,11 @@ constinit std::atomic<bool> program_has_signal_stack{false};
 
 // What the program asked for with each signal's handler.
 struct HandlerMask {
-  bool is_known = false, holds_off_ticks = false;
+  bool is_known = false;
   std::uint64_t both_bits = 0;
 };
 constinit HandlerMask handler_masks[NSIG] = {};
+constinit std::atomic<std::uint64_t> signals_holding_off_ticks{0};
 
 std::uint64_t as_real(std::uint64_t mask) {
   return (mask & ~kBothBits) | ((mask & kTickBit) != 0 ? kTwinBit : 0);
@@ -65,13 +64,6 @@ bool holds_off_ticks(const struct sigaction& action) {
   return (action.sa_flags & (SA_ONSTACK | SA_NODEFER)) == SA_ONSTACK;
 }
 
-bool any_holds_off_ticks(std::uint64_t signals) {
-  for (int number = 1; number < NSIG; number++) {
-    if ((signals & signal_bit(number)) != 0 && handler_masks[number].holds_off_ticks) return true;
-  }
-  return false;
-}
-
 // Returns the mask as it was.
 std::uint64_t change_real_mask(int how, std::uint64_t mask) {
   std::uint64_t previous = 0;
@@ -81,66 +73,6 @@ std::uint64_t change_real_mask(int how, std::uint64_t mask) {
 
 bool has_handler(const struct sigaction& action) {
   return action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;
-}
-
-// Null unless the signal has made a timed system call fail.
-const protocol::Wait* interrupted_wait(const ucontext_t& context) {
-  const Thread& thread = *mixtrace_thread;
-  if (thread.gate != mixtrace_fork_page.epoch) return nullptr;
-  const protocol::Wait& wait = thread.ring->wait;
-  return wait.since != 0 && machine::system_call_result(context) == -EINTR &&
-                 machine::program_counter(context) ==
-                     wait.program_counter + machine::kSystemCallSize
-             ? &wait
-             : nullptr;
-}
-
-// Some waits have a mask of their own, which goes to the kernel as the program gave it.
-bool is_under_mask_of_wait(const ucontext_t& context) {
-  const protocol::Wait* const wait = interrupted_wait(context);
-  if (wait == nullptr) return false;
-  const long number = machine::system_call_number(context, wait->overwritten);
-  if (number == SYS_pselect6) {
-    const auto* mask =
-        reinterpret_cast<const void* const*>(machine::system_call_argument(context, 5));
-    return mask != nullptr && *mask != nullptr;
-  }
-  return number == SYS_rt_sigsuspend ||
-         (number == SYS_ppoll && machine::system_call_argument(context, 3) != 0) ||
-         (number == SYS_epoll_pwait && machine::system_call_argument(context, 4) != 0);
-}
-
-// In nanoseconds, of a wait that would take all of it anew if it were repeated.
-std::optional<std::uint64_t> timeout_of(const protocol::Wait& wait, const ucontext_t& context) {
-  const long number = machine::system_call_number(context, wait.overwritten);
-  const auto argument = [&](int index) { return machine::system_call_argument(context, index); };
-  if (number == SYS_clock_nanosleep && argument(1) == 0 && argument(2) != argument(3)) {
-    const auto& time = *reinterpret_cast<const timespec*>(argument(2));
-    return time.tv_sec * std::uint64_t{1'000'000'000} + time.tv_nsec;
-  }
-  int millis = number == SYS_epoll_pwait ? static_cast<int>(argument(3)) : -1;
-#ifdef SYS_poll
-  if (number == SYS_epoll_wait) millis = static_cast<int>(argument(3));
-  if (number == SYS_poll) millis = static_cast<int>(argument(2));
-#endif
-  if (millis < 0) return std::nullopt;
-  return millis * std::uint64_t{1'000'000};
-}
-
-// The signal would not have been delivered untraced, so the system call must not fail of it. Before
-// Linux 5.10, and under emulation, a POSIX timer can fire inside one.
-void undo_interruption(ucontext_t& context) {
-  const protocol::Wait* const wait = interrupted_wait(context);
-  if (wait == nullptr) return;
-  std::uint64_t pending = 0;
-  system_call(SYS_rt_sigpending, &pending, sizeof pending);
-  const std::uint64_t blocked = is_under_mask_of_wait(context) ? 0 : context.uc_sigmask.__val[0];
-  if ((pending & ~blocked & ~kTickBit) != 0) return;
-  // Or a stream of signals would keep it from ever timing out.
-  const std::optional<std::uint64_t> timeout = timeout_of(*wait, context);
-  if (timeout && read_clock() - wait->since > nanos_to_ticks(*timeout))
-    return machine::set_system_call_result(context, 0);
-  machine::repeat_system_call(context, wait->overwritten);
 }
 
 void take_ticks_again() {
@@ -204,7 +136,7 @@ int change_mask(SystemBinding which, int how, const sigset_t* wanted, sigset_t* 
   const bool hides_ticks = process.takes_ticks && !is_borrower();
   const std::uint64_t asked = wanted != nullptr ? wanted->__val[0] : 0;
   if (how != SIG_UNBLOCK) note_blocked_signals(asked);
-  sigset_t given{{asked}}, before{};
+  sigset_t given{{asked}};
   if (probes_trap) leave_traps_unblocked(given);
   if (!hides_ticks) return real(how, wanted != nullptr ? &given : nullptr, previous);
 
@@ -217,8 +149,9 @@ int change_mask(SystemBinding which, int how, const sigset_t* wanted, sigset_t* 
   given.__val[0] = as_real(given.__val[0]);
   if (how == SIG_UNBLOCK || has_yielded) given.__val[0] |= asked & kTickBit;
   // A handler that is about to throw or jump unblocks its signal, as its return would have.
-  if (how == SIG_UNBLOCK && !has_yielded && any_holds_off_ticks(asked)) given.__val[0] |= kTickBit;
-  const int result = real(how, wanted != nullptr ? &given : nullptr, &before);
+  if (how == SIG_UNBLOCK && !has_yielded && (asked & signals_holding_off_ticks) != 0)
+    given.__val[0] |= kTickBit;
+  const int result = real(how, wanted != nullptr ? &given : nullptr, nullptr);
   if (result == 0 && previous != nullptr) previous->__val[0] = old;
   if (has_yielded && (next & kTickBit) == 0) take_ticks_again();
   return result;
@@ -275,14 +208,17 @@ void let_ticks_into_handler(struct sigaction& action) {
 
 void note_handler_mask(int number, const struct sigaction* wanted, struct sigaction* previous) {
   const HandlerMask old = handler_masks[number];
-  if (wanted != nullptr)
-    handler_masks[number] = {true, holds_off_ticks(*wanted), wanted->sa_mask.__val[0] & kBothBits};
+  if (wanted != nullptr) {
+    handler_masks[number] = {true, wanted->sa_mask.__val[0] & kBothBits};
+    signals_holding_off_ticks &= ~signal_bit(number);
+    if (holds_off_ticks(*wanted)) signals_holding_off_ticks |= signal_bit(number);
+  }
   if (previous != nullptr && old.is_known)
     previous->sa_mask.__val[0] = (previous->sa_mask.__val[0] & ~kBothBits) | old.both_bits;
 }
 
 void notice_abandoned_handler() {
-  if (has_yielded || !any_holds_off_ticks(~std::uint64_t{0})) return;
+  if (has_yielded || signals_holding_off_ticks == 0) return;
   if ((change_real_mask(SIG_BLOCK, 0) & kBothBits) != kTickBit) return;
   stack_t stack{};
   system_call(SYS_sigaltstack, nullptr, &stack);
@@ -295,10 +231,10 @@ void open_to_ticks(TwinMask inherited) {
   if (!process.takes_ticks) return;
   twin_mask = inherited;
   // Then the mask is as the program gave it, in the thread's attributes.
-  if ((change_real_mask(SIG_BLOCK, 0) & kTickBit) != 0) open_first_thread_to_ticks();
+  if ((change_real_mask(SIG_BLOCK, 0) & kTickBit) != 0) adopt_real_mask();
 }
 
-void open_first_thread_to_ticks() {
+void adopt_real_mask() {
   if (!process.takes_ticks) return;
   const std::uint64_t mask = change_real_mask(SIG_BLOCK, 0);
   remember_twin(mask);

@@ -38,7 +38,8 @@ TwinMask own_twin_mask();
 
 // Unblocks the signal in a thread that has just started, and remembers how it was.
 void open_to_ticks(TwinMask inherited);
-void open_first_thread_to_ticks();
+// The same, where the real mask is known to be as the program has set it.
+void adopt_real_mask();
 
 // While it lives, the real mask is the one that the program has set: the next program inherits it.
 class MaskForExec {

@@ -6,9 +6,11 @@
 #include <ctime>
 
 #include "libmcount/channel.h"
+#include "libmcount/event_log.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/look.h"
+#include "libmcount/ticks/off_cpu.h"
 #include "libmcount/ticks/tick_signal.h"
 
 namespace mixtrace::runtime {
@@ -102,8 +104,22 @@ void count_wait_of_unknown_length(Thread& thread, Ticks now) {
 void catch_up(Thread& thread, const WalkStart& start, Moment now) {
   const SampleHead weight = weigh_missed_ticks(thread, now);
   plan_next_look(thread, now);
-  if ((weight.cpu_nanos != 0 || hooks_rest()) && !look(thread, start, now, weight))
+  if ((weight.cpu_nanos != 0 || hooks_rest()) && !look(thread, start, now, {weight, now.time}))
     put_off_look(thread);
+}
+
+// The kernel's tick also pre-empts, and so makes a slow call of the short one that it samples. The
+// time that the sample stands for was spent in many such calls, inside the kept call around them.
+void take_sample(Thread& thread, ucontext_t& context, Moment now, SampleHead weight) {
+  plan_next_look(thread, now);
+  const TimeOffCpu off_cpu = read_off_cpu_meter(thread, now);
+  Ticks date = now.time;
+  if (off_cpu.nanos != 0) {
+    date = before_calls_younger_than(thread, nanos_to_ticks(off_cpu.nanos) + thread.min_duration,
+                                     now.time);
+  }
+  if (!look(thread, {.interrupted = &context}, now, {weight, date})) put_off_look(thread);
+  log_time_off_cpu(thread, off_cpu, now.time);
 }
 
 // The probe on vfork lends the thread until its next event, and a tick can come before the child
@@ -127,10 +143,11 @@ enum class Source : std::uint8_t { kOther, kClock, kMinorFaults, kMajorFault };
 
 Source source_of(const siginfo_t& info, const Thread& thread) {
   if (info.si_code == SI_TIMER) return info.si_ptr == &thread ? Source::kClock : Source::kOther;
-  if (info.si_code != POLL_IN) return Source::kOther;
+  if (info.si_code != POLL_IN && info.si_code != POLL_HUP) return Source::kOther;
   const protocol::TimerReply& perf = thread.timer.perf;
   if (info.si_fd == perf.clock) return Source::kClock;
-  if (info.si_fd == perf.minor_faults) return Source::kMinorFaults;
+  if (info.si_fd == perf.minor_faults || info.si_fd == perf.rare_faults)
+    return Source::kMinorFaults;
   return info.si_fd == perf.major_faults ? Source::kMajorFault : Source::kOther;
 }
 
@@ -152,6 +169,7 @@ void start_timer(Thread& thread) {
   timer.cpu_accounted = now.cpu_nanos;
   thread.ring->wait.since = 0;
   start_looking(thread, now);
+  start_off_cpu_meter(thread, now);
   plan_next_look(thread, now);
 }
 
@@ -184,8 +202,7 @@ bool handle_tick(const siginfo_t& info, ucontext_t& context) {
     catch_up(thread, {.interrupted = &context}, now);
     return true;
   }
-  plan_next_look(thread, now);
-  if (!look(thread, {.interrupted = &context}, now, weight)) put_off_look(thread);
+  take_sample(thread, context, now, weight);
   return true;
 }
 

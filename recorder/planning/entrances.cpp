@@ -101,11 +101,9 @@ void EntranceList::add_function(std::size_t index, const protocol::RestPatch& re
   const std::uint64_t address = file_.functions()[index].address;
   Entrance entrance{.function = choice.info.function,
                     .offset = offset_of(address),
+                    .is_address_taken = facts.has(planner::FunctionFacts::kIsAddressTaken),
                     .rest = needs_each_call(choice) ? protocol::RestPatch{} : rest};
   add_tail_calls(facts, entrance);
-  // Once it has jumped on, only a direct call would tell that it was called.
-  if (entrance.tail_count > 0 && facts.has(planner::FunctionFacts::kIsAddressTaken))
-    entrance.rest = {};
   entrances_.push_back(entrance);
   add_patched_calls(index);
   const symbols::FunctionSymbol* const part =

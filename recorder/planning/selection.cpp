@@ -1,4 +1,5 @@
 #include "recorder/planning/selection.h"
+#include "recorder/kernel/kernel_choice.h"
 
 #include <fmt/core.h>
 
@@ -142,8 +143,11 @@ Selector::Selector(const Config& config, bool use_cycle_counter)
                                     : usual_hook(config, *rules_, use_cycle_counter)),
       is_python_script_(is_python_script(config)),
       times_system_calls_(use_cycle_counter) {
-  if (config.samples && (config.filters.min_duration_ns > 0 || rules_->uses(FunctionRule::kTime)))
+  if (config.samples && (config.filters.min_duration_ns > 0 || rules_->uses(FunctionRule::kTime))) {
     ticks_ = choose_ticks(rules_->least_min_duration(), times_system_calls_ && !needs_each_call());
+    ticks_.settings.measures_time_off_cpu =
+        !ticks_.settings.uses_perf && choose_kernel_events(config).switches;
+  }
 }
 
 // Whether an option depends on calls that it does not name, so that no hook may rest.

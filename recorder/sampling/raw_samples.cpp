@@ -9,7 +9,23 @@ namespace mixtrace::recorder {
 
 using protocol::StackEntry;
 
-bool RawSampleReader::add(trace::Nanos time, std::string_view bytes, std::uint32_t function_count) {
+bool RawSampleReader::add(trace::Nanos time, protocol::SampleKind kind, std::string_view bytes,
+                          std::uint32_t function_count) {
+  time_ = std::max(time_, time);
+  return kind == protocol::SampleKind::kStack ? add_stack(bytes, function_count)
+                                              : add_time_off_cpu(kind, bytes);
+}
+
+bool RawSampleReader::add_time_off_cpu(protocol::SampleKind kind, std::string_view bytes) {
+  protocol::SampleHead head{.shared = static_cast<std::uint32_t>(depth_)};
+  if (kind > protocol::SampleKind::kPreempted || bytes.size() != sizeof head.cpu_nanos)
+    return false;
+  std::memcpy(&head.cpu_nanos, bytes.data(), sizeof head.cpu_nanos);
+  batch_.samples.push_back({time_, head, 0, kind});
+  return true;
+}
+
+bool RawSampleReader::add_stack(std::string_view bytes, std::uint32_t function_count) {
   protocol::SampleHead head;
   if (bytes.size() < sizeof head || (bytes.size() - sizeof head) % sizeof(StackEntry) != 0)
     return false;
@@ -29,7 +45,6 @@ bool RawSampleReader::add(trace::Nanos time, std::string_view bytes, std::uint32
     }
   }
   head.system_nanos = std::min(head.system_nanos, head.cpu_nanos);
-  time_ = std::max(time_, time);
   depth_ = head.shared + count;
   batch_.samples.push_back({time_, head, count});
   return true;

@@ -14,7 +14,8 @@ namespace mixtrace::recorder {
 struct RawSample {
   trace::Nanos time = 0;
   protocol::SampleHead head;
-  std::size_t entry_count = 0;  // Beyond those that it shares.
+  std::size_t entry_count = 0;                               // Beyond those that it shares.
+  protocol::SampleKind kind = protocol::SampleKind::kStack;  // The others have only a time.
 };
 
 struct RawBatch {
@@ -30,10 +31,14 @@ struct RawBatch {
 class RawSampleReader {
  public:
   // Returns false if the bytes are no sample.
-  bool add(trace::Nanos time, std::string_view bytes, std::uint32_t function_count);
+  bool add(trace::Nanos time, protocol::SampleKind kind, std::string_view bytes,
+           std::uint32_t function_count);
   RawBatch take() { return std::exchange(batch_, {}); }
 
  private:
+  bool add_stack(std::string_view bytes, std::uint32_t function_count);
+  bool add_time_off_cpu(protocol::SampleKind kind, std::string_view bytes);
+
   RawBatch batch_;
   std::size_t depth_ = 0;  // Of the last stack.
   trace::Nanos time_ = 0;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trace/kernel_events.h"
+
 namespace mixtrace::recorder {
 
 using protocol::StackEntry;
@@ -25,6 +27,19 @@ void SampleNamer::describe_steps(Thread& thread, trace::Nanos time) {
   }
 }
 
+trace::StackId SampleNamer::stack_off_cpu(protocol::SampleKind kind) {
+  const auto [stack, is_new] = stacks_off_cpu_.try_emplace(kind);
+  if (is_new) {
+    const trace::Function event = trace::scheduler_function(kind == protocol::SampleKind::kAsleep
+                                                                ? trace::KernelEvent::kSleep
+                                                                : trace::KernelEvent::kPreemption);
+    const std::uint32_t function = modules_.with_catalog(
+        [&](Catalog& catalog) { return catalog.name_marker(event.symbol, event.address); });
+    stack->second = table_.id_of({.function = trace::FunctionId{function}});
+  }
+  return stack->second;
+}
+
 std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thread) {
   index_.refresh_rules();
   const protocol::FilterSettings filters = modules_.filter_settings();
@@ -32,11 +47,15 @@ std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thre
   std::vector<trace::Sample> samples;
   samples.reserve(batch.samples.size());
   auto entry = batch.entries.begin();
-  for (const auto& [time, head, entry_count] : batch.samples) {
+  for (const auto& [time, head, entry_count, kind] : batch.samples) {
     thread.steps.resize(head.shared);
     thread.described = std::min(thread.described, thread.steps.size());
     for (std::size_t count = 0; count < entry_count; count++) thread.steps.push_back({*entry++});
     if (head.cpu_nanos == 0) continue;
+    if (kind != protocol::SampleKind::kStack) {
+      samples.push_back({.time = time, .cpu = head.cpu_nanos, .stack = stack_off_cpu(kind)});
+      continue;
+    }
     describe_steps(thread, time);
     const std::span<const ShownFrame> frames =
         builder_.build(thread.steps, head.python_line, filters);

@@ -1,6 +1,7 @@
 // Turns raw samples into those of the trace. Not thread-safe.
 #pragma once
 
+#include <map>
 #include <vector>
 
 #include "recorder/sampling/code_index.h"
@@ -28,11 +29,13 @@ class SampleNamer {
 
  private:
   void describe_steps(Thread& thread, trace::Nanos time);
+  trace::StackId stack_off_cpu(protocol::SampleKind kind);
 
   ModuleService& modules_;
   CodeIndex index_;
   FrameBuilder builder_{index_};
   StackTable table_;
+  std::map<protocol::SampleKind, trace::StackId> stacks_off_cpu_;
 };
 
 }  // namespace mixtrace::recorder

@@ -64,8 +64,9 @@ class ThreadSamples {
   ThreadSamples(SampleService& service, const Image& image);
 
   // As RawSampleReader::add().
-  bool add(trace::Nanos time, std::string_view bytes, std::uint32_t function_count) {
-    return reader_.add(time, bytes, function_count);
+  bool add(trace::Nanos time, protocol::SampleKind kind, std::string_view bytes,
+           std::uint32_t function_count) {
+    return reader_.add(time, kind, bytes, function_count);
   }
   // Has those named that were added so far.
   void hand_in();

@@ -26,7 +26,7 @@ std::string bytes_of(const SampleHead& head, const std::vector<StackEntry>& entr
 TEST(RawSamples, WhatAProgramHasScribbledIsRefusedWhole) {
   RawSampleReader reader;
   const auto accepts = [&](const std::string& bytes) {
-    return reader.add(1, bytes, kFunctionCount);
+    return reader.add(1, protocol::SampleKind::kStack, bytes, kFunctionCount);
   };
   EXPECT_TRUE(accepts(bytes_of({}, {{StackEntry::Kind::kCall, 9}, kAddress})));
   EXPECT_FALSE(accepts("short"));
@@ -43,9 +43,11 @@ TEST(RawSamples, WhatAProgramHasScribbledIsRefusedWhole) {
 
 TEST(RawSamples, TimesAreMadePossible) {
   RawSampleReader reader;
-  ASSERT_TRUE(reader.add(20, bytes_of({}, {kAddress}), kFunctionCount));
+  ASSERT_TRUE(
+      reader.add(20, protocol::SampleKind::kStack, bytes_of({}, {kAddress}), kFunctionCount));
   reader.take();
-  ASSERT_TRUE(reader.add(10, bytes_of({.cpu_nanos = 5, .system_nanos = 6, .shared = 1}, {}),
+  ASSERT_TRUE(reader.add(10, protocol::SampleKind::kStack,
+                         bytes_of({.cpu_nanos = 5, .system_nanos = 6, .shared = 1}, {}),
                          kFunctionCount));
   const RawSample sample = reader.take().samples.at(0);
   EXPECT_EQ(sample.time, 20U);

@@ -20,6 +20,7 @@ class StackTable {
 
   explicit StackTable(trace::Writer& writer) : writer_(writer) {}
 
+  trace::StackId id_of(const trace::StackNode& node);
   trace::StackId stack_of(std::span<const ShownFrame> frames, std::vector<Step>& last);
   // Of the innermost frame that has source code.
   trace::LineId line_of(std::span<const ShownFrame> frames);
@@ -29,8 +30,6 @@ class StackTable {
     std::size_t operator()(const trace::StackNode& node) const;
     std::size_t operator()(const trace::SampledLine& line) const;
   };
-
-  trace::StackId id_of(const trace::StackNode& node);
 
   trace::Writer& writer_;
   // A recursive program may never repeat a stack, so only the recent ones are remembered. A stack

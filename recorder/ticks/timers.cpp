@@ -27,6 +27,16 @@ constexpr std::chrono::milliseconds kTimeBetweenChanges{250};
 // A tick that falls in the kernel is dropped, so a run of page faults could hide a slow call.
 constexpr std::uint64_t kMinorFaultsPerTick = 64;
 
+// With huge pages a few are enough for that. A tick for every few costs too much where faults are
+// many, so that event has an allowance, beyond which the kernel turns it off.
+constexpr std::uint64_t kRareFaultsPerTick = 2, kAllowance = 256;
+constexpr std::uint64_t kBusyFaults = 4 * kAllowance * kRareFaultsPerTick;
+
+std::uint64_t count_of(const UniqueFd& event, std::uint64_t otherwise) {
+  std::uint64_t count = 0;
+  return ::read(event.get(), &count, sizeof count) > 0 ? count : otherwise;
+}
+
 // Counting user code alone needs no privilege, and then no signal can interrupt a system call.
 UniqueFd open_event(int tid, std::uint64_t what, std::uint64_t period) {
   perf_event_attr attributes{};
@@ -34,6 +44,7 @@ UniqueFd open_event(int tid, std::uint64_t what, std::uint64_t period) {
   attributes.type = PERF_TYPE_SOFTWARE;
   attributes.config = what;
   attributes.sample_period = period;
+  attributes.disabled = period == kRareFaultsPerTick;  // Until it has an allowance.
   attributes.exclude_kernel = attributes.exclude_hv = 1;
   attributes.remove_on_exec = 1;
   const auto open = [&] {
@@ -84,8 +95,10 @@ protocol::TimerReply Timers::serve(int pid, const protocol::TimerRequest& reques
   timer.minor_faults =
       open_signalling_event(tid, PERF_COUNT_SW_PAGE_FAULTS_MIN, kMinorFaultsPerTick);
   timer.major_faults = open_signalling_event(tid, PERF_COUNT_SW_PAGE_FAULTS_MAJ, 1);
+  timer.rare_faults = open_signalling_event(tid, PERF_COUNT_SW_PAGE_FAULTS_MIN, kRareFaultsPerTick);
+  if (is_hurried_) timer.renew_allowance();
   const protocol::TimerReply reply{timer.clock.get(), timer.minor_faults.get(),
-                                   timer.major_faults.get()};
+                                   timer.major_faults.get(), timer.rare_faults.get()};
   timers_[{pid, tid}] = std::move(timer);
   return reply;
 }
@@ -97,7 +110,22 @@ void Timers::stop_process(int pid) {
 
 void Timers::hurry() {
   const std::lock_guard lock(mutex_);
-  if (!std::exchange(is_hurried_, true)) choose_period();
+  if (std::exchange(is_hurried_, true)) return;
+  choose_period();
+  for (auto& [thread, timer] : timers_) {
+    timer.faults = count_of(timer.minor_faults, 0);
+    timer.renew_allowance();
+  }
+}
+
+// Not for a thread that keeps faulting so often that it would use it up at once.
+void Timers::Timer::renew_allowance() {
+  const std::uint64_t before = std::exchange(faults, count_of(minor_faults, faults));
+  if (faults - before > kBusyFaults) return;
+  const std::uint64_t used = count_of(rare_faults, 0) / kRareFaultsPerTick;
+  const std::uint64_t more = used + kAllowance - std::max(allowed_ticks, used);
+  if (more > 0 && ::ioctl(rare_faults.get(), PERF_EVENT_IOC_REFRESH, more) == 0)
+    allowed_ticks = used + kAllowance;
 }
 
 // Also drops the timers of threads that have ended.
@@ -106,8 +134,8 @@ void Timers::follow_threads() {
   for (auto next = timers_.begin(); next != timers_.end();) {
     auto& [thread, timer] = *next;
     const Nanos before = timer.cpu_time;
-    if (::read(timer.clock.get(), &timer.cpu_time, sizeof timer.cpu_time) <= 0)
-      timer.cpu_time = before;
+    timer.cpu_time = count_of(timer.clock, before);
+    if (is_hurried_ && timer.cpu_time != before) timer.renew_allowance();
     longest = std::max(longest, timer.cpu_time - before);
     const bool has_ended = timer.cpu_time == before &&
                            ::syscall(SYS_tgkill, thread.first, thread.second, 0) != 0 &&

@@ -31,8 +31,12 @@ class Timers {
 
  private:
   struct Timer {
-    UniqueFd clock, minor_faults, major_faults;
-    trace::Nanos cpu_time = 0;  // When it was last read.
+    void renew_allowance();
+
+    UniqueFd clock, minor_faults, major_faults, rare_faults;
+    std::uint64_t faults = 0;         // Minor ones, when they were last read.
+    std::uint64_t allowed_ticks = 0;  // Of `rare_faults`, since it was opened.
+    trace::Nanos cpu_time = 0;        // When it was last read.
     trace::Nanos period = 0, cpu_time_at_change = 0;
   };
 

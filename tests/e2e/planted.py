@@ -83,22 +83,22 @@ def name(layer, index):
 
 
 def function(layer, index, chance):
-    """Its source. It reaches its callee by a call, a jump or a pointer."""
+    """Its source. It reaches its callee by a call or a jump, directly or through a pointer."""
     callees = [name(layer + 1, other) for other in range(WIDTH)] if layer + 1 < LAYERS else []
     rest = "{order.route >> 4, order.way}"
-    style = chance.choice(["call", "call", "jump", "pointer"])
-    if style == "pointer" and layer + 2 == LAYERS:
+    style = chance.choice(["call", "call", "jump", "pointer", "pointer jump"])
+    if "pointer" in style and layer + 2 == LAYERS:
         style = "jump"  # A call through a pointer is no library call.
+    result = "" if "jump" in style else f" * 3 + {index}"
     lines = [
         f"HOT unsigned {name(layer, index)}(Order order) {{",
         "  const unsigned choice = order.route & 15;",
         "  if (choice == 15) { be_slow(order.way); return 1; }",
     ]
-    if style == "pointer" and callees:
+    if "pointer" in style and callees:
         lines.append(f"  static unsigned (*volatile next[])(Order) = {{{', '.join(callees)}}};")
-        lines.append(f"  return next[choice % {WIDTH}]({rest}) * 3 + {index};")
+        lines.append(f"  return next[choice % {WIDTH}]({rest}){result};")
     else:
-        result = "" if style == "jump" else f" * 3 + {index}"
         for other, callee in enumerate(callees):
             lines.append(f"  if (choice == {other}) return {callee}({rest}){result};")
         lines.append(f"  return choice + {layer * WIDTH + index};")

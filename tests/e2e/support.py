@@ -65,6 +65,7 @@ class Call:
     tid: int
     parent: "Call | None" = field(default=None, repr=False)
     seconds: float | None = None  # None if replay shows no duration.
+    is_start_estimated: bool = False
     children: list["Call"] = field(default_factory=list, repr=False)
 
     def __str__(self):
@@ -105,6 +106,7 @@ def parse_replay(text):
             continue
         name, ending = re.fullmatch(r"(.*?)(?:\(\))?(;| \{)(?: /\*.*)?", body).groups()
         call = Call(name, tid, next(reversed(stack.values()), None), seconds)
+        call.is_start_estimated = "estimated start" in body
         if call.parent:
             call.parent.children.append(call)
         if ending != ";":

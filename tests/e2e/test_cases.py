@@ -16,7 +16,7 @@ def test_case(box, case):
         "TRACER": str(MIXTRACE),
         "CASE_TIMEOUT": "30",  # Other tests run at the same time.
     }
-    if case == "short-sleeps":
+    if case.startswith("short-"):  # They tell CPU time from the time off it.
         settings |= SCHEDULER_EVENTS
     result = box.run(CASES / case / "check", env=settings, timeout=900)
     if result.status == 77:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import platform
 import re
 import signal
 from collections import Counter
@@ -10,7 +11,7 @@ import pytest
 
 import planted
 from bench.environment import MIXTRACE, SOURCE
-from support import CXX_COMPILERS, EMULATED, Trace, await_condition
+from support import CXX_COMPILERS, EMULATED, SCHEDULER_EVENTS, Trace, await_condition
 
 # qemu-user has no perf, and two of the kernel's ticks may take 20 ms.
 THRESHOLD_MICROS = 20_000 if EMULATED else 1_000
@@ -140,19 +141,55 @@ def test_a_crash_shows_the_resting_callers(box, app):
     assert frames[:5] == ["crash", "inner", "outer", "scenario", "main"]
 
 
-def test_a_thread_that_is_killed_while_blocked_shows_its_whole_stack(box, app):
+def kill_once_replay_shows(box, app, *stack):
     recorder = box.start(MIXTRACE, "record", *OPTIONS.split(), app, "hang", SLOW_MICROS)
     pid = int(await_condition(recorder.output, "the program to hang"))
 
     def shows_stack():
-        return re.search(
-            r"outer.*inner.*hang.*pause", box.mixtrace("replay", "-F", "scenario").stdout, re.S
-        )
+        return re.search(r".*\n.*".join(stack), box.mixtrace("replay").stdout)
 
     await_condition(shows_stack, "a checkpoint")
     os.kill(pid, signal.SIGKILL)
     assert recorder.wait().status == 128 + signal.SIGKILL
     assert shows_stack()
+
+
+def test_a_thread_that_is_killed_while_blocked_shows_its_whole_stack(box, app):
+    kill_once_replay_shows(box, app, "scenario", "outer", "inner", "hang", "pause")
+
+
+@pytest.fixture(scope="module")
+def hiding(module_box):
+    return module_box.compile("hiding_calls.cpp", "-O2", name="hiding")
+
+
+def slowest_call(box, app, scenario, name):
+    """With the CPU time and the wall time that the program has measured for it."""
+    trace = box.record(OPTIONS, app, scenario, SLOW_MICROS)
+    cpu, wall = (int(micros) / 1e6 for micros in trace.run.ok().stdout.split())
+    calls = [call for call in trace.calls() if call.name == name]
+    return trace, calls[-1] if calls else None, cpu, wall
+
+
+def test_a_call_that_has_jumped_on_is_kept_under_its_callers(box, hiding):
+    trace, call, cpu, wall = slowest_call(box, hiding, "jumps", "work")
+    assert call.stack() == ["main", "dispatch", "forward", "work"]
+    outermost, tolerance = call.parent.parent, THRESHOLD_MICROS / 2e6
+    assert cpu - tolerance <= call.seconds <= outermost.seconds <= wall + tolerance
+    if platform.machine() == "x86_64":
+        assert rested_hooks(trace) >= 4
+
+
+def test_a_call_that_has_jumped_on_shows_in_a_killed_thread(box, hiding):
+    kill_once_replay_shows(box, hiding, "dispatch", "forward", "work")
+
+
+@native_only
+def test_a_call_that_only_faults_in_huge_pages_is_kept(box, hiding):
+    _, call, cpu, _ = slowest_call(box, hiding, "faults", "touch")
+    if cpu < 2 * THRESHOLD_MICROS / 1e6:
+        pytest.skip("the kernel gave no huge pages")
+    assert call.seconds > cpu / 2
 
 
 def test_filters_apply_to_marked_calls(box, app):
@@ -193,6 +230,40 @@ def test_without_perf_hooks_rest_only_where_the_kernels_tick_is_fast_enough(box,
         assert re.search(r"samples +: .*kernel's tick.*perf_event_open", info, re.S)
     advice = box.run(without_perf, MIXTRACE, "doctor", "-P.", "-t", "1ms", app).ok().stdout
     assert "kernel's tick" in advice and "allow that call" in advice
+
+
+def shares_without_perf(box, without_perf, *command, beside=()):
+    """Self times by function. The command shares one CPU with `beside`."""
+    pinned = ["taskset", "--cpu-list", min(os.sched_getaffinity(0))]
+    if beside:
+        box.start(*pinned, *beside)
+    record = [MIXTRACE, "record", "-P.", "-t", "1ms", *command]
+    box.run(*pinned, without_perf, *record, env=SCHEDULER_EVENTS).ok()
+    rows = json.loads(box.mixtrace("report", "--format=json").ok().stdout)
+    return Counter({row["function"]: row["self_ns"] for row in rows})
+
+
+@native_only
+def test_without_perf_a_pre_emption_is_no_self_time(box, without_perf):
+    case = SOURCE / "tests" / "cases" / "short-calls"
+    app = box.compile(case / "main.c", f"-O2 -pthread {case / 'kernels.c'}")
+    rival = ["sh", "-c", "while :; do :; done"]
+    own = shares_without_perf(box, without_perf, app, beside=rival)
+    cpu, worker = map(int, (box.path / "cpu_ns").read_text().split())
+    assert own["radiate"] == pytest.approx(worker, abs=cpu / 10)
+    assert own["push"] + own["deposit"] + own["smooth"] == pytest.approx(cpu - worker, abs=cpu / 10)
+    assert own["linux:schedule (pre-empted)"] > cpu / 4
+
+
+@native_only
+def test_without_perf_short_sleeps_are_no_self_time(box, without_perf):
+    app = box.compile(SOURCE / "tests" / "cases" / "short-sleeps" / "main.c", "-O0")
+    own = shares_without_perf(box, without_perf, app, 500)
+    cpu = int((box.path / "cpu_ns").read_text())
+    assert own["poll_device"] + own["usleep"] < cpu + 80e6
+    assert own["linux:schedule"] > 300e6
+    (task,) = json.loads(box.mixtrace("report", "--task", "--format=json").ok().stdout)
+    assert task["self_ns"] < task["total_ns"] - 300e6
 
 
 @native_only

@@ -86,7 +86,8 @@ def slow_factors_by_step(box, variant, *settings):
             step += 1
         elif call.name == FACTOR:
             assert call.stack() == [*CALLERS_OF_FACTOR[variant], FACTOR]
-            assert call.seconds >= 0.001
+            # A call with an estimated start is kept if it may have been slow.
+            assert call.seconds >= (0.0005 if call.is_start_estimated else 0.001)
             found.setdefault(step, []).append(call)
     assert step == 40
     return found

@@ -2,12 +2,15 @@
 // its steps, so that ticks arrive.
 #define _GNU_SOURCE
 #include <errno.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -64,12 +67,24 @@ static void* pester(void* thread) {
   return NULL;
 }
 
+static void report(const char* what, long result) { printf("%s: %ld, %d\n", what, result, errno); }
+
 static void wait_while_pestered(void) {
   pthread_t self = pthread_self(), sender;
   pthread_create(&sender, NULL, pester, &self);
 #ifndef EMULATED  // Unlike Linux, qemu-user does not count down the timeout of a ppoll that fails.
   printf("polled %d\n", poll(NULL, 0, 100));
 #endif
+  const struct timespec brief = {0, 20000000};
+  sigset_t unused;
+  sigemptyset(&unused);
+  sigaddset(&unused, SIGUSR1);
+  report("waited for a signal", sigtimedwait(&unused, NULL, &brief));
+  int word = 0, ends[2];
+  report("waited on a futex", syscall(SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &brief));
+  socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+  setsockopt(ends[0], SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){0, 20000}, sizeof(struct timeval));
+  report("read a socket", read(ends[0], &word, sizeof word));
   printf("slept %d\n", usleep(100000));
   has_timed_out = 1;
   pthread_join(sender, NULL);

@@ -117,8 +117,9 @@ inline long system_call_number(const ucontext_t& context, std::uint64_t /*overwr
   return static_cast<long>(context.uc_mcontext.regs[8]);
 }
 
-inline std::uint64_t system_call_argument(const ucontext_t& context, int index) {
-  return context.uc_mcontext.regs[index];
+inline std::uint64_t system_call_argument(const ucontext_t& context, int index,
+                                          std::uint64_t overwritten) {
+  return index == 0 ? overwritten : context.uc_mcontext.regs[index];
 }
 
 // The planner only ever has one branch replaced by another, which the architecture allows beside

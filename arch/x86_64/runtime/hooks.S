@@ -15,6 +15,7 @@
 // If that handler never returns, the runtime repairs the thread. For that, a call is always logged
 // before its frame is pushed, and its frame popped before its exit is logged.
 #include "arch/hook_layout.h"
+#include "arch/x86_64/runtime/clock.inc"
 
 #define SAVED_R11 -8(%rsp)
 #define SAVED_RAX -16(%rsp)
@@ -65,12 +66,6 @@
 .macro OPEN_GATE
 	mov THREAD(IDLE), %rax
 	mov %rax, THREAD(GATE)
-.endm
-
-.macro READ_CLOCK
-	rdtsc
-	shl $32, %rdx
-	or %rdx, %rax
 .endm
 
 // Stamps and publishes the record at r11.
@@ -296,7 +291,10 @@ END mixtrace_hook_keep_all
 	RETURN
 .endm
 
+// A site of this hook has a quietness only once it dozes; see libmcount/ticks/resting.h.
 FUNCTION mixtrace_hook_timed
+	cmpb $0, MIXTRACE_SITE_QUIETNESS(%r11)
+	jne mixtrace_hook_wrapper
 	ENTER_STAMPED
 	RUN_FUNCTION
 	RENEW_TIME

@@ -1,5 +1,6 @@
 // The stubs to which marked calls return, and the hooks around system calls.
 #include "arch/hook_layout.h"
+#include "arch/x86_64/runtime/clock.inc"
 
 	.text
 
@@ -80,12 +81,6 @@ mixtrace_hook_\name:
 	mov mixtrace_fork_page(%rip), %rdx
 	cmp %rdx, MIXTRACE_THREAD_GATE(%r11)
 	jne \label
-.endm
-
-.macro READ_CLOCK
-	rdtsc
-	shl $32, %rdx
-	or %rdx, %rax
 .endm
 
 	.globl mixtrace_waits_begin, mixtrace_waits_end

@@ -117,7 +117,8 @@ inline long system_call_number(const ucontext_t& /*context*/, std::uint64_t over
   return static_cast<long>(overwritten);
 }
 
-inline std::uint64_t system_call_argument(const ucontext_t& context, int index) {
+inline std::uint64_t system_call_argument(const ucontext_t& context, int index,
+                                          std::uint64_t /*overwritten*/) {
   static constexpr std::uint8_t kArguments[] = {REG_RDI, REG_RSI, REG_RDX, REG_R10, REG_R8, REG_R9};
   return context.uc_mcontext.gregs[kArguments[index]];
 }
