@@ -67,11 +67,14 @@ void log_attachment(Thread& thread, Bytes bytes);
 [[gnu::always_inline]] inline void append_attached(Thread& thread, const Bytes& bytes,
                                                    const Record& record) {
   using protocol::kBytesPerRecord;
+  // The recorder's core has read this part of the ring. Stores that wait for it hold up all others.
+  constexpr int kRecordsAhead = 64;
   Record* next = thread.cursor;
   if (next + bytes.size / kBytesPerRecord + 3 > thread.limit) [[unlikely]] {
     log_attachment(thread, bytes);
     return append(thread, record);
   }
+  machine::prepare_to_write(next + kRecordsAhead);
   // Loads no wider than the stores that packed the bytes, or each would wait for those to finish.
   struct [[gnu::packed, gnu::may_alias]] Piece {
     volatile std::uint32_t bits;

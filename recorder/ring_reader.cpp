@@ -109,7 +109,7 @@ void RingReader::append(std::span<const Event> events) {
     std::size_t count =
         thread_->weaver ? thread_->weaver->write_before(events, writer) : events.size();
     if (const std::optional<std::uint16_t> type = std::exchange(attachment_type_, std::nullopt)) {
-      append_with_attachment(events.front(), *type, attachment_);
+      writer.append(events.front(), payload_of(*type, attachment_, events.front().time));
       count = 1;
     } else {
       writer.append(events.first(count));
@@ -118,27 +118,33 @@ void RingReader::append(std::span<const Event> events) {
   }
 }
 
-inline void RingReader::append_with_attachment(const Event& event, std::uint16_t type,
-                                               std::string_view bytes) {
-  thread_->writer->append(
-      event, owner_.on_attachment
-                 ? owner_.on_attachment({thread_->stream, type, bytes}, event.time, payload_)
-                 : std::string_view());
+inline std::string_view RingReader::payload_of(std::uint16_t type, std::string_view bytes,
+                                               Nanos time) {
+  return owner_.on_attachment ? owner_.on_attachment({thread_->stream, type, bytes}, time, payload_)
+                              : std::string_view();
 }
 
-// The hot loop of values: takes entries and exits, each with a short attachment, up to the
-// first record that needs more. Returns the number of records taken.
+// The hot loop of values: takes a batch of entries and exits, each with a short attachment, up to
+// the first record that needs more. Returns the number taken, of at most kBatchSize `records`.
 [[gnu::flatten]] std::size_t RingReader::append_calls_with_values(std::span<const Record> records) {
   using protocol::kBytesPerRecord;
   constexpr std::size_t kLongest = 20 * kBytesPerRecord, kAhead = 64;
   if (!thread_ || !thread_->writer || !bytes_.empty() || attachment_type_) return 0;
+  static thread_local struct {
+    std::array<Event, kBatchSize> events;
+    std::array<std::string_view, kBatchSize> payloads;
+    std::array<std::string, kBatchSize> described;
+    std::array<char, kBatchSize * sizeof(Record)> bytes;
+  } storage;
+  auto& batch = storage;
   const std::uint32_t function_count = catalog_.count();
   const Clock::Piece piece = piece_;
   const Nanos horizon = thread_->weaver ? thread_->weaver->quiet_until() : UINT64_MAX;
   const Record* const end = records.data() + records.size();
   const Record* taken = records.data();
   Nanos latest = thread_->last_seen;
-  for (char bytes[kLongest + sizeof(Record)];;) {
+  std::size_t count = 0;
+  for (char* bytes = batch.bytes.data();; count++) {
     __builtin_prefetch(taken + kAhead);
     const Record* next = taken;
     std::size_t size = 0;
@@ -155,13 +161,20 @@ inline void RingReader::append_with_attachment(const Event& event, std::uint16_t
         !piece.contains(call.time)) {
       break;
     }
-    const Event event{piece.convert(call.time), call.value, static_cast<EventKind>(call.kind)};
-    if (event.time >= horizon) break;
-    latest = std::max(latest, event.time);
-    append_with_attachment(event, tag.type, {bytes, tag.size});
+    const Nanos time = piece.convert(call.time);
+    if (time >= horizon) break;
+    latest = std::max(latest, time);
+    batch.events[count] = {time, call.value, static_cast<EventKind>(call.kind)};
+    const std::string_view payload = payload_of(tag.type, {bytes, tag.size}, time);
+    // The next event would overwrite one that has been described in the buffer.
+    batch.payloads[count] = payload.data() == payload_.data()
+                                ? std::string_view(batch.described[count] = payload)
+                                : payload;
+    bytes += size;
     taken = next + 2;
   }
   thread_->last_seen = latest;
+  thread_->writer->append_each({batch.events.data(), count}, {batch.payloads.data(), count});
   return taken - records.data();
 }
 

@@ -101,8 +101,7 @@ class RingReader {
   void append_named_samples();
   void handle_thread_change(const protocol::Record& record, trace::Nanos time);
   void append(std::span<const trace::Event> events);
-  void append_with_attachment(const trace::Event& event, std::uint16_t type,
-                              std::string_view bytes);
+  std::string_view payload_of(std::uint16_t type, std::string_view bytes, trace::Nanos time);
   std::size_t append_calls_with_values(std::span<const protocol::Record> records);
   trace::StreamWriter& stream_writer();
   std::vector<trace::OpenCall> drain_and_read_held_calls();

@@ -129,8 +129,8 @@ TEST_F(Directory, EachKindOfUnreadableOneHasItsOwnError) {
   EXPECT_THAT(open_refusal("data"), HasSubstr("its info file"));
   make("other", {"info"});
   EXPECT_THAT(open_refusal("other"), HasSubstr("not a trace"));
-  root_.write("other/info", "mixtrace-data 2\n");
-  EXPECT_THAT(open_refusal("other"), HasSubstr("format version 2"));
+  root_.write("other/info", "mixtrace-data 99\n");
+  EXPECT_THAT(open_refusal("other"), HasSubstr("format version 99"));
 }
 
 }  // namespace

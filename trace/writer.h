@@ -39,6 +39,12 @@ class StreamWriter {
   virtual void append(std::span<const Event> events) = 0;
   // One event with its values, which are packed as trace/values.h says. Both ignore Event::payload.
   virtual void append(const Event& event, std::string_view payload) = 0;
+  // The same for many, each with the payload at its own index.
+  virtual void append_each(std::span<const Event> events,
+                           std::span<const std::string_view> payloads) {
+    for (std::size_t index = 0; index < events.size(); index++)
+      append(events[index], payloads[index]);
+  }
   // The record must be valid.
   virtual void append_mpi(Nanos time, const protocol::MpiRecord& record) = 0;
 

@@ -14,9 +14,9 @@ SAMPLES = SOURCE / "tests" / "samples"
 FORMAT_1 = SAMPLES / "format-1"
 
 
-@pytest.fixture
-def job(box):
-    return Trace(box, FORMAT_1 / "trace", None)
+@pytest.fixture(params=sorted(folder.name for folder in SAMPLES.glob("format-*")))
+def job(box, request):
+    return Trace(box, SAMPLES / request.param / "trace", None)
 
 
 def table(trace, options, *keys):
@@ -68,13 +68,13 @@ def test_a_newer_version_is_refused(box):
         ],
     ],
 )
-def test_format_1_opens_without_a_warning(box, command):
-    result = box.mixtrace(*command.split(), "-d", FORMAT_1 / "trace").ok()
+def test_each_format_opens_without_a_warning(box, job, command):
+    result = box.mixtrace(*command.split(), "-d", job.directory).ok()
     assert result.stdout
     assert "WARN" not in result.stderr
 
 
-def test_format_1_keeps_calls_values_and_events(job):
+def test_each_format_keeps_calls_values_and_events(job):
     counts = job.counts()
     names = ["main", "exchange", "MPI_Isend", "helper", "weigh", "double"]
     assert [counts[name] for name in names] == [2, 6, 6, 2, 2, 2]
@@ -93,7 +93,7 @@ def test_format_1_keeps_calls_values_and_events(job):
     assert "1,move_to_each_cpu" in cpus.splitlines()
 
 
-def test_format_1_keeps_messages(job):
+def test_each_format_keeps_messages(job):
     assert table(job, "--messages", "from", "to", "count", "bytes") == [
         (0, 1, 3, 30),
         (1, 0, 3, 60),
@@ -102,7 +102,7 @@ def test_format_1_keeps_messages(job):
     assert (0, "exchange", "late_sender", 1) in waits
 
 
-def test_format_1_keeps_annotations(job):
+def test_each_format_keeps_annotations(job):
     assert set(table(job, "--regions", "name", "kind", "count", "line")) == {
         ("step", "step", 6, 67),
         ("exchange", "region", 6, 68),
@@ -112,7 +112,7 @@ def test_format_1_keeps_annotations(job):
     assert table(job, "--regions --by counter", "name", "min", "max") == [("energy", 0.5, 2.5)]
 
 
-def test_format_1_keeps_each_tracker(job):
+def test_each_format_keeps_each_tracker(job):
     blocks = table(job, "--mem --by path", "path", "allocations", "bytes", "leaked_bytes")
     assert ("main > keep_block", 2, 200_000, 200_000) in blocks
     classes = table(job, "--mem --by class", "rank", "class", "bytes")

@@ -9,6 +9,7 @@
 #include "trace/limits.h"
 #include "trace/native/columns.h"
 #include "trace/native/fields.h"
+#include "trace/native/payload_changes.h"
 
 namespace mixtrace::trace::native {
 namespace {
@@ -174,9 +175,13 @@ class Decoder {
 };
 
 bool decode_payloads(std::string_view body, Chunk& chunk) {
-  thread_local std::string buffer;
-  const auto column =
-      read_column(body, ColumnTag::kPayloads, kMaxChunkPayloads + 2 * kMaxPayloadSize, buffer);
+  constexpr std::size_t kLongest = kMaxChunkPayloads + 2 * kMaxPayloadSize;
+  thread_local std::string buffer, restored;
+  auto column = read_column(body, ColumnTag::kPayloadChanges, kLongest, buffer);
+  if (column) {
+    column = column->empty() ? read_column(body, ColumnTag::kPayloads, kLongest, buffer)
+                             : from_payload_changes(*column, restored);
+  }
   if (!column || column->empty()) return column.has_value();
   auto payloads = std::make_shared<Payloads>();
   FieldReader fields(*column);

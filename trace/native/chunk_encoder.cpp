@@ -6,6 +6,7 @@
 #include "trace/limits.h"
 #include "trace/native/columns.h"
 #include "trace/native/fields.h"
+#include "trace/native/payload_changes.h"
 #include "trace/native/records.h"
 
 namespace mixtrace::trace::native {
@@ -70,53 +71,30 @@ struct Progress {
 
 }  // namespace
 
-void ChunkEncoder::append(std::span<const Event> events) {
+void ChunkEncoder::append(std::span<const Event> events,
+                          std::span<const std::string_view> payloads) {
   if (const std::size_t needed = head_.event_count + events.size(); ops_.size() < needed) {
     ops_.resize(needed);
     deltas_.resize(needed);
   }
-  while (!events.empty()) {
-    if (head_.event_count > 0 && excess_depth_ == 0) events = events.subspan(append_common(events));
-    if (events.empty()) break;
-    append_any(events.front());
-    events = events.subspan(1);
+  for (std::size_t done = 0; done < events.size();) {
+    const std::size_t first = head_.event_count;
+    std::size_t count = first > 0 && excess_depth_ == 0 ? append_common(events.subspan(done)) : 0;
+    if (done + count < events.size()) append_any(events[done + count++]);  // Which may drop it.
+    if (!payloads.empty()) add_payloads(first, payloads.subspan(done, head_.event_count - first));
+    done += count;
   }
 }
 
-// What append_common() does, for a single event. Returns false if that needs more.
-inline bool ChunkEncoder::append_if_plain(const Event& event) {
-  const std::size_t index = head_.event_count, depth = depth_;
-  const Nanos time = event.time, delta = time - time_;
-  if (index == 0 || excess_depth_ > 0 || time < time_ || delta >= kLongDelta) return false;
-  Op op = kExitOp;
-  if (event.kind == EventKind::kExit && depth > 0) {
-    depth_ = depth - 1;
-  } else if (event.kind == EventKind::kEntry && event.value != kExitOp && event.value < kRareOp &&
-             !event.is_start_estimated && depth < stack_.size()) {
-    op = static_cast<Op>(event.value);
-    stack_[depth] = {event.function(), time, EventKind::kEntry};
-    depth_ = depth + 1;
-    ++call_count_;
-  } else {
-    return false;
+void ChunkEncoder::add_payloads(std::size_t first_event,
+                                std::span<const std::string_view> payloads) {
+  std::size_t index = first_event;
+  for (const std::string_view payload : payloads) {
+    if (!payload.empty())
+      payloads_(index - std::exchange(after_payload_, index + 1),
+                payload.substr(0, kMaxPayloadSize));
+    index++;
   }
-  time_ = time;
-  head_.event_count = index + 1;
-  ops_[index] = op;
-  deltas_[index] = static_cast<char>(delta);
-  return true;
-}
-
-void ChunkEncoder::append(const Event& event, std::string_view payload) {
-  const std::size_t index = head_.event_count;
-  if (ops_.size() <= index) {
-    ops_.resize(index + 1);
-    deltas_.resize(index + 1);
-  }
-  if (!append_if_plain(event)) append_any(event);
-  if (head_.event_count == index || payload.empty()) return;
-  const std::size_t skipped = index - std::exchange(after_payload_, index + 1);
-  payloads_(skipped, payload.substr(0, kMaxPayloadSize));
 }
 
 // Takes plain entries and exits up to the first event that needs more, and returns their number.
@@ -235,7 +213,9 @@ std::string ChunkEncoder::take_record(RecordType type) {
   append_column(body, ColumnTag::kLongDeltas, long_deltas_.bytes(), Packing::kFrequencies);
   append_column(body, ColumnTag::kDeltas, {deltas_.data(), head_.event_count},
                 Packing::kFrequencies);
-  append_column(body, ColumnTag::kPayloads, payloads_.bytes(), Packing::kQuick);
+  thread_local std::string changes;
+  append_column(body, ColumnTag::kPayloadChanges, to_payload_changes(payloads_.bytes(), changes),
+                Packing::kQuick);
   append_column(body, ColumnTag::kEstimatedStarts,
                 encode_estimated_starts(open_at_start_, estimated_entries_), Packing::kRepeats);
 

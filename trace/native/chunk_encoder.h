@@ -18,8 +18,8 @@ class ChunkEncoder {
   explicit ChunkEncoder(StreamId stream) { head_.stream = stream; }
 
   // The caller keeps a chunk within kMaxChunkEvents.
-  void append(std::span<const Event> events);
-  void append(const Event& event, std::string_view payload);
+  // `payloads` has one for each event, or none at all.
+  void append(std::span<const Event> events, std::span<const std::string_view> payloads = {});
   void append_entries(std::span<const OpenCall> calls);
 
   // Ends the chunk and starts the next.
@@ -42,7 +42,7 @@ class ChunkEncoder {
 
  private:
   std::size_t append_common(std::span<const Event> events);
-  bool append_if_plain(const Event& event);
+  void add_payloads(std::size_t first_event, std::span<const std::string_view> payloads);
   void append_any(const Event& event);
   char encode_delta(Nanos delta);
   bool update_stack(const Event& event, Nanos time);

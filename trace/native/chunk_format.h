@@ -6,7 +6,8 @@
 //   kRareOps     per kRareOp: the event's kind and value
 //   kDeltas      per event a byte: nanoseconds since the previous one, or kLongDelta
 //   kLongDeltas  per kLongDelta: the nanoseconds
-//   kPayloads    per event with values: the events since the previous such one, and its payload
+//   kPayloadChanges  per event with values: the events since the previous such one, and its
+//                payload; see payload_changes.h
 //   kEstimatedStarts  per entry whose time is an estimate: the items since the previous such one,
 //                where the open calls count first and then the events
 //

@@ -17,8 +17,9 @@ enum class ColumnTag : std::uint32_t {
   kDeltas = 4,
   kLongDeltas = 5,
   kFunctions = 6,
-  kPayloads = 7,
+  kPayloads = 7,  // Only in format 1.
   kEstimatedStarts = 8,
+  kPayloadChanges = 9,
   kSampleTableRows = 10,
   kSampleTimes = 11,
   kSampleCpu = 12,

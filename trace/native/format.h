@@ -10,7 +10,7 @@ namespace mixtrace::trace::native {
 
 // Readers skip unknown keys, records, columns and trailing fields, so additions keep the version.
 constexpr std::string_view kMagic = "mixtrace-data ";
-constexpr unsigned kFormatVersion = 1;
+constexpr unsigned kFormatVersion = 2;
 
 constexpr const char* kInfoFile = "info";
 constexpr const char* kTaskFile = "task.txt";

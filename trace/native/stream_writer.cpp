@@ -44,15 +44,28 @@ class NativeStreamWriter final : public StreamWriter {
   }
 
   void append(const Event& event, std::string_view payload) override {
-    if (closed_) return;
-    encoder_.append(event, payload);
-    if (encoder_.event_count() > 0) pending_.clear();
-    // Under --max-size chunks are small, and their values must be so too.
-    const std::size_t capacity = chunk_capacity();
-    const std::size_t room = storage_.bounded() ? 4 * capacity : kMaxChunkPayloads;
-    if (encoder_.event_count() >= capacity ||
-        encoder_.payload_size() >= std::min(room, kMaxChunkPayloads)) {
-      flush();
+    append_each({&event, 1}, {&payload, 1});
+  }
+
+  void append_each(std::span<const Event> events,
+                   std::span<const std::string_view> payloads) override {
+    while (!events.empty() && !closed_) {
+      // Under --max-size chunks are small, and their values must be so too.
+      const std::size_t capacity = chunk_capacity();
+      const std::size_t room =
+          std::min(storage_.bounded() ? 4 * capacity : SIZE_MAX, kMaxChunkPayloads);
+      const std::size_t most =
+          std::min(events.size(), capacity - std::min(capacity - 1, encoder_.event_count()));
+      std::size_t count = 1;
+      for (std::size_t size = encoder_.payload_size(); count < most; count++) {
+        size += payloads[count - 1].size() + 2 * kMaxVarintSize;
+        if (size >= room) break;
+      }
+      encoder_.append(events.first(count), payloads.first(count));
+      events = events.subspan(count);
+      payloads = payloads.subspan(count);
+      if (encoder_.event_count() > 0) pending_.clear();
+      if (encoder_.event_count() >= capacity || encoder_.payload_size() >= room) flush();
     }
   }
 

@@ -98,6 +98,8 @@ struct EntryRegisters {
 };
 static_assert(sizeof(EntryRegisters) == MIXTRACE_SAVED_SIZE);
 
+inline void prepare_to_write(const void* address) { __builtin_prefetch(address, 1); }
+
 // Whether the call that was entered at `entry_stack_pointer` can still be open, now that the stack
 // has grown down to `stack_pointer`. To make a call it must have saved x30, maybe signed, somewhere
 // in its frame.

@@ -53,6 +53,8 @@ struct EntryRegisters {
   }
 };
 
+inline void prepare_to_write(const void* address) { asm("prefetchw (%0)" : : "r"(address)); }
+
 // Whether the call that was entered at `entry_stack_pointer` can still be open, now that the stack
 // has grown below that.
 inline bool holds_return_address(std::uint64_t entry_stack_pointer, std::uint64_t /*stack_pointer*/,
