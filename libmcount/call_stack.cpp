@@ -407,6 +407,34 @@ void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result) {
   }
 }
 
+RecordKind suspend_interpreted_call(Thread& thread, const Frame& call) {
+  const Ticks now = read_clock();
+  close_calls_inside(thread, call, FrameStatus::kSuspended, now);
+  const bool is_counted = !call.kept || thread.min_duration == 0 ||
+                          protocol::plain(thread.held[-1].kind) == RecordKind::kResumedEntry;
+  const Record* const cursor = thread.cursor;
+  close_calls_inside(thread, *call.parent, FrameStatus::kSuspended, now);
+  return is_counted || thread.cursor != cursor ? RecordKind::kResumedEntry : RecordKind::kEntry;
+}
+
+void resume_interpreted_call(Thread& thread, const NewCall& call, RecordKind entry) {
+  Frame* const frame = spare_frame(thread);
+  if (frame == nullptr) {
+    thread.frameless_calls++;
+    return;
+  }
+  frame->return_address = call.return_address;
+  frame->anchor = anchor_of_interpreted_call(*thread.top);
+  frame->body = call.body;
+  frame->guard = thread.top->guard;
+  frame->info = call.info;
+  frame->kind = FrameKind::kReported;
+  frame->place = call.stack_pointer;
+  protocol::FilterState state = thread.filter;
+  const Admission admission = judge_resumed_call(call.info.function, state);
+  push(thread, *frame, entry, admission, state);
+}
+
 void end_calls_at_return(Thread& thread, machine::EntryRegisters& registers) {
   const std::uint64_t stack_pointer = registers.stack_pointer();
   const std::uint64_t return_address = machine::without_signature(registers.return_address());

@@ -50,6 +50,11 @@ void end_returning_call(Thread& thread, Frame& frame,
 // Closes the innermost kReported call with this key, if one is open.
 void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result = nullptr);
 
+// The program switches away from a Python call, and from the calls inside it.
+// Returns the kind of entry with which it must go on: a new one if none is in the trace yet.
+RecordKind suspend_interpreted_call(Thread& thread, const Frame& call);
+void resume_interpreted_call(Thread& thread, const NewCall& call, RecordKind entry);
+
 // The thread is at a return instruction. Closes the kEntryOnly calls that it ends.
 void end_calls_at_return(Thread& thread, machine::EntryRegisters& registers);
 

@@ -18,6 +18,7 @@ enum Use : std::uint8_t {
   kOptional = 1 << 0,    // Only some versions have it.
   kHot = 1 << 1,         // Called where hooks record, so the bridge gets a way round its hook.
   kStandIn311 = 1 << 2,  // Bound in 3.11 alone, where the bridge stands in for it.
+  kStandIn = 1 << 3,     // The bridge stands in for it in every version, if it can be patched.
 };
 
 // X(name, use, signature). The types are those of python/bridge/api.h.
@@ -29,21 +30,30 @@ enum Use : std::uint8_t {
   X(Py_GetVersion, kAlways, const char*())                                                    \
   X(Py_AtExit, kAlways, int(void (*)()))                                                      \
   X(Py_BuildValue, kAlways, Object*(const char*, ...))                                        \
-  X(Py_DecRef, kAlways, void(Object*))                                                        \
+  X(Py_DecRef, kHot, void(Object*))                                                           \
   X(PyErr_Fetch, kAlways, void(Object**, Object**, Object**))                                 \
   X(PyErr_Restore, kAlways, void(Object*, Object*, Object*))                                  \
-  X(PyErr_Clear, kAlways, void())                                                             \
+  X(PyErr_Clear, kHot, void())                                                                \
   X(PyObject_Type, kAlways, Object*(Object*))                                                 \
   X(PyObject_GetAttrString, kAlways, Object*(Object*, const char*))                           \
+  X(PyObject_GetAttr, kHot, Object*(Object*, Object*))                                        \
+  X(PyObject_GenericGetAttr, kHot, Object*(Object*, Object*))                                 \
+  X(PyObject_Hash, kHot, long(Object*))                                                       \
   X(PyObject_CallMethod, kAlways, Object*(Object*, const char*, const char*, ...))            \
-  X(PyBytes_AsStringAndSize, kAlways, int(Object*, char**, long*))                            \
+  X(PyBytes_AsStringAndSize, kHot, int(Object*, char**, long*))                               \
+  X(PyCapsule_GetPointer, kAlways, void*(Object*, const char*))                               \
   X(PyCFunction_NewEx, kAlways, Object*(const MethodDefinition*, Object*, Object*))           \
   X(PyDict_GetItem, kAlways, Object*(Object*, Object*))                                       \
   X(PyDict_GetItemString, kAlways, Object*(Object*, const char*))                             \
-  X(PyLong_AsLongLongAndOverflow, kAlways, long long(Object*, int*))                          \
+  X(PyDict_Next, kAlways, int(Object*, long*, Object**, Object**))                            \
+  X(PyInstanceMethod_New, kAlways, Object*(Object*))                                          \
+  X(PyLong_AsLongLongAndOverflow, kHot, long long(Object*, int*))                             \
   X(PyMethod_New, kAlways, Object*(Object*, Object*))                                         \
   X(PyModule_GetDict, kAlways, Object*(Object*))                                              \
   X(PyTuple_GetItem, kAlways, Object*(Object*, long))                                         \
+  X(PyType_Ready, kStandIn, int(Object*))                                                     \
+  X(_PyType_Lookup, kAlways, Object*(Object*, Object*))                                       \
+  X(PyUnicode_InternFromString, kAlways, Object*(const char*))                                \
   X(PyUnicode_GetLength, kAlways, long(Object*))                                              \
   X(PyUnicode_ReadChar, kAlways, std::uint32_t(Object*, long))                                \
   X(PySys_GetObject, kAlways, Object*(const char*))                                           \
@@ -56,7 +66,7 @@ enum Use : std::uint8_t {
   X(PyUnstable_Code_SetExtra, kAlways, int(Object*, long, void*))                             \
   X(PyEval_GetFrame, kOptional, void*())                                                      \
   X(PyFrame_GetVar, kOptional, Object*(void*, Object*))                                       \
-  X(PyCode_GetCode, kOptional, Object*(Object*))                                              \
+  X(PyCode_GetCode, kOptional | kHot, Object * (Object*))                                     \
   X(PyObject_Vectorcall, kStandIn311, Object*(Object*, Object* const*, std::size_t, Object*)) \
   X(PyObject_Call, kStandIn311, Object*(Object*, Object*, Object*))                           \
   X(_PyEval_EvalFrameDefault, kOptional, void())                                              \
@@ -81,7 +91,8 @@ enum class Topic : std::uint32_t {
   kRunModule,  // module: what follows -m.
   kPlace,      // Is this code a library's? module, file, module_file.
   kFunction,   // The same with name and line, to have an id.
-  kBuiltin,    // name.
+  kBuiltin,    // name, and perhaps module. Anything that has no Python source to show.
+  kClass,      // The same for a constructor, with module_file. The standard library's get no id.
   kTrouble,    // line: a Trouble. name: the version.
 };
 
@@ -118,7 +129,8 @@ struct Answer {
   Policy policy;
   std::uint32_t function = 0;  // 0 if its calls are not recorded.
   bool is_library = false;
-  bool is_plain = false;  // No filter but -t applies to it.
+  bool is_plain = false;     // No filter but -t applies to it.
+  bool is_importer = false;  // A module that runs directly inside it is being imported.
 };
 
 }  // namespace mixtrace::protocol::python

@@ -37,9 +37,14 @@ bool learn_layout() {
   if (builtin == nullptr) return false;
   const Reference bound_method(PyMethod_New(builtin, builtins));
   const Reference descriptor = attribute(type_of(builtins), "get");
-  Object* const modules = PySys_GetObject("modules");
-  Object* const module = modules != nullptr ? PyDict_GetItemString(modules, "sys") : nullptr;
-  if (bound_method == nullptr || descriptor == nullptr || module == nullptr) return false;
+  const Reference instance_method(PyInstanceMethod_New(builtin));
+  Object* const module = find_module("_frozen_importlib");
+  const Reference function = attribute(module, "__import__");
+  const Reference code = attribute(function, "__code__");
+  if (bound_method == nullptr || descriptor == nullptr || instance_method == nullptr ||
+      code == nullptr) {
+    return false;
+  }
 
   self.none = Reference(Py_BuildValue(""));
   self.true_value = PyDict_GetItemString(builtins, "True");
@@ -49,9 +54,29 @@ bool learn_layout() {
   self.builtin_type = type_of(builtin);
   self.descriptor_type = type_of(descriptor);
   self.bound_method_type = type_of(bound_method);
+  self.instance_method_type = type_of(instance_method);
+  self.property_type = PyDict_GetItemString(builtins, "property");
+  self.function_type = type_of(function);
+  self.code_type = type_of(code);
   self.extra_index = PyUnstable_Eval_RequestCodeExtraIndex(nullptr);
   return self.extra_index >= 0 && definition_of(builtin) == &kSample &&
          has_type_flag(builtins, TypeFlag::kDict);
+}
+
+Object* find_in_type(Object* type, const char* name) {
+  const Reference key(PyUnicode_InternFromString(name));
+  return key != nullptr ? _PyType_Lookup(type, key) : nullptr;
+}
+
+Object* find_module(const char* name) {
+  Object* const modules = PySys_GetObject("modules");
+  return modules != nullptr ? PyDict_GetItemString(modules, name) : nullptr;
+}
+
+Object* dict_of_module(Object* module) {
+  return module != nullptr && is_instance(module, interpreter.module_type)
+             ? PyModule_GetDict(module)
+             : nullptr;
 }
 
 std::int64_t integer_of(Object* object) {
@@ -62,7 +87,7 @@ std::int64_t integer_of(Object* object) {
 }
 
 std::uint32_t copy_string(Object* string, char* to, std::uint32_t capacity) {
-  if (string == nullptr || !has_type_flag(string, TypeFlag::kString)) return 0;
+  if (!is_string(string)) return 0;
   const long length = PyUnicode_GetLength(string);
   std::uint32_t size = 0;
   for (long index = 0; index < length; index++) {
@@ -83,6 +108,22 @@ bool starts_with(const char* text, const char* start) {
 
 bool equals(const char* text, const char* other) {
   return starts_with(text, other) && text[string_length(other)] == '\0';
+}
+
+bool ends_with(const char* text, const char* end) {
+  const std::size_t size = string_length(text), end_size = string_length(end);
+  return size >= end_size && starts_with(text + size - end_size, end);
+}
+
+bool contains(const char* text, const char* part) {
+  while (*text != '\0' && !starts_with(text, part)) text++;
+  return *text != '\0';
+}
+
+bool equals(Object* string, const char* text) {
+  char copy[64];
+  copy[copy_string(string, copy, sizeof copy - 1)] = '\0';
+  return equals(copy, text);
 }
 
 // Hooks find the thread at work and let their calls pass, which they count as a handler's.

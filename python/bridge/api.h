@@ -7,6 +7,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 
 #include "libmcount/bindings.h"
 #include "libmcount/threads.h"
@@ -64,6 +65,14 @@ struct Interpreter {
   Object* builtin_type = nullptr;
   Object* descriptor_type = nullptr;  // Of a method that is written in C.
   Object* bound_method_type = nullptr;
+  Object* instance_method_type = nullptr;  // Makes a built-in a method, for pybind11.
+  Object* property_type = nullptr;
+  Object* function_type = nullptr;
+  Object* code_type = nullptr;
+  void* state = nullptr;  // Null until it is attached, and after its end.
+  // Library calls show only where the program makes them. Under -l, until the program starts.
+  bool hides_nested_calls = false;
+  bool awaits_program = false;
 };
 extern constinit Interpreter interpreter;
 
@@ -85,16 +94,46 @@ T& member(Object* object, std::size_t offset) {
 
 inline void* interpreter_of(void* thread_state) { return field<void*>(thread_state, 16); }
 
+// False in a subinterpreter.
+inline bool is_traced_interpreter() {
+  return interpreter_of(PyThreadState_Get()) == interpreter.state;
+}
+
 inline Object* type_of(Object* object) {
   return field<Object*>(object, interpreter.header_size - sizeof(Object*));
 }
+
+// In a type. Each is the field of PyTypeObject with that name after "tp_".
+inline constexpr std::size_t kTypeCall = 112, kTypeFlags = 152, kTypeMethods = 216, kTypeDict = 248,
+                             kTypeDescrGet = 256, kTypeDescrSet = 264, kTypeDictOffset = 272,
+                             kTypeInit = 280, kTypeNew = 296, kTypeMro = 328;
+
 inline const char* name_of_type(Object* type) { return member<const char*>(type, 8); }
-inline bool is_callable(Object* object) { return member<void*>(type_of(object), 112) != nullptr; }
+inline bool is_callable(Object* object) {
+  return member<void*>(type_of(object), kTypeCall) != nullptr;
+}
 inline Object* base_of_type(Object* type) { return member<Object*>(type, 240); }
 
 enum class TypeFlag { kHeap = 9, kInt = 24, kString = 28, kDict = 29, kType = 31 };
 inline bool has_type_flag(Object* object, TypeFlag flag) {
-  return (member<std::uint64_t>(type_of(object), 152) >> static_cast<int>(flag) & 1) != 0;
+  return (member<std::uint64_t>(type_of(object), kTypeFlags) >> static_cast<int>(flag) & 1) != 0;
+}
+
+inline bool is_instance(Object* object, Object* type) {
+  Object* base = type_of(object);
+  while (base != nullptr && base != type) base = base_of_type(base);
+  return base != nullptr;
+}
+
+inline bool is_string(Object* object) {
+  return object != nullptr && has_type_flag(object, TypeFlag::kString);
+}
+
+// None if `tuple` is null.
+inline std::span<Object* const> items_of(Object* tuple) {
+  if (tuple == nullptr) return {};
+  return {&member<Object*>(tuple, interpreter.minor_version >= 14 ? 16 : 8),
+          member<std::size_t>(tuple, 0)};
 }
 
 // Null unless `callable` is a function or a method that is written in C.
@@ -124,6 +163,12 @@ class Reference {
 inline Reference attribute(Object* object, const char* name) {
   return Reference(object != nullptr ? PyObject_GetAttrString(object, name) : nullptr);
 }
+// Borrowed, and found without running any code. Null if there is none.
+Object* find_in_type(Object* type, const char* name);
+Object* find_module(const char* name);
+// Null unless `module` is one.
+Object* dict_of_module(Object* module);
+
 // 0 if it is not an int.
 std::int64_t integer_of(Object* object);
 inline std::int64_t integer_attribute(Object* object, const char* name) {
@@ -135,7 +180,11 @@ inline std::int64_t integer_attribute(Object* object, const char* name) {
 std::uint32_t copy_string(Object* string, char* to, std::uint32_t capacity);
 
 bool starts_with(const char* text, const char* start);
+bool ends_with(const char* text, const char* end);
+bool contains(const char* text, const char* part);
 bool equals(const char* text, const char* other);
+// Whether `string` is a str with this short text.
+bool equals(Object* string, const char* text);
 
 // While one lives, what the bridge calls goes unrecorded, and leaves errno as it was.
 class OwnCalls {

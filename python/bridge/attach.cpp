@@ -2,8 +2,12 @@
 // starts and that no flag or isolated configuration skips.
 #include "python/bridge/attach.h"
 
+#include "python/bridge/compiled.h"
 #include "python/bridge/event_sources.h"
 #include "python/bridge/functions.h"
+#include "python/bridge/greenlets.h"
+#include "python/bridge/qualified_names.h"
+#include "python/bridge/type_slots.h"
 
 namespace mixtrace::runtime::python {
 namespace {
@@ -17,7 +21,6 @@ constexpr int kRawDomain = 0;
 enum class State { kWaiting, kAttached, kRefused };
 constinit State state = State::kWaiting;
 constinit int restarts = 0;
-constinit void* main_interpreter = nullptr;
 
 // CPython allocates a hook's node with the raw allocator of the moment, and frees it with the one
 // in force at the end. Under -X dev they differ, and it would crash. So the node lives here.
@@ -59,6 +62,7 @@ void add_audit_hook() {
 // Finalisation has removed the hook, and the program may start the interpreter again.
 void on_interpreter_end() {
   restarts++;
+  interpreter.state = nullptr;
   stop_watching_call_sites();
   add_audit_hook();
 }
@@ -82,7 +86,10 @@ void attach() {
   if (!read_version()) return report_trouble(Trouble::kUnknownVersion);
   if (!learn_layout()) return report_trouble(Trouble::kUnknownLayout);
   if (!announce_start()) return;
-  main_interpreter = PyInterpreterState_Main();
+  interpreter.state = PyInterpreterState_Main();
+  prepare_compiled_names();
+  prepare_qualified_names();
+  watch_builtin_types();
   Py_AtExit(on_interpreter_end);
   if (interpreter.minor_version >= kFirstWithMonitoring) {
     start_monitoring(restarts);
@@ -107,13 +114,28 @@ int on_audit_event(const char* event, Object* arguments, void* /*data*/) {
     if (equals(event, "cpython.run_module")) on_run(Topic::kRunModule, arguments);
   } else if (equals(event, "import")) {
     // Every interpreter imports as it starts. Not every version announces a new one.
-    if (interpreter_of(PyThreadState_Get()) != main_interpreter)
+    if (is_traced_interpreter()) {
+      watch_greenlet_interface();
+    } else {
       report_trouble(Trouble::kSubinterpreter);
+    }
   } else if (interpreter.minor_version < kFirstWithMonitoring && equals(event, "sys.setprofile")) {
     give_up_profile_hook();
   }
   return 0;
 }
+
+// Every extension module passes its types through here, before it can make an object of one.
+int ready_type(Object* type) {
+  constexpr std::uint64_t kIsReady = 1 << 12;
+  if (interpreter.state != nullptr && (member<std::uint64_t>(type, kTypeFlags) & kIsReady) == 0 &&
+      name_of_type(type) != nullptr) {
+    watch_new_type(type);
+    watch_if_greenlet(type);
+  }
+  return PyType_Ready(type);
+}
+MIXTRACE_STAND_IN(binding_of(protocol::python::Api::PyType_Ready), ready_type);
 
 }  // namespace
 

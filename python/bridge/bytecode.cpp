@@ -2,6 +2,8 @@
 // something other than a recorded built-in. Code is watched unless all of its calls are harmless.
 #include "python/bridge/bytecode.h"
 
+#include "python/bridge/compiled.h"
+
 namespace mixtrace::runtime::python {
 namespace {
 
@@ -194,6 +196,15 @@ std::uint32_t flags_for_calls_in(Activation activation) {
   const Reference bytes(PyCode_GetCode ? PyCode_GetCode(activation.code) : nullptr);
   if (bytes == nullptr) return Tag::kCallsBuiltins | Tag::kHasStarCall;
   return Scan(activation, bytes).flags();
+}
+
+bool is_star_call(Object* code, long offset) {
+  const Reference plain(PyCode_GetCode ? PyCode_GetCode(code) : nullptr);
+  char* bytes = nullptr;
+  long size = 0;
+  if (plain == nullptr || PyBytes_AsStringAndSize(plain, &bytes, &size) != 0) return true;
+  return offset < size && static_cast<unsigned char>(bytes[offset]) ==
+                              kOpcodes[interpreter.minor_version - kFirstVersion].call_function_ex;
 }
 
 bool is_harmless_call(Activation activation, long offset, Object* callable) {

@@ -13,6 +13,7 @@
 //
 // The numbers here are from the headers of 3.11, which no longer change.
 #include "python/bridge/calls.h"
+#include "python/bridge/compiled.h"
 #include "python/bridge/event_sources.h"
 
 namespace mixtrace::runtime::python {
@@ -106,43 +107,44 @@ Opcode form_for(Object* callable, const Precall& site) {
   return is_len ? kPrecallLen : kPrecallIsinstance;
 }
 
-// Returns whether it has opened a call.
-[[gnu::always_inline]] inline bool enter_call(Object* callable, Object* const* arguments,
-                                              Object* keywords) {
+// Returns the key of the call that it has opened, or null.
+[[gnu::always_inline]] inline const void* enter_call(Object* callable, Object* const* arguments,
+                                                     Object* keywords) {
   const RunningFrame frame;
-  if (!frame || !frame.makes_call_with(arguments)) return false;
+  if (!frame || !frame.makes_call_with(arguments)) return nullptr;
   if ((proven_routes & kPlainCall) == 0 && arguments[-1] == callable) proven_routes |= kPlainCall;
-  if (!frame.is_watched()) return false;
-  const bool is_open = enter_builtin(callable);
+  if (!frame.is_watched()) return nullptr;
+  const void* const key = enter_builtin(callable);
   Precall& site = reinterpret_cast<Precall*>(frame.instruction())[-1];
-  const bool may_specialise = !is_open && keywords == nullptr && arguments[-1] == callable;
+  const bool may_specialise = key == nullptr && keywords == nullptr && arguments[-1] == callable;
   site.hold_as(may_specialise ? form_for(callable, site) : kPrecallAdaptive);
-  return is_open;
+  return key;
 }
 
-bool enter_star_call(Object* callable) {
+const void* enter_star_call(Object* callable) {
   const RunningFrame frame;
-  if (!frame || !frame.makes_star_call_of(callable)) return false;
+  if (!frame || !frame.makes_star_call_of(callable)) return nullptr;
   proven_routes |=
       type_of(callable) == interpreter.builtin_type ? kStarCallOfBuiltin : kStarCallOfOther;
-  return frame.is_watched() && enter_builtin(callable);
+  return frame.is_watched() ? enter_builtin(callable) : nullptr;
 }
 
 // Other calls are tail calls, so that Python calls take no more of the C stack.
 Object* vectorcall(Object* callable, Object* const* arguments, std::size_t count,
                    Object* keywords) {
-  if (!enter_call(callable, arguments, keywords))
-    return PyObject_Vectorcall(callable, arguments, count, keywords);
+  const void* const key = enter_call(callable, arguments, keywords);
+  if (key == nullptr) return PyObject_Vectorcall(callable, arguments, count, keywords);
   Object* const result = PyObject_Vectorcall(callable, arguments, count, keywords);
-  leave_builtin(callable);
+  leave_builtin(key);
   return result;
 }
 MIXTRACE_STAND_IN(binding_of(protocol::python::Api::PyObject_Vectorcall), vectorcall);
 
 Object* call(Object* callable, Object* arguments, Object* keywords) {
-  if (!enter_star_call(callable)) return PyObject_Call(callable, arguments, keywords);
+  const void* const key = enter_star_call(callable);
+  if (key == nullptr) return PyObject_Call(callable, arguments, keywords);
   Object* const result = PyObject_Call(callable, arguments, keywords);
-  leave_builtin(callable);
+  leave_builtin(key);
   return result;
 }
 MIXTRACE_STAND_IN(binding_of(protocol::python::Api::PyObject_Call), call);

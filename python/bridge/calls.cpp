@@ -1,5 +1,7 @@
 #include "python/bridge/calls.h"
 
+#include "python/bridge/compiled.h"
+
 namespace mixtrace::runtime::python {
 
 void open_filtered_call(Thread& thread, Tag tag, const void* key, std::uint64_t stack_pointer,
@@ -28,18 +30,25 @@ bool is_open_optional_call(const void* key) {
   return has_key(innermost_python_frame(), key) && mixtrace_thread->frameless_calls == 0;
 }
 
-bool enter_builtin(Object* callable) {
-  const MethodDefinition* const definition = definition_of(callable);
-  if (definition == nullptr) return false;
-  const Tag tag = tag_of_builtin(callable, *definition);
-  if (!may_open_optional_call(tag)) return false;
-  open_call(tag, definition);
-  return true;
+const void* enter_builtin(Object* callable) {
+  if (interpreter.awaits_program) return nullptr;
+  const Tag tag = tag_of_compiled(callable);
+  if (!may_open_optional_call(tag)) return nullptr;
+  const void* const key = key_of(callable);
+  open_call(tag, key);
+  return key;
 }
 
-void leave_builtin(Object* callable) {
-  const MethodDefinition* const definition = definition_of(callable);
-  if (definition != nullptr && is_open_optional_call(definition)) close_call(definition);
+const void* enter_indirect_call(Object* callable, Object* owner) {
+  const Frame* const caller = innermost_python_frame();
+  if ((interpreter.hides_nested_calls && !is_program(caller)) || !is_traced_interpreter())
+    return nullptr;
+  const Tag tag = tag_of_compiled(callable, owner);
+  const bool is_open_already = caller != nullptr && caller->info.function == tag.function;
+  if (is_open_already || !may_open_optional_call(tag)) return nullptr;
+  const void* const key = key_of(callable);
+  open_call(tag, key);
+  return key;
 }
 
 }  // namespace mixtrace::runtime::python

@@ -1,7 +1,7 @@
 // Puts Python calls on the thread's one stack of open calls, and applies the rule for libraries.
 //
 // They are kReported frames with SiteInfo::kInterpreted. Each has a key, which its exit brings:
-// the interpreter's frame, or the definition of a built-in.
+// the interpreter's frame, or what key_of() gives for compiled code.
 #pragma once
 
 #include "libmcount/call_stack.h"
@@ -9,6 +9,7 @@
 #include "libmcount/frame_chain.h"
 #include "libmcount/process.h"
 #include "python/bridge/functions.h"
+#include "python/bridge/imports.h"
 #include "python/bridge/values.h"
 
 #pragma GCC visibility push(hidden)
@@ -25,13 +26,19 @@ inline Frame* innermost_python_frame() {
 inline bool is_library(const Frame& frame) { return (frame.info.flags & SiteInfo::kLibrary) != 0; }
 
 inline bool shows_only_for_program(Tag tag) {
-  return tag.has(Tag::kLibrary) &&
-         interpreter.policy.library_calls == protocol::python::LibraryCalls::kByProgram;
+  return tag.has(Tag::kLibrary) && interpreter.hides_nested_calls;
 }
 
 // A library call that is hidden has no frame, but is inside one that has or inside none at all.
 inline bool is_program(const Frame* caller) {
   return caller != nullptr ? !is_library(*caller) : interpreter.policy.is_embedded;
+}
+
+// For code that shows_only_for_program().
+inline bool is_run_for_program(Tag tag) {
+  const Frame* const caller = innermost_python_frame();
+  return is_program(caller) ||
+         (tag.has(Tag::kMayBeImport) && caller != nullptr && is_importer(caller->info.function));
 }
 
 // From 3.12 on, the interpreter reports a call from some frames further in than it runs it.
@@ -115,9 +122,16 @@ inline bool has_key(const Frame* frame, const void* key) {
 bool may_open_optional_call(Tag tag);
 bool is_open_optional_call(const void* key);
 
-// Each ignores a callable that is not written in C. The first returns whether it opened a call.
-bool enter_builtin(Object* callable);
-void leave_builtin(Object* callable);
+// For a call that watched code makes. Returns its key, or null if `callable` is not compiled code
+// or its call goes unrecorded.
+const void* enter_builtin(Object* callable);
+// The same for a call that any code may have made, and that enter_builtin() may have seen too.
+// `owner` is the class that has `callable` as a property, or null.
+const void* enter_indirect_call(Object* callable, Object* owner = nullptr);
+
+inline void leave_builtin(const void* key) {
+  if (is_open_optional_call(key)) close_call(key);
+}
 
 }  // namespace mixtrace::runtime::python
 #pragma GCC visibility pop

@@ -8,6 +8,7 @@
 #include <pthread.h>
 
 #include "python/bridge/calls.h"
+#include "python/bridge/compiled.h"
 #include "python/bridge/event_sources.h"
 
 // In libpthread before glibc 2.34, which every interpreter has loaded.
@@ -32,7 +33,7 @@ constinit OldFrameEvaluator* next_old_evaluator = nullptr;
 int on_profile_event(Object* /*data*/, void* /*frame*/, int event, Object* callable) {
   enum { kBuiltinCall = 4, kBuiltinException, kBuiltinReturn };
   if (event == kBuiltinCall) enter_builtin(callable);
-  if (event == kBuiltinException || event == kBuiltinReturn) leave_builtin(callable);
+  if (event == kBuiltinException || event == kBuiltinReturn) leave_builtin(key_of(callable));
   return 0;
 }
 
@@ -136,7 +137,7 @@ template <int kMinor>
       field<char>(frame, kFrameOwner) != kOwnedByGenerator) {
     return {};
   }
-  if (shows_only_for_program(tag) && !is_program(innermost_python_frame())) return {0, tag.flags};
+  if (shows_only_for_program(tag) && !is_run_for_program(tag)) return {0, tag.flags};
   if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
   if (tag.function != 0) open_code(tag, frame, activation);
   return tag;

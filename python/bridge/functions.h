@@ -1,4 +1,4 @@
-// Tells which function of the trace a code object or a built-in is, and asks the recorder once.
+// Tells which function of the trace a code object is, and asks the recorder once.
 #pragma once
 
 #include "python/bridge/api.h"
@@ -20,6 +20,11 @@ struct Tag {
     kIsBuiltin = 1 << 7,
     kIsPlain = 1 << 8,          // No filter but -t applies to it.
     kHasWatchedSites = 1 << 9,  // In place of kCallsBuiltins, where call_sites.cpp sees them.
+    kMayBeImport =
+        1 << 10,  // It runs a library's module, and shows where the program imports that.
+    // In place of kNamed: `function` holds, but each call may get the name of what it runs.
+    kHasAliases = 1 << 11,
+    kOneFreeVariable = 1 << 24,  // With kHasAliases, the top byte counts them.
   };
   std::uint32_t function = 0;  // 0 if its calls are not recorded.
   std::uint32_t flags = 0;
@@ -27,7 +32,24 @@ struct Tag {
   bool has(Flag flag) const { return (flags & flag) != 0; }
 };
 
-inline constexpr std::int64_t kGeneratorFlags = 0x20 | 0x80 | 0x200;  // Of co_flags.
+inline constexpr Tag kUnrecorded{0, Tag::kKnown | Tag::kNamed};
+
+// Of co_flags.
+inline constexpr std::int64_t kOptimized = 0x1, kVarArgs = 0x4, kVarKeywords = 0x8;
+inline constexpr std::int64_t kGeneratorFlags = 0x20 | 0x80 | 0x200;
+
+// From 3.12 on: the frame that the thread is running, or null. 3.12 has it behind one more pointer.
+inline void* current_frame() {
+  constexpr std::size_t kFrameHolderIn312 = 56, kCurrentFrame = 72;
+  void* const thread_state = PyThreadState_Get();
+  return interpreter.minor_version == 12 ? *field<void**>(thread_state, kFrameHolderIn312)
+                                         : field<void*>(thread_state, kCurrentFrame);
+}
+
+// From 3.14 on, the low bits of a frame's pointers are tags.
+inline Object* object_in_frame(void* frame, std::size_t offset) {
+  return reinterpret_cast<Object*>(field<std::uint64_t>(frame, offset) & ~std::uint64_t{3});
+}
 
 // Code that is running, or about to.
 struct Activation {
@@ -53,11 +75,9 @@ inline Tag tag_of(Activation activation) {
   return tag.has(Tag::kKnown) ? tag : learn_code(activation);
 }
 
-Tag tag_of_builtin(Object* callable, const MethodDefinition& definition);
-// False for what is not written in C, and for a built-in that is pruned or left out.
-bool may_be_recorded(Object* callable);
-
-// These take an OwnWork for granted. The first returns false if the recorder does not answer.
+// The caller of these must hold an OwnWork.
+bool is_library_code(Object* code, Object* globals);
+// Returns false if the recorder does not answer.
 bool announce_start();
 void announce_run(protocol::python::Topic topic, Object* file_or_module);
 

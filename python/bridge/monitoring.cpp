@@ -2,9 +2,15 @@
 //
 // Exits come without an entry too: for frames that were open when we attached, and when a signal
 // handler raises just as a function starts. They match no open call.
+//
+// From 3.13 on, compiled code may fire events too, as Cython's does when built for profiling. It
+// has no frame, and may only imitate a code object. Such calls show where they are made, like those
+// of all compiled code, so their events are ignored.
 #include "python/bridge/bytecode.h"
 #include "python/bridge/calls.h"
+#include "python/bridge/compiled.h"
 #include "python/bridge/event_sources.h"
+#include "python/bridge/type_slots.h"
 
 namespace mixtrace::runtime::python {
 namespace {
@@ -18,21 +24,18 @@ constinit int own_tool = 0;
 constinit int builtin_events = 0;  // Switched on for one code object at a time.
 
 bool is_never_recorded(Tag tag) {
-  return tag.has(Tag::kKnown) && tag.has(Tag::kNamed) && tag.function == 0;
+  return tag.has(Tag::kKnown) && tag.has(Tag::kNamed) && !tag.has(Tag::kHasAliases) &&
+         tag.function == 0;
 }
 
-// The frame that an event is about. 3.12 has it behind one more pointer.
-void* current_frame() {
-  constexpr std::size_t kFrameHolderIn312 = 56, kCurrentFrame = 72;
-  void* const thread_state = PyThreadState_Get();
-  return interpreter.minor_version == 12 ? *field<void**>(thread_state, kFrameHolderIn312)
-                                         : field<void*>(thread_state, kCurrentFrame);
+bool runs(void* frame, Object* code) {
+  return frame != nullptr && object_in_frame(frame, 0) == code;
 }
 
-[[gnu::noinline]] void enter_library(Activation activation, Tag tag) {
-  if (!is_program(innermost_python_frame())) return;
+[[gnu::noinline]] void enter_library(Activation activation, Tag tag, const void* key) {
+  if (!is_run_for_program(tag)) return;
   if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
-  if (may_open_optional_call(tag)) open_code(tag, current_frame(), activation);
+  if (may_open_optional_call(tag)) open_code(tag, key, activation);
 }
 
 // The callbacks get the code object, the offset of an instruction, and what the event is about.
@@ -40,25 +43,28 @@ void* current_frame() {
 template <bool kIsNormal>
 Object* on_entry(Object* /*self*/, Object* const* arguments, long /*count*/) {
   const Activation activation{arguments[0], nullptr};
+  void* const key = current_frame();
+  if (!runs(key, activation.code)) return kIsNormal ? disable : interpreter.none;
   Tag tag = tag_of(activation);
   if (shows_only_for_program(tag)) {
-    enter_library(activation, tag);
+    enter_library(activation, tag, key);
     return interpreter.none;
   }
   if (!tag.has(Tag::kNamed)) tag = name_code(activation, tag);
-  if (tag.function != 0) open_code(tag, current_frame(), activation);
+  if (tag.function != 0) open_code(tag, key, activation);
   return kIsNormal && is_never_recorded(tag) ? disable : interpreter.none;
 }
 
 template <bool kIsNormal>
 Object* on_exit(Object* /*self*/, Object* const* arguments, long /*count*/) {
   Object* const result = kIsNormal ? arguments[2] : nullptr;  // Else it is the exception.
-  const void* const key = current_frame();
+  void* const key = current_frame();
+  if (!runs(key, arguments[0])) return kIsNormal ? disable : interpreter.none;
   if (!has_key(mixtrace_thread->top, key)) {
     const Tag tag = stored_tag(arguments[0]);
     if (shows_only_for_program(tag)) {
       if (!is_open_optional_call(key)) return interpreter.none;
-    } else if (tag.function == 0) {
+    } else if (tag.function == 0 && !tag.has(Tag::kHasAliases)) {
       return kIsNormal && is_never_recorded(tag) ? disable : interpreter.none;
     }
   }
@@ -66,7 +72,7 @@ Object* on_exit(Object* /*self*/, Object* const* arguments, long /*count*/) {
   return interpreter.none;
 }
 
-// A method of pybind11 is a built-in inside a bound method.
+// A method of pybind11 or Cython is compiled code inside a bound method.
 Object* unbound(Object* callable) {
   return type_of(callable) == interpreter.bound_method_type ? member<Object*>(callable, 0)
                                                             : callable;
@@ -90,19 +96,28 @@ constinit thread_local std::int64_t until_review = 0;
   return false;
 }
 
+// Without kCallsBuiltins also if the tag is not stored yet.
+Tag tag_of_caller(Object* code) {
+  return type_of(code) == interpreter.code_type ? stored_tag(code) : Tag();
+}
+
 Object* on_call(Object* /*self*/, Object* const* arguments, long /*count*/) {
-  const Tag caller = stored_tag(arguments[0]);
-  if (!caller.has(Tag::kCallsBuiltins)) return interpreter.none;  // Its tag is not stored yet.
+  const Tag caller = tag_of_caller(arguments[0]);
+  if (!caller.has(Tag::kCallsBuiltins)) return interpreter.none;
+  Object* const callee = unbound(arguments[2]);
   // The return of a bound method is not reported if it was called with a star.
-  if (enter_builtin(caller.has(Tag::kHasStarCall) ? arguments[2] : unbound(arguments[2])) ||
-      --until_review >= 0) {
+  if (callee != arguments[2] && caller.has(Tag::kHasStarCall) && may_be_recorded(callee) &&
+      is_star_call(arguments[0], integer_of(arguments[1]))) {
+    watch_bound_method(arguments[2]);
     return interpreter.none;
   }
+  if (enter_builtin(callee) != nullptr || --until_review >= 0) return interpreter.none;
   return review_call(arguments[0], arguments[1], arguments[2]) ? disable : interpreter.none;
 }
 
 Object* on_builtin_exit(Object* /*self*/, Object* const* arguments, long /*count*/) {
-  if (stored_tag(arguments[0]).has(Tag::kCallsBuiltins)) leave_builtin(unbound(arguments[2]));
+  if (tag_of_caller(arguments[0]).has(Tag::kCallsBuiltins))
+    leave_builtin(key_of(unbound(arguments[2])));
   return interpreter.none;
 }
 

@@ -11,14 +11,7 @@ using protocol::ValueFormat;
 using protocol::ValueHeader;
 
 constexpr std::uint32_t kLongestText = protocol::kLongestString + 1;
-constexpr std::int64_t kLongestInteger = 300;           // In bits. Its digits still fit.
-constexpr std::int64_t kVarArgs = 4, kVarKeywords = 8;  // Of co_flags.
-
-bool is_instance(Object* object, Object* type) {
-  Object* base = type_of(object);
-  while (base != nullptr && base != type) base = base_of_type(base);
-  return base != nullptr;
-}
+constexpr std::int64_t kLongestInteger = 300;  // In bits. Its digits still fit.
 
 class Packer {
  public:
@@ -147,6 +140,10 @@ const Capture* capture_of(std::uint32_t function) {
 }
 
 }  // namespace
+
+Object* argument_of(Activation activation, long index) {
+  return Parameters(activation).find(index);
+}
 
 void open_call_with_values(Tag tag, const void* key, Activation activation) {
   Packer packer;

@@ -7,6 +7,9 @@
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::python {
 
+// Borrowed, and null if there is none. The caller must hold an OwnWork.
+Object* argument_of(Activation activation, long index);
+
 // As open_call() and close_call(), with the values that the options ask for, if any. `result` is
 // null for an exception.
 void open_call_with_values(Tag tag, const void* key, Activation activation);

@@ -249,6 +249,10 @@ void Selector::choose_functions(LoadedModule& module) const {
   ModuleFile& file = *module.file;
   const bool instrumented = is_instrumented(file.elf());
   if (!patches_.covers(module.ref) && !instrumented) return;
+  std::optional<filter::PatchSet> of_interpreter;
+  if (config_.python && module.ref.is_executable && is_traceable_python_command(file.elf()))
+    of_interpreter.emplace(filters_for_interpreter(config_.filters));
+  if (of_interpreter && !of_interpreter->covers(module.ref) && !instrumented) return;
   if (!config_.estimate_returns) module.obstacle = foreign_runtime(file.elf());
   if (!module.obstacle.empty()) return;
 
@@ -280,6 +284,11 @@ void Selector::choose_functions(LoadedModule& module) const {
                        choose_function(module, index, profiled[index], reported[index]);
                  }
                });
+  for (std::size_t index = 0; of_interpreter && !instrumented && index < count; index++) {
+    const std::string name = file.name_of(file.functions()[index]);
+    if (of_interpreter->match(module.ref, {.symbol = name}) != filter::PatchChoice::kPatch)
+      module.functions[index].fate = Fate::kUnselected;
+  }
   spread_caller_needs(module);
   for (Choice& choice : module.functions) set_hook(choice);
 }
@@ -287,7 +296,8 @@ void Selector::choose_functions(LoadedModule& module) const {
 // The library calls of a Python program are those of its Python code. The interpreter's own, and
 // those of what starts it, would bury them.
 bool Selector::wants_library_calls(const LoadedModule& module, const ModuleList& all) const {
-  if (config_.python && module.functions.empty()) {
+  const auto is_selected = [](const Choice& choice) { return choice.fate != Fate::kUnselected; };
+  if (config_.python && std::ranges::none_of(module.functions, is_selected)) {
     ModuleFile* const executable = all.front()->file;
     if ((is_python_script_ && !config_.force) || (module.is_python && !module.ref.is_executable) ||
         (executable != nullptr && is_python_command(executable->elf()))) {

@@ -6,6 +6,7 @@
 #include <cstring>
 #include <fstream>
 
+#include "filter/item.h"
 #include "protocol/python.h"
 #include "recorder/planning/probes.h"
 #include "utils/files.h"
@@ -61,7 +62,7 @@ bool bind_one(LoadedModule& module, std::string_view name, const Needed& needed)
 // Returns the name of one that is missing, or nothing.
 std::string_view bind_all(LoadedModule& module) {
   for (const Needed& needed : kNeeded) {
-    if (needed.use == kStandIn311) continue;
+    if (needed.use == kStandIn311 || needed.use == kStandIn) continue;
     const std::string former = old_name(needed.name);
     if (!bind_one(module, needed.name, needed) &&
         (former.empty() || !bind_one(module, former, needed)) && (needed.use & kOptional) == 0) {
@@ -72,14 +73,12 @@ std::string_view bind_all(LoadedModule& module) {
   return {};
 }
 
-// The first of these two functions came with 3.11, and the second with 3.12.
-void add_stand_ins_of_3_11(LoadedModule& module) {
-  if (!defines_function(module, "PyCode_GetCode", kInSymtabToo) ||
-      defines_function(module, "PyUnstable_Code_GetExtra", kInSymtabToo)) {
-    return;
-  }
+void add_stand_ins(LoadedModule& module) {
+  // The first of these two functions came with 3.11, and the second with 3.12.
+  const bool is_3_11 = defines_function(module, "PyCode_GetCode", kInSymtabToo) &&
+                       !defines_function(module, "PyUnstable_Code_GetExtra", kInSymtabToo);
   for (const Needed& needed : kNeeded) {
-    if (needed.use == kStandIn311)
+    if (needed.use == kStandIn || (needed.use == kStandIn311 && is_3_11))
       add_stand_in(module, needed.name, binding_of(needed.function), kInSymtabToo);
   }
 }
@@ -108,7 +107,7 @@ void bind_python(LoadedModule& module, const ModuleList& all) {
   const std::size_t other_bindings = module.bindings.size();
   const std::string_view missing = bind_all(module);
   module.is_python = missing.empty();
-  if (module.is_python) return add_stand_ins_of_3_11(module);
+  if (module.is_python) return add_stand_ins(module);
   module.bindings.resize(other_bindings);
   if (is_exported && missing == kAuditFunction)
     return give_up(module, "it is older than 3.8; use a version from 3.8 to 3.14");
@@ -119,6 +118,26 @@ void bind_python(LoadedModule& module, const ModuleList& all) {
 
 bool is_python_command(const symbols::ElfFile& executable) {
   return file_name(executable.path()).starts_with("python") && uses_python(executable);
+}
+
+bool is_traceable_python_command(const symbols::ElfFile& executable) {
+  // A command that has its interpreter in libpython calls this function, which is new in 3.8 too.
+  return is_python_command(executable) &&
+         (executable.imports("Py_BytesMain") || !executable.find_exports(kAuditFunction).empty());
+}
+
+filter::Config filters_for_interpreter(const filter::Config& filters) {
+  filter::Config result = filters;
+  result.patches.clear();
+  for (const filter::PatchOption& option : filters.patches) {
+    for (const filter::Item& item : filter::parse_items("-P", option.value)) {
+      const bool is_plain = item.modules.empty() &&
+                            (item.pattern == "." || item.pattern == ".*" || item.pattern == "*");
+      if (!is_plain || option.kind != filter::PatchOption::kPatch)
+        result.patches.push_back({option.kind, item.text});
+    }
+  }
+  return result;
 }
 
 bool uses_python(const symbols::ElfFile& file) {

@@ -3,6 +3,7 @@
 
 #include <string>
 
+#include "filter/config.h"
 #include "recorder/planning/loaded_module.h"
 
 namespace mixtrace::recorder {
@@ -13,6 +14,12 @@ void bind_python(LoadedModule& module, const ModuleList& all);
 
 // The `python` command itself, as opposed to a program that embeds the interpreter.
 bool is_python_command(const symbols::ElfFile& executable);
+// The same, unless it is too old for the bridge.
+bool is_traceable_python_command(const symbols::ElfFile& executable);
+
+// A plain -P. asks for the whole program, which here is the script. So it is left out of the
+// options that select among the interpreter's own functions.
+filter::Config filters_for_interpreter(const filter::Config& filters);
 
 // Whether the file holds the interpreter, or calls it.
 bool uses_python(const symbols::ElfFile& file);

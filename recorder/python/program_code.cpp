@@ -1,7 +1,6 @@
 #include "recorder/python/program_code.h"
 
 #include <algorithm>
-#include <filesystem>
 
 namespace mixtrace::recorder {
 namespace {
@@ -18,42 +17,32 @@ constexpr std::string_view kBoundedBuiltins[] = {
 // The second is the main module in a process that multiprocessing has spawned.
 bool is_main(std::string_view module) { return module == "__main__" || module == "__mp_main__"; }
 
-bool is_below(std::string_view path, std::string_view directory) {
-  if (directory == "/") return path.starts_with('/');
-  return !directory.empty() && path.starts_with(directory) &&
-         path.substr(directory.size()).starts_with('/');
-}
-
-bool is_installed(std::string_view path, std::string_view standard_library) {
-  return is_below(path, standard_library) || path.find("/site-packages/") != std::string::npos ||
-         path.find("/dist-packages/") != std::string::npos;
-}
-
 }  // namespace
 
-bool ProgramCode::contains(const CodeOrigin& code) const {
+bool ProgramCode::contains(const CodeOrigin& code, InstalledCode& installed) const {
   if (is_main(code.module)) return true;
   if (!package.empty() && code.module.substr(0, code.module.find('.')) == package) return true;
   if (code.file.starts_with("<frozen ")) return false;
   // Code that was compiled from text belongs to the module in whose globals it runs.
   const std::string& path = code.file.starts_with('<') ? code.module_file : code.file;
   if (path.empty()) return !code.module.starts_with("namedtuple_");
-  if (script_directory.empty()) return !is_installed(path, standard_library);
-  // A virtual environment is often below the script, and a script may itself be installed.
+  if (!installed.contains(path, standard_library)) return true;
+  // A script that is itself installed has its helpers beside it.
   return is_below(without_links(path), script_directory) &&
-         (!is_installed(path, standard_library) ||
-          is_installed(script_directory + '/', standard_library));
-}
-
-std::string without_links(const std::string& path) {
-  std::error_code error;
-  const std::string real = std::filesystem::weakly_canonical(path, error);
-  return error ? path : real;
+         installed.contains(script_directory + '/', standard_library);
 }
 
 std::string python_function_name(std::string_view module, std::string_view qualified_name) {
   if (is_main(module)) module = qualified_name == "<module>" ? "__main__" : "";
+  // These two get their public names only when the program imports importlib.
+  if (module == "_frozen_importlib") module = "importlib._bootstrap";
+  if (module == "_frozen_importlib_external") module = "importlib._bootstrap_external";
   return std::string(module) + (module.empty() ? "" : ".") + std::string(qualified_name);
+}
+
+bool is_importer(std::string_view name) {
+  return name == "builtins.__import__" ||
+         (name.starts_with("importlib.") && !name.ends_with("<module>"));
 }
 
 bool is_bounded_builtin(std::string_view name) {

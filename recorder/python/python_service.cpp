@@ -85,6 +85,7 @@ Answer PythonService::name_function(PythonFunction function, bool is_library) {
   Answer& answer = entry->second;
   if (!is_new) return answer;
   answer.is_library = is_library;
+  answer.is_importer = is_importer(function.name);
 
   const std::string module_path = function.file.empty() ? kBuiltinModule : function.file;
   function.module.names = {std::string(file_name(module_path))};
@@ -137,15 +138,24 @@ Answer PythonService::answer(const PythonQuestion& question, bool is_python_comm
       return {policy_for({.standard_library = program.standard_library,
                           .package = code.module.substr(0, code.module.find('.'))})};
     case Topic::kPlace:
-      return {.is_library = code.module == kAnnotationModule || !program.contains(code)};
+      return {.is_library =
+                  code.module == kAnnotationModule || !program.contains(code, installed_)};
     case Topic::kFunction:
       if (code.module == kAnnotationModule) return {.is_library = true};
       return name_function({.name = python_function_name(code.module, question.name),
                             .file = code.file.empty() ? "<unknown>" : code.file,
                             .line = question.numbers.line},
-                           !program.contains(code));
+                           !program.contains(code, installed_));
+    case Topic::kClass:
+      // Such as deque or Decimal. Programs make too many of them, and too quickly, to record each.
+      if (code.module_file.empty() ||
+          is_in_standard_library(code.module_file, program.standard_library)) {
+        return {.is_library = true};
+      }
+      [[fallthrough]];
     case Topic::kBuiltin:
-      return name_function({.name = question.name}, /*is_library=*/true);
+      return name_function({.name = python_function_name(code.module, question.name)},
+                           /*is_library=*/true);
     default:
       return {};
   }

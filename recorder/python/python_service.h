@@ -66,6 +66,7 @@ class PythonService {
   Tally& tally_;
 
   std::vector<ProgramCode> programs_{1};  // The first is that of a process before kStart.
+  InstalledCode installed_;
   std::map<std::string, trace::ModuleId> modules_;
   std::map<Identity, protocol::python::Answer> answers_;
   std::map<std::uint32_t, PythonFunction> functions_;

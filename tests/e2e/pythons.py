@@ -18,10 +18,14 @@ CONDA_PACKAGES = {
     "3.13": "python=3.13.*=*_cp313",
     "3.14": "python=3.14.*=*_cp314",
     "3.14t": "python=3.14.*=*_cp314t",
+    # With the tools that make compiled code, for the two ways of seeing calls that 3.11 lacks.
+    "3.10+tools": "python=3.10 cython greenlet numpy",
+    "3.13+tools": "python=3.13.*=*_cp313 cython greenlet nanobind numba",
 }
 # The system's is 3.11. The others differ from these only in offsets and opcodes.
 MAIN_VERSIONS = ["3.8", "system", "3.12", "3.14", "3.14t"]
 ALL_VERSIONS = [*MAIN_VERSIONS, "3.9", "3.10", "3.13"]
+WITH_TOOLS = ["3.10+tools", "system", "3.13+tools"]
 
 
 @dataclass
@@ -40,12 +44,30 @@ class Python:
         """Records a script, which must behave as it does untraced."""
         return self.box.transparent(options, self.program, *flags, self.write(source), **how)
 
+    def ask(self, *arguments):
+        return self.box.run(self.program, *arguments).ok().stdout.strip()
+
+    def build_extension(self, name, source, flags="", compiler=None):
+        include = self.ask("-c", "import sysconfig; print(sysconfig.get_path('include'))")
+        flags = f"-I{include} -shared -fPIC {flags}"
+        self.box.compile(source, flags, compiler=compiler, name=f"{name}.so")
+
+    def cythonize(self, name, source, flags=""):
+        self.ask("-m", "cython", "-3", self.write(source, f"{name}.pyx"), "-o", "generated.c")
+        self.build_extension(name, self.box.path / "generated.c", flags)
+
+
+def under(trace, name):
+    """The tree of the one call of that name."""
+    (call,) = (call for call in trace.calls() if call.name == name)
+    return str(call)
+
 
 def find_python(box, version):
     if version == "system":
         return Python(box, SYSTEM, version)
     try:
-        prefix = conda_environment(f"python-{version}", CONDA_PACKAGES[version])
+        prefix = conda_environment(f"python-{version}", *CONDA_PACKAGES[version].split())
     except Unavailable as reason:
         pytest.skip(str(reason))
     return Python(box, prefix / "bin" / "python", version)

@@ -5,16 +5,9 @@ import re
 import pytest
 
 from bench.environment import SOURCE
-from pythons import ALL_VERSIONS, SYSTEM, on
+from pythons import ALL_VERSIONS, SYSTEM, on, under
 
 MAIN = "__main__.<module>"
-BEFORE_QUALIFIED_NAMES = ("3.8", "3.9", "3.10")
-
-
-def under(trace, name):
-    """The tree of the one call of that name."""
-    (call,) = (call for call in trace.calls() if call.name == name)
-    return str(call)
 
 
 def warnings_of(trace):
@@ -28,8 +21,6 @@ def test_names_and_library_calls_are_those_of_uftrace(python):
         MAIN + "{builtins.__build_class__{Tally} run{Tally.__init__ Tally.add{posixpath.basename "
         "list.append} run.<locals>.<lambda>{builtins.len}}}"
     )
-    if python.version in BEFORE_QUALIFIED_NAMES:
-        expected = re.sub(r"Tally\.|run\.<locals>\.", "", expected)
     assert trace.tree() == expected
     assert warnings_of(trace) == []
 
@@ -361,7 +352,7 @@ def test_a_crash_shows_the_python_frames(python):
 
 
 @on("system")
-def test_the_program_is_the_code_below_the_script_that_is_not_installed(python, box):
+def test_the_program_is_the_code_that_is_not_installed(python, box):
     box.run(SYSTEM, "-m", "venv", "--without-pip", "app/env").ok()
     (packages,) = box.path.glob("app/env/lib/*/site-packages")
     for directory, name in (packages, "installed"), ("app", "own"), ("elsewhere", "far"):
@@ -374,7 +365,7 @@ def test_the_program_is_the_code_below_the_script_that_is_not_installed(python, 
     """
     python.write(source, "app/tool").chmod(0o755)
     trace = box.transparent("", "app/tool", env={"PYTHONPATH": "elsewhere"})
-    assert under(trace, "work") == "work{installed.outer own.outer{own.inner} far.outer}"
+    assert under(trace, "work") == "work{installed.outer own.outer{own.inner} far.outer{far.inner}}"
     assert [call.name for call in trace.calls() if not call.parent] == [MAIN]
 
 

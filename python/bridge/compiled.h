@@ -1,0 +1,43 @@
+// Tells which function of the trace a callable without Python code is: a built-in, the constructor
+// of a compiled class, or an object such as a ufunc or a function of Cython, numba or ctypes.
+#pragma once
+
+#include "python/bridge/functions.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime::python {
+
+// The caller must hold an OwnWork.
+void prepare_compiled_names();
+
+// For anything that is no built-in.
+Tag tag_of_object(Object* callable, Object* owner);
+Tag tag_of_builtin(Object* callable, const MethodDefinition& definition, Object* owner);
+
+// Its `function` is 0 for what runs Python code, which shows by itself. `owner` is a class that is
+// known to hold `callable`, or null. No exception may be pending.
+inline Tag tag_of_compiled(Object* callable, Object* owner = nullptr) {
+  if (type_of(callable) == interpreter.function_type) return kUnrecorded;
+  const MethodDefinition* const definition = definition_of(callable);
+  return definition != nullptr ? tag_of_builtin(callable, *definition, owner)
+                               : tag_of_object(callable, owner);
+}
+
+// False for what is not compiled, and for a built-in that is pruned or left out.
+inline bool may_be_recorded(Object* callable) {
+  const Tag tag = tag_of_compiled(callable);
+  return tag.function != 0 || !tag.has(Tag::kKnown);
+}
+
+// What pairs a call's exit with its entry. Bound built-ins are temporary, but share a definition.
+inline const void* key_of(Object* callable) {
+  const MethodDefinition* const definition = definition_of(callable);
+  return definition != nullptr ? static_cast<const void*>(definition) : callable;
+}
+
+// Whether the objects of the compiled type with this name only pass their calls on, or do next to
+// nothing.
+bool is_plumbing_type(const char* name);
+
+}  // namespace mixtrace::runtime::python
+#pragma GCC visibility pop

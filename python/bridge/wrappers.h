@@ -1,0 +1,20 @@
+// A library function behind a decorator is a nested library call, and hidden. So the call of the
+// wrapper, whose code serves all that the decorator was applied to, takes that function's name.
+#pragma once
+
+#include "python/bridge/functions.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime::python {
+
+// How many this code has, or 0 if it is no wrapper. The caller must hold an OwnWork.
+std::uint32_t free_variables_of_wrapper(Activation activation);
+
+// Without kIsBuiltin if this call keeps its own name.
+Tag tag_of_wrapped(Activation wrapper, std::uint32_t free_variables);
+
+// Whether it is a Python function of the program's. The caller must hold an OwnWork.
+bool is_program_function(Object* callable);
+
+}  // namespace mixtrace::runtime::python
+#pragma GCC visibility pop
