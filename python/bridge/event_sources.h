@@ -14,6 +14,8 @@ void monitor_calls_in(Object* code);
 
 // Up to 3.11: the frame evaluator of PEP 523, and the profile hook for built-ins.
 void start_frame_hook();
+// Puts our profile hook in or takes it out for the calling thread, and returns whether it was in.
+bool use_profile_hook(bool wanted);
 // The program is about to replace the calling thread's profile hook.
 void give_up_profile_hook();
 

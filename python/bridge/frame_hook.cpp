@@ -196,6 +196,14 @@ void start_frame_hook() {
   start_watching_call_sites();
 }
 
+bool use_profile_hook(bool wanted) {
+  if (interpreter.minor_version > 11) return false;
+  void* const state = PyThreadState_Get();
+  return interpreter.minor_version == 11   ? ThreadState<11>{state}.watch_builtins(wanted)
+         : interpreter.minor_version == 10 ? ThreadState<10>{state}.watch_builtins(wanted)
+                                           : ThreadState<9>{state}.watch_builtins(wanted);
+}
+
 // If the program called the built-in that does it, we shall not hear of that one's return.
 void give_up_profile_hook() {
   if (interpreter.policy.library_calls == protocol::python::LibraryCalls::kNone ||

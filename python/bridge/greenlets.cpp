@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "python/bridge/calls.h"
+#include "python/bridge/event_sources.h"
 
 namespace mixtrace::runtime::python {
 namespace {
@@ -79,7 +80,9 @@ void resume(Thread& thread, std::span<const SuspendedCall> calls) {
     frameless_calls = std::exchange(thread.frameless_calls, 0);
     suspend(thread, calls);
   }
+  const bool had_profile_hook = use_profile_hook(false);  // Each frame wants it in or out.
   Object* const result = real(first, second, third, fourth);
+  use_profile_hook(had_profile_hook);
   if (is_main) shared_call = nullptr;
   if (const ThreadAccess access(stack_pointer); access) {
     resume(*access, calls);

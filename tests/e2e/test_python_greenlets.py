@@ -40,6 +40,25 @@ def test_however_a_greenlet_is_entered_and_left(python, options):
     ]
 
 
+@on(*WITH_TOOLS)
+def test_a_greenlet_that_runs_a_library_leaves_the_programs_calls_alone(python):
+    library = """
+        import greenlet, os
+        def loop():
+            while True: os.getuid(); greenlet.getcurrent().parent.switch()
+    """
+    python.write(library, "site-packages/hub.py")
+    source = """
+        import greenlet, hub, os
+        def work(other):
+            for _ in range(3): other.switch(); os.getpid()
+        work(greenlet.greenlet(hub.loop))
+    """
+    trace = python.trace(source, env={"PYTHONPATH": "site-packages"})
+    assert stacks(trace, "posix.getpid", "posix.getuid") == [[MAIN, "work", "posix.getpid"]] * 3
+    assert stacks(trace, "hub.loop") == [[MAIN, "hub.loop"]] * 3
+
+
 @on("system")
 def test_a_switch_by_compiled_code_in_a_thread(python):
     hub = """
