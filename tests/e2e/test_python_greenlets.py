@@ -56,7 +56,7 @@ def test_a_greenlet_that_runs_a_library_leaves_the_programs_calls_alone(python):
     """
     trace = python.trace(source, env={"PYTHONPATH": "site-packages"})
     assert stacks(trace, "posix.getpid", "posix.getuid") == [[MAIN, "work", "posix.getpid"]] * 3
-    assert stacks(trace, "hub.loop") == [[MAIN, "hub.loop"]] * 3
+    assert stacks(trace, "hub.loop") == [[MAIN, "hub.loop"]] * 4  # The last is its death.
 
 
 @on("system")
