@@ -151,6 +151,13 @@ void prepare_compiled_names() {
   qualified_name_key = PyUnicode_InternFromString("__qualname__");
 }
 
+Object* plain_name_of(Object* object) {
+  Object* const name = PyObject_GenericGetAttr(object, name_key);
+  if (name == nullptr || type_of(name) == type_of(name_key)) return name;
+  Py_DecRef(name);
+  return nullptr;
+}
+
 Tag tag_of_object(Object* callable, Object* owner) {
   constexpr int kMostHolders = 8;  // A partial can be made to hold itself.
   for (int depth = 0; depth < kMostHolders; depth++) {

@@ -10,6 +10,10 @@ namespace mixtrace::runtime::python {
 // The caller must hold an OwnWork.
 void prepare_compiled_names();
 
+// A new reference to its `__name__`, which must be a plain attribute. Null, perhaps with an error
+// set, unless that is a str.
+Object* plain_name_of(Object* object);
+
 // For anything that is no built-in.
 Tag tag_of_object(Object* callable, Object* owner);
 Tag tag_of_builtin(Object* callable, const MethodDefinition& definition, Object* owner);

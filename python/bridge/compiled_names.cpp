@@ -128,10 +128,7 @@ void name_object(Object* callable, Object* name, bool has_own_look_up, Object* o
                  Inquiry& inquiry) {
   if (name_in_bases(owner, callable, inquiry)) return;
   const auto read = [&](const char* which, Text& text) {
-    if (has_own_look_up) return text.append(attribute(callable, which));
-    const Reference key(PyUnicode_InternFromString(which));
-    if (key != nullptr && is_plain_attribute(type_of(callable), which))
-      text.append(Reference(PyObject_GenericGetAttr(callable, key)));
+    text.append(has_own_look_up ? attribute(callable, which) : plain_attribute(callable, which));
   };
   read("__module__", inquiry.module);
   read("__qualname__", inquiry.name);
@@ -160,6 +157,13 @@ bool is_plain_attribute(Object* type, const char* name) {
   Object* const entry = find_in_type(type, name);
   return entry == nullptr || member<void*>(type_of(entry), kTypeDescrGet) == nullptr ||
          (!has_type_flag(entry, TypeFlag::kHeap) && type_of(entry) != interpreter.property_type);
+}
+
+Reference plain_attribute(Object* object, const char* name) {
+  const Reference key(PyUnicode_InternFromString(name));
+  const bool is_plain =
+      object != nullptr && key != nullptr && is_plain_attribute(type_of(object), name);
+  return Reference(is_plain ? PyObject_GenericGetAttr(object, key) : nullptr);
 }
 
 }  // namespace mixtrace::runtime::python

@@ -18,6 +18,8 @@ void name_member_of(Object* type, Inquiry& inquiry);
 
 // Whether PyObject_GenericGetAttr() reads it from an object of this type without running Python.
 bool is_plain_attribute(Object* type, const char* name);
+// Null unless it is such a one. `object` may be null.
+Reference plain_attribute(Object* object, const char* name);
 
 }  // namespace mixtrace::runtime::python
 #pragma GCC visibility pop

@@ -55,8 +55,8 @@ void store_tag(Object* code, Tag tag) {
   if (loads_modules(tag)) {
     tag.flags ^= Tag::kNamed | Tag::kHasAliases;
   } else if (tag.has(Tag::kLibrary) && interpreter.hides_nested_calls) {
-    if (const std::uint32_t variables = free_variables_of_wrapper(activation); variables > 0)
-      tag.flags ^= Tag::kNamed | Tag::kHasAliases | variables * Tag::kOneFreeVariable;
+    if (const std::uint32_t flags = flags_for_wrapper(activation); flags != 0)
+      tag.flags ^= Tag::kNamed | flags;
   }
   store_tag(activation.code, tag);
   return tag;
@@ -106,9 +106,8 @@ Tag learn_code(Activation activation) {
 Tag name_code(Activation activation, Tag tag) {
   if (!tag.has(Tag::kHasAliases)) tag = learn_name(activation, tag);
   if (!tag.has(Tag::kHasAliases)) return tag;
-  const Tag alias = loads_modules(tag)
-                        ? tag_of_loaded_extension(activation)
-                        : tag_of_wrapped(activation, tag.flags / Tag::kOneFreeVariable);
+  const Tag alias =
+      loads_modules(tag) ? tag_of_loaded_extension(activation) : tag_of_wrapped(activation, tag);
   if (alias.has(Tag::kIsBuiltin))
     return {alias.function, (tag.flags & ~Tag::kIsPlain) | alias.flags};
   // A module that has Python code shows by that.

@@ -24,7 +24,7 @@ struct Tag {
         1 << 10,  // It runs a library's module, and shows where the program imports that.
     // In place of kNamed: `function` holds, but each call may get the name of what it runs.
     kHasAliases = 1 << 11,
-    kOneFreeVariable = 1 << 24,  // With kHasAliases, the top byte counts them.
+    kOneFreeVariable = 1 << 24,  // With kHasAliases, the top byte counts those of a closure.
   };
   std::uint32_t function = 0;  // 0 if its calls are not recorded.
   std::uint32_t flags = 0;

@@ -7,11 +7,12 @@
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::python {
 
-// How many this code has, or 0 if it is no wrapper. The caller must hold an OwnWork.
-std::uint32_t free_variables_of_wrapper(Activation activation);
+// Tag::kHasAliases and what goes with it, or 0 if it is no wrapper. The caller must hold an
+// OwnWork.
+std::uint32_t flags_for_wrapper(Activation activation);
 
 // Without kIsBuiltin if this call keeps its own name.
-Tag tag_of_wrapped(Activation wrapper, std::uint32_t free_variables);
+Tag tag_of_wrapped(Activation wrapper, Tag own);
 
 // Whether it is a Python function of the program's. The caller must hold an OwnWork.
 bool is_program_function(Object* callable);

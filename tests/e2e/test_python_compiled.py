@@ -181,7 +181,7 @@ def test_numba(python):
         import numba
         @numba.njit
         def push(x): return x + 1
-        @numba.njit
+        @numba.vectorize
         def pull(x): return x - 1
         def work(): pull(push(1))
     """

@@ -121,21 +121,30 @@ def test_a_decorator_does_not_hide_the_name(python):
             @checked
             def refine(self): pass
         nap = checked(time.sleep)
+        class Counted:
+            def __init__(self, f): functools.update_wrapper(self, f)
+            def __call__(self): self.__wrapped__()
+        @Counted
+        def load(): pass
     """
     python.write(library, "site-packages/lib.py")
     source = """
         import functools, lib
         @lib.checked
         def own(): pass
+        @lib.Counted
+        def save(): pass
         @functools.lru_cache(None)
         def cached(): pass
         def work(mesh):
             for _ in range(2): lib.solve(); lib.plot(); mesh.refine(); lib.nap(0); own()
-            cached(); cached()
+            cached(); cached(); lib.load(); save()
         work(lib.Mesh())
     """
     once = "lib.solve lib.plot lib.Mesh.refine time.sleep lib.checked.<locals>.wrapper{own}"
-    assert under(python.trace(source, env=INSTALLED), "work") == f"work{{{once} {once} cached}}"
+    assert under(python.trace(source, env=INSTALLED), "work") == (
+        f"work{{{once} {once} cached lib.load save.__call__{{save}}}}"
+    )
 
 
 @on("3.8", "3.9", "3.10", "system")
