@@ -96,7 +96,7 @@ class CallWalker {
     if (chunks_[index].last < scope_.range_begin() || chunks_[index].first > scope_.range_end()) {
       return false;
     }
-    if (!scope_.reader().read_chunk(stream_, index, chunk)) {
+    if (!scope_.read_chunk(stream_, index, chunk)) {
       cut_off();
       note_gap(index, chunks_[index].event_count);
       after_damage_ = true;

@@ -1,5 +1,7 @@
 #include "analysis/function_names.h"
 
+#include "symbols/lambda_names.h"
+
 namespace mixtrace::analysis {
 namespace {
 
@@ -10,12 +12,43 @@ constexpr NameId kNotYetKnown{UINT32_MAX};
 FunctionNames::FunctionNames(const trace::Metadata& metadata, symbols::DemangleStyle style)
     : metadata_(metadata), style_(style), by_function_(metadata.functions.size(), kNotYetKnown) {}
 
+// Template instances of one lambda are not several.
+bool FunctionNames::is_shared_by_lambdas(const std::string& name) {
+  if (lambdas_.empty()) {
+    for (std::uint32_t index = 0; index < metadata_.functions.size(); index++) {
+      const std::string& symbol = metadata_.functions[index].symbol;
+      if (symbols::may_have_lambda_name(symbol))
+        lambdas_[symbols::demangle(symbol, style_)].functions.push_back(trace::FunctionId{index});
+    }
+  }
+  Lambdas& alike = lambdas_[name];
+  if (alike.are_several || alike.functions.size() < 2) return alike.are_several.value_or(false);
+  std::unordered_map<std::string, std::string> by_instance;
+  for (const trace::FunctionId function : alike.functions) {
+    const auto lambda = symbols::lambda_name(metadata_.functions[index_of(function)].symbol);
+    if (lambda &&
+        by_instance.try_emplace(lambda->instance, lambda->text).first->second != lambda->text)
+      return alike.are_several.emplace(true);
+  }
+  return alike.are_several.emplace(false);
+}
+
+std::string FunctionNames::text_of(const std::string& symbol) {
+  std::string name = symbols::demangle(symbol, style_);
+  if (style_ != symbols::DemangleStyle::kSimple || !symbols::may_have_lambda_name(symbol) ||
+      !is_shared_by_lambdas(name)) {
+    return name;
+  }
+  const std::optional<symbols::LambdaName> longer = symbols::lambda_name(symbol);
+  return longer ? longer->text : name;
+}
+
 NameId FunctionNames::id_of(trace::FunctionId function) {
   NameId& id = by_function_[trace::index_of(function)];
   if (id == kNotYetKnown) {
     const std::string& symbol = metadata_.functions[trace::index_of(function)].symbol;
     const auto [entry, is_new] =
-        by_text_.try_emplace(symbols::demangle(symbol, style_), static_cast<NameId>(texts_.size()));
+        by_text_.try_emplace(text_of(symbol), static_cast<NameId>(texts_.size()));
     if (is_new) texts_.emplace_back(entry->first);
     id = entry->second;
   }

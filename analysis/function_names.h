@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <unordered_map>
@@ -27,11 +28,20 @@ class FunctionNames {
   std::string_view of(trace::FunctionId function);
 
  private:
+  struct Lambdas {
+    std::vector<trace::FunctionId> functions;
+    std::optional<bool> are_several;
+  };
+
+  std::string text_of(const std::string& symbol);
+  bool is_shared_by_lambdas(const std::string& name);
+
   const trace::Metadata& metadata_;
   symbols::DemangleStyle style_;
   std::vector<NameId> by_function_;
   std::unordered_map<std::string, NameId> by_text_;
-  std::vector<std::string_view> texts_;  // The keys of by_text_, which never move.
+  std::vector<std::string_view> texts_;               // The keys of by_text_, which never move.
+  std::unordered_map<std::string, Lambdas> lambdas_;  // By simple name, once one is asked for.
 };
 
 // Where the function was in the processes of `session` at `time`.

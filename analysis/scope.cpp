@@ -1,13 +1,16 @@
 #include "analysis/scope.h"
 
 #include <algorithm>
+#include <map>
 #include <set>
 #include <string_view>
 #include <utility>
 
 #include "analysis/switches.h"
+#include "filter/pattern.h"
 #include "trace/events.h"
 #include "trace/kernel_events.h"
+#include "utils/error.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 
@@ -79,6 +82,7 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
                  selection.max_depth < protocol::kLargestMaxDepth || !selection.starts_tracing;
   has_conditions_ = rules.uses(FunctionRule::kCondition);
   has_backtraces_ = rules.uses(FunctionRule::kBacktrace);
+  if (selection.phase != filter::Phase::kRawDump) split_parts_ = SplitParts(metadata_);
   choose_events(selection);
   if (hides_calls_ || focus) match_functions(rules, selection, focus);
   choose_kernel_side(selection);
@@ -93,6 +97,12 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
     switches_ = find_switches(*this, selection.starts_tracing);
   }
   starts_tracing_ = selection.starts_tracing;
+}
+
+bool Scope::read_chunk(trace::StreamId stream, std::size_t index, trace::Chunk& chunk) const {
+  if (!reader_.read_chunk(stream, index, chunk)) return false;
+  split_parts_.join(chunk);
+  return true;
 }
 
 void Scope::choose_events(const Selection& selection) {
@@ -172,7 +182,7 @@ void Scope::match_functions(const filter::RuleSet& rules, const Selection& selec
     const trace::Function& function = metadata_.functions[index];
     const bool is_library_call = function.kind == trace::FunctionKind::kLibraryCall;
     FunctionFilter& filter = filters_[index];
-    filter.focus = focus && symbols::demangle(function.symbol, demangle_) == *focus;
+    filter.focus = focus && filter::DisplayedName(function.symbol, demangle_).is(*focus);
     // Patterns are about the program's functions: `-F ^l` does not mean linux:schedule.
     if (index == 0 || filter.is_event) return;
     filter.rule = rules.match(modules[trace::index_of(function.module)],
@@ -188,6 +198,26 @@ void Scope::match_functions(const filter::RuleSet& rules, const Selection& selec
                  const std::size_t end = std::min(count, (batch + 1) * kFunctionsPerBatch);
                  for (std::size_t i = batch * kFunctionsPerBatch; i < end; i++) match(i);
                });
+  if (focus) narrow_focus(*focus);
+}
+
+// A Fortran procedure's own name may be that of several, whose calls must not be added up.
+void Scope::narrow_focus(const std::string& focus) {
+  std::map<std::string, std::vector<FunctionFilter*>> by_name;
+  for (std::size_t index = 0; index < filters_.size(); index++) {
+    if (!filters_[index].focus) continue;
+    by_name[symbols::demangle(metadata_.functions[index].symbol, demangle_)].push_back(
+        &filters_[index]);
+  }
+  if (by_name.size() < 2) return;
+  if (by_name.erase(focus) == 0) {
+    throw Error("cannot tell which function '" + focus + "' is",
+                "both " + by_name.begin()->first + " and " + by_name.rbegin()->first + " fit",
+                "give the whole name");
+  }
+  for (const auto& [name, others] : by_name) {
+    for (FunctionFilter* const filter : others) filter->focus = false;
+  }
 }
 
 void Scope::select_tasks(const std::vector<std::int32_t>& tids) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "analysis/selection.h"
+#include "analysis/split_parts.h"
 #include "analysis/tasks.h"
 #include "filter/selection.h"
 #include "protocol/filter_machine.h"
@@ -45,6 +46,9 @@ class Scope {
   const trace::Stream& stream(trace::StreamId id) const {
     return metadata_.streams[trace::index_of(id)];
   }
+
+  // As the reader's, but a call of a function that the compiler has split is one call.
+  bool read_chunk(trace::StreamId stream, std::size_t index, trace::Chunk& chunk) const;
 
   symbols::DemangleStyle demangle() const { return demangle_; }
   const protocol::FilterSettings& settings() const { return settings_; }
@@ -98,6 +102,7 @@ class Scope {
  private:
   void match_functions(const filter::RuleSet& rules, const Selection& selection,
                        const std::optional<std::string>& focus);
+  void narrow_focus(const std::string& focus);
   void choose_events(const Selection& selection);
   void choose_kernel_side(const Selection& selection);
   void place_range(const Selection& selection);
@@ -122,6 +127,7 @@ class Scope {
   std::vector<trace::Nanos> switches_;
   bool has_focus_;
   std::vector<FunctionFilter> filters_;
+  SplitParts split_parts_;
   std::vector<Task> tasks_;
   std::vector<trace::StreamId> streams_;
   std::uint64_t event_count_ = 0;

@@ -231,7 +231,7 @@ class Timeline::Cursor {
 
   void read_next_slice() {
     trace::Chunk& decoded = timeline_.decoded_;
-    if (timeline_.scope_.reader().read_chunk(stream_, next_chunk_ - 1, decoded) &&
+    if (timeline_.scope_.read_chunk(stream_, next_chunk_ - 1, decoded) &&
         decoded.events.size() == chunk_size_) {
       copy_slice();
     } else {

@@ -87,6 +87,7 @@ struct ModuleFacts {
   std::vector<Call> calls;
   std::vector<Hazard> hazards;
   std::vector<SystemCall> system_calls;  // Only find_system_calls() looks for them.
+  std::vector<char> names;  // Only the recorder fills it in; see ModuleFile::name_of().
 
   std::span<const Hazard> hazards_of(const FunctionFacts& function) const {
     return std::span(hazards).subspan(function.first_hazard, function.hazard_count);

@@ -2,12 +2,15 @@
 
 #include <fnmatch.h>
 #include <regex.h>
+#include <strings.h>
 
 #include <algorithm>
 #include <array>
 #include <atomic>
 #include <mutex>
 
+#include "symbols/lambda_names.h"
+#include "symbols/stored_symbol.h"
 #include "utils/log.h"
 
 namespace mixtrace::filter {
@@ -37,7 +40,50 @@ bool is_operator_name(std::string_view text) {
                    text.substr(at + sizeof "operator" - 1)) != std::end(kSpellings);
 }
 
+using Alternative = DisplayedName::Alternative;
+
+// ocean::advect::inner is also advect::inner and inner.
+void add_alternatives(std::string_view name, bool is_fortran, bool is_owner,
+                      std::vector<Alternative>& all) {
+  for (;;) {
+    all.push_back({std::string(name), Alternative::kName, is_owner});
+    if (!is_fortran) return;
+    all.push_back({std::string(name), Alternative::kFortran, is_owner});
+    const std::size_t end = name.find("::");
+    if (end == std::string_view::npos) return;
+    name.remove_prefix(end + 2);
+  }
+}
+
 }  // namespace
+
+const std::vector<Alternative>& DisplayedName::alternatives() {
+  if (alternatives_) return *alternatives_;
+  std::vector<Alternative>& all = alternatives_.emplace();
+  if (symbols::is_ordinary_symbol(symbol_)) return all;
+  for (const symbols::SourceName& name : symbols::source_names(symbol_, style_)) {
+    add_alternatives(name.text, name.is_fortran, false, all);
+    if (name.owner_size != 0)
+      add_alternatives(std::string_view(name.text).substr(0, name.owner_size), name.is_fortran,
+                       true, all);
+  }
+  all.push_back({std::string(symbols::linker_symbol(symbol_)), Alternative::kExact});
+  return all;
+}
+
+bool DisplayedName::is(const std::string& text, bool with_owner) {
+  if (get() == text) return true;
+  // A lambda's longer name is slow to make, and ends as the simple one does.
+  if (text.find("$_") != std::string::npos && text.ends_with(get().substr(get().rfind(':') + 1))) {
+    const std::optional<symbols::LambdaName> longer = symbols::lambda_name(symbol_);
+    if (longer && longer->text == text) return true;
+  }
+  return std::ranges::any_of(alternatives(), [&](const Alternative& other) {
+    if (other.is_owner && !with_owner) return false;
+    return other.kind == Alternative::kFortran ? ::strcasecmp(other.text.c_str(), text.c_str()) == 0
+                                               : other.text == text;
+  });
+}
 
 std::string pattern_for(std::string_view name, PatternLanguage language) {
   const bool is_regex = language == PatternLanguage::kRegex;
@@ -139,24 +185,30 @@ void Pattern::compile_regex() {
 Pattern::Pattern(Pattern&&) noexcept = default;
 Pattern::~Pattern() = default;
 
-bool Pattern::matches(DisplayedName& name) const {
+bool Pattern::fits(const std::string& name) const {
   switch (kind_) {
-    case Kind::kEverything:
-      return true;
-    case Kind::kEqual:
-      return name.get() == text_;
     case Kind::kPrefix:
-      return name.get().starts_with(text_);
+      return name.starts_with(text_);
     case Kind::kSubstring:
-      return name.get().find(text_) != std::string::npos;
-    // A name pasted from a report selects itself, although f(int) or operator[] as a pattern does
-    // not.
+      return name.find(text_) != std::string::npos;
     case Kind::kGlob:
-      return name.get() == text_ || ::fnmatch(text_.c_str(), name.get().c_str(), 0) == 0;
+      return ::fnmatch(text_.c_str(), name.c_str(), 0) == 0;
     case Kind::kRegex:
-      return name.get() == text_ || regex_->matches(name.get());
+      return regex_->matches(name);
+    default:
+      return false;
   }
-  return false;
+}
+
+bool Pattern::matches(DisplayedName& name, bool with_owner) const {
+  if (kind_ == Kind::kEverything) return true;
+  // A name pasted from a report selects itself, although f(int) or operator[] as a pattern does
+  // not.
+  if (kind_ != Kind::kPrefix && kind_ != Kind::kSubstring && name.is(text_, with_owner))
+    return true;
+  return fits(name.get()) || std::ranges::any_of(name.alternatives(), [&](const auto& other) {
+           return other.kind == other.kName && (with_owner || !other.is_owner) && fits(other.text);
+         });
 }
 
 }  // namespace mixtrace::filter

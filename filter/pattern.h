@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "filter/config.h"
 
@@ -16,15 +17,31 @@ class DisplayedName {
   DisplayedName(std::string_view symbol, symbols::DemangleStyle style)
       : symbol_(symbol), style_(style) {}
 
+  // Another name by which the user may mean the function.
+  struct Alternative {
+    enum Kind {
+      kName,     // One of several that are shown, or a Fortran procedure's without its module.
+      kFortran,  // Likewise, but only for a plain name, in either case.
+      kExact,    // Only for a plain name, such as the linker's symbol.
+    };
+    std::string text;
+    Kind kind = kName;
+    bool is_owner = false;  // It names the owner of this OpenMP region.
+  };
+
   const std::string& get() {
     if (!name_) name_ = symbols::demangle(symbol_, style_);
     return *name_;
   }
+  const std::vector<Alternative>& alternatives();
+  // Whether this plain name means the function. A region goes by its owner's too, if that is asked.
+  bool is(const std::string& text, bool with_owner = false);
 
  private:
   std::string_view symbol_;
   symbols::DemangleStyle style_;
   std::optional<std::string> name_;
+  std::optional<std::vector<Alternative>> alternatives_;
 };
 
 bool has_pattern_characters(std::string_view text);
@@ -39,7 +56,8 @@ class Pattern {
   Pattern(Pattern&&) noexcept;
   ~Pattern();
 
-  bool matches(DisplayedName& name) const;
+  // `with_owner` is as for DisplayedName::is().
+  bool matches(DisplayedName& name, bool with_owner = false) const;
   bool is_exact() const { return kind_ == Kind::kEqual; }
 
  private:
@@ -47,6 +65,7 @@ class Pattern {
   class Regex;
 
   void compile_regex();
+  bool fits(const std::string& name) const;
 
   Kind kind_ = Kind::kEqual;
   std::string text_;

@@ -27,7 +27,9 @@ bool is_kernel_word(const std::string& word) {
 Selector::Selector(std::string option, const Item& item, DefaultScope scope, const Config& config)
     : option_(std::move(option)),
       text_(item.text),
-      pattern_(item.pattern, config.language, config.demangle) {
+      pattern_(item.pattern, config.language, config.demangle),
+      covers_regions_(item.actions.empty() &&
+                      (option_ == "-F" || option_ == "-N" || option_ == "-P" || option_ == "-U")) {
   if (item.modules.empty())
     (scope == DefaultScope::kAllModules ? all_modules_ : executable_) = true;
   const std::string what = "cannot use " + option_ + " '" + text_ + "'";
@@ -64,7 +66,8 @@ bool Selector::covers(const ModuleRef& module) const { return searches(module, t
 
 bool Selector::matches(const ModuleRef& module, const FunctionRef& function,
                        DisplayedName& name) const {
-  if (!searches(module, function.is_library_call) || !pattern_.matches(name)) return false;
+  if (!searches(module, function.is_library_call) || !pattern_.matches(name, covers_regions_))
+    return false;
   matched_.raise();
   return true;
 }

@@ -47,6 +47,7 @@ class Selector {
 
   std::string option_, text_;
   Pattern pattern_;
+  bool covers_regions_;  // The name of a function stands for its OpenMP regions too.
   bool all_modules_ = false;
   bool kernel_ = false;
   bool executable_ = false;

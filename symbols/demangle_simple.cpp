@@ -12,13 +12,12 @@ struct SpecialName {
   bool of_type;
 };
 
-// The prefixes are uftrace's, which has the two for typeinfo the wrong way round.
 constexpr SpecialName kSpecialNames[] = {
     {"TV", "__vtable__", true},
     {"TT", "__VTT__", true},
     {"TC", "__construction_vtable__", true},
-    {"TI", "__typeinfo_name__", true},
-    {"TS", "__typeinfo__", true},
+    {"TI", "__typeinfo__", true},
+    {"TS", "__typeinfo_name__", true},
     {"GV", "__guard_variable__", false},
     {"GR", "__ref_temp__", false},
     {"TW", "TLS_wrap::", false},

@@ -18,6 +18,10 @@ bool is_rust_symbol(std::string_view symbol);
 std::optional<std::string> simple_rust_name(std::string_view symbol);
 std::optional<std::string> full_rust_name(std::string_view symbol);
 
+// Of gfortran's and flang's module procedures, and of what fortran_symbol() has made.
+std::optional<std::string> fortran_name(std::string_view symbol);
+std::optional<std::string> made_up_fortran_name(std::string_view symbol);
+
 // Collects what one of libiberty's demanglers prints. Back-references can double a name again and
 // again, so it stops the demangler when the name gets too long.
 class NameCollector {

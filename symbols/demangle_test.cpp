@@ -66,8 +66,8 @@ constexpr std::pair<const char*, const char*> kSimpleNames[] = {
     {"_ZTVN2ns1AE", "__vtable__ns::A"},
     {"_ZTT1A", "__VTT__A"},
     {"_ZTC1A0_1B", "__construction_vtable__A"},
-    {"_ZTI1A", "__typeinfo_name__A"},
-    {"_ZTS1A", "__typeinfo__A"},
+    {"_ZTI1A", "__typeinfo__A"},
+    {"_ZTS1A", "__typeinfo_name__A"},
     {"_ZGVZ1fvE1x", "__guard_variable__f::x"},
     {"_ZGR1x_", "__ref_temp__x"},
     {"_ZTWN2ns1xE", "TLS_wrap::ns::x"},
@@ -100,8 +100,9 @@ TEST(Demangle, FullStyleIsTheWholeSignature) {
 
 TEST(Demangle, WhatIsNotMangledStaysAsItIs) {
   for (const char* symbol :
-       {"", "f", "i", "_Z", "_R", "_Run", "_ZN3fo", "_Z99999999999999999999999f",
-        "work.constprop.0", "_GLOBAL__sub_I_main.cpp", "_ZGVbN2v_cos"}) {
+       {"", "f", "i", "_Z", "_R", "_Run", "_ZN3fo", "_Z99999999999999999999999f", "Model.part",
+        "Encoder.default", "sea.cold", "solve_", "_QPA", "__init__", "_GLOBAL__sub_I_main.cpp",
+        "_ZGVbN2v_cos"}) {
     EXPECT_EQ(simple(symbol), symbol);
     EXPECT_EQ(full(symbol), symbol);
   }

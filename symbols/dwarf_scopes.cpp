@@ -6,8 +6,10 @@
 #include <optional>
 #include <string_view>
 #include <tuple>
+#include <utility>
 
-#include "symbols/demangle.h"
+#include "symbols/generated_symbols.h"
+#include "symbols/stored_symbol.h"
 
 namespace mixtrace::symbols {
 namespace {
@@ -61,6 +63,16 @@ auto source_order(Dwarf_Die& die) {
 }
 
 }  // namespace
+
+bool is_fortran(Dwarf_Die die) {
+  constexpr int kFortran18 = 0x2d;
+  Dwarf_Die declaration = declaration_of(die), unit;
+  if (dwarf_diecu(&declaration, &unit, nullptr, nullptr) == nullptr) return false;
+  const int language = dwarf_srclang(&unit);
+  return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
+         language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
+         language == DW_LANG_Fortran08 || language == kFortran18;
+}
 
 void InlinedCalls::collect(Dwarf_Die& scope, std::vector<Range>& ranges, int depth) {
   Dwarf_Die die;
@@ -122,7 +134,11 @@ std::vector<Dwarf_Die> FunctionNames::scopes_around(Dwarf_Die die) {
 std::size_t FunctionNames::lambdas_before(Dwarf_Die lambda, Dwarf_Die scope, int depth) {
   std::size_t count = 0;
   for (Dwarf_Die child : children_of(scope)) {
-    if (dwarf_tag(&child) == DW_TAG_lexical_block && depth < kMaxScopeDepth) {
+    const char* const name =
+        dwarf_tag(&child) == DW_TAG_subprogram ? dwarf_diename(&child) : nullptr;
+    const bool is_block =
+        dwarf_tag(&child) == DW_TAG_lexical_block || (name != nullptr && parse_region(name));
+    if (is_block && depth < kMaxScopeDepth) {
       count += lambdas_before(lambda, child, depth + 1);
     } else if (is_class(child) && dwarf_diename(&child) == nullptr &&
                source_order(child) < source_order(lambda)) {
@@ -132,31 +148,78 @@ std::size_t FunctionNames::lambdas_before(Dwarf_Die lambda, Dwarf_Die scope, int
   return count;
 }
 
+// Outside functions, a lambda's symbol has the name of the variable that holds it.
+std::string FunctionNames::name_of_lambda(Dwarf_Die lambda, Dwarf_Die scope) {
+  for (Dwarf_Die child : children_of(scope)) {
+    Dwarf_Attribute attribute;
+    Dwarf_Die type;
+    if (dwarf_tag(&child) == DW_TAG_variable && dwarf_diename(&child) != nullptr &&
+        dwarf_formref_die(dwarf_attr(&child, DW_AT_type, &attribute), &type) != nullptr &&
+        dwarf_peel_type(&type, &type) == 0 && type.addr == lambda.addr) {
+      return std::string(dwarf_diename(&child)) + "::$_0";
+    }
+  }
+  return "$_" + std::to_string(lambdas_before(lambda, scope, 0));
+}
+
+std::string FunctionNames::of_procedure(Dwarf_Die procedure) {
+  std::vector<Dwarf_Die> scopes = scopes_around(declaration_of(procedure));
+  scopes.push_back(procedure);
+  std::string name;
+  for (Dwarf_Die& scope : scopes) {
+    const char* const own = text_of(scope, DW_AT_name);
+    const int tag = dwarf_tag(&scope);
+    if (own == nullptr || (tag != DW_TAG_module && tag != DW_TAG_subprogram) || parse_region(own))
+      continue;
+    // Only its symbol tells in which module a submodule's procedure was declared.
+    const char* const symbol =
+        tag == DW_TAG_subprogram ? text_of(scope, DW_AT_linkage_name) : nullptr;
+    SourceName known =
+        source_names(symbol != nullptr ? symbol : "", DemangleStyle::kSimple).front();
+    if (known.is_fortran) {
+      name = std::move(known.text);
+    } else {
+      name.append(name.empty() ? "" : "::")
+          .append(without_clone_suffixes(without_master_prefix(own)));
+    }
+  }
+  return name.empty() ? name : fortran_symbol(name);
+}
+
 std::string FunctionNames::of(Dwarf_Die function, int depth) {
+  const char* const own_name = text_of(function, DW_AT_name);
+  if (own_name != nullptr && parse_region(own_name)) return own_name;
+  if (is_fortran(function)) return of_procedure(function);
   for (const unsigned attribute : {DW_AT_linkage_name, DW_AT_MIPS_linkage_name}) {
     if (const char* const mangled = text_of(function, attribute)) return mangled;
   }
-  const char* const own_name = text_of(function, DW_AT_name);
   if (own_name == nullptr) return {};
   Dwarf_Die declaration = declaration_of(function);
   std::string name;
   std::optional<Dwarf_Die> outer_function;
   bool is_member = false;
+  Dwarf_Die parent;
+  if (dwarf_diecu(&declaration, &parent, nullptr, nullptr) == nullptr) return own_name;
   for (Dwarf_Die scope : scopes_around(declaration)) {
+    const Dwarf_Die outer_scope = std::exchange(parent, scope);
     const int tag = dwarf_tag(&scope);
     const char* const scope_name = dwarf_diename(&scope);
     if (tag == DW_TAG_subprogram) {
-      outer_function = scope;
+      // A lambda in an OpenMP region is one of the owner's.
+      if (scope_name == nullptr || !parse_region(scope_name)) outer_function = scope;
     } else if (tag == DW_TAG_namespace) {
       name += std::string(scope_name != nullptr ? scope_name : "_GLOBAL__N_1") + "::";
     } else if (is_class(scope)) {
       is_member = true;
       if (outer_function && depth < kMaxScopeDepth)
         name = demangle(of(*outer_function, depth + 1), DemangleStyle::kSimple) + "::";
-      name += scope_name != nullptr
-                  ? std::string(without_arguments(scope_name))
-                  : "$_" + std::to_string(outer_function ? lambdas_before(scope, *outer_function, 0)
-                                                         : 0);
+      if (scope_name != nullptr) {
+        name += without_arguments(scope_name);
+      } else if (outer_function) {
+        name += "$_" + std::to_string(lambdas_before(scope, *outer_function, 0));
+      } else {
+        name += name_of_lambda(scope, outer_scope);
+      }
       name += "::";
       outer_function.reset();
     }

@@ -24,6 +24,9 @@ void for_each_range(Dwarf_Die& die, Visit visit) {
   }
 }
 
+// Whether the entry was declared in a unit of that language.
+bool is_fortran(Dwarf_Die die);
+
 class InlinedCalls {
  public:
   // The DW_TAG_inlined_subroutine entries inside `function` that hold the address, outermost first.
@@ -46,12 +49,15 @@ class FunctionNames {
   // The function's mangled name. GCC gives none to a function that other files cannot call, so that
   // gets the name which the simple style of demangling would make of its symbol.
   std::string of(Dwarf_Die function) { return of(function, 0); }
+  // A symbol for a Fortran procedure, with its module and hosts. An OpenMP region gets its owner's.
+  std::string of_procedure(Dwarf_Die procedure);
 
  private:
   std::string of(Dwarf_Die function, int depth);
   const std::vector<Dwarf_Die>& children_of(Dwarf_Die scope);
   std::vector<Dwarf_Die> scopes_around(Dwarf_Die die);
   std::size_t lambdas_before(Dwarf_Die lambda, Dwarf_Die scope, int depth);
+  std::string name_of_lambda(Dwarf_Die lambda, Dwarf_Die scope);
 
   std::unordered_map<const void*, std::vector<Dwarf_Die>> children_;
 };

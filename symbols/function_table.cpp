@@ -105,6 +105,14 @@ const Section* find_symtab(const ElfFile& file) {
   return nullptr;
 }
 
+bool is_fortran_source(std::string_view path) {
+  constexpr std::string_view kExtensions[] = {".f",   ".for", ".ftn", ".fpp", ".f77",
+                                              ".f90", ".f95", ".f03", ".f08", ".f18"};
+  std::string extension(path.substr(std::min(path.rfind('.'), path.size())));
+  std::ranges::replace(extension, 'F', 'f');
+  return std::ranges::count(kExtensions, extension) != 0;
+}
+
 std::vector<Label> read_labels(const ElfFile& file, const ElfFile& file_with_symtab, Wanted wanted,
                                std::vector<Label> labels = {}) {
   if (const Section* section = find_symtab(file_with_symtab)) {
@@ -132,6 +140,9 @@ FunctionSymbol merge_labels(std::span<const Label> labels) {
   for (const Label& label : labels) {
     function.size = std::max(function.size, label.size);
     function.indirect |= label.type == STT_GNU_IFUNC;
+    // In C++, every inline function and template instance is weak.
+    function.has_declared_alias |=
+        label.superseded || (label.binding == STB_WEAK && !label.name.starts_with("_Z"));
     if (label.type != STT_NOTYPE && &label != &best && label.name != best.name)
       aliases.push_back(label.name);
   }
@@ -217,6 +228,25 @@ std::vector<VariableSymbol> FunctionTable::variables() const {
     variables.back() = {label.address, label.size, label.name};
   }
   return variables;
+}
+
+bool FunctionTable::has_fortran() const {
+  // Link-time optimisation leaves no names of source files.
+  if (file_->imports("_gfortran_set_args")) return true;
+  const ElfFile& file = debug_file_ ? *debug_file_ : *file_;
+  const Section* const section = find_symtab(file);
+  if (section == nullptr) return false;
+  const ElfFile::Impl& impl = file.impl();
+  const Table<Elf64_Sym> symbols(impl.section_bytes(*section));
+  const Bytes strings =
+      impl.section_bytes(impl.section_headers[section - impl.sections.data()].sh_link);
+  for (std::size_t i = 1; i < symbols.size(); i++) {
+    if (ELF64_ST_TYPE(symbols[i].st_info) == STT_FILE &&
+        is_fortran_source(string_at(strings, symbols[i].st_name))) {
+      return true;
+    }
+  }
+  return false;
 }
 
 bool is_in_plt(const ElfFile& file, std::uint64_t address) {

@@ -26,6 +26,9 @@ struct FunctionSymbol {
   std::vector<std::string_view> aliases;  // Other names of the same address.
   StartFrame start_frame = StartFrame::kUnknown;
   bool indirect = false;  // An ifunc's resolver.
+  // One of its names is weak or outdated, as a library gives them. Others may be there because the
+  // linker has folded identical functions.
+  bool has_declared_alias = false;
 };
 
 struct VariableSymbol {
@@ -49,6 +52,9 @@ class FunctionTable {
 
   // No .symtab was found, here or in a debug file, and no names were saved.
   bool stripped() const { return stripped_; }
+
+  // Whether .symtab lists a Fortran source file, or the file has a Fortran main program.
+  bool has_fortran() const;
 
  private:
   std::shared_ptr<const ElfFile> file_;

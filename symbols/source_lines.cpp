@@ -255,6 +255,26 @@ std::optional<SourceLine> SourceLines::of_instruction(std::uint64_t address) {
   return row_position(*unit, dwarf_getsrc_die(&unit->die, address));
 }
 
+std::optional<SourceLine> SourceLines::first_line_at(std::uint64_t address) {
+  const std::lock_guard lock(impl_->mutex);
+  Unit* unit = impl_->unit_at(address);
+  if (unit == nullptr) return std::nullopt;
+  return row_position(*unit, first_row_at(*unit, address));
+}
+
+std::optional<std::string> SourceLines::fortran_name_at(std::uint64_t address) {
+  const std::lock_guard lock(impl_->mutex);
+  Unit* unit = impl_->unit_at(address);
+  if (unit == nullptr) return std::nullopt;
+  // Link-time optimisation puts the functions of all languages into units of this name.
+  const char* const unit_name = dwarf_diename(&unit->die);
+  const bool is_mixed = unit_name != nullptr && std::string_view(unit_name) == "<artificial>";
+  if (!is_mixed && !is_fortran(unit->die)) return "";
+  Dwarf_Die* function = function_at(*unit, address);
+  if (function == nullptr) return std::nullopt;
+  return is_fortran(*function) ? impl_->names.of_procedure(*function) : "";
+}
+
 std::vector<SourceFrame> SourceLines::frames_at(std::uint64_t start, std::uint64_t address) {
   const std::lock_guard lock(impl_->mutex);
   std::vector<SourceFrame> frames(1);

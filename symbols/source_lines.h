@@ -23,7 +23,7 @@ struct SourceLine {
 };
 
 struct InlinedFunction {
-  std::string symbol;  // Mangled, or as the simple style of demangling would show it.
+  std::string symbol;  // Mangled, made up, or as the simple style would show it.
   std::optional<SourceLine> definition;
 };
 
@@ -42,6 +42,11 @@ class SourceLines {
   // Where the function that starts at this address is defined.
   std::optional<SourceLine> of_function(std::uint64_t address);
   std::optional<SourceLine> of_instruction(std::uint64_t address);
+  // Where the code that starts at this address begins. It reads only the unit's line table.
+  std::optional<SourceLine> first_line_at(std::uint64_t address);
+  // A symbol that names the Fortran procedure which starts there, or which owns that OpenMP region.
+  // Empty for another language, and nothing if DWARF does not tell.
+  std::optional<std::string> fortran_name_at(std::uint64_t address);
   // For an instruction of the function, or the part of one, that begins at `start`. The first frame
   // is that function. The others are inlined into it, outermost first.
   std::vector<SourceFrame> frames_at(std::uint64_t start, std::uint64_t address);

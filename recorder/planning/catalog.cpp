@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "recorder/planning/source_names.h"
 #include "trace/events.h"
 
 namespace mixtrace::recorder {
@@ -95,7 +96,7 @@ void Catalog::name_functions(LoadedModule& module) {
     if (ids.imports[branch.slot] == 0) {
       const symbols::ImportSlot& slot = file.slots()[branch.slot];
       ids.imports[branch.slot] =
-          add({&file, slot.address, true}, {.symbol = std::string(slot.name),
+          add({&file, slot.address, true}, {.symbol = name_of_import(file.elf(), slot.name),
                                             .module = ids.id,
                                             .kind = trace::FunctionKind::kLibraryCall,
                                             .address = branch.address,
@@ -169,7 +170,7 @@ std::uint32_t Catalog::name_library_call(ModuleFile& file, std::size_t slot) {
   ids.imports.resize(file.slots().size());
   if (ids.imports[slot] == 0) {
     ids.imports[slot] = add_now({&file, file.slots()[slot].address, true},
-                                {.symbol = std::string(file.slots()[slot].name),
+                                {.symbol = name_of_import(file.elf(), file.slots()[slot].name),
                                  .module = ids.id,
                                  .kind = trace::FunctionKind::kLibraryCall,
                                  .size = filter::kLibraryCallSize});

@@ -35,11 +35,12 @@ constexpr std::string_view kSuffix = ".facts";
 constexpr std::chrono::seconds kLockPatience{10};
 constexpr std::chrono::milliseconds kLockRetry{10};
 
-// Then the functions, the calls, the hazards and the system calls, as they are in memory.
+// Then the functions, the calls, the hazards, the system calls and the names, as they are in
+// memory.
 struct EntryHeader {
   std::uint64_t checksum;
   std::uint32_t call_count, hazard_count;
-  std::uint32_t system_call_count, unused = 0;
+  std::uint32_t system_call_count, names_size;
 };
 
 std::uint64_t hash_bytes(const void* bytes, std::size_t size, std::uint64_t seed = 0) {
@@ -93,7 +94,8 @@ std::optional<ModuleFacts> load(const std::string& path, std::size_t function_co
   std::string_view bytes = std::string_view(*content).substr(sizeof header);
   if (bytes.size() != function_count * sizeof(FunctionFacts) + header.call_count * sizeof(Call) +
                           header.hazard_count * sizeof(Hazard) +
-                          header.system_call_count * sizeof(planner::SystemCall) ||
+                          header.system_call_count * sizeof(planner::SystemCall) +
+                          header.names_size ||
       header.checksum != hash_bytes(bytes.data(), bytes.size())) {
     return std::nullopt;
   }
@@ -102,6 +104,7 @@ std::optional<ModuleFacts> load(const std::string& path, std::size_t function_co
   take_array(bytes, header.call_count, facts.calls);
   take_array(bytes, header.hazard_count, facts.hazards);
   take_array(bytes, header.system_call_count, facts.system_calls);
+  take_array(bytes, header.names_size, facts.names);
   for (const FunctionFacts& function : facts.functions) {
     if (std::uint64_t{function.first_call} + function.call_count > facts.calls.size() ||
         std::uint64_t{function.first_hazard} + function.hazard_count > facts.hazards.size()) {
@@ -118,10 +121,12 @@ void store(const std::string& path, const ModuleFacts& facts) {
   append_array(body, facts.calls);
   append_array(body, facts.hazards);
   append_array(body, facts.system_calls);
+  append_array(body, facts.names);
   const EntryHeader header{hash_bytes(body.data(), body.size()),
                            static_cast<std::uint32_t>(facts.calls.size()),
                            static_cast<std::uint32_t>(facts.hazards.size()),
-                           static_cast<std::uint32_t>(facts.system_calls.size())};
+                           static_cast<std::uint32_t>(facts.system_calls.size()),
+                           static_cast<std::uint32_t>(facts.names.size())};
 
   std::string temporary = path + ".XXXXXX";
   const UniqueFd fd(::mkostemp(temporary.data(), O_CLOEXEC));

@@ -5,7 +5,10 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <cstdlib>
+#include <iterator>
 
+#include "recorder/planning/source_names.h"
 #include "utils/error.h"
 #include "utils/files.h"
 
@@ -15,6 +18,7 @@ namespace {
 // Below this, disassembling is quicker than the file system.
 constexpr std::size_t kFewestFunctionsToCache = 12;
 constexpr std::size_t kSmallestFileToCache = 64 << 10;
+constexpr std::size_t kFewestNamesToCache = 256;
 
 }  // namespace
 
@@ -144,8 +148,37 @@ std::string ModuleFile::name_of_module() const {
   return fmt::format("<{}>", file_name(elf_->path()));
 }
 
-std::string ModuleFile::name_of(const symbols::FunctionSymbol& function) const {
-  return function.name.empty() ? name_of_address(function.address) : std::string(function.name);
+// In the cache, each name follows its address and ends in a zero byte.
+void ModuleFile::read_names() {
+  const auto compute = [&] {
+    planner::ModuleFacts facts;
+    for (const auto& [address, name] : find_source_names(*this)) {
+      fmt::format_to(std::back_inserter(facts.names), "{} {}{}", address, name, '\0');
+    }
+    return facts;
+  };
+  const planner::ModuleFacts facts =
+      functions().size() < kFewestNamesToCache
+          ? compute()
+          : cache_.find_or_compute(FactsCache::key_for(*elf_, functions()) + "-names", 0, compute);
+  for (auto next = facts.names.begin(); next != facts.names.end();) {
+    const auto end = std::find(next, facts.names.end(), '\0');
+    const auto blank = std::find(next, end, ' ');
+    if (blank == end || end == facts.names.end()) break;
+    names_[std::strtoull(&*next, nullptr, 10)].assign(blank + 1, end);
+    next = end + 1;
+  }
+}
+
+std::string_view ModuleFile::symbol_of(const symbols::FunctionSymbol& function) {
+  std::call_once(names_read_, [this] { read_names(); });
+  const auto found = names_.find(function.address);
+  return found != names_.end() ? found->second : function.name;
+}
+
+std::string ModuleFile::name_of(const symbols::FunctionSymbol& function) {
+  return function.name.empty() ? name_of_address(function.address)
+                               : std::string(symbol_of(function));
 }
 
 std::string ModuleFile::name_of_address(std::uint64_t address) const {

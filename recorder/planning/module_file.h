@@ -8,6 +8,7 @@
 #include <optional>
 #include <string>
 #include <tuple>
+#include <unordered_map>
 #include <vector>
 
 #include "arch/code_facts.h"
@@ -49,20 +50,25 @@ class ModuleFile {
   std::uint64_t begin() const { return begin_; }
   std::uint64_t end() const { return end_; }
 
-  // A function's symbol, or "<FILE+0xOFFSET>" for one without.
-  std::string name_of(const symbols::FunctionSymbol& function) const;
+  // A function's symbol as a trace stores it; see symbols/stored_symbol.h. Empty if it has none.
+  std::string_view symbol_of(const symbols::FunctionSymbol& function);
+  // The same, but "<FILE+0xOFFSET>" for a function without one.
+  std::string name_of(const symbols::FunctionSymbol& function);
   std::string name_of_address(std::uint64_t address) const;
   // "<FILE>", for all of its code that has no name of its own.
   std::string name_of_module() const;
 
  private:
+  void read_names();
+
   std::shared_ptr<const symbols::ElfFile> elf_;
   const FactsCache& cache_;
   std::uint64_t begin_ = 0, end_ = 0;
   trace::uftrace::SymbolFiles saved_;
-  std::once_flag table_read_, lines_read_, slots_read_;
+  std::once_flag table_read_, lines_read_, slots_read_, names_read_;
   std::optional<symbols::FunctionTable> table_;
   std::vector<std::uint64_t> starts_;
+  std::unordered_map<std::uint64_t, std::string> names_;  // By address; few functions have one.
   std::optional<planner::ModuleFacts> facts_;
   std::map<std::uint64_t, planner::FunctionFacts> facts_alone_;  // By address.
   std::optional<std::vector<planner::SystemCall>> system_calls_;

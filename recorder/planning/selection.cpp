@@ -14,8 +14,10 @@
 #include "recorder/planning/probes.h"
 #include "recorder/planning/pruning.h"
 #include "recorder/planning/return_probes.h"
+#include "recorder/planning/source_names.h"
 #include "recorder/program.h"
 #include "recorder/python/interpreter.h"
+#include "symbols/generated_symbols.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 
@@ -90,6 +92,39 @@ void spread_caller_needs(LoadedModule& module) {
       flags |= SiteInfo::kEntryOnly;
     }
   }
+}
+
+// A thunk that only leads to its function, whose hook then counts the call. A compiler may also
+// copy the function's body into the thunk.
+bool is_mere_thunk(ModuleFile& file, std::size_t index) {
+  const std::optional<std::string> target = symbols::target_of_thunk(file.functions()[index].name);
+  if (!target) return false;
+  const auto is_target = [&](std::string_view symbol) {
+    // One that adjusts the result too goes through a second thunk.
+    return !symbols::is_split_part(symbol) && (symbol.substr(0, symbol.find('.')) == *target ||
+                                               symbols::target_of_thunk(symbol) == target);
+  };
+  int calls = 0;
+  for (const planner::Call& call : file.facts().calls_of(file.facts().functions[index])) {
+    const std::string_view imported = name_of_slot(file, call);
+    if (is_profiling_call(imported) || imported == "__stack_chk_fail") continue;
+    const symbols::FunctionSymbol* const callee =
+        call.through_slot == 0 ? file.table().containing(call.target) : nullptr;
+    if (callee != nullptr
+            ? !is_target(callee->name) && std::ranges::none_of(callee->aliases, is_target)
+            : !is_target(imported)) {
+      return false;
+    }
+    calls++;
+  }
+  return calls > 0;
+}
+
+// What the compiler has added beside a function of the source. To count it would count that twice.
+bool is_compilers_own(const symbols::FunctionSymbol& function) {
+  const auto chooses_clone = [](std::string_view symbol) { return symbol.ends_with(".resolver"); };
+  return chooses_clone(function.name) || std::ranges::any_of(function.aliases, chooses_clone) ||
+         symbols::is_body(function.name) || symbols::is_openmp_helper(function.name);
 }
 
 // Whether -D cuts calls off before --max-stack does, which counts what it drops and warns of it.
@@ -223,10 +258,14 @@ Choice Selector::choose_function(LoadedModule& module, std::size_t index, bool i
   if (facts.has(FunctionFacts::kNeedsRealCaller)) choice.info.flags = SiteInfo::kEntryOnly;
   for (const std::string_view alias : symbol.aliases) choice.info.flags |= caller_flags(alias);
   choice.info.flags |= caller_flags(symbol.name);
-  if (facts.obstacle == Obstacle::kNotAFunction || is_boilerplate(symbol.name)) return choice;
+  if (facts.obstacle == Obstacle::kNotAFunction || is_boilerplate(symbol.name) ||
+      is_compilers_own(symbol) || is_mere_thunk(*module.file, index)) {
+    return choice;
+  }
 
   const std::string made_up = symbol.name.empty() ? module.file->name_of(symbol) : std::string();
-  const filter::FunctionRef function{.symbol = symbol.name.empty() ? made_up : symbol.name};
+  const filter::FunctionRef function{
+      .symbol = symbol.name.empty() ? made_up : module.file->symbol_of(symbol)};
   const filter::PatchChoice wish = patches_.match(module.ref, function);
   if (wish == filter::PatchChoice::kUnpatch ||
       (wish == filter::PatchChoice::kUnmentioned && !is_profiled && !is_reported)) {
@@ -326,7 +365,8 @@ void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all,
     const std::string_view name = file.slots()[branch.slot].name;
     Choice& choice = module.imports[branch.slot].choice;
     if (choice.fate == Fate::kUnselected) {
-      const filter::FunctionRef call{.symbol = name, .is_library_call = true};
+      const std::string symbol = name_of_import(file.elf(), name);
+      const filter::FunctionRef call{.symbol = symbol, .is_library_call = true};
       if (is_hidden_library_call(name) ||
           patches_.match(module.ref, call) == filter::PatchChoice::kUnpatch) {
         continue;
@@ -353,6 +393,9 @@ void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all,
 std::optional<FunctionRule> Selector::rule_for_reported(
     const LoadedModule& module, std::string_view symbol,
     const symbols::FunctionSymbol* function) const {
+  // Even if it is inlined, the function behind a thunk reports itself.
+  if (symbols::is_thunk(symbol) || (function != nullptr && is_compilers_own(*function)))
+    return std::nullopt;
   if (patches_.match(module.ref, {.symbol = symbol}) == filter::PatchChoice::kUnpatch)
     return std::nullopt;
   const FunctionRule rule = rule_for(module, symbol, function);
@@ -393,7 +436,7 @@ void Selector::match_untraced_symbols(std::span<LoadedModule* const> fresh) cons
       return;
     }
     for (const symbols::FunctionSymbol& symbol : module->file->functions()) {
-      rules_of_untraced_->match(module->ref, {.symbol = symbol.name});
+      rules_of_untraced_->match(module->ref, {.symbol = module->file->symbol_of(symbol)});
     }
     for (const symbols::ImportSlot& slot : module->file->slots()) {
       rules_of_untraced_->match(module->ref, {.symbol = slot.name, .is_library_call = true});

@@ -28,6 +28,8 @@ struct SampledFunction {
   std::span<const std::string_view> aliases;
   // Of the name in the simple style, which clones and inlined copies share with the function.
   std::size_t name_hash = 0;
+  // Next to a frame of the same name, they are no call of their own.
+  bool is_thunk = false, is_part = false;
   const trace::SourceFile* python_source = nullptr;
 
   // What the filters go by, and what they say.

@@ -6,9 +6,11 @@
 #include <filesystem>
 
 #include "recorder/planning/known_functions.h"
+#include "recorder/planning/source_names.h"
 #include "recorder/python/interpreter.h"
 #include "recorder/tracking/plumbing.h"
-#include "symbols/demangle.h"
+#include "symbols/generated_symbols.h"
+#include "symbols/stored_symbol.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {
@@ -31,6 +33,15 @@ bool is_in_evaluator(const symbols::ElfFile& file, std::uint64_t address) {
   return std::ranges::any_of(file.find_exports(kEvaluator), [&](const auto& function) {
     return address - function.address < function.size;
   });
+}
+
+// GCC describes the code of a thunk, and that of a split part, as the function inlined into itself
+// at the line of its own definition.
+bool is_own_body(const Frame& outer, const SampledFunction& function,
+                 const symbols::InlinedFunction& inlined) {
+  return outer.function->name_hash == function.name_hash &&
+         (outer.function->is_thunk ||
+          (inlined.definition && inlined.definition->line == outer.line));
 }
 
 }  // namespace
@@ -62,6 +73,9 @@ const SampledFunction& CodeIndex::remember(std::uint32_t id, SampledFunction fun
     known.id = trace::FunctionId{id};
     known.name_hash =
         std::hash<std::string>()(symbols::demangle(known.symbol, symbols::DemangleStyle::kSimple));
+    known.is_thunk = symbols::is_thunk(known.symbol);
+    known.is_part = symbols::is_split_part(known.symbol) ||
+                    symbols::is_body(symbols::linker_symbol(known.symbol));
     match_rule(known);
   }
   return known;
@@ -106,6 +120,7 @@ const SampledFunction* CodeIndex::native_function(Module& module, const Function
   ModuleFile& file = *module.file;
   const FunctionSymbol* const symbol = file.whole_function(part);
   if (symbol == nullptr || is_boilerplate(symbol->name) ||
+      symbols::is_openmp_helper(symbol->name) ||
       (module.role.ref.is_executable && symbol->address == file.elf().entry_point())) {
     return nullptr;
   }
@@ -146,9 +161,10 @@ const SampledFunction* CodeIndex::library_call(Module& module, std::uint64_t slo
   if (!slot) return nullptr;
   const std::uint32_t id = modules_.with_catalog(
       [&](Catalog& catalog) { return catalog.name_library_call(*module.file, *slot); });
-  return &remember(id, {.kind = Kind::kLibraryCall,
-                        .symbol = std::string(module.file->slots()[*slot].name),
-                        .module = &module.role.ref});
+  return &remember(id,
+                   {.kind = Kind::kLibraryCall,
+                    .symbol = name_of_import(module.file->elf(), module.file->slots()[*slot].name),
+                    .module = &module.role.ref});
 }
 
 const SampledFunction& CodeIndex::whole_module(Module& module) {
@@ -228,10 +244,12 @@ void CodeIndex::add_source_frames(Instruction& instruction, const FunctionSymbol
   Module& module = *instruction.module;
   for (symbols::SourceFrame& source :
        module.file->lines().frames_at(part.address, instruction.address)) {
-    if (source.inlined != nullptr) {
+    // Clang inlines the body of a region into the function that has the region's name.
+    if (source.inlined != nullptr && !symbols::parse_region(source.inlined->symbol)) {
       const SampledFunction* const function = inlined_function(module, *source.inlined);
-      if (function == nullptr) continue;
-      instruction.frames.push_back({function});
+      if (function == nullptr || symbols::is_openmp_helper(source.inlined->symbol)) continue;
+      if (!is_own_body(instruction.frames.back(), *function, *source.inlined))
+        instruction.frames.push_back({function});
     }
     if (!source.position) continue;
     instruction.frames.back().file =

@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "symbols/stored_symbol.h"
+
 namespace mixtrace::recorder {
 namespace {
 
@@ -14,8 +16,16 @@ bool is_call(const StackStep& step) { return step.call != nullptr; }
 
 // Code without a symbol may be any function, such as the variant that an ifunc has chosen.
 bool reaches(const SampledFunction& library_call, const SampledFunction& function) {
+  const std::string_view symbol = symbols::linker_symbol(library_call.symbol);
   return function.kind == Kind::kModule || function.name_hash == library_call.name_hash ||
-         std::ranges::count(function.aliases, library_call.symbol) != 0;
+         symbols::linker_symbol(function.symbol) == symbol ||
+         std::ranges::count(function.aliases, symbol) != 0;
+}
+
+// Whether the compiler has made the two frames out of one call.
+bool continues(const SampledFunction* outer, const SampledFunction* inner) {
+  return outer != nullptr && inner != nullptr && outer->name_hash == inner->name_hash &&
+         ((outer->is_thunk && inner != outer) || (inner->is_part && !outer->is_part));
 }
 
 }  // namespace
@@ -30,6 +40,8 @@ void FrameBuilder::list_native_items(std::span<const StackStep> addresses) {
     if (is_trampoline) continue;
     if (step.code->is_folded) native_.push_back({.code = step.code});
     for (const Frame& frame : step.code->frames) {
+      if (!native_.empty() && continues(native_.back().frame.function, frame.function))
+        native_.pop_back();
       native_.push_back({frame, step.code, is_interrupted});
     }
   }
@@ -103,6 +115,25 @@ void FrameBuilder::fold(const Item& item) {
   }
 }
 
+// Of two traced pieces the outer stays, as it does among the calls when the trace is read.
+void FrameBuilder::join_pieces() {
+  std::size_t kept = 0;
+  const SampledFunction* previous = nullptr;
+  for (const Item& item : folded_) {
+    if (!continues(std::exchange(previous, item.frame.function), item.frame.function)) {
+      folded_[kept++] = item;
+    } else if (Item& outer = folded_[kept - 1]; outer.tracing == Tracing::kNone) {
+      outer = item;
+    } else if (outer.frame.function->is_thunk && !item.frame.function->is_part &&
+               item.tracing != Tracing::kNone) {
+      folded_[kept++] = item;  // A thunk with a hook has the body, so this is a recursion.
+    } else if (item.frame.file != nullptr) {
+      outer.frame = {outer.frame.function, item.frame.file, item.frame.line};
+    }
+  }
+  folded_.resize(kept);
+}
+
 void FrameBuilder::set_python_line(std::uint32_t line) {
   for (auto item = folded_.rbegin(); item != folded_.rend(); ++item) {
     if (item->frame.function->python_source == nullptr) continue;
@@ -152,6 +183,7 @@ std::span<const ShownFrame> FrameBuilder::build(std::span<const StackStep> steps
   }
   if (folded_.empty() && root_ != nullptr)
     folded_.push_back({.frame = {&names_.module_of(*root_)}});
+  join_pieces();
   set_python_line(python_line);
   filter(filters);
   return shown_;

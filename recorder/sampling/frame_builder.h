@@ -50,6 +50,7 @@ class FrameBuilder {
   void arrange(std::span<const StackStep> calls);
   std::size_t find_match(const SampledFunction& call, std::size_t from) const;
   void fold(const Item& item);
+  void join_pieces();
   void set_python_line(std::uint32_t line);
   void filter(const protocol::FilterSettings& filters);
 

@@ -239,7 +239,7 @@ def test_a_clone_shows_only_the_arguments_that_it_gets(box):
         "-g -O2 -fipa-cp-clone",
     )
     assert recorded_rows(box, "-P ^scale -a --no-libcall", program) == [
-        f"scale.constprop.0({n}) = 1;" for n in (1, 2)
+        f"scale({n}) = 1;" for n in (1, 2)
     ]
 
 

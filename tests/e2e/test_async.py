@@ -278,8 +278,8 @@ def test_a_request_from_fortran_has_the_programs_line(box, mpi, interface):
     trace = launch(box, mpi, traced("--track=async -P.", "./ring"))
     found = rows(trace)
     assert fields(found, "operation function status") == [
-        ("MPI_Irecv", "MAIN__", "succeeded"),
-        ("MPI_Isend", "MAIN__", "succeeded"),
+        ("MPI_Irecv", "ring", "succeeded"),
+        ("MPI_Isend", "ring", "succeeded"),
     ]
     assert "call MPI_Irecv" in source_line(found[0])
     assert source_line(found[1]).strip() == "requests(2), error)"  # The statement's last line.

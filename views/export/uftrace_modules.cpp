@@ -6,7 +6,7 @@
 #include <optional>
 #include <set>
 
-#include "symbols/demangle.h"
+#include "symbols/stored_symbol.h"
 #include "trace/events.h"
 #include "trace/text_fields.h"
 #include "utils/files.h"
@@ -178,7 +178,7 @@ std::string UftraceModules::symbol_text(const Layout& layout) const {
     const trace::Function& named = function(symbol.function);
     const bool is_library_call =
         named.kind == FunctionKind::kLibraryCall || named.kind == FunctionKind::kPythonLibrary;
-    lines[symbol.offset] = {is_library_call ? 'P' : 'T', named.symbol,
+    lines[symbol.offset] = {is_library_call ? 'P' : 'T', symbols::linker_symbol(named.symbol),
                             &layout == &spare_ ? kSpareSlot : std::max(named.size, 1U)};
   }
   for (const auto& [offset, name] : layout.pointees) lines.insert({offset, {'d', name, 1}});

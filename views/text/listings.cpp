@@ -6,6 +6,7 @@
 #include <map>
 
 #include "symbols/function_table.h"
+#include "symbols/stored_symbol.h"
 #include "trace/directory.h"
 #include "trace/uftrace/symbol_files.h"
 #include "utils/error.h"
@@ -62,7 +63,8 @@ void add_from_trace(SymbolList& list, const trace::Metadata& metadata, const std
     if (function.address == 0 || metadata.modules[trace::index_of(function.module)].path != path)
       continue;
     functions.push_back(&function);
-    if (const auto known = offsets.find(function.symbol); known != offsets.end() && !list.origin) {
+    if (const auto known = offsets.find(symbols::linker_symbol(function.symbol));
+        known != offsets.end() && !list.origin) {
       list.origin = function.address - known->second;
     }
   }

@@ -7,6 +7,7 @@
 #include <functional>
 #include <utility>
 
+#include "symbols/stored_symbol.h"
 #include "trace/text_fields.h"
 #include "utils/log.h"
 #include "utils/progress.h"
@@ -498,7 +499,7 @@ class Browser {
         "Source: " + (function.file.empty()
                           ? "not recorded (--srcline)"
                           : fmt::format("{}:{}", displayable(function.file), function.line)),
-        "Symbol: " + displayable(function.symbol)};
+        "Symbol: " + displayable(symbols::linker_symbol(function.symbol))};
     if (!values.empty()) paragraphs.insert(paragraphs.end(), {"", values});
     dialogs_.tell("Function: (press any key to exit)", paragraphs);
   }

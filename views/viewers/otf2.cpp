@@ -12,6 +12,7 @@
 
 #include "analysis/function_names.h"
 #include "analysis/overview.h"
+#include "symbols/stored_symbol.h"
 #include "utils/error.h"
 #include "utils/log.h"
 #include "utils/text.h"
@@ -71,7 +72,9 @@ class Regions {
       } else if (kind == analysis::CodeKind::kMpi) {
         paradigm = OTF2_PARADIGM_MPI;
       }
-      const OTF2_StringRef shown = archive.string(name), symbol = archive.string(function.symbol);
+      const OTF2_StringRef shown = archive.string(name),
+                           symbol =
+                               archive.string(std::string(symbols::linker_symbol(function.symbol)));
       archive.check(OTF2_GlobalDefWriter_WriteRegion(
           to, ref, shown, symbol, archive.string(""), role, paradigm, OTF2_REGION_FLAG_NONE,
           function.file.empty() ? OTF2_UNDEFINED_STRING : archive.string(function.file),
