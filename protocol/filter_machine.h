@@ -92,6 +92,8 @@ struct FunctionRule {
     // -L, which judges the function's file.
     kInLocation = 1 << 16,
     kInHiddenLocation = 1 << 17,
+    // The rest of a function that the compiler has split. Its first half has used the level.
+    kSplitPart = 1 << 18,
   };
   static constexpr std::uint32_t kLocationFlags = kInLocation | kInHiddenLocation;
 
@@ -106,7 +108,7 @@ struct FunctionRule {
   constexpr bool has(Flag flag) const { return (flags & flag) != 0; }
   constexpr bool empty() const { return flags == 0 && code_size == 0; }
   // Whether a pattern names the function, so that even its shortest calls matter.
-  constexpr bool is_named() const { return (flags & ~kLocationFlags) != 0; }
+  constexpr bool is_named() const { return (flags & ~(kLocationFlags | kSplitPart)) != 0; }
 };
 static_assert(sizeof(FunctionRule) == 40, "no padding: equal rules are found by their bytes");
 
@@ -186,7 +188,7 @@ constexpr Admission admit_call(const FilterSettings& settings, const FunctionRul
   if (rule.code_size != 0 && rule.code_size < min_size) return Admission::kTooSmall;
   if (state.depth_used >= max_depth || rule.has(FunctionRule::kHide)) return Admission::kDropped;
   if (!tracing) return Admission::kWhileOff;
-  state.depth_used++;
+  if (!rule.has(FunctionRule::kSplitPart)) state.depth_used++;
   return Admission::kKept;
 }
 

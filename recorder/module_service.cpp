@@ -344,7 +344,7 @@ CodePlace ModuleService::describe_function(trace::FunctionId function, bool with
   if (const auto found = python_.functions().find(trace::index_of(function));
       found != python_.functions().end()) {
     const PythonFunction& known = found->second;
-    return {.function = known.name,
+    return {.function = symbols::demangle(known.name, config_.filters.demangle),
             .source = known.file.empty() ? "" : fmt::format("{}:{}", known.file, known.line),
             .is_python = true};
   }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "symbols/demangle_styles.h"
+#include "symbols/stored_symbol.h"
 
 namespace mixtrace::symbols {
 namespace {
@@ -20,6 +21,10 @@ bool is_caller_of_objects(std::string_view symbol) {
     if (symbol.starts_with(lead)) return true;
   }
   return false;
+}
+
+bool is_python_lambda(std::string_view symbol) {
+  return symbol.ends_with("<lambda>") && symbol.find('\t') != kNone;
 }
 
 bool is_operator_sign(std::string_view text, std::size_t at) {
@@ -116,7 +121,13 @@ std::optional<LambdaName> lambda_argument(std::string_view text) {
 
 }  // namespace
 
+std::string python_symbol(std::string name, unsigned line) {
+  if (!name.ends_with("<lambda>")) return name;
+  return stored_symbol(name + ":" + std::to_string(line), {&name, 1});
+}
+
 bool may_have_lambda_name(std::string_view symbol) {
+  if (is_python_lambda(symbol)) return true;
   return (symbol.starts_with("_ZZ") || is_caller_of_objects(symbol)) &&
          (symbol.find("Ul") != kNone || symbol.find("$_") != kNone) && symbol.find('\t') == kNone &&
          symbol.find("._omp_") == kNone;
@@ -124,6 +135,7 @@ bool may_have_lambda_name(std::string_view symbol) {
 
 std::optional<LambdaName> lambda_name(std::string_view symbol) {
   if (!may_have_lambda_name(symbol)) return std::nullopt;
+  if (is_python_lambda(symbol)) return LambdaName{std::string(linker_symbol(symbol))};
   symbol = symbol.substr(0, symbol.find('.'));
   std::optional<std::string> simple = simple_cxx_name(symbol);
   const bool is_argument = is_caller_of_objects(symbol);

@@ -17,6 +17,9 @@ struct LambdaName {
   std::string instance;
 };
 
+// The stored symbol of a Python function. That of a lambda has its line, which is its longer name.
+std::string python_symbol(std::string name, unsigned line);
+
 // A quick test. If it fails, there is no lambda_name().
 bool may_have_lambda_name(std::string_view symbol);
 std::optional<LambdaName> lambda_name(std::string_view symbol);

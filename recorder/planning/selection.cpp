@@ -275,6 +275,9 @@ Choice Selector::choose_function(LoadedModule& module, std::size_t index, bool i
   const bool is_small = symbol.size != 0 && symbol.size < config_.filters.min_size;
   if (is_always_too_small(choice.rule) || (is_small && !is_profiled && !is_reported)) return choice;
   if (choice.rule.has(FunctionRule::kRecover)) choice.info.flags |= SiteInfo::kEntryOnly;
+  // Where it has no first half, one level too many is recorded, which -D cuts off when reading.
+  if (limits_depth(config_) && !choice.rule.is_named() && symbols::is_split_part(symbol.name))
+    choice.rule.flags |= FunctionRule::kSplitPart;
   choice.fate = is_reported ? Fate::kReported : Fate::kHooked;
   if (!is_reported && (facts.obstacle != Obstacle::kNone || is_unwinder_internal(symbol.name))) {
     choice.fate = Fate::kSkipped;
@@ -456,7 +459,7 @@ bool Selector::holds_entries() const {
 
 bool Selector::needs_function_table() const {
   return !values_.empty() || events_.watches() || events_.has_probes() || !rules_->empty() ||
-         config_.filters.min_size > 0 || config_.agent;
+         config_.filters.min_size > 0 || config_.agent || limits_depth(config_);
 }
 
 protocol::FilterSettings Selector::filter_settings() const {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "symbols/lambda_names.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {
@@ -80,6 +81,7 @@ trace::ModuleId PythonService::module_id(const std::string& path) {
 }
 
 Answer PythonService::name_function(PythonFunction function, bool is_library) {
+  function.name = symbols::python_symbol(std::move(function.name), function.line);
   const auto [entry, is_new] =
       answers_.try_emplace({function.name, function.file, function.line, is_library});
   Answer& answer = entry->second;

@@ -2,6 +2,7 @@
 
 import json
 import re
+import sys
 
 import pytest
 
@@ -74,9 +75,11 @@ def test_parts_and_thunks_are_no_calls(box, app):
     assert trace.tree("-F '^Both::[lsc]' -H spin") == "Both::large Both::small Both::covariant"
 
 
-def test_a_part_has_the_callees_of_its_function(box, app):
-    trace = box.record("-P. -F refresh -D 2", app)
-    assert trace.tree() == "refresh" + " refresh{getppid}" * 3
+def test_a_part_uses_no_level_of_depth(box, app):
+    expected = "refresh" + " refresh{getppid}" * 3
+    assert box.record("-P. -F refresh -D 2", app).tree() == expected
+    assert box.record("-P. -D 4", app).tree("-F refresh") == expected
+    assert "getppid" not in box.record("-P. -D 3", app).counts()
 
 
 def test_lambdas_are_told_apart(box, app):
@@ -93,6 +96,16 @@ def test_lambdas_are_told_apart(box, app):
     for name in counts:
         if re.fullmatch(r"(by_signature|overloaded).*operator\(\)", name):
             assert trace.counts(f"-D 1 -F '{name}'") == {name: counts[name]}
+
+
+def test_python_lambdas_are_told_apart_by_their_lines(box):
+    script = box.path / "job.py"
+    script.write_text("one = lambda: 1\ntwo = lambda: 2\none(), two(), two()\n")
+    command = sys.executable, script
+    counts = box.record("--no-libcall", *command).counts()
+    assert (counts["<lambda>:1"], counts["<lambda>:2"]) == (1, 2)
+    assert box.record("-F '<lambda>:2'", *command).counts().total() == 2
+    assert box.record("-F '<lambda>'", *command).counts().total() == 3
 
 
 def test_a_shared_row_has_its_time_once_and_its_busiest_line(box, app):
@@ -184,7 +197,9 @@ def test_fortran_procedures_have_their_source_names(box, flags):
         assert trace.tree(f"-F '{pattern}'") == expected
         assert box.record(f"{CALLS} -F '{pattern}'", app, data="selected").tree() == expected
     assert "(2) ocean::advect::flux" in trace.view("graph", "advect").stdout
-    assert "ice::init and ocean::init" in box.mixtrace("graph", "-d", trace.directory, "init").stderr
+    assert (
+        "ice::init and ocean::init" in box.mixtrace("graph", "-d", trace.directory, "init").stderr
+    )
 
 
 def test_inlined_fortran_procedures_and_regions_are_named_in_samples(box):
