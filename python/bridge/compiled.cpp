@@ -119,8 +119,10 @@ Tag look_up_slot(Topic topic, Object* type, const char* slot) {
 Tag tag_of_class(Object* type) {
   const std::uint64_t key = mix(kClassKey, type, name_of_type(type), base_of_type(type),
                                 member<void*>(type, kTypeInit), member<void*>(type, kTypeNew));
-  const Tag tag = recall(key);
-  return tag.has(Tag::kKnown) ? tag : remember(key, learn_class(type));
+  Tag tag = recall(key);
+  if (!tag.has(Tag::kKnown)) tag = remember(key, learn_class(type));
+  if (tag.has(Tag::kKnown) && tag.function == 0) unrecorded_classes.add(type);
+  return tag;
 }
 
 Tag tag_of_type(Object* type) {
@@ -145,6 +147,8 @@ Tag tag_of_named(Object* callable, Kind kind, Object* owner) {
 }
 
 }  // namespace
+
+constinit UnrecordedClasses unrecorded_classes;
 
 void prepare_compiled_names() {
   name_key = PyUnicode_InternFromString("__name__");

@@ -18,10 +18,41 @@ Object* plain_name_of(Object* object);
 Tag tag_of_object(Object* callable, Object* owner);
 Tag tag_of_builtin(Object* callable, const MethodDefinition& definition, Object* owner);
 
+// Most classes that a program calls are its own or the standard library's, and are never recorded.
+// This table turns the latest of them away in a few instructions.
+class UnrecordedClasses {
+ public:
+  bool contains(Object* callable) const {
+    return has_type_flag(callable, TypeFlag::kType) &&
+           slots_[index_of(callable)].load(std::memory_order_relaxed) == fingerprint_of(callable);
+  }
+  void add(Object* type) {
+    slots_[index_of(type)].store(fingerprint_of(type), std::memory_order_relaxed);
+  }
+
+ private:
+  static constexpr std::size_t kSize = 256;
+
+  static std::size_t index_of(Object* type) {
+    return (reinterpret_cast<std::uint64_t>(type) >> 4) % kSize;
+  }
+  // Another class may get the address of one that has been freed.
+  static std::uint64_t fingerprint_of(Object* type) {
+    return reinterpret_cast<std::uint64_t>(type) +
+           (reinterpret_cast<std::uint64_t>(name_of_type(type)) << 16) +
+           (member<std::uint64_t>(type, kTypeInit) << 8) +
+           (member<std::uint64_t>(type, kTypeNew) << 24);
+  }
+
+  std::atomic<std::uint64_t> slots_[kSize] = {};
+};
+extern constinit UnrecordedClasses unrecorded_classes;
+
 // Its `function` is 0 for what runs Python code, which shows by itself. `owner` is a class that is
 // known to hold `callable`, or null. No exception may be pending.
 inline Tag tag_of_compiled(Object* callable, Object* owner = nullptr) {
-  if (type_of(callable) == interpreter.function_type) return kUnrecorded;
+  if (type_of(callable) == interpreter.function_type || unrecorded_classes.contains(callable))
+    return kUnrecorded;
   const MethodDefinition* const definition = definition_of(callable);
   return definition != nullptr ? tag_of_builtin(callable, *definition, owner)
                                : tag_of_object(callable, owner);

@@ -71,6 +71,7 @@ constinit Ternary* real_calls[kMostCallSlots] = {};
 
 [[gnu::noinline]] Object* call_object(Object* callable, Object* arguments, Object* keywords,
                                       Ternary* real) {
+  if (unrecorded_classes.contains(callable)) return real(callable, arguments, keywords);
   return run_call(enter_indirect_call(callable), real, callable, arguments, keywords);
 }
 
