@@ -19,6 +19,7 @@
 
 #include "analysis/call.h"
 #include "analysis/sample_cursor.h"
+#include "analysis/sampled_callers.h"
 #include "analysis/scope.h"
 #include "protocol/filter_machine.h"
 #include "trace/events.h"
@@ -57,11 +58,12 @@ class CallWalker {
         stream_(stream),
         chunks_(scope.reader().chunks(stream)),
         visitor_(visitor),
-        may_hide_(scope.hides_calls() || visitor.needs_cpu_time()),
+        may_hide_(scope.hides_calls() || visitor.needs_cpu_time() || wants_sampled_callers()),
         stack_(kInitialCapacity, kRoot),
         top_(stack_.data()),
         sample_limit_(chunks_.empty() ? UINT64_MAX : 0) {
     if (scope.has_samples() && visitor.needs_samples()) samples_ = SampleCursor(scope, stream);
+    if (wants_sampled_callers()) sampled_callers_ = SampledCallers(scope, stream);
     visitor_.begin(stream, *top_);
   }
   CallWalker(const CallWalker&) = delete;
@@ -190,6 +192,17 @@ class CallWalker {
 
   // Not kCalled, so that the test for a plain return also stops an exit that has no entry.
   static constexpr Call kRoot{.origin = Origin::kEarlier};
+
+  // A visitor that sums up may have this function, which comes just before the enter() of a call
+  // with SampledCallers. It returns the tag that is to stand for the call's caller.
+  static constexpr bool kTakesSampledCallers =
+      requires(Visitor & visitor, const Call& call, std::span<const Call> callers) {
+    visitor.enter_sampled_callers(call, callers);
+  };
+
+  bool wants_sampled_callers() const {
+    return scope_.has_samples() && (kTakesSampledCallers || visitor_.needs_samples());
+  }
 
   static std::uint64_t first_position(std::size_t chunk) { return std::uint64_t{chunk} << 32; }
 
@@ -365,10 +378,36 @@ class CallWalker {
     call.is_start_estimated = is_start_estimated;
     if constexpr (kMayHide) {
       call.off_cpu = 0;
+      if (sampled_callers_.is_active() && enter_through_sampled_callers(call, caller, entry))
+        return;
       judge(call, caller, entry);
     }
     call.callee_depth = caller.callee_depth + (call.shown ? 1 : 0);
     visitor_.enter(call, caller);
+  }
+
+  // They pass through the filters as calls do. Returns false, having done nothing, if there are
+  // none.
+  [[gnu::noinline]] bool enter_through_sampled_callers(Call& call, const Call& caller,
+                                                       const trace::Event* entry) {
+    const std::span<const FunctionId> functions =
+        sampled_callers_.of(call, &caller != stack_.data() ? &caller : nullptr);
+    if (functions.empty()) return false;
+    frames_.clear();
+    Call nearest = caller;
+    for (const FunctionId function : functions) {
+      Call frame{.entered = call.entered, .function = function};
+      judge(frame, nearest, nullptr);
+      if (frame.is_absent) continue;
+      nearest.callee_state = frame.callee_state;
+      frames_.push_back(frame);
+    }
+    judge(call, nearest, entry);
+    call.callee_depth = caller.callee_depth + (call.shown ? 1 : 0);
+    if constexpr (kTakesSampledCallers)
+      nearest.tag = visitor_.enter_sampled_callers(caller, frames_);
+    visitor_.enter(call, nearest);
+    return true;
   }
 
   // A call that is long enough is not its caller's self time, even if it is not shown.
@@ -558,6 +597,7 @@ class CallWalker {
   SampleCursor samples_;
   Nanos sample_limit_;  // Those from here on go with a chunk that is not open yet.
   StackMatcher matcher_;
+  SampledCallers sampled_callers_;
   std::vector<Call> frames_;
 };
 

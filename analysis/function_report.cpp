@@ -32,6 +32,12 @@ class FunctionCounter : public CallVisitor {
     stay_ = {};
   }
 
+  // The filters must judge a call as they do for the call tree, which has the time of these.
+  static std::uint32_t enter_sampled_callers(const Call& caller,
+                                             std::span<const Call> /*callers*/) {
+    return caller.tag;
+  }
+
   [[gnu::always_inline]] void enter(Call& call, const Call& /*caller*/) {
     if (!call.shown) return;
     if (namesakes_.slot_of(call.function) == Namesakes::kNone) [[unlikely]] {

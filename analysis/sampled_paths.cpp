@@ -14,13 +14,40 @@ class SampledPathCollector : public PathCollector {
 
   bool needs_samples() const { return true; }
 
+  std::uint32_t enter_sampled_callers(const Call& caller, std::span<const Call> callers) {
+    std::uint32_t path = caller.tag;
+    for (const Call& frame : callers) {
+      if (has_own_path(frame.shown, path)) path = add_callee(path, frame.function, frame.shown);
+      if (frame.shown) sampled_callers_.push_back({open_, path});
+    }
+    return path;
+  }
+
+  void enter(Call& call, const Call& caller) {
+    PathCollector::enter(call, caller);
+    open_++;
+  }
+
   void finish(const Call& call, const Outcome& outcome) {
     PathCollector::finish(call, outcome);
-    ledger_.add_call(session(), call, outcome.self);
+    finish_hidden(call, outcome);
   }
 
   void finish_hidden(const Call& call, const Outcome& outcome) {
     ledger_.add_call(session(), call, outcome.self);
+    for (auto frame = sampled_callers_.rbegin();
+         frame != sampled_callers_.rend() && frame->level + 1 == open_; ++frame) {
+      CallPath& path = paths_[frame->path];
+      path.statistics.add({.total = outcome.duration});
+      if (needs_cpu_time()) path.statistics.off_cpu += outcome.off_cpu;
+      path.first = std::min(path.first, Moment{call.entered, stream_, call.position});
+    }
+  }
+
+  void leave(const Call& /*call*/) {
+    open_--;
+    while (!sampled_callers_.empty() && sampled_callers_.back().level == open_)
+      sampled_callers_.pop_back();
   }
 
   // Under drops_calls(), its caller may yet be dropped, and would then be missing from its path.
@@ -66,7 +93,14 @@ class SampledPathCollector : public PathCollector {
         {.system = transfer.system, .samples = moves ? transfer.samples : 0});
   }
 
+  // A shown frame around the call that has `level` others around it.
+  struct SampledCaller {
+    std::uint32_t level, path;
+  };
+
   SampleLedger ledger_;
+  std::uint32_t open_ = 0;
+  std::vector<SampledCaller> sampled_callers_;
 };
 
 }  // namespace

@@ -286,15 +286,27 @@ bool look(Thread& thread, const WalkStart& start, Moment now, SampleTimes sample
   return true;
 }
 
-void find_resting_calls(Thread& thread, Frame* returning) {
-  if (!hooks_rest()) return;
+namespace {
+
+void look_from_runtime(Thread& thread, Frame* returning, protocol::SampleHead weight) {
   thread.is_look_due = false;
   const BlockedSignals blocked;
   machine::StackRegisters registers = machine::own_stack_registers();
   const Moment now = Moment::now();
   look(thread, {.registers = &registers, .is_in_runtime = true, .returning = returning}, now,
-       {.date = now.time});
+       {.weight = weight, .date = now.time});
   order_for_signals();  // The walk starts in this frame, so the call must not become a jump.
+}
+
+}  // namespace
+
+void find_resting_calls(Thread& thread, Frame* returning) {
+  if (hooks_rest()) look_from_runtime(thread, returning, {});
+}
+
+void sample_callers(Thread& thread) {
+  constexpr std::uint64_t kLeastStoredNanos = 1000;
+  look_from_runtime(thread, nullptr, {.cpu_nanos = kLeastStoredNanos});
 }
 
 }  // namespace mixtrace::runtime

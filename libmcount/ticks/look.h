@@ -39,6 +39,9 @@ bool look(Thread& thread, const WalkStart& start, Moment now, SampleTimes sample
 // call, or takes a call path from the frames. `returning` is as in WalkStart.
 void find_resting_calls(Thread& thread, Frame* returning = nullptr);
 
+// Logs a sample that stands for next to no time, for the sake of its stack.
+void sample_callers(Thread& thread);
+
 // For a tick that could not look: the thread's next hook or wait does it.
 inline void put_off_look(Thread& thread) {
   if (!hooks_rest()) return;

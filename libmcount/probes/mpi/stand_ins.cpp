@@ -7,6 +7,7 @@
 #include "libmcount/probes/async/requests.h"
 #include "libmcount/probes/io/invocation.h"
 #include "libmcount/probes/mpi/invocation.h"
+#include "libmcount/ticks/look.h"
 #include "protocol/mpi_io_calls.h"
 
 namespace mixtrace::runtime::mpi {
@@ -57,8 +58,20 @@ int probe(const Invocation& call) {
   }
 }
 
+// A call that is kept may have met no tick. See analysis/sampled_callers.h.
+void sample_if_slow(Ticks begin) {
+  constexpr int kLongerThanLook = 100;  // Microseconds.
+  const Ticks duration = read_clock() - begin;
+  if (duration < process.settings.min_duration / 2 || duration < rough_ticks(kLongerThanLook))
+    return;
+  if (const ThreadAccess thread(as_word(&begin)); thread) sample_callers(*thread);
+}
+
 int dispatch(const Invocation& call) {
-  return async::follows_requests() ? async::follow_requests(call, probe) : probe(call);
+  const Ticks begin = process.takes_ticks ? read_clock() : 0;
+  const int result = async::follows_requests() ? async::follow_requests(call, probe) : probe(call);
+  if (begin != 0) sample_if_slow(begin);
+  return result;
 }
 
 constexpr auto kFunctions = [] {
