@@ -62,6 +62,7 @@ struct FunctionFacts {
     kJumpsIndirectly = 1 << 7,   // By no switch that we know, so perhaps to another function.
     kIsAddressTaken = 1 << 8,    // In its own file.
     kHasOwnConvention = 1 << 9,  // kNeedsRealCaller, for more than a look at its return address.
+    kCallsIndirectly = 1 << 10,
   };
   std::uint32_t instruction_count = 0;
   std::uint32_t first_call = 0, call_count = 0;

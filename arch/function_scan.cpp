@@ -237,7 +237,10 @@ void FunctionScanner::analyse_flow() {
     const Instruction& instruction = nodes_[index].instruction;
     const bool is_unknown =
         instruction.is_indirect_branch() && !instruction.has_slot() && !nodes_[index].is_switch;
-    if (is_unknown && !instruction.is_call()) result_.flags |= FunctionFacts::kJumpsIndirectly;
+    if (is_unknown) {
+      result_.flags |=
+          instruction.is_call() ? FunctionFacts::kCallsIndirectly : FunctionFacts::kJumpsIndirectly;
+    }
     if (graph_.is_reached(index) && (instruction.is_slow || is_unknown)) add_hazard(index);
   }
   const bool is_complete = (result_.flags & FunctionFacts::kUnbounded) == 0 &&

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "recorder/planning/hidden_calls.h"
 #include "recorder/planning/module_plan.h"
 #include "recorder/proc_files.h"
 #include "recorder/python/interpreter.h"
@@ -18,7 +19,7 @@ namespace {
 
 // With a selection this small, the user has named each function and wants to hear of each.
 constexpr std::uint64_t kFewFunctions = 8;
-constexpr std::size_t kMostProblems = 20;
+constexpr std::size_t kMostProblems = 20, kMostHiddenCalls = 5;
 
 bool is_loader(const LoadedModule& module) {
   return module.file->elf().soname().starts_with("ld-") &&
@@ -100,16 +101,19 @@ void ModuleService::review(LoadedModule& module) {
   tally_ += tally;
   log::debug(fmt::format("{}: {} hooked, {} pruned, {} skipped, {} library calls", name,
                          tally.hooked, tally.pruned, tally.skipped, tally.library_calls));
+  std::vector<std::size_t> hiding_places = find_hiding_places(module);
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     const Choice& choice = module.functions[index];
     if (choice.fate != Fate::kSkipped ||
         (tally.selected() > kFewFunctions && !choice.rule.is_named()))
       continue;
+    std::erase(hiding_places, index);
     add_problem(fmt::format(
         "{} in {} is not traced, because {}; build it with -fpatchable-function-entry=5",
         symbols::demangle(file.name_of(file.functions()[index]), config_.filters.demangle), name,
         explain(choice.reason)));
   }
+  review_hiding_places(module, hiding_places);
   if (module.functions.empty() || !module.ref.is_executable || module.loaded_late ||
       reviewed_.size() > 1)
     return;
@@ -121,6 +125,45 @@ void ModuleService::review(LoadedModule& module) {
   } else if (config_.source_lines && !config_.values.automatic && !file.lines().available()) {
     log::warn(fmt::format("--srcline finds no source lines in {}; build it with -g", name));
   }
+}
+
+// Whether they matter shows later: in samples or, without those, in the calls of their callers.
+void ModuleService::review_hiding_places(const LoadedModule& module,
+                                         const std::vector<std::size_t>& functions) {
+  if (functions.empty()) return;
+  const symbols::DemangleStyle style = config_.filters.demangle;
+  ModuleFile& file = *module.file;
+  const auto warning_for = [&](std::size_t index) -> std::function<std::string()>& {
+    const symbols::FunctionSymbol& symbol = file.functions()[index];
+    return hiding_places_[trace::FunctionId{catalog_.name_function(
+        file, symbol.address, static_cast<std::uint32_t>(symbol.size), file.name_of(symbol))}];
+  };
+  if (selector_.ticks().settings.takes_samples) {
+    for (const std::size_t index : functions) {
+      warning_for(index) = [&file, index, style, reason = module.functions[index].reason] {
+        return describe_hidden_call(file, index, reason, style);
+      };
+    }
+    return;
+  }
+  for (const auto& entry : find_callers(module, functions)) {
+    warning_for(entry.first) = [&file, entry, style] {
+      return describe_long_stretch(file, entry.first, entry.second, style);
+    };
+    watches_long_stretches_ = true;
+  }
+}
+
+bool ModuleService::may_hide_calls(trace::FunctionId function) {
+  const std::lock_guard lock(mutex_);
+  return hiding_places_.contains(function);
+}
+
+void ModuleService::note_slow_call(trace::FunctionId function) {
+  const std::lock_guard lock(mutex_);
+  if (const auto place = hiding_places_.extract(function);
+      place && hidden_calls_++ < kMostHiddenCalls)
+    add_problem(place.mapped()());
 }
 
 void ModuleService::publish_properties(const LoadedModule& module) const {

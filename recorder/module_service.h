@@ -1,6 +1,8 @@
 // Answers the runtime's questions about modules and addresses. Thread-safe.
 #pragma once
 
+#include <atomic>
+#include <functional>
 #include <mutex>
 #include <optional>
 #include <set>
@@ -75,6 +77,13 @@ class ModuleService {
   // addresses.
   std::optional<std::uint64_t> original_address(const Image& image, std::uint64_t address);
 
+  // Whether slow calls could be missing where time passes in this function. With samples it is one
+  // that could not be hooked, and without them the caller of one.
+  bool may_hide_calls(trace::FunctionId function);
+  const std::atomic<bool>& watches_long_stretches() const { return watches_long_stretches_; }
+  // Much time has passed in it. If it may hide calls, the trace says so.
+  void note_slow_call(trace::FunctionId function);
+
   // For naming samples; in sampling/naming_service.cpp.
   struct Role {  // Of a file, in the first process that loaded it.
     filter::ModuleRef ref;
@@ -114,6 +123,7 @@ class ModuleService {
   void note_layout(Image& image, trace::Nanos now);
   void publish_properties(const LoadedModule& module) const;
   void review(LoadedModule& module);
+  void review_hiding_places(const LoadedModule& module, const std::vector<std::size_t>& functions);
   void send_plan(const Connection& connection, LoadedModule& module, std::uint32_t position);
   void add_problem(const std::string& text);
   CodePlace describe(ModuleFile& file, std::string_view symbol,
@@ -135,6 +145,9 @@ class ModuleService {
   std::map<const ModuleFile*, Role> roles_;
   std::shared_ptr<const filter::RuleSet> sample_rules_;
   std::map<std::string, trace::ModuleId> pseudo_modules_;
+  std::map<trace::FunctionId, std::function<std::string()>> hiding_places_;  // With their warnings.
+  std::atomic<bool> watches_long_stretches_{false};
+  std::size_t hidden_calls_ = 0;
   Tally tally_;
   std::vector<std::string> problems_;
   PythonService python_{config_, selector_, catalog_, writer_, control_, values_, tally_};

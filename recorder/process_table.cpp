@@ -159,7 +159,11 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
         .is_program = pid == program_pid_,
         .kernel = kernel_.for_process(/*shares_thread_ids=*/pid == hello.pid),
         .samples = &samples_,
-        .image = &process->image};
+        .image = &process->image,
+        .wants_long_stretches = &modules_.watches_long_stretches(),
+        .on_long_stretch = [this](trace::FunctionId function) {
+          modules_.note_slow_call(function);
+        }};
     // Where filters drop calls, it is not known from outside which those are.
     if (settings_.ticks.may_rest && modules_.selector().has_fast_hook({})) {
       process->owner.find_hooked_calls = [this, pid,

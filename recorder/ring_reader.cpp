@@ -9,6 +9,7 @@
 #include <cstddef>
 #include <cstring>
 
+#include "recorder/long_stretches.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {
@@ -100,11 +101,19 @@ trace::StreamWriter& RingReader::stream_writer() {
   return *thread_->writer;
 }
 
+void RingReader::watch_stretches(std::span<const Event> events) {
+  if (events.empty()) return;
+  const Nanos last = std::exchange(thread_->last_event, events.back().time);
+  if (owner_.wants_long_stretches != nullptr && *owner_.wants_long_stretches)
+    find_long_stretches(events, last, *thread_->writer, owner_.on_long_stretch);
+}
+
 // Records without a thread are the held calls of one whose stream we have closed with them.
 void RingReader::append(std::span<const Event> events) {
   if (events.empty() || !thread_) return;
   thread_->last_seen = std::max(thread_->last_seen, events.back().time);
   trace::StreamWriter& writer = stream_writer();
+  watch_stretches(events);
   while (!events.empty()) {
     std::size_t count =
         thread_->weaver ? thread_->weaver->write_before(events, writer) : events.size();
@@ -174,6 +183,7 @@ inline std::string_view RingReader::payload_of(std::uint16_t type, std::string_v
     taken = next + 2;
   }
   thread_->last_seen = latest;
+  watch_stretches({batch.events.data(), count});
   thread_->writer->append_each({batch.events.data(), count}, {batch.payloads.data(), count});
   return taken - records.data();
 }

@@ -63,6 +63,9 @@ class RingReader {
     SampleService* samples = nullptr;
     const Image* image = nullptr;
     WaitingStack::Finder find_hooked_calls;  // Empty unless hooks may rest.
+    // As in long_stretches.h, while the flag is set.
+    const std::atomic<bool>* wants_long_stretches = nullptr;
+    std::function<void(trace::FunctionId)> on_long_stretch;
   };
 
   // Throws Error.
@@ -86,6 +89,7 @@ class RingReader {
     std::unique_ptr<trace::StreamWriter> writer;  // Made for its first call or sample.
     WaitingStack waiting;
     trace::Nanos last_seen = 0;
+    trace::Nanos last_event = 0;
     bool is_gone = false;
     std::unique_ptr<ThreadWeaver> weaver;    // Null if the kernel tells nothing.
     std::unique_ptr<ThreadSamples> samples;  // Null before its first.
@@ -101,6 +105,7 @@ class RingReader {
   void append_named_samples();
   void handle_thread_change(const protocol::Record& record, trace::Nanos time);
   void append(std::span<const trace::Event> events);
+  void watch_stretches(std::span<const trace::Event> events);
   std::string_view payload_of(std::uint16_t type, std::string_view bytes, trace::Nanos time);
   std::size_t append_calls_with_values(std::span<const protocol::Record> records);
   trace::StreamWriter& stream_writer();

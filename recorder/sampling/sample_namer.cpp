@@ -59,6 +59,7 @@ std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thre
     describe_steps(thread, time);
     const std::span<const ShownFrame> frames =
         builder_.build(thread.steps, head.python_line, filters);
+    hidden_calls_.note(frames, time, thread.unhooked_runs);
     if (frames.empty()) continue;
     samples.push_back({.time = time,
                        .cpu = head.cpu_nanos,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "recorder/sampling/code_index.h"
+#include "recorder/sampling/hidden_call_watch.h"
 #include "recorder/sampling/raw_samples.h"
 #include "recorder/sampling/stack_table.h"
 
@@ -19,6 +20,7 @@ class SampleNamer {
     std::vector<StackStep> steps;
     std::size_t described = 0;  // How many of the steps have their code or call filled in.
     std::vector<StackTable::Step> last_stack;
+    std::vector<HiddenCallWatch::Run> unhooked_runs;
   };
 
   SampleNamer(const Config& config, ModuleService& modules, trace::Writer& writer)
@@ -35,6 +37,7 @@ class SampleNamer {
   CodeIndex index_;
   FrameBuilder builder_{index_};
   StackTable table_;
+  HiddenCallWatch hidden_calls_{modules_};
   std::map<protocol::SampleKind, trace::StackId> stacks_off_cpu_;
 };
 

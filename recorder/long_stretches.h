@@ -1,0 +1,20 @@
+// Finds the calls in which much time passes between two events. Without samples, that is all that
+// tells of a slow call of a function that could not be hooked.
+#pragma once
+
+#include <functional>
+#include <span>
+
+#include "trace/model.h"
+#include "trace/writer.h"
+
+namespace mixtrace::recorder {
+
+inline constexpr trace::Nanos kLongStretch = 1'000'000;
+
+// `events` are about to be appended to `stream`, which has had none since `last`.
+void find_long_stretches(std::span<const trace::Event> events, trace::Nanos last,
+                         const trace::StreamWriter& stream,
+                         const std::function<void(trace::FunctionId)>& found);
+
+}  // namespace mixtrace::recorder

@@ -1,0 +1,32 @@
+// Notices when a function that could not be hooked has run for as long as the time filter asks.
+// Not thread-safe.
+#pragma once
+
+#include <span>
+#include <unordered_map>
+#include <vector>
+
+#include "recorder/module_service.h"
+#include "recorder/sampling/frame_builder.h"
+
+namespace mixtrace::recorder {
+
+class HiddenCallWatch {
+ public:
+  // A function that a thread's samples have all had, since this time.
+  struct Run {
+    trace::FunctionId function{};
+    trace::Nanos since = 0;
+  };
+
+  explicit HiddenCallWatch(ModuleService& modules) : modules_(modules) {}
+
+  // For each sample of the thread that `runs` belong to.
+  void note(std::span<const ShownFrame> frames, trace::Nanos time, std::vector<Run>& runs);
+
+ private:
+  ModuleService& modules_;
+  std::unordered_map<trace::FunctionId, bool> is_watched_;
+};
+
+}  // namespace mixtrace::recorder
