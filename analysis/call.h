@@ -35,11 +35,16 @@ enum class Ending : std::uint8_t {
   kEstimated,
   kAbandoned,   // By longjmp or a switch of stacks.
   kUnfinished,  // Open when its stream ends.
+  kPastRange,   // Open at the end of the time range, after which its stream goes on.
   kReplaced,    // Open when its thread ran exec.
   kCutOff,      // Open where a missing part of the trace begins.
   kUnrecorded,  // Returned while the recording had tracing off.
   kOutOfView,   // Returned while this analysis has tracing off. It has no duration.
 };
+
+constexpr bool is_left_open(Ending ending) {
+  return ending == Ending::kUnfinished || ending == Ending::kPastRange;
+}
 
 struct Call {
   Nanos entered = 0;

@@ -6,6 +6,9 @@
 // notes what it saw of both in a Fragment. One more walker then joins the fragments in order and
 // finishes those calls. Visitors see each call finish exactly once, as in a sequential walk.
 //
+// Under -r the calls that are open at its start are entered there, and those open at its end are
+// left there. The chunk that first reaches the range tells the former, so none before it is read.
+//
 // A sample goes with the chunk of events that begins last before it, or else with the first.
 #pragma once
 
@@ -18,6 +21,7 @@
 #include <vector>
 
 #include "analysis/call.h"
+#include "analysis/range_end.h"
 #include "analysis/sample_cursor.h"
 #include "analysis/sampled_callers.h"
 #include "analysis/scope.h"
@@ -48,6 +52,7 @@ struct WalkState {
   Nanos last_time = 0;
   bool after_damage = false;
   bool reached_range = false;
+  std::vector<Nanos> time_before_range;
 };
 
 template <typename Visitor>
@@ -61,6 +66,7 @@ class CallWalker {
         may_hide_(scope.hides_calls() || visitor.needs_cpu_time() || wants_sampled_callers()),
         stack_(kInitialCapacity, kRoot),
         top_(stack_.data()),
+        reached_range_(chunks_.empty() || scope.range_begin() <= chunks_.front().first),
         sample_limit_(chunks_.empty() ? UINT64_MAX : 0) {
     if (scope.has_samples() && visitor.needs_samples()) samples_ = SampleCursor(scope, stream);
     if (wants_sampled_callers()) sampled_callers_ = SampledCallers(scope, stream);
@@ -77,7 +83,11 @@ class CallWalker {
   }
 
   WalkState state() const {
-    return {{open_calls().begin(), open_calls().end()}, last_time_, after_damage_, reached_range_};
+    return {{open_calls().begin(), open_calls().end()},
+            last_time_,
+            after_damage_,
+            reached_range_,
+            time_before_range_};
   }
 
   // The visitor hears no enter() for the calls that are open.
@@ -87,17 +97,25 @@ class CallWalker {
     last_time_ = state.last_time;
     after_damage_ = state.after_damage;
     reached_range_ = state.reached_range;
+    time_before_range_ = state.time_before_range;
   }
 
   // Reads a chunk and gets ready to walk() its events. Returns false if it is damaged, or
   // outside the time range.
   bool open_chunk(std::size_t index, trace::Chunk& chunk) {
-    take_samples_before(chunks_[index].first);
-    sample_limit_ = index + 1 < chunks_.size() ? chunks_[index + 1].first : UINT64_MAX;
     const bool borrow = std::exchange(borrow_next_, false);
-    if (chunks_[index].last < scope_.range_begin() || chunks_[index].first > scope_.range_end()) {
-      return false;
+    const Nanos next_limit = index + 1 < chunks_.size() ? chunks_[index + 1].first : UINT64_MAX;
+    if (!reached_range_) {
+      if (!reaches_range(index)) return false;
+      reached_range_ = true;
+      if (enter_range(index, chunk)) {
+        sample_limit_ = next_limit;
+        return true;
+      }
     }
+    take_samples_before(chunks_[index].first);
+    sample_limit_ = next_limit;
+    if (chunks_[index].first > scope_.range_end()) return false;
     if (!scope_.read_chunk(stream_, index, chunk)) {
       cut_off();
       note_gap(index, chunks_[index].event_count);
@@ -105,9 +123,7 @@ class CallWalker {
       return false;
     }
     payloads_ = chunk.payloads;
-    if (scope_.range_begin() > chunks_.front().first && !reached_range_) {
-      before_range_ = chunk.open_at_start;
-    } else if (borrow && chunk.continues) {
+    if (borrow && chunk.continues) {
       fragment_.borrowed = chunk.open_at_start;
       reopen(chunk.open_at_start, index, Origin::kBorrowed);
     } else if (!chunk.continues || chunk.open_at_start.size() != open_calls().size()) {
@@ -117,7 +133,7 @@ class CallWalker {
     }
     after_damage_ = false;
     position_ = first_position(index) + 1;  // After the calls that were reopened.
-    last_time_ = chunks_[index].first;
+    last_time_ = std::max(chunks_[index].first, scope_.range_begin());
     return true;
   }
 
@@ -151,10 +167,8 @@ class CallWalker {
         replaced && std::any_of(open_calls().begin(), open_calls().end(), [&](const Call& call) {
           return is_exec(scope_.function(call.function));
         });
-    const trace::Stream& stream = scope_.stream(stream_);
-    const Nanos last_seen =
-        std::min(std::max(stream.end, stream.open_calls_end), scope_.range_end());
-    const Nanos end = exec_is_open ? last_time_ : std::max(last_time_, last_seen);
+    if (!exec_is_open && last_seen() > scope_.range_end()) return leave_range();
+    const Nanos end = exec_is_open ? last_time_ : std::max(last_time_, last_seen());
     while (top_ != stack_.data()) close(end, replaced ? Ending::kReplaced : Ending::kUnfinished);
   }
 
@@ -462,8 +476,12 @@ class CallWalker {
                              : std::max(required, scope_.min_cpu_time() + call.off_cpu);
   }
 
-  // Ends the innermost call, of any origin.
-  [[gnu::noinline]] void close(Nanos time, Ending ending) {
+  // Ends the innermost call, of any origin. `outside` is its time after the end of the range.
+  [[gnu::noinline]] void close(Nanos time, Ending ending, Nanos outside = 0) {
+    if (!time_before_range_.empty() && open_calls().size() == time_before_range_.size()) {
+      outside += time_before_range_.back();
+      time_before_range_.pop_back();
+    }
     Call* call = top_--;
     if (call->origin == Origin::kBorrowed) {
       fragment_.ended.push_back({*call, time, ending});
@@ -482,11 +500,15 @@ class CallWalker {
                             ending != Ending::kCutOff;
     const Outcome outcome{.time = time, .duration = duration, .ending = ending};
     const Nanos unjudged = call->origin == Origin::kUnrecorded ? protocol::kNeverLongEnough : 0;
-    if (may_hide_) {
-      end_call<true>(*call, *top_, outcome, seen_whole ? required_of<true>(*call, 0) : unjudged);
-    } else {
-      end_call<false>(*call, *top_, outcome, seen_whole ? scope_.min_duration() : unjudged);
+    Nanos required = !seen_whole ? unjudged
+                     : may_hide_ ? required_of<true>(*call, 0)
+                                 : scope_.min_duration();
+    // -t asks how long the whole call took. Its time on the CPU is known only inside the range.
+    if (required != protocol::kNeverLongEnough && scope_.min_cpu_time() == 0) {
+      required -= std::min(required, outside);
     }
+    may_hide_ ? end_call<true>(*call, *top_, outcome, required)
+              : end_call<false>(*call, *top_, outcome, required);
   }
 
   [[gnu::noinline]] void walk_rare(const trace::Event& event, std::uint64_t position) {
@@ -535,29 +557,74 @@ class CallWalker {
                : push<false>(top_, function, time, origin, position, is_start_estimated, nullptr);
   }
 
-  // The part within the time range. Calls that are open at its first event count from there.
+  // Where the calls end that never return.
+  Nanos last_seen() const {
+    const trace::Stream& stream = scope_.stream(stream_);
+    return std::max({stream.end, stream.open_calls_end, chunks_.empty() ? 0 : chunks_.back().last});
+  }
+
+  // The last chunk stands for the time after it, in which a thread may hang.
+  bool reaches_range(std::size_t index) const {
+    return (index + 1 == chunks_.size() ? last_seen() : chunks_[index].last) >=
+           scope_.range_begin();
+  }
+
+  // Enters the calls that are open at the start of the range, and gets ready to walk() the chunk.
+  // Returns false if that start lies in a missing part of the trace.
+  bool enter_range(std::size_t index, trace::Chunk& chunk) {
+    using enum trace::EventKind;
+    const Nanos begin = scope_.range_begin();
+    if (!scope_.read_chunk(stream_, index, chunk) ||
+        (!chunk.continues && begin < chunks_[index].first)) {
+      return false;
+    }
+    std::vector<trace::OpenCall> calls = chunk.open_at_start;
+    for (const trace::Event& event : chunk.events) {
+      if (event.time >= begin) break;
+      if (trace::is_entry(event.kind)) calls.push_back({event.function(), event.time, event.kind});
+      if (trace::is_exit(event.kind) && !calls.empty()) calls.pop_back();
+    }
+    // A call of exec that has succeeded ends with the stream's last event.
+    if (chunks_[index].last < begin && scope_.ends_in_exec(stream_) &&
+        std::ranges::any_of(calls,
+                            [&](auto& call) { return is_exec(scope_.function(call.function)); })) {
+      calls.clear();
+    }
+    for (const trace::OpenCall& call : calls) {
+      const bool is_parents = call.kind == kInheritedEntry && scope_.stream(stream_).forked;
+      open(call.function, begin,
+           is_parents                      ? Origin::kForked
+           : call.kind == kUnrecordedEntry ? Origin::kUnrecorded
+                                           : Origin::kOutOfView,
+           first_position(index));
+      time_before_range_.push_back(begin - std::min(begin, call.entered));
+    }
+    payloads_ = chunk.payloads;
+    position_ = first_position(index) + 1;
+    last_time_ = begin;
+    return true;
+  }
+
+  // Ends the calls that are open at the end of the range.
+  void leave_range() {
+    // No time filter needs to know of more time than this.
+    Nanos enough = 0;
+    for (const Call& call : open_calls()) {
+      const Nanos required = may_hide_ ? required_of<true>(call, 0) : scope_.min_duration();
+      if (required != protocol::kNeverLongEnough) enough = std::max(enough, required);
+    }
+    for (const Nanos after : time_after_range(scope_, stream_, open_calls().size(), enough)) {
+      close(scope_.range_end(), Ending::kPastRange, after);
+    }
+  }
+
+  // The part within the time range.
   std::span<const trace::Event> clip(std::span<const trace::Event> events) {
-    const auto is_before = [&](const trace::Event& event) {
-      return event.time < scope_.range_begin() ||
-             (!reached_range_ && event.kind != trace::EventKind::kLost &&
-              scope_.filters()[event.value].is_absent);
-    };
-    for (; !events.empty() && is_before(events.front()); position_++) {
-      const trace::Event& event = events.front();
-      if (trace::is_entry(event.kind)) before_range_.push_back({.function = event.function()});
-      if (trace::is_exit(event.kind) && !before_range_.empty()) before_range_.pop_back();
-      events = events.subspan(1);
-    }
-    while (!events.empty() && events.back().time > scope_.range_end()) {
-      events = events.first(events.size() - 1);
-    }
-    if (!events.empty() && !std::exchange(reached_range_, true)) {
-      take_samples_before(events.front().time);
-      for (const trace::OpenCall& call : before_range_) {
-        open(call.function, events.front().time, Origin::kOutOfView, 0);
-      }
-    }
-    return events;
+    const auto first =
+        std::ranges::lower_bound(events, scope_.range_begin(), {}, &trace::Event::time);
+    position_ += first - events.begin();
+    return {first, std::ranges::upper_bound(first, events.end(), scope_.range_end(), {},
+                                            &trace::Event::time)};
   }
 
   void cut_off() {
@@ -589,8 +656,9 @@ class CallWalker {
   Nanos last_time_ = 0;
   bool after_damage_ = false;
   bool borrow_next_ = false;
-  bool reached_range_ = false;
-  std::vector<trace::OpenCall> before_range_;
+  bool reached_range_;
+  // Of the outermost open calls, which were entered before the range: how long before.
+  std::vector<Nanos> time_before_range_;
   Fragment fragment_;
   std::shared_ptr<const trace::Payloads> payloads_;
 

@@ -131,6 +131,7 @@ void place_in_time(const Scope& scope, Overview& overview) {
     end =
         std::max({end, chunks.back().last, scope.stream(id).end, scope.stream(id).open_calls_end});
   }
+  begin = std::max(begin, scope.reader().time_zero());
   overview.end = std::min(end, scope.range_end());
   overview.begin = std::min(std::max(begin, scope.range_begin()), overview.end);
   overview.column_width = (overview.end - overview.begin) / Overview::kColumns + 1;

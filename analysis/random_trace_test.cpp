@@ -355,6 +355,35 @@ TEST(RandomTraces, ReplayInPagesAsTheyDoInOneGo) {
   }
 }
 
+// By stream, in order of exit: function, depth, entry and exit.
+using Spans = std::map<StreamId, std::vector<std::tuple<FunctionId, std::uint32_t, Nanos, Nanos>>>;
+
+TEST(RandomTraces, ARangeHasThePartInsideOfEachCallThatTheFiltersKeep) {
+  for (unsigned seed = 0; seed < 4 * kSeeds; seed++) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    FakeTrace trace;
+    generate(dice, trace, /*with_oddities=*/false);
+    Selection selection = random_selection(dice);
+    const Nanos from = dice.below(400), to = from + dice.below(dice.one_in(2) ? 4 : 200);
+    const auto parts_inside = [&] {
+      Spans spans;
+      for (const Step& step : steps_of(Scope(trace, selection), Timeline::kDefaultEventBudget)) {
+        const Nanos entered = step.time - step.duration;
+        if (step.kind != Step::kExit) continue;
+        if (!selection.range && (step.time < from || entered > to)) continue;
+        spans[step.stream].emplace_back(step.function, step.depth,
+                                        selection.range ? entered : std::max(entered, from),
+                                        selection.range ? step.time : std::min(step.time, to));
+      }
+      return spans;
+    };
+    const Spans expected = parts_inside();
+    selection.range = {TimeBound{from}, TimeBound{to}};
+    ASSERT_EQ(parts_inside(), expected);
+  }
+}
+
 TEST(Segments, ShareOneStreamButDoNotGrowInNumberWithIt) {
   FakeTrace trace;
   for (Nanos time = 0; time < 10'000; time++) trace.call("f", time, time).cut();

@@ -98,8 +98,8 @@ TEST(SampleWalk, ARangeHasItsSamplesEvenWithoutEvents) {
   FakeTrace trace;
   trace.enter("main", 0).samples({"main", "f"}, 0, 100).call("g", 101, 105).leave(200);
   EXPECT_EQ(list(trace, {.range = TimeRange{TimeBound{25}, TimeBound{40}}}),
-            (Lines{"30: main f", "40: main f"}));
-  EXPECT_EQ(list(trace, {.range = TimeRange{TimeBound{95}, TimeBound{150}}}), Lines{"100: main f"});
+            (Lines{"30 main: f", "40 main: f"}));
+  EXPECT_EQ(list(trace, {.range = TimeRange{TimeBound{95}, TimeBound{150}}}), Lines{"100 main: f"});
 }
 
 TEST(SampleWalk, ATaskHasItsSampledTimeAndNotItsShortSleeps) {

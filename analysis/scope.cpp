@@ -92,11 +92,25 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
   drops_calls_ = settings_.has_callers || rules.uses(FunctionRule::kTime);
   unmatched_rules_ = rules.unmatched();
   select_tasks(selection.tids);
-  place_range(selection);
+  has_exclusions_ = std::ranges::any_of(filters_, [](const FunctionFilter& filter) {
+    return filter.rule.has(FunctionRule::kExclude);
+  });
   if (rules.uses(FunctionRule::kTraceOn | FunctionRule::kTraceOff)) {
     switches_ = find_switches(*this, selection.starts_tracing);
   }
   starts_tracing_ = selection.starts_tracing;
+  place_range(selection);  // Only now, as a switch before the range acts in it.
+}
+
+Scope Scope::widened() const {
+  Scope wide = *this;
+  wide.settings_.has_selection = false;
+  wide.has_range_ = false;
+  wide.range_begin_ = 0;
+  wide.range_end_ = UINT64_MAX;
+  wide.starts_tracing_ = true;
+  wide.switches_.clear();
+  return wide;
 }
 
 bool Scope::read_chunk(trace::StreamId stream, std::size_t index, trace::Chunk& chunk) const {
@@ -154,25 +168,18 @@ void Scope::choose_kernel_side(const Selection& selection) {
 }
 
 void Scope::place_range(const Selection& selection) {
-  elapsed_origin_ = UINT64_MAX;
-  for (const trace::Stream& stream : metadata_.streams) {
-    elapsed_origin_ = std::min(elapsed_origin_, stream.start);
-  }
-  elapsed_origin_ = metadata_.elapsed_origin.value_or(elapsed_origin_);
   if (!selection.range) return;
-  // As in uftrace, a range counts from the first call, not from the start of the process.
-  trace::Nanos first_call = UINT64_MAX;
-  for (std::uint32_t stream = 0; stream < metadata_.streams.size(); stream++) {
-    const std::vector<trace::ChunkInfo>& chunks = reader_.chunks(trace::StreamId{stream});
-    if (!chunks.empty()) first_call = std::min(first_call, chunks.front().first);
-  }
-  if (first_call != UINT64_MAX) elapsed_origin_ = first_call;
   const auto place = [&](TimeBound bound) {
-    return bound.time + (bound.is_elapsed ? elapsed_origin_ : 0);
+    return bound.time + (bound.is_elapsed ? reader_.time_zero() : 0);
   };
   has_range_ = true;
   if (selection.range->from) range_begin_ = place(*selection.range->from);
   if (selection.range->to) range_end_ = place(*selection.range->to);
+  if (range_end_ < range_begin_) {
+    throw Error("cannot use -r", "it ends before it starts",
+                "a time with a unit counts from the start of the trace, and one without is a "
+                "timestamp; `replay -f time,elapsed` shows both");
+  }
 }
 
 void Scope::match_functions(const filter::RuleSet& rules, const Selection& selection,

@@ -38,6 +38,10 @@ class Scope {
   Scope(const trace::Reader& reader, const Selection& selection,
         const std::optional<std::string>& focus = std::nullopt);
 
+  // The same over the whole run, where -F hides nothing and tracing is never off. The walk still
+  // tells in Call::callee_state whether a call is inside a function of -F.
+  Scope widened() const;
+
   const trace::Reader& reader() const { return reader_; }
   const trace::Metadata& metadata() const { return metadata_; }
   const trace::Function& function(trace::FunctionId id) const {
@@ -72,12 +76,18 @@ class Scope {
   // Whether a chunk's list of open calls is too little to start a walk from.
   bool needs_whole_streams() const { return has_conditions_ || has_range_ || has_switches(); }
 
-  // The time of the first record.
-  trace::Nanos elapsed_origin() const { return elapsed_origin_; }
   // -r. Both ends belong to it.
   bool has_range() const { return has_range_; }
   trace::Nanos range_begin() const { return range_begin_; }
   trace::Nanos range_end() const { return range_end_; }
+  bool is_in_range(trace::Nanos time) const { return time >= range_begin_ && time <= range_end_; }
+  bool reaches_into_range(trace::Nanos begin, trace::Nanos end) const {
+    return end >= range_begin_ && begin <= range_end_;
+  }
+  // The nearest time that is in the range.
+  trace::Nanos clip(trace::Nanos time) const { return std::clamp(time, range_begin_, range_end_); }
+  // Whether -F or -N has matched a function.
+  bool selects_by_callers() const { return settings_.has_selection || has_exclusions_; }
 
   bool has_switches() const { return !starts_tracing_ || !switches_.empty(); }
   // Whether tracing is on just before this time.
@@ -120,7 +130,7 @@ class Scope {
   bool has_conditions_ = false;
   bool has_backtraces_ = false;
   bool events_outside_calls_;
-  trace::Nanos elapsed_origin_ = 0;
+  bool has_exclusions_ = false;
   bool has_range_ = false;
   trace::Nanos range_begin_ = 0, range_end_ = UINT64_MAX;
   bool starts_tracing_ = true;

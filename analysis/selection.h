@@ -15,7 +15,7 @@ namespace mixtrace::analysis {
 // One end of -r.
 struct TimeBound {
   trace::Nanos time = 0;
-  bool is_elapsed = false;  // Counted from the first record.
+  bool is_elapsed = false;  // Counted from Reader::time_zero().
 };
 
 struct TimeRange {

@@ -49,10 +49,10 @@ class StreamCounter : public CallVisitor {
     if (call.depth() == 0) current_->in_calls += outcome.duration;
     if (function.kind == trace::FunctionKind::kOffCpu) current_->off_cpu += outcome.duration;
     current_->estimated.add(call.is_start_estimated, outcome.ending);
-    if (outcome.ending == Ending::kUnfinished) {
+    if (is_left_open(outcome.ending)) {
       // A task's own time does not run on to Stream::open_calls_end.
       const Nanos end = stream_->open_calls_end != 0 ? stream_->end : outcome.time;
-      current_->open_until = std::min(end, outcome.time);
+      current_->open_until = std::min(std::max(end, call.entered), outcome.time);
       if (call.depth() == 0) current_->in_calls -= outcome.time - current_->open_until;
     }
     if (outcome.ending == Ending::kReplaced && is_exec(function)) {
@@ -115,6 +115,8 @@ TaskRow sum_streams(const Scope& scope, const Task& task, const std::vector<Stre
     if (exec_time == kNever) row.in_calls += part.in_calls;
     exec_time = std::min(exec_time, part.exec_time);
   }
+  first = std::max(first, scope.range_begin());
+  last = std::min(last, scope.range_end());
   // The rest of a task's life is inside its call of exec.
   if (exec_time < last) row.in_calls += last - exec_time;
   if (first < last) row.lifetime = last - first;

@@ -66,7 +66,7 @@ class StepWriter : public CallVisitor {
     if (outcome.ending == Ending::kAbandoned) abandoned_ = step;
     if (outcome.ending == Ending::kUnrecorded) {
       ended_unrecorded_.push_back(call);
-    } else if (outcome.ending != Ending::kUnfinished) {
+    } else if (!is_left_open(outcome.ending)) {
       ended_unrecorded_.clear();
     }
   }

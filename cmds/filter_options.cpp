@@ -60,7 +60,6 @@ protocol::SignalAction parse_signal_action(std::string_view word) {
 void set_time_filter(Options& options, std::string_view value) {
   options.selection.min_duration = parse_time(value);
   options.selection.min_duration_is_saved = false;
-  options.selection.range.reset();
 }
 
 void set_time_range(Options& options, std::string_view value) {
@@ -74,7 +73,6 @@ void set_time_range(Options& options, std::string_view value) {
   }
   if ((options.command_id() & kAnalysis) == 0) return;
   options.selection.range = range.from || range.to ? std::optional(range) : std::nullopt;
-  options.selection.min_duration = 0;
 }
 
 void set_initial_tracing(Options& options, std::string_view value) {

@@ -1,3 +1,4 @@
+#include <functional>
 #include <string>
 
 #include "cmds/mpi_team.h"
@@ -11,6 +12,15 @@
 namespace mixtrace::cmds {
 namespace {
 
+void compare(const Options& options, const std::string& other_directory,
+             const std::function<void(const views::Comparison&, views::Output&)>& view) {
+  const std::string directory = directory_to_read(options);
+  show_trace_as_team(options, [&](const trace::Reader& base, views::Output& out) {
+    const auto other = trace::open_job(other_directory, job_options(options));
+    view({{base, directory}, {*other, other_directory}, report_config(options).selection}, out);
+  });
+}
+
 void report_on_mpi(const Options& options) {
   const views::ReportConfig config = report_config(options);
   const std::string option = options.messages ? "--messages" : "--waits";
@@ -18,14 +28,19 @@ void report_on_mpi(const Options& options) {
     throw Error("cannot use " + option, "another kind of report is asked for too",
                 "give one of --messages, --waits, --ranks and --task");
   }
-  if (config.fields || !config.sort_keys.empty() || config.avg_total || config.avg_self ||
-      !config.selection.tids.empty()) {
-    throw Error("cannot use " + option,
-                "it takes none of -f, -s, --avg-total, --avg-self and --tid",
-                "choose ranks with --rank, and rework the rows of --format=csv");
+  if (config.fields || !config.sort_keys.empty() || config.avg_total || config.avg_self) {
+    throw Error("cannot use " + option, "it takes none of -f, -s, --avg-total and --avg-self",
+                "rework the rows of --format=csv");
   }
   Options all_ranks = options;
   all_ranks.ranks = {};
+  if (options.diff_directory) {
+    return compare(all_ranks, *options.diff_directory,
+                   [&](const views::Comparison& traces, views::Output& out) {
+                     (options.messages ? views::diff_messages : views::diff_waits)(
+                         traces, config, options.ranks, out);
+                   });
+  }
   show_trace_as_team(all_ranks, [&](const trace::Reader& reader, views::Output& out) {
     (options.messages ? views::report_messages : views::report_waits)(reader, config, options.ranks,
                                                                       out);
@@ -46,17 +61,28 @@ const views::Topic* chosen_topic(const Options& options) {
     if (options.given.contains(topic->name)) chosen = topic;
   }
   if (chosen == nullptr) return nullptr;
-  for (const char* other : {"messages", "waits", "task", "diff"}) refuse(other, kTwoReports);
+  for (const char* other : {"messages", "waits", "task"}) refuse(other, kTwoReports);
   for (const char* other : {"avg-total", "avg-self"}) refuse(other, "the latter is for functions");
   return chosen;
 }
 
+// A topic's records are few beside the calls, so the first member of a team does all the work.
+bool leave_team() {
+  const bool is_first = Team::current().member() == 0;
+  Team::set_current(Team::alone());
+  return is_first;
+}
+
 void report_on_topic(const Options& options, const views::Topic& topic) {
+  if (options.diff_directory) {
+    return compare(options, *options.diff_directory,
+                   [&](const views::Comparison& traces, views::Output& out) {
+                     if (leave_team())
+                       views::diff_topic(topic, traces, report_config(options), out);
+                   });
+  }
   show_trace_as_team(options, [&](const trace::Reader& reader, views::Output& out) {
-    // A topic's records are few beside the calls, so the work is not shared.
-    const bool prints = Team::current().member() == 0;
-    Team::set_current(Team::alone());
-    if (prints) views::report_topic(topic, reader, report_config(options), out);
+    if (leave_team()) views::report_topic(topic, reader, report_config(options), out);
   });
 }
 
@@ -66,14 +92,6 @@ void report_on_topic(const Options& options, const views::Topic& topic) {
     (names += names.empty() ? "--" : ", --") += topic->name;
   }
   throw Error("cannot use --by", "this report has only one table", "add one of " + names);
-}
-
-void compare(const Options& options, const std::string& other_directory) {
-  const std::string directory = directory_to_read(options);
-  show_trace_as_team(options, [&](const trace::Reader& base, views::Output& out) {
-    const auto other = trace::open_job(other_directory, job_options(options));
-    views::report_diff({base, directory}, {*other, other_directory}, report_config(options), out);
-  });
 }
 
 }  // namespace
@@ -88,8 +106,11 @@ int run_report(const Options& options) {
     report_on_mpi(options);
     return 0;
   }
-  if (options.diff_directory && !options.by_task && !options.report.by_rank) {
-    compare(options, *options.diff_directory);
+  if (options.diff_directory) {
+    compare(options, *options.diff_directory,
+            [&](const views::Comparison& traces, views::Output& out) {
+              views::report_diff(traces, report_config(options), out);
+            });
     return 0;
   }
   show_trace_as_team(options, [&](const trace::Reader& reader, views::Output& out) {

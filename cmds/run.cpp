@@ -39,10 +39,22 @@ void warn_of_extra_operands(const Options& options) {
                         : "this command takes options only, such as -d DIR"));
 }
 
+// As in uftrace, every command accepts it.
+void check_unused_diff(const Options& options) {
+  if (!options.diff_directory || (options.command_id() & (kReplay | kGraph | kDump | kTui)) == 0)
+    return;
+  if (options.command_id() == kDump && options.dump.format == views::DumpFormat::kHtml) {
+    throw Error("cannot use --diff", "a page shows one trace",
+                "make a page of each, or compare them with `mixtrace report --diff`");
+  }
+  log::warn("ignoring --diff: only `mixtrace report` compares traces");
+}
+
 int run_command(const Options& options) {
   log::set_verbosity(options.verbosity);
   if (options.log_file) log::redirect(*options.log_file);
   warn_of_extra_operands(options);
+  check_unused_diff(options);
   switch (options.command_id()) {
     case kRecord:
       return run_with_pid_choice(options, run_record);

@@ -207,7 +207,7 @@ int record(const Config& config) {
     export_symbols(directory, *program.file, config.source_lines);
   }
   if (config.print_time) print_times(end);
-  note.figures = figures_of(results, *writer);
+  note.figures = figures_of(results, *writer, directory);
   role.conclude(std::move(note));
   give_to_sudo_user(role.is_rank() ? directory : config.directory);
   return exit_status(outcome);

@@ -1,10 +1,37 @@
 #include "recorder/summary.h"
 
 #include <fmt/core.h>
+#include <sys/stat.h>
 
+#include <algorithm>
+
+#include "trace/input_file.h"
 #include "utils/text.h"
 
 namespace mixtrace::recorder {
+namespace {
+
+std::uint64_t bytes_in(const std::string& directory) {
+  std::uint64_t bytes = 0;
+  for (const std::string& name :
+       trace::list_directory(directory).value_or(std::vector<std::string>())) {
+    struct stat status {};
+    if (::stat(fmt::format("{}/{}", directory, name).c_str(), &status) == 0 &&
+        S_ISREG(status.st_mode)) {
+      bytes += status.st_size;
+    }
+  }
+  return bytes;
+}
+
+const char* fate_of_calls(const Figures& figures) {
+  if (figures.was_removed)
+    return "recorded, but files of the trace were deleted or moved meanwhile";
+  if (figures.stopped_early) return "made, but writing stopped early and the later ones are lost";
+  return figures.dropped_oldest ? "recorded and the newest kept" : "kept";
+}
+
+}  // namespace
 
 std::vector<std::string> list_losses(const Config& config, const Results& results) {
   constexpr std::uint64_t kTicksPerHarmlessBlindOne = 50;
@@ -61,10 +88,20 @@ std::string explain_emptiness(const Config& config, const Results& results) {
   return "no call was kept, as none of the selected functions ran; widen -P or -F";
 }
 
-Figures figures_of(const Results& results, const trace::Writer& writer) {
+Figures figures_of(const Results& results, const trace::Writer& writer,
+                   const std::string& directory) {
   const Tally& tally = results.tally;
-  return {tally.hooked,        tally.pruned,  tally.skipped,          tally.library_calls,
-          results.rings.calls, writer.size(), writer.dropped_oldest()};
+  // Writing to a file that has been deleted succeeds.
+  const std::uint64_t present = bytes_in(directory);
+  return {.hooked = tally.hooked,
+          .pruned = tally.pruned,
+          .skipped = tally.skipped,
+          .library_calls = tally.library_calls,
+          .calls = results.rings.calls,
+          .bytes = std::min(writer.size(), present),
+          .dropped_oldest = writer.dropped_oldest(),
+          .stopped_early = !writer.failure().empty(),
+          .was_removed = present < writer.size()};
 }
 
 std::vector<std::string> summarise(const Figures& figures, const std::string& directory,
@@ -82,11 +119,13 @@ std::vector<std::string> summarise(const Figures& figures, const std::string& di
       fmt::format("{} hooked, {} pruned, {} skipped, {} hooked; {} {}, {} in {}",
                   count_of(figures.hooked, "function"), with_commas(figures.pruned),
                   with_commas(figures.skipped), count_of(figures.library_calls, "library function"),
-                  count_of(figures.calls, "call"),
-                  figures.dropped_oldest ? "recorded and the newest kept" : "kept",
-                  byte_size(figures.bytes), directory),
-      fmt::format("next, run `mixtrace report{}`{}, or graph or replay{}", where, topics,
-                  figures.skipped > 0 ? "; `mixtrace doctor` says what was skipped and why" : "")};
+                  count_of(figures.calls, "call"), fate_of_calls(figures), byte_size(figures.bytes),
+                  directory),
+      figures.was_removed
+          ? "record again, and leave the directory alone until the program ends"
+          : fmt::format(
+                "next, run `mixtrace report{}`{}, or graph or replay{}", where, topics,
+                figures.skipped > 0 ? "; `mixtrace doctor` says what was skipped and why" : "")};
 }
 
 }  // namespace mixtrace::recorder

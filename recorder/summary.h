@@ -31,9 +31,11 @@ std::string explain_emptiness(const Config& config, const Results& results);
 struct Figures {
   std::uint64_t hooked = 0, pruned = 0, skipped = 0, library_calls = 0;
   std::uint64_t calls = 0, bytes = 0;
-  bool dropped_oldest = false;
+  // In each of these cases the trace has fewer calls than `calls`.
+  bool dropped_oldest = false, stopped_early = false, was_removed = false;
 };
-Figures figures_of(const Results& results, const trace::Writer& writer);
+Figures figures_of(const Results& results, const trace::Writer& writer,
+                   const std::string& directory);
 
 std::vector<std::string> summarise(const Figures& figures, const std::string& directory,
                                    protocol::TrackSet tracks);

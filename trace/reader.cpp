@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "protocol/tracks.h"
 #include "trace/directory.h"
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
@@ -14,6 +15,26 @@
 #include "utils/environment.h"
 
 namespace mixtrace::trace {
+
+Nanos Reader::time_zero() const {
+  if (const std::optional<Nanos> origin = metadata().elapsed_origin) return *origin;
+  const std::vector<Stream>& streams = metadata().streams;
+  Nanos first_record = UINT64_MAX, first_start = UINT64_MAX;
+  for (std::uint32_t index = 0; index < streams.size(); index++) {
+    first_start = std::min(first_start, streams[index].start);
+    for (const std::span<const ChunkInfo> list :
+         {std::span(chunks(StreamId{index})), sample_chunks(StreamId{index})}) {
+      if (!list.empty()) first_record = std::min(first_record, list.front().first);
+    }
+  }
+  // Regions, allocations and I/O may come long before the first kept call.
+  bool has_tracks = false;
+  for (int track = 0; track < static_cast<int>(protocol::Track::kCount); track++) {
+    has_tracks |= has_track(static_cast<protocol::Track>(track));
+  }
+  if (has_tracks || first_record == UINT64_MAX) first_record = std::min(first_record, first_start);
+  return streams.empty() ? 0 : first_record;
+}
 
 void sort_sessions(Metadata& metadata) {
   std::vector<std::uint32_t> order(metadata.sessions.size());

@@ -122,6 +122,10 @@ class Reader {
   // call. Thread-safe.
   virtual void read_track(protocol::Track /*track*/, const TrackVisitor& /*visit*/) const {}
 
+  // From where every view counts elapsed time: the first record, of whichever thread or rank. It
+  // does not depend on --rank, so it may have to open the other ranks. Thread-safe.
+  virtual Nanos time_zero() const;
+
   // Bytes on disk.
   virtual std::uint64_t stored_size(StreamId stream) const = 0;
 

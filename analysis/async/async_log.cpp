@@ -74,9 +74,13 @@ class LogBuilder {
           rank != nullptr ? read_logs_of(*rank) : trace::mpi::read_rank_logs(scope_.reader());
     }
     Waits waits;
+    mpi_lost_until_ = mpi_known_until_ = 0;
     for (const RankLog& log : mpi_logs_) {
+      mpi_lost_until_ = std::max(mpi_lost_until_, log.summary.lost_until);
       for (const trace::mpi::Call& call : log.calls) {
         if (scope_.stream(call.stream).pid != process.pid) break;
+        mpi_known_until_ =
+            log.summary.finalized ? UINT64_MAX : std::max(mpi_known_until_, call.end);
         ThreadWaits& thread = waits[call.stream];
         // An earlier one that did not return was left by an exception, or called the program back.
         thread.open.clear();
@@ -91,6 +95,7 @@ class LogBuilder {
                             Waits& waits) {
     AsyncPairing pairing;
     paths_.clear();
+    selected_paths_ = select_paths(scope_, process);
     for (const trace::TrackRecord& stored : process.records) {
       const auto record = stored.as<AsyncRecord>();
       const std::optional<StreamId> stream = threads.stream_of(stored.tid);
@@ -116,18 +121,29 @@ class LogBuilder {
     std::map<StreamId, WaitingTime> waiting;
     for (AsyncOperation operation : operations) {
       log_.has_used_event_sets |= operation.event_set != 0;
-      if (operation.end < scope_.range_begin() || operation.start > scope_.range_end() ||
-          !selected_.contains(operation.stream)) {
+      if (!scope_.reaches_into_range(operation.start, operation.end) ||
+          !selected_.contains(operation.stream) || !is_path_selected_[operation.origin.path]) {
         continue;
       }
       ThreadWaits& thread = waits[operation.stream];
       for (const Nanos begin : std::exchange(thread.open, {})) thread.spans.push_back({begin, end});
       const WaitingTime& time =
           waiting.try_emplace(operation.stream, std::exchange(thread.spans, {})).first->second;
-      operation.overlap =
-          operation.end - operation.start - time.within({operation.start, operation.end});
+      const WaitingTime::Span inside{scope_.clip(operation.start), scope_.clip(operation.end)};
+      operation.duration = inside.end - inside.begin;
+      if (knows_waits_during(operation))
+        operation.overlap = operation.duration - time.within(inside);
       log_.operations.push_back(operation);
     }
+  }
+
+  // Without the record of a wait, its time would pass for work.
+  bool knows_waits_during(const AsyncOperation& operation) const {
+    // The call that ends a request reads the clock once for each of the two kinds of record.
+    constexpr Nanos kSlack = 1'000'000;
+    return operation.start > mpi_lost_until_ &&
+           (operation.event_set != 0 ||
+            operation.end - std::min(operation.end, kSlack) <= mpi_known_until_);
   }
 
   std::string_view text(std::string_view text) {
@@ -161,8 +177,13 @@ class LogBuilder {
     if (is_new) {
       std::vector<FunctionId> functions = process.functions(path);
       if (record.kind == AsyncKind::kInserted) leave_out_hdf5(functions, operation);
-      known->second = path_numbers_.try_emplace(functions, log_.paths.size()).first->second;
-      if (known->second == log_.paths.size()) log_.paths.push_back(std::move(functions));
+      const bool is_selected = selected_paths_[trace::index_of(path)];
+      known->second =
+          path_numbers_.try_emplace({functions, is_selected}, log_.paths.size()).first->second;
+      if (known->second == log_.paths.size()) {
+        log_.paths.push_back(std::move(functions));
+        is_path_selected_.push_back(is_selected);
+      }
     }
     AsyncOrigin origin{text(process.text(record.function)), text(process.text(record.file)),
                        record.line, known->second};
@@ -180,8 +201,11 @@ class LogBuilder {
   FunctionNames& names_;
   const std::set<StreamId> selected_{scope_.streams().begin(), scope_.streams().end()};
   AsyncLog log_;
-  std::map<std::vector<FunctionId>, std::uint32_t> path_numbers_;
+  std::map<std::pair<std::vector<FunctionId>, bool>, std::uint32_t> path_numbers_;
+  std::vector<bool> is_path_selected_;  // By number in the log.
   // Of the latest process.
+  std::vector<bool> selected_paths_;
+  Nanos mpi_lost_until_ = 0, mpi_known_until_ = 0;
   std::map<std::pair<trace::PathId, std::string_view>, std::uint32_t> paths_;
   std::optional<std::int32_t> mpi_rank_;
   std::vector<RankLog> mpi_logs_;

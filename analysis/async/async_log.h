@@ -14,9 +14,10 @@
 namespace mixtrace::analysis {
 
 struct AsyncLog {
-  // Those that the scope's threads started, and that reach into its time range. By their start.
+  // Those that the scope's threads started where -F and -N let them pass, and that reach into its
+  // time range. By their start.
   std::vector<AsyncOperation> operations;
-  // Outermost first, up to the function that started the operation. Each is here once.
+  // Outermost first, up to the function that started the operation.
   std::vector<std::vector<trace::FunctionId>> paths;
   std::uint64_t event_sets = 0;
   bool has_used_event_sets = false;

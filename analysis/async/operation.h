@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "trace/model.h"
@@ -33,7 +34,9 @@ struct AsyncOperation {
   std::uint32_t event_set = 0;  // From 1, in its process. 0 for a request.
   std::uint64_t counter = 0;    // From 0, in its event set or among its process's requests.
   trace::Nanos start = 0, end = 0;
-  trace::Nanos overlap = 0;  // The part in which its thread was not waiting.
+  trace::Nanos duration = 0;  // The time between those that lies in the time range.
+  // The part of that in which its thread was not waiting. None if its waits are not in the trace.
+  std::optional<trace::Nanos> overlap;
   AsyncStatus status = AsyncStatus::kNeverWaited;
 
   // If not, `end` is only when the program lost sight of it.

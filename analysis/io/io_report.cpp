@@ -40,10 +40,11 @@ IoSums sums_of(const trace::TrackedProcess& process, const trace::TrackTally& ta
   return sums;
 }
 
-void add_process(IoReport& report, const trace::TrackedProcess& process) {
+void add_process(IoReport& report, const Scope& scope, const trace::TrackedProcess& process) {
+  const std::vector<bool> selected = select_paths(scope, process);
   const IoNames names(process);
   for (const trace::TrackTally& tally : process.tallies) {
-    if (tally.type != protocol::kIoTally) continue;
+    if (tally.type != protocol::kIoTally || !selected[trace::index_of(tally.path)]) continue;
     const auto key = std::bit_cast<IoKey>(tally.key);
     if (!is_understood(key)) {
       report.not_understood += tally.counters[protocol::kIoCallsMade];
@@ -121,7 +122,7 @@ IoReport report_io(const Scope& scope) {
   IoReport report;
   read_track(scope, trace::Track::kIo,
              [&](const trace::TrackedProcess& process, const TrackedThreads& /*threads*/) {
-               add_process(report, process);
+               add_process(report, scope, process);
              });
   return report;
 }

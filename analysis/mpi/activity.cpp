@@ -30,8 +30,12 @@ bool is_standard_library(std::string_view symbol) {
 // finishes claims all that has come since its entry.
 class Meter : public CallVisitor {
  public:
-  Meter(const Scope& scope, StreamId stream, std::span<const trace::mpi::Call* const> calls)
-      : scope_(scope), calls_(calls), now_(scope.stream(stream).start) {
+  Meter(const Scope& scope, StreamId stream, std::span<const trace::mpi::Call* const> calls,
+        Unselected unselected)
+      : scope_(scope),
+        calls_(calls),
+        leaves_out_(unselected == Unselected::kLeftOut && scope.selects_by_callers()),
+        now_(scope.clip(scope.stream(stream).start)) {
     activity_.callers.resize(calls.size());
   }
 
@@ -45,22 +49,32 @@ class Meter : public CallVisitor {
   void finish(const Call& call, const Outcome& outcome) {
     const trace::Function& function = scope_.function(call.function);
     if (is_kernels(function)) return note_sleep(call, outcome);
-    if (is_standard_library(function.symbol)) return;
+    // One that -F has named has no caller to take its time.
+    if (is_standard_library(function.symbol) && !(leaves_out_ && call.depth() == 0)) return;
     pass_time(outcome.time, call.tag);
     claim(call.function, call.tag);
     claim_observations(call.function, call.entered);
     if (!without_caller_.empty()) claim_mpi_calls(call, outcome.time);
   }
 
-  void finish_hidden(const Call& call, const Outcome& outcome) { note_sleep(call, outcome); }
+  void finish_hidden(const Call& call, const Outcome& outcome) {
+    note_sleep(call, outcome);
+    if (!leaves_out_ || !call.callee_state.excluded) return;
+    pass_time(outcome.time, call.tag);
+    unclaimed_.resize(std::min<std::size_t>(unclaimed_.size(), call.tag));
+    claim_observations(kLeftOutFunction, call.entered);
+  }
   void finish_short_sleep(const Call& call, const Outcome& outcome) { note_sleep(call, outcome); }
 
   void sample(const SampledStack& stack) {
     const auto frame = std::find_if(stack.frames.rbegin(), stack.frames.rend(), [&](auto& each) {
       return each.shown && !is_standard_library(scope_.function(each.function).symbol);
     });
-    without_host_.push_back({stack.sample.time, stack.sample.cpu,
-                             frame != stack.frames.rend() ? frame->function : FunctionId{}});
+    FunctionId function = frame != stack.frames.rend() ? frame->function : FunctionId{};
+    if (leaves_out_ && !stack.frames.empty() && stack.frames.back().callee_state.excluded) {
+      function = kLeftOutFunction;
+    }
+    without_host_.push_back({stack.sample.time, stack.sample.cpu, function});
   }
 
   Activity result(Nanos end) {
@@ -172,6 +186,7 @@ class Meter : public CallVisitor {
 
   const Scope& scope_;
   const std::span<const trace::mpi::Call* const> calls_;
+  const bool leaves_out_;
   Nanos now_;
   std::uint32_t stretch_ = 0;
   std::vector<Unclaimed> unclaimed_;
@@ -202,15 +217,15 @@ SampleSummary Activity::sampling() const {
 }
 
 Activity measure_activity(const Scope& scope, StreamId stream,
-                          std::span<const trace::mpi::Call* const> calls) {
-  Meter meter(scope, stream, calls);
+                          std::span<const trace::mpi::Call* const> calls, Unselected unselected) {
+  Meter meter(scope, stream, calls, unselected);
   CallWalker walker(scope, stream, meter);
   trace::Chunk chunk;
   for (std::size_t index = 0; index < scope.reader().chunks(stream).size(); index++) {
     if (walker.open_chunk(index, chunk)) walker.walk(chunk.events);
   }
   walker.end_stream();
-  return meter.result(scope.stream(stream).end);
+  return meter.result(scope.clip(scope.stream(stream).end));
 }
 
 }  // namespace mixtrace::analysis

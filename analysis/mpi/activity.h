@@ -38,8 +38,14 @@ struct Activity {
   std::vector<trace::FunctionId> callers;
 };
 
-// `calls` are those of the stream, in order.
+// What becomes of the time in functions that -N names, and outside those that -F names.
+enum class Unselected : bool { kGoesToCaller, kLeftOut };
+
+// In a Part: samples whose time is left out.
+inline constexpr trace::FunctionId kLeftOutFunction{UINT32_MAX};
+
+// `calls` are those of the stream, in order. Only time in the scope's range counts.
 Activity measure_activity(const Scope& scope, trace::StreamId stream,
-                          std::span<const trace::mpi::Call* const> calls);
+                          std::span<const trace::mpi::Call* const> calls, Unselected unselected);
 
 }  // namespace mixtrace::analysis

@@ -5,6 +5,8 @@
 #include <utility>
 
 #include "analysis/mpi/gather.h"
+#include "analysis/mpi/selected_calls.h"
+#include "analysis/mpi/under_way.h"
 #include "utils/scratch.h"
 
 namespace mixtrace::analysis {
@@ -73,6 +75,7 @@ MessageLog read_messages(const trace::Reader& reader) {
   for (const std::vector<RankLog>& logs : found) messages.left_out += logs.size();
   messages.left_out -= messages.logs.size();
   messages.matching = trace::mpi::match(messages.logs);
+  find_messages_under_way(reader.metadata(), messages);
   return messages;
 }
 
@@ -95,7 +98,7 @@ ScratchVector<Transfer> list_transfers(const MessageLog& messages) {
   return transfers;
 }
 
-std::vector<Traffic> sum_traffic(const MessageLog& messages) {
+std::vector<Traffic> sum_traffic(const MessageLog& messages, const SelectedCalls& selected) {
   std::map<std::pair<std::int32_t, std::int32_t>, Traffic> pairs;
   const auto row_of = [&](const RankLog& log, const Operation& operation) -> Traffic& {
     std::pair ends{log.summary.rank, operation.peer};
@@ -107,22 +110,23 @@ std::vector<Traffic> sum_traffic(const MessageLog& messages) {
     row.count++;
     row.bytes += operation.bytes;
   };
-  for (const RankLog& log : messages.logs) {
-    for (const Operation& operation : log.operations) {
-      if (operation.role == Role::kSend && !operation.is_clock_sync()) count(log, operation);
-    }
+  for (const trace::mpi::Message& message : messages.matching.messages) {
+    const Operation& sent = operation_at(messages.logs, message.send);
+    if (sent.is_clock_sync() || !selected.has_message(message)) continue;
+    count(messages.logs[message.send.log], sent);
   }
   for (const auto& [ref, lack] : messages.matching.unmatched) {
     const RankLog& log = messages.logs[ref.log];
     const Operation& operation = operation_at(messages.logs, ref);
     if (operation.is_clock_sync()) continue;
-    if (lack == Lack::kNoPartner) {
+    const bool sends = operation.role == Role::kSend;
+    if (lack == Lack::kNoPartner && selected.has_unmatched(ref)) {
       Traffic& row = row_of(log, operation);
-      (operation.role == Role::kSend ? row.unmatched_sends : row.unmatched_receives)++;
-    } else if (lack == Lack::kPeerUnknown && operation.role == Role::kReceive &&
-               operation.completed != trace::mpi::kNoCall) {
-      count(log, operation);
+      (sends ? row.unmatched_sends : row.unmatched_receives)++;
     }
+    const bool is_only_end = (lack == Lack::kPeerUnknown || lack == Lack::kNotWritten) &&
+                             operation.completed != trace::mpi::kNoCall;
+    if ((sends || is_only_end) && selected.has_operation(ref)) count(log, operation);
   }
   std::vector<Traffic> rows;
   rows.reserve(pairs.size());

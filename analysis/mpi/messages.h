@@ -12,6 +12,7 @@
 
 namespace mixtrace::analysis {
 
+class SelectedCalls;
 using trace::mpi::RankLog;
 
 struct MessageLog {
@@ -20,6 +21,7 @@ struct MessageLog {
   std::vector<std::uint32_t> clocks;
   trace::mpi::Matching matching;
   std::size_t left_out = 0;  // Processes with the rank of an earlier one.
+  trace::RankSet cut_short;  // Those whose recording stopped while they went on.
 };
 
 // One rank's, with the streams and times of its job. None if it is not selected.
@@ -53,7 +55,7 @@ struct Traffic {
 };
 
 // By `from` and `to`.
-std::vector<Traffic> sum_traffic(const MessageLog& messages);
+std::vector<Traffic> sum_traffic(const MessageLog& messages, const SelectedCalls& selected);
 
 // Messages between synchronised ranks that seem to arrive before they were sent.
 std::uint64_t count_early_arrivals(const MessageLog& messages);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <set>
 #include <tuple>
 #include <unordered_map>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "analysis/function_names.h"
 #include "analysis/mpi/activity.h"
 #include "analysis/mpi/gather.h"
+#include "analysis/mpi/selected_calls.h"
 #include "analysis/mpi/wait_states.h"
 
 namespace mixtrace::analysis {
@@ -60,6 +62,7 @@ struct Thread {
   std::int32_t rank = 0;
   trace::StreamId stream{};
   std::vector<const trace::mpi::Call*> calls;
+  std::vector<bool> is_selected;     // For each call, as in SelectedCalls::has_call().
   std::vector<std::uint32_t> waits;  // For each call, its place among the wait states.
   Activity activity;
   std::size_t first_slice = 0;  // After start-up, which ends at about the same time everywhere.
@@ -73,16 +76,18 @@ struct Place {
 
 class Analyser {
  public:
-  Analyser(const Scope& scope, const MessageLog& messages)
+  Analyser(const Scope& scope, const MessageLog& messages, const SelectedCalls& selected)
       : scope_(scope),
         messages_(messages),
+        selected_(selected),
         function_names_(scope.metadata(), scope.demangle()),
         states_(find_wait_states(messages)),
         causes_(states_.size()) {}
 
   WaitReport run() {
     list_threads();
-    measure_threads();
+    measure_threads(scope_.widened(), Unselected::kGoesToCaller);
+    for (const Thread& thread : threads_) report_.sampling.merge(thread.activity.sampling());
     // Waits that end together must not take each other for their last meeting.
     for (std::size_t first = 0, end = 0; first < states_.size(); first = end) {
       while (end < states_.size() && states_[end].arrival == states_[first].arrival) blame(end++);
@@ -93,6 +98,9 @@ class Analyser {
       if (time < 0.5) continue;
       report_.rows.push_back({rank, function, caller, kind, cause.rank, cause.function,
                               static_cast<Nanos>(std::round(time))});
+    }
+    if (scope_.has_range() || scope_.selects_by_callers()) {
+      measure_threads(scope_, Unselected::kLeftOut);
     }
     follow_critical_path();
     const auto longer = [](const auto& a, const auto& b) { return a.time > b.time; };
@@ -142,6 +150,7 @@ class Analyser {
             (shape == MpiShape::kInit || shape == MpiShape::kClockSync)) {
           thread.first_slice += 2;
         }
+        thread.is_selected.push_back(selected_.has_call(places_.size() - 1, places.size()));
         places.push_back({number->second, static_cast<std::uint32_t>(thread.calls.size())});
         thread.calls.push_back(&call);
         thread.waits.push_back(Thread::kNoWait);
@@ -153,11 +162,11 @@ class Analyser {
     }
   }
 
-  void measure_threads() {
+  void measure_threads(const Scope& scope, Unselected unselected) {
     std::vector<Activity> activities = compute_in_team(
         threads_.size(),
         [&](std::size_t index) {
-          return measure_activity(scope_, threads_[index].stream, threads_[index].calls);
+          return measure_activity(scope, threads_[index].stream, threads_[index].calls, unselected);
         },
         [](Activity& activity, auto& visit) {
           visit(activity.shares);
@@ -166,27 +175,44 @@ class Analyser {
         });
     for (std::size_t index = 0; index < threads_.size(); index++) {
       threads_[index].activity = std::move(activities[index]);
-      report_.sampling.merge(threads_[index].activity.sampling());
     }
+  }
+
+  // Function 0 has the time outside all shown calls.
+  void add_stretch(const Thread& thread, std::size_t number, bool with_untraced, Profile& profile) {
+    const std::vector<Activity::Share>& shares = thread.activity.shares;
+    auto share = std::partition_point(shares.begin(), shares.end(),
+                                      [&](const auto& each) { return each.stretch < number; });
+    for (; share != shares.end() && share->stretch == number; ++share) {
+      const auto time = static_cast<double>(share->time);
+      double rest = time;
+      for (const Activity::Part& part : thread.activity.parts_of(*share)) {
+        rest -= time * part.fraction;
+        if (part.function == kLeftOutFunction) continue;
+        profile.emplace_back(Cause{kOwnWork, name_of(part.function)}, time * part.fraction);
+      }
+      if (rest >= 1 && (with_untraced || share->function != FunctionId{})) {
+        profile.emplace_back(Cause{kOwnWork, name_of(share->function)}, rest);
+      }
+    }
+  }
+
+  // The part of a slice that is work, and lies in the selection.
+  void add_selected_work(const Thread& thread, std::size_t slice, Profile& profile) {
+    const std::size_t number = slice / 2;
+    if (slice % 2 == 0)
+      return add_stretch(thread, number, !scope_.settings().has_selection, profile);
+    const trace::mpi::Call& call = *thread.calls[number];
+    const std::uint32_t wait = thread.waits[number];
+    const Nanos waited = wait != Thread::kNoWait ? states_[wait].duration : 0;
+    const Nanos busy = scope_.clip(call.end) - scope_.clip(call.begin + waited);
+    if (busy > 0 && thread.is_selected[number])
+      profile.emplace_back(Cause{kOwnWork, name_of(call)}, busy);
   }
 
   void add_work(const Thread& thread, std::size_t slice, Profile& profile) {
     const std::size_t number = slice / 2;
-    if (slice % 2 == 0) {
-      const std::vector<Activity::Share>& shares = thread.activity.shares;
-      auto share = std::partition_point(shares.begin(), shares.end(),
-                                        [&](const auto& each) { return each.stretch < number; });
-      for (; share != shares.end() && share->stretch == number; ++share) {
-        const auto time = static_cast<double>(share->time);
-        double rest = time;
-        for (const Activity::Part& part : thread.activity.parts_of(*share)) {
-          profile.emplace_back(Cause{kOwnWork, name_of(part.function)}, time * part.fraction);
-          rest -= time * part.fraction;
-        }
-        if (rest >= 1) profile.emplace_back(Cause{kOwnWork, name_of(share->function)}, rest);
-      }
-      return;
-    }
+    if (slice % 2 == 0) return add_stretch(thread, number, /*with_untraced=*/true, profile);
     const trace::mpi::Call& call = *thread.calls[number];
     const std::uint32_t wait = thread.waits[number];
     const Nanos busy =
@@ -280,10 +306,15 @@ class Analyser {
     const Thread& thread = threads_[waiter.thread];
     const Name function = name_of(*thread.calls[waiter.call]);
     const Name caller = name_of(thread.activity.callers[waiter.call]);
-    for (const auto& [cause, time] : excess) {
-      totals_[{thread.rank, function, caller, state.kind, cause}] += time;
-    }
     if (state.duration == 0) return;
+    const Nanos begin = thread.calls[waiter.call]->begin;
+    const Nanos inside = scope_.clip(begin + state.duration) - scope_.clip(begin);
+    if (inside > 0 && thread.is_selected[waiter.call]) {
+      const double part = static_cast<double>(inside) / static_cast<double>(state.duration);
+      for (const auto& [cause, time] : excess) {
+        totals_[{thread.rank, function, caller, state.kind, cause}] += time * part;
+      }
+    }
     if (excess.size() > kMostPassedOn) {
       std::stable_sort(excess.begin(), excess.end(),
                        [](const auto& a, const auto& b) { return a.second > b.second; });
@@ -305,12 +336,13 @@ class Analyser {
     std::vector<std::size_t> ends;
     ends.reserve(threads_.size());
     for (const Thread& thread : threads_) ends.push_back(2 * thread.calls.size() + 1);
+    const std::set<trace::StreamId> has_stream(scope_.streams().begin(), scope_.streams().end());
     std::map<Cause, double> totals;
     while (ends[current] > 0) {
       const Thread& thread = threads_[current];
       const std::size_t slice = --ends[current];
       scratch_.clear();
-      add_work(thread, slice, scratch_);
+      if (has_stream.contains(thread.stream)) add_selected_work(thread, slice, scratch_);
       for (const auto& [cause, time] : scratch_) totals[{thread.rank, cause.function}] += time;
       if (slice % 2 == 0 || thread.waits[slice / 2] == Thread::kNoWait) continue;
       const Place late = place_of(states_[thread.waits[slice / 2]].late);
@@ -324,6 +356,7 @@ class Analyser {
 
   const Scope& scope_;
   const MessageLog& messages_;
+  const SelectedCalls& selected_;
   FunctionNames function_names_;
   std::unordered_map<std::string, Name> names_;
   std::unordered_map<FunctionId, Name> traced_names_;
@@ -343,8 +376,9 @@ class Analyser {
 
 }  // namespace
 
-WaitReport report_waits(const Scope& scope, const MessageLog& messages) {
-  return Analyser(scope, messages).run();
+WaitReport report_waits(const Scope& scope, const MessageLog& messages,
+                        const SelectedCalls& selected) {
+  return Analyser(scope, messages, selected).run();
 }
 
 }  // namespace mixtrace::analysis

@@ -43,7 +43,9 @@ struct WaitReport {
   SampleSummary sampling;  // Of the work between the MPI calls.
 };
 
-// The members of the current Team share the reading, so all must call this.
-WaitReport report_waits(const Scope& scope, const MessageLog& messages);
+// Has the parts of the waits, and of the path, that lie in the selection. Their causes may lie
+// outside it. The members of the current Team share the reading, so all must call this.
+WaitReport report_waits(const Scope& scope, const MessageLog& messages,
+                        const SelectedCalls& selected);
 
 }  // namespace mixtrace::analysis

@@ -6,6 +6,7 @@
 #include <map>
 #include <utility>
 
+#include "analysis/regions/range_sums.h"
 #include "analysis/tracks.h"
 #include "protocol/double_bits.h"
 
@@ -25,13 +26,15 @@ class ProcessReader {
  public:
   ProcessReader(const Scope& scope, const trace::TrackedProcess& process,
                 const TrackedThreads& threads, RegionLog& log)
-      : process_(process),
+      : scope_(scope),
+        process_(process),
         threads_(threads),
         selected_paths_(select_paths(scope, process)),
         log_(log) {}
 
   std::vector<Annotation> read() {
     read_records();
+    const std::size_t first_site = log_.sites.size(), first_counter = log_.counters.size();
     for (const TrackTally& tally : process_.tallies) {
       if (tally.type.kind == regions::kCounter) read_counter(tally);
       if (tally.type.kind < regions::kCounter && selects(tally.path)) read_site(tally);
@@ -41,6 +44,9 @@ class ProcessReader {
     std::stable_sort(annotations_.begin(), annotations_.end(), [](const auto& a, const auto& b) {
       return std::pair(a.begin, b.end) < std::pair(b.begin, a.end);
     });
+    if (scope_.has_range()) {
+      restrict_to_range(scope_, annotations_, first_site, first_counter, log_);
+    }
     return std::move(annotations_);
   }
 
@@ -72,6 +78,7 @@ class ProcessReader {
       Annotation* const added = add(kind, fields.site, fields.tid, record.time,
                                     record.time + process_.duration(fields.duration));
       if (added == nullptr) continue;
+      added->path = record.path;
       if (kind == regions::kCounter) added->value = std::bit_cast<double>(fields.value);
       if (kind == regions::kStep) added->step = static_cast<std::int64_t>(fields.value);
       if (!added->is_interval()) continue;
@@ -107,13 +114,14 @@ class ProcessReader {
       sums.unfinished_time = process_.end - begin;
       if (Annotation* const open = add(tally.type.kind, site, tally.tid, begin, process_.end)) {
         open->is_unfinished = true;
+        open->path = tally.path;
         open->step = static_cast<std::int64_t>(counters[regions::kOpenStep]);
       }
     }
     log_.sites.push_back({static_cast<AnnotationKind>(tally.type.kind),
                           std::string(process_.text(site.name)),
                           std::string(process_.text(site.file)), site.line, process_.rank,
-                          process_.functions(tally.path), sums});
+                          process_.functions(tally.path), sums, tally.path});
   }
 
   void read_counter(const TrackTally& tally) {
@@ -139,6 +147,7 @@ class ProcessReader {
     if (Annotation* const added = add(regions::kCounter, site, 0, time, time)) added->value = last;
   }
 
+  const Scope& scope_;
   const trace::TrackedProcess& process_;
   const TrackedThreads& threads_;
   const std::vector<bool> selected_paths_;

@@ -36,6 +36,7 @@ struct AnnotationSite {
   std::int32_t rank = trace::kNoRank;
   std::vector<trace::FunctionId> path;
   RegionSums sums;
+  trace::PathId path_id{};  // In its process.
 };
 
 // Of one process.
@@ -55,6 +56,7 @@ struct Annotation {
   trace::StreamId stream{};
   trace::Nanos begin = 0, end = 0;
   bool is_unfinished = false;
+  trace::PathId path{};
   std::int64_t step = 0;
   double value = 0;
 
@@ -65,12 +67,15 @@ struct RegionLog {
   std::vector<AnnotationSite> sites;
   std::vector<CounterSums> counters;
   bool lacks_records = false;  // For --max-size or damage.
+  // Under -r the sums are made from the annotations that were recorded one by one. These say that
+  // some were not, so that the sums are too low.
+  bool lacks_regions_in_range = false, lacks_values_in_range = false;
 };
 
 bool has_annotations(const trace::Reader& reader);
 
-// Covers the selected threads and call paths, and for counters their processes. `visit` gets the
-// annotations of one process at a time, by their beginning, whether or not -r covers them.
+// Covers the selected threads, call paths and time, and for counters their processes. `visit` gets
+// the annotations of one process at a time, by their beginning, whether or not -r covers them.
 RegionLog read_annotations(const Scope& scope,
                            const std::function<void(std::span<const Annotation>)>& visit);
 

@@ -54,6 +54,17 @@ void StepCollector::add(std::span<const Annotation> annotations) {
   constexpr std::size_t kMostOpenSteps = 16;  // Bounds the work where steps lack their ends.
   std::map<trace::StreamId, Thread> threads;
   Thread* leader = nullptr;  // The last that began a step.
+  std::vector<Annotation> clipped;
+  if (scope_.has_range()) {
+    for (Annotation each : annotations) {
+      if (!scope_.reaches_into_range(each.begin, each.end)) continue;
+      each.is_unfinished &= each.end <= scope_.range_end();
+      each.begin = scope_.clip(each.begin);
+      each.end = scope_.clip(each.end);
+      clipped.push_back(each);
+    }
+    annotations = clipped;
+  }
   for (const Annotation& each : annotations) {
     if (!each.is_interval()) continue;
     const auto has_ended = [&](const Annotation* step) { return step->end <= each.begin; };
@@ -73,10 +84,7 @@ void StepCollector::add(std::span<const Annotation> annotations) {
       Nanos& until = thread.counted_until[each.name];
       until = std::max(until, std::min(each.end, around.front()->end));
     }
-    if (each.kind != protocol::regions::kStep || each.end < scope_.range_begin() ||
-        each.begin > scope_.range_end()) {
-      continue;
-    }
+    if (each.kind != protocol::regions::kStep) continue;
     Part& part = part_for(each);
     (each.is_unfinished ? part.unfinished : part.count)++;
     part.time += each.end - each.begin;

@@ -50,7 +50,7 @@ class Call(NamedTuple):
     rank: int | None
     pid: int
     tid: int
-    ending: str  # returned, estimated, abandoned or unfinished.
+    ending: str  # returned, estimated, abandoned, unfinished, or later than the time range.
     arguments: str  # As replay shows them; empty unless recorded with -A.
     result: str
     beginning: str  # measured or estimated.

@@ -30,6 +30,7 @@ class Trace:
         notrace: str | Iterable[str] = (),
         depth: int | None = None,
         time_filter: str | None = None,
+        time_range: str | None = None,
         tid: int | Iterable[int] = (),
         rank: int | str | Iterable[int] = (),
         libcall: bool = True,
@@ -45,7 +46,11 @@ class Trace:
         for name, values in ("tid", _each(tid)), ("rank", _each(rank)):
             if values:
                 words.append(f"--{name}={','.join(values)}")
-        for name, value in ("depth", depth), ("time-filter", time_filter):
+        for name, value in (
+            ("depth", depth),
+            ("time-filter", time_filter),
+            ("time-range", time_range),
+        ):
             if value is not None:
                 words.append(f"--{name}={value}")
         if not libcall:

@@ -11,6 +11,7 @@
 #include "cmds/run.h"
 #include "cmds/show.h"
 #include "python/rows/row_writer.h"
+#include "utils/error.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "views/text/caveats.h"
@@ -45,6 +46,8 @@ std::string_view word_for(analysis::Ending ending) {
       return "estimated";
     case analysis::Ending::kAbandoned:
       return "abandoned";
+    case analysis::Ending::kPastRange:
+      return "later";
     default:
       return "unfinished";
   }
@@ -137,6 +140,10 @@ void write_calls(const Scope& scope, FunctionNames& names, views::Shown& /*shown
 }
 
 int write_table(const cmds::Options& options) {
+  if (options.diff_directory) {
+    throw Error("cannot use --diff", "a Trace is one recording",
+                "open both, and join their tables by name");
+  }
   cmds::show_trace(options, [&](const trace::Reader& reader, views::Output& out) {
     const cmds::CommandId command = options.command_id();
     if (command != cmds::kReport && command != cmds::kGraph && command != cmds::kReplay) return;

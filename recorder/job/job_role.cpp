@@ -144,6 +144,11 @@ void JobRole::conclude_as_rank(const RankNote& note) const {
   const auto identity = trace::read_job_file(job_);
   if (!identity || identity->run != run_) {
     for (const std::string& warning : note.warnings) log::warn(warning);
+    if (!identity) {
+      return log::warn(fmt::format(
+          "{} was deleted or moved while rank {} was recorded; leave it alone until the job ends",
+          job_, rank_->rank));
+    }
     return log::warn(fmt::format("another run has begun in {}, so rank {} is now in {}.old",
                                  config_.directory, rank_->rank, config_.directory));
   }

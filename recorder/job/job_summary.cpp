@@ -26,7 +26,8 @@ std::string notes_of(const std::string& job) { return job + "/" + trace::kFinish
 void visit_numbers(auto& note, const auto& visit) {
   auto& figures = note.figures;
   visit(note.rank_count, figures.hooked, figures.pruned, figures.skipped, figures.library_calls,
-        figures.calls, figures.bytes, figures.dropped_oldest);
+        figures.calls, figures.bytes, figures.dropped_oldest, figures.stopped_early,
+        figures.was_removed);
 }
 
 std::optional<RankNote> read_note(const std::string& job, std::int32_t rank) {
@@ -47,6 +48,8 @@ void add_figures(const Figures& more, Figures& sum) {
   sum.calls += more.calls;
   sum.bytes += more.bytes;
   sum.dropped_oldest |= more.dropped_oldest;
+  sum.stopped_early |= more.stopped_early;
+  sum.was_removed |= more.was_removed;
 }
 
 }  // namespace

@@ -90,8 +90,8 @@ def test_the_raw_dump_obeys_filters_but_not_durations_and_keeps_true_depths(box)
     ]
 
 
-def test_the_start_of_a_range_counts_from_the_first_call_and_not_from_the_scheduler(box):
-    rows = re.findall(r": \[(.*)", sample(box, "tree", "dump", "-r", "11us~12us"))
+def test_a_range_counts_from_where_elapsed_does(box):
+    rows = re.findall(r": \[(.*)", sample(box, "tree", "dump", "-r", "282429us~282429.8us"))
     assert rows == ["entry] main(558dfc2292a4) depth: 0"]
 
 

@@ -305,18 +305,22 @@ def test_a_time_range_shows_only_the_exits_of_calls_open_at_its_start(sample):
     assert sample.counts(f"--no-sched -r {work_ends}~") == {"main": 1, "work": 1}
 
 
-def test_a_time_range_counts_from_the_first_call(sample):
-    assert sample.tree("-r ~0ns") == "__monstartup"
+def test_a_time_range_counts_from_where_elapsed_does(sample):
+    assert "282.417 ms | __monstartup();" in sample.view("replay", "-f elapsed").stdout
+    assert sample.tree("-r 282.417ms~282.418ms") == "__monstartup"
 
 
-def test_a_hidden_event_is_not_the_first_record_of_a_range(sample):
-    first = sample.view("replay", "-f duration --no-event -r 1ms~").stdout.splitlines()[1]
-    assert first == "            |       } /* usleep */"
+def test_a_call_that_is_open_at_the_start_of_a_range_is_timed_from_there(sample):
+    first = sample.view("replay", "-f duration,elapsed --no-event -r 283ms~").stdout.splitlines()[1]
+    duration, _, elapsed, _, row = first.split(maxsplit=4)
+    assert row == "|       } /* usleep */"
+    assert float(duration) == pytest.approx(float(elapsed) - 283)
 
 
-def test_of_a_time_range_and_a_time_filter_the_later_wins(sample):
-    assert sample.tree("-r ~1ns -t 1ms") == "main{work{nap{usleep}}}"
-    assert rows(sample, "-t 1ms -r 0s~") == rows(sample)
+def test_a_time_range_and_a_time_filter_both_apply(sample):
+    for options in "-t 1ms -r 0s~", "-r 0s~ -t 1ms":
+        assert sample.tree(options) == "main{work{nap{usleep}}}"
+    assert sample.tree("-r ~282.42ms -t 1ms") == ""
 
 
 def test_backtrace_lists_even_the_callers_that_are_filtered(sample):

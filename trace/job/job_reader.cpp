@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <mutex>
 
 #include "trace/directory.h"
 #include "trace/directory_error.h"
@@ -81,7 +82,10 @@ class JobReader final : public Reader {
  public:
   JobReader(const std::string& name, const std::vector<std::string>& jobs,
             const JobOptions& options)
-      : open_options_{options.demangler, options.symbols, options.events_outside_calls} {
+      : name_(name),
+        jobs_(jobs),
+        options_(options),
+        open_options_{options.demangler, options.symbols, options.events_outside_calls} {
     find_ranks(name, jobs);
     select_ranks(name, options.ranks);
     TableMerger merger(metadata_);
@@ -178,6 +182,16 @@ class JobReader final : public Reader {
         visit(process);
       });
     }
+  }
+
+  Nanos time_zero() const override {
+    std::call_once(has_time_zero_, [&] {
+      JobOptions all = options_;
+      all.ranks = {};
+      time_zero_ =
+          options_.ranks.empty() ? Reader::time_zero() : JobReader(name_, jobs_, all).time_zero();
+    });
+    return time_zero_;
   }
 
   std::uint64_t stored_size(StreamId stream) const override {
@@ -391,6 +405,9 @@ class JobReader final : public Reader {
                      [](const auto& a, const auto& b) { return a.time < b.time; });
   }
 
+  const std::string name_;
+  const std::vector<std::string> jobs_;
+  const JobOptions options_;
   const OpenOptions open_options_;
   Metadata metadata_;
   std::vector<std::unique_ptr<Reader>> readers_;
@@ -398,6 +415,8 @@ class JobReader final : public Reader {
   std::vector<Source> sources_;  // By stream.
   std::vector<std::string> gaps_;
   RankNotes unreadable_;
+  mutable std::once_flag has_time_zero_;
+  mutable Nanos time_zero_ = 0;
 };
 
 }  // namespace

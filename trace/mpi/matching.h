@@ -31,6 +31,9 @@ enum class Lack : std::uint8_t {
   kNoPartner,    // The peer never made one.
   kPeerUnknown,  // The peer was not traced.
   kRecordsLost,
+  // Only analysis/mpi/under_way.h tells these from kNoPartner.
+  kNotWritten,  // The peer's records stop before its partner.
+  kUnderWay,    // The peer still runs, and may yet make one.
 };
 
 struct Unmatched {

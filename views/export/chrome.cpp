@@ -63,7 +63,7 @@ class ChromeWriter {
   }
 
   void write(const Step& step) {
-    if (step.kind == Step::kExit && step.ending == analysis::Ending::kUnfinished) {
+    if (step.kind == Step::kExit && is_left_open(step.ending)) {
       unfinished_.emplace_back(step).payload = {};
     } else if (step.kind == Step::kEntry || step.kind == Step::kExit) {
       write_edge(step);

@@ -177,7 +177,7 @@ class UftraceWriter {
     if (std::exchange(task.last_ending, step.ending) != step.ending) {
       const bool is_jump = function.kind == trace::FunctionKind::kLibraryCall &&
                            function.symbol.find("longjmp") != std::string::npos;
-      task.is_leaving = step.ending == Ending::kUnfinished ||
+      task.is_leaving = is_left_open(step.ending) ||
                         (step.ending == Ending::kReplaced && analysis::is_exec(function)) ||
                         (step.ending == Ending::kAbandoned && is_jump && task.has_set_jump);
     }

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/memory.h"
+#include "analysis/mpi/selected_calls.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
@@ -78,13 +79,12 @@ std::vector<std::string> list_caveats(const Findings& findings, const DumpConfig
     caveats.push_back(std::move(note));
   }
   if (is_filtered(config.selection)) {
-    caveats.emplace_back(
-        "filters leave out some of the recorded calls; the message matrix counts "
-        "the whole run");
+    caveats.emplace_back("filters leave out some of the recorded calls");
   }
   if (!findings.messages.logs.empty()) {
     for (std::string& gap : message_gaps(findings.messages)) caveats.push_back(std::move(gap));
     if (std::string gap = clock_gap(findings.messages); !gap.empty()) caveats.push_back(gap);
+    if (std::string gap = selection_gap(findings.scope); !gap.empty()) caveats.push_back(gap);
   }
   if (caveats.size() > kMostCaveats) {
     caveats[kMostCaveats] = fmt::format("and {} more", caveats.size() - kMostCaveats);
@@ -178,15 +178,20 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
       .names = names,
       .functions = analysis::report_functions(scope, names, Detail::kSpreads, workers),
       .tree = sum_trees(analysis::build_call_trees(scope, names, {}, workers), names),
-      .memory_tree = sum_trees(analysis::build_memory_trees(scope, names), names),
+      // Allocations have no times.
+      .memory_tree = scope.has_range()
+                         ? analysis::CallTree()
+                         : sum_trees(analysis::build_memory_trees(scope, names), names),
       .overview = analysis::make_overview(scope, html::kMostLanes, html::kMostSlices, workers),
       .messages = analysis::read_messages(reader)};
   if (html::selected_ranks(scope.metadata()).size() > 1) {
     findings.imbalance = analysis::report_ranks(scope, names, analysis::RankTime::kSelf, workers);
     html::add_trees_by_rank(findings, config.selection, workers);
   }
+  const analysis::SelectedCalls selected(scope, findings.messages);
+  findings.traffic = analysis::sum_traffic(findings.messages, selected);
   if (findings.messages.logs.size() > 1) {
-    findings.waits = analysis::report_waits(scope, findings.messages);
+    findings.waits = analysis::report_waits(scope, findings.messages, selected);
   }
   findings.topics = html::find_topics(scope, names, findings.overview);
   findings.listings = html::find_listings(scope, names, workers);

@@ -230,12 +230,13 @@ std::string timeline_json(Draft& draft) {
                           strips_json(overview, overview.lanes[index]), slices[index].json()));
   }
   const std::uint64_t too_short = overview.calls - overview.too_deep - count;
-  return fmt::format(R"({{"begin":{},"duration":{},"columnWidth":{},"threads":{},"tooShort":{},)"
-                     R"("shortest":{},"tooDeep":{},"mostLevels":{},"lanes":{},"arrows":{}}})",
-                     overview.begin, overview.end - overview.begin, overview.column_width,
-                     draft.findings().scope.tasks().size(), too_short,
-                     count > 0 ? overview.slices[count - 1].duration : 0, overview.too_deep,
-                     Overview::kMostLevels, lanes.json(), arrows_json(draft));
+  return fmt::format(
+      R"({{"zero":{},"begin":{},"duration":{},"columnWidth":{},"threads":{},"tooShort":{},)"
+      R"("shortest":{},"tooDeep":{},"mostLevels":{},"lanes":{},"arrows":{}}})",
+      draft.findings().scope.reader().time_zero(), overview.begin, overview.end - overview.begin,
+      overview.column_width, draft.findings().scope.tasks().size(), too_short,
+      count > 0 ? overview.slices[count - 1].duration : 0, overview.too_deep, Overview::kMostLevels,
+      lanes.json(), arrows_json(draft));
 }
 
 std::string imbalance_json(Draft& draft) {
@@ -252,7 +253,7 @@ std::string imbalance_json(Draft& draft) {
 
 std::string matrix_json(const Draft& draft) {
   const analysis::MessageLog& messages = draft.findings().messages;
-  std::vector<analysis::Traffic> traffic = analysis::sum_traffic(messages);
+  const std::vector<analysis::Traffic>& traffic = draft.findings().traffic;
   std::set<std::int32_t> seen;
   std::uint64_t unmatched = 0, outside = 0;
   for (const analysis::RankLog& log : messages.logs) seen.insert(log.summary.rank);

@@ -35,6 +35,7 @@ struct Findings {
   analysis::Overview overview;
   std::vector<analysis::RankRow> imbalance;  // Of self times. Empty with fewer than two ranks.
   analysis::MessageLog messages;
+  std::vector<analysis::Traffic> traffic;
   analysis::WaitReport waits;
   TopicFindings topics;
   ListingFindings listings;

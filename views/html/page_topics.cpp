@@ -178,7 +178,9 @@ TopicFindings find_topics(const analysis::Scope& scope, analysis::FunctionNames&
                           const analysis::Overview& overview) {
   TopicFindings findings;
   for (const Topic* topic : topics_in(scope.reader())) {
-    findings.sections.push_back({topic, topic->report({scope, names, {}})});
+    TopicReport report = topic->report({scope, names, {}});
+    if (report.refusal) report.warnings.emplace_back(report.refusal->what());
+    findings.sections.push_back({topic, std::move(report)});
   }
   Collector collector(scope, overview);
   collector.draw_topics(names);

@@ -249,7 +249,7 @@ void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) 
 
 void graph_memory(const trace::Reader& reader, const GraphConfig& config, Output& out) {
   const std::vector<Field> fields = choose_fields(kMemoryFields, config.fields, "total");
-  require_memory(reader);
+  require_memory(reader, config.selection);
   const analysis::Scope scope(reader, config.selection, config.function);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
   const std::vector<CallTree> trees = analysis::build_memory_trees(scope, names);

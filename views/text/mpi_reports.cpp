@@ -6,12 +6,14 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/mpi/selected_calls.h"
 #include "analysis/mpi/waits.h"
 #include "utils/log.h"
 #include "utils/text.h"
 #include "views/text/caveats.h"
 #include "views/text/format.h"
 #include "views/text/row_table.h"
+#include "views/text/table_diff.h"
 
 namespace mixtrace::views {
 namespace {
@@ -54,21 +56,55 @@ void check_ranks(const MessageLog& messages, const RankSet& ranks) {
               "the trace has MPI calls of " + present.in_words(), "choose among those");
 }
 
-void warn_of_gaps(const MessageLog& messages) {
-  if (messages.logs.empty()) {
-    return log::warn(
-        "the trace holds no MPI calls: the program did not get through MPI_Init, has MPI linked in "
-        "statically, or was recorded with --no-mpi");
+// The MPI calls of one trace, and what the options choose of them.
+struct Source {
+  Source(const analysis::Scope& of_trace, const RankSet& of_rows)
+      : scope(of_trace),
+        ranks(of_rows),
+        messages(analysis::read_messages(scope.reader())),
+        selected(scope, messages) {
+    check_ranks(messages, ranks);
   }
-  for (const std::string& gap : message_gaps(messages)) log::warn(gap);
+
+  const analysis::Scope& scope;
+  const RankSet& ranks;
+  const MessageLog messages;
+  const analysis::SelectedCalls selected;
+};
+
+enum class Subject : bool { kMessages, kWaits };
+
+// `traces` is null outside a diff.
+void warn_of_gaps(const Source& source, Subject subject, const Comparison* traces = nullptr) {
+  const auto about = [&](const std::string& sentence) {
+    return traces != nullptr ? traces->about(source.scope, sentence) : sentence;
+  };
+  if (source.messages.logs.empty()) {
+    return log::warn(about(
+        "the trace holds no MPI calls: the program did not get through MPI_Init, has MPI linked in "
+        "statically, or was recorded with --no-mpi"));
+  }
+  for (const std::string& gap : message_gaps(source.messages)) log::warn(about(gap));
+  if (const std::string gap = selection_gap(source.scope); !gap.empty()) log::note(about(gap));
+  if (subject != Subject::kWaits) return;
+  if (const std::string gap = clock_gap(source.messages); !gap.empty()) log::warn(about(gap));
+  if (source.scope.metadata().start.estimated_returns) {
+    log::note(about(
+        "exit times are estimates (-e): the waits are measured, but up to half of a function's "
+        "time is blamed on its caller"));
+  }
 }
 
-void print_unmatched(const MessageLog& messages, const RankSet& ranks, Output& out) {
+// `wanted` is Lack::kNoPartner or Lack::kUnderWay.
+void print_unmatched(const Source& source, Lack wanted, Output& out) {
+  const MessageLog& messages = source.messages;
+  const RankSet& ranks = source.ranks;
+  const bool is_final = wanted == Lack::kNoPartner;
   std::map<std::tuple<std::int32_t, std::string, Role, std::int32_t, std::int32_t>, Sum> groups;
   for (const auto& [ref, lack] : messages.matching.unmatched) {
     const Operation& operation = operation_at(messages.logs, ref);
     const std::int32_t rank = messages.logs[ref.log].summary.rank;
-    if (lack != Lack::kNoPartner || operation.is_clock_sync() ||
+    if (lack != wanted || operation.is_clock_sync() || !source.selected.has_unmatched(ref) ||
         !(is_chosen(ranks, rank) || ranks.contains(operation.peer))) {
       continue;
     }
@@ -82,36 +118,66 @@ void print_unmatched(const MessageLog& messages, const RankSet& ranks, Output& o
                   {"", "Count"},
                   {"", "Bytes"},
                   {"", "Call", RowTable::kText},
-                  {"", "Problem", RowTable::kText}});
+                  {"", is_final ? "Problem" : "State", RowTable::kText}});
   for (const auto& [key, group] : groups) {
     const auto& [rank, function, role, peer, tag] = key;
     const bool sends = role == Role::kSend;
     table.add({rank, rank_value(peer, TableFormat::kText),
                tag == protocol::kMpiAnyTag ? RowTable::Value(std::string("any")) : tag, group.count,
                sends ? group.bytes : RowTable::Value(), function,
-               std::string(sends ? "never received" : "never sent")});
+               fmt::format("{} {}", is_final ? "never" : "not yet", sends ? "received" : "sent")});
   }
-  out.write("\nUnmatched messages\n");
+  out.write(is_final ? "\nUnmatched messages\n" : "\nUnder way where the trace ends\n");
   table.print(TableFormat::kText, out);
 }
 
-void print_collectives(const MessageLog& messages, const RankSet& ranks, Output& out) {
+RowTable traffic_table(const Source& source, TableFormat format) {
+  RowTable table({{"from", "From", RowTable::kOrdinal},
+                  {"to", "To", RowTable::kOrdinal},
+                  {"count", "Messages"},
+                  {"bytes", "Bytes"},
+                  {"unmatched_sends"},
+                  {"unmatched_receives"}});
+  for (const analysis::Traffic& row : analysis::sum_traffic(source.messages, source.selected)) {
+    if (!is_chosen(source.ranks, row.from) && !is_chosen(source.ranks, row.to)) continue;
+    if (row.count == 0 && format == TableFormat::kText) continue;
+    table.add({rank_value(row.from, format), rank_value(row.to, format), row.count, row.bytes,
+               row.unmatched_sends, row.unmatched_receives});
+  }
+  return table;
+}
+
+RowTable collective_table(const Source& source) {
   std::map<std::pair<std::uint8_t, protocol::MpiForm>, Sum> sums;
-  for (const RankLog& log : messages.logs) {
-    if (!is_chosen(ranks, log.summary.rank)) continue;
-    for (const Operation& operation : log.operations) {
-      if (operation.role == Role::kCollective) {
+  const std::vector<RankLog>& logs = source.messages.logs;
+  for (std::uint32_t log = 0; log < logs.size(); log++) {
+    if (!is_chosen(source.ranks, logs[log].summary.rank)) continue;
+    for (std::uint32_t index = 0; index < logs[log].operations.size(); index++) {
+      const Operation& operation = logs[log].operations[index];
+      if (operation.role == Role::kCollective && source.selected.has_operation({log, index})) {
         sums[{operation.function, operation.form}].add(operation);
       }
     }
   }
-  if (sums.empty()) return;
   RowTable table({{"", "Calls"}, {"", "Bytes"}, {"", "Function", RowTable::kText}});
   for (const auto& [key, sum] : sums) {
     table.add({sum.count, sum.bytes, trace::mpi::function_name({key.first, key.second})});
   }
+  return table;
+}
+
+void print_collectives(const RowTable& table, Output& out) {
+  if (table.empty()) return;
   out.write("\nCollectives\n");
   table.print(TableFormat::kText, out);
+}
+
+WaitReport find_waits(const Source& source) {
+  WaitReport report = analysis::report_waits(source.scope, source.messages, source.selected);
+  const auto is_left_out = [&](const auto& row) { return !is_chosen(source.ranks, row.rank); };
+  std::erase_if(report.rows, is_left_out);
+  std::erase_if(report.path, is_left_out);
+  return report;
 }
 
 // To the digits that a table shows.
@@ -151,22 +217,26 @@ void print_longest(const std::string& title, const std::vector<Row>& rows,
                         count_of(rows.size() - shown, "smaller row")));
 }
 
+std::vector<RowTable::Column> wait_columns() {
+  return {{"", "Rank", RowTable::kOrdinal},
+          {"", "Kind", RowTable::kText},
+          {"", "Where", RowTable::kText},
+          {"", "For rank", RowTable::kOrdinal},
+          {"", "Which was in", RowTable::kText}};
+}
+
+std::vector<RowTable::Value> describe_wait(const WaitReport& report, const WaitReport::Row& row) {
+  const std::vector<std::string>& names = report.names;
+  return {row.rank, wait_kind_name(row.kind), names[row.function] + " in " + names[row.caller],
+          row.cause_rank, names[row.cause_function]};
+}
+
 void print_waits_as_text(const WaitReport& report, Output& out) {
   using Values = std::vector<RowTable::Value>;
   const std::vector<std::string>& names = report.names;
   print_longest(
-      "Waiting", report.rows,
-      {{"", "Rank"},
-       {"", "Kind", RowTable::kText},
-       {"", "Where", RowTable::kText},
-       {"", "For rank"},
-       {"", "Which was in", RowTable::kText}},
-      [&](const WaitReport::Row& row) {
-        return Values{row.rank, wait_kind_name(row.kind),
-                      names[row.function] + " in " + names[row.caller], row.cause_rank,
-                      names[row.cause_function]};
-      },
-      out);
+      "Waiting", report.rows, wait_columns(),
+      [&](const WaitReport::Row& row) { return describe_wait(report, row); }, out);
   const std::vector<RowTable::Column> columns{{"", "Rank"}, {"", "Function", RowTable::kText}};
   const auto describe = [&](const WaitReport::PathRow& row) {
     return Values{row.rank, names[row.function]};
@@ -177,16 +247,16 @@ void print_waits_as_text(const WaitReport& report, Output& out) {
 }
 
 // One table, so the critical path is rows of a kind of its own, with no waiting.
-void print_waits_as_rows(const WaitReport& report, TableFormat format, Output& out) {
+RowTable wait_table(const WaitReport& report) {
   const std::vector<std::string>& names = report.names;
-  RowTable table({{"rank"},
-                  {"function"},
-                  {"caller"},
-                  {"kind"},
-                  {"wait_ns"},
-                  {"cause_rank"},
-                  {"cause_function"},
-                  {"path_ns"}});
+  RowTable table({{"rank", "", RowTable::kOrdinal},
+                  {"function", "", RowTable::kText},
+                  {"caller", "", RowTable::kText},
+                  {"kind", "", RowTable::kText},
+                  {"wait_ns", "", RowTable::kDuration},
+                  {"cause_rank", "", RowTable::kOrdinal},
+                  {"cause_function", "", RowTable::kText},
+                  {"path_ns", "", RowTable::kDuration}});
   for (const WaitReport::Row& row : report.rows) {
     table.add({row.rank, names[row.function], names[row.caller], wait_kind_name(row.kind), row.time,
                row.cause_rank, names[row.cause_function], 0});
@@ -195,7 +265,44 @@ void print_waits_as_rows(const WaitReport& report, TableFormat format, Output& o
     table.add({row.rank, names[row.function], std::string(), std::string("critical_path"), 0,
                row.rank, names[row.function], row.time});
   }
-  table.print(format, out);
+  return table;
+}
+
+void print_wait_changes_as_text(const WaitReport& base, const WaitReport& other,
+                                const ReportConfig& config, Output& out) {
+  const auto print = [&](const char* title, const auto& table_of) {
+    RowTable changes = diff_tables(table_of(base), table_of(other), {}, config);
+    const std::size_t count = changes.rows().size();
+    out.write(fmt::format("{}{}\n", title, count == 0 ? ": none" : ""));
+    changes.keep_first(kRowsInText);
+    if (count > 0) changes.print(TableFormat::kText, out);
+    if (count <= kRowsInText) return;
+    out.write(fmt::format("  and {}, which --format=csv lists\n",
+                          count_of(count - kRowsInText, "smaller change")));
+  };
+  const auto by_function = [](const WaitReport& report,
+                              const std::vector<WaitReport::PathRow>& rows) {
+    RowTable table({{"", "Time", RowTable::kDuration},
+                    {"", "Rank", RowTable::kOrdinal},
+                    {"", "Function", RowTable::kText}});
+    for (const auto& row : rows) table.add({row.time, row.rank, report.names[row.function]});
+    return table;
+  };
+  print("Waiting", [](const WaitReport& report) {
+    std::vector<RowTable::Column> columns = wait_columns();
+    columns.insert(columns.begin(), {"", "Time", RowTable::kDuration});
+    RowTable table(std::move(columns));
+    for (const WaitReport::Row& row : report.rows) {
+      std::vector<RowTable::Value> values = describe_wait(report, row);
+      values.insert(values.begin(), row.time);
+      table.add(std::move(values));
+    }
+    return table;
+  });
+  print("\nBy cause",
+        [&](const WaitReport& report) { return by_function(report, sum_by_cause(report)); });
+  print("\nCritical path",
+        [&](const WaitReport& report) { return by_function(report, report.path); });
 }
 
 }  // namespace
@@ -226,6 +333,12 @@ std::vector<std::string> message_gaps(const MessageLog& messages) {
         fmt::format("MPI calls of {} are lost, so the sums are too low and {} cannot be matched",
                     lossy.in_words(), count_of(count, "operation")));
   }
+  if (!messages.cut_short.empty()) {
+    gaps.push_back(fmt::format(
+        "the recording of {} stopped early, so later messages with those are seen from one end "
+        "only, and waits for them not at all",
+        messages.cut_short.in_words()));
+  }
   if (unplaced > 0) {
     gaps.push_back("left out: " + count_of(unplaced, "operation") +
                    " on communicators of unknown origin");
@@ -255,6 +368,15 @@ std::string clock_gap(const MessageLog& messages) {
       adrift.in_words());
 }
 
+std::string selection_gap(const analysis::Scope& scope) {
+  const Nanos least = scope.metadata().start.time_filter;
+  if (least == 0 || !scope.selects_by_callers()) return {};
+  return fmt::format(
+      "calls shorter than {} were not recorded (-t), so -F and -N miss the MPI calls that those "
+      "made; to keep them all, record with -T FUNCTION@trace",
+      duration_words(least));
+}
+
 std::string wait_kind_name(analysis::WaitKind kind) {
   constexpr const char* kNames[] = {"late_sender", "late_receiver", "collective"};
   return kNames[static_cast<int>(kind)];
@@ -274,52 +396,61 @@ std::vector<WaitReport::PathRow> sum_by_cause(const WaitReport& report) {
 
 void report_messages(const trace::Reader& reader, const ReportConfig& config, const RankSet& ranks,
                      Output& out) {
-  const MessageLog messages = analysis::read_messages(reader);
-  check_ranks(messages, ranks);
-  RowTable table({{"from", "From"},
-                  {"to", "To"},
-                  {"count", "Messages"},
-                  {"bytes", "Bytes"},
-                  {"unmatched_sends"},
-                  {"unmatched_receives"}});
-  for (const analysis::Traffic& row : analysis::sum_traffic(messages)) {
-    if (!is_chosen(ranks, row.from) && !is_chosen(ranks, row.to)) continue;
-    if (row.count == 0 && config.format == TableFormat::kText) continue;
-    table.add({rank_value(row.from, config.format), rank_value(row.to, config.format), row.count,
-               row.bytes, row.unmatched_sends, row.unmatched_receives});
-  }
-  table.print(config.format, out);
+  const analysis::Scope scope(reader, config.selection);
+  const Source source(scope, ranks);
+  traffic_table(source, config.format).print(config.format, out);
   if (config.format == TableFormat::kText) {
-    print_collectives(messages, ranks, out);
-    print_unmatched(messages, ranks, out);
+    print_collectives(collective_table(source), out);
+    print_unmatched(source, Lack::kNoPartner, out);
+    print_unmatched(source, Lack::kUnderWay, out);
   }
-  finish_view(reader, out);
-  if (!out.closed()) warn_of_gaps(messages);
+  finish_view(scope, {}, out);
+  if (!out.closed()) warn_of_gaps(source, Subject::kMessages);
 }
 
 void report_waits(const trace::Reader& reader, const ReportConfig& config, const RankSet& ranks,
                   Output& out) {
   const analysis::Scope scope(reader, config.selection);
-  const MessageLog messages = analysis::read_messages(reader);
-  check_ranks(messages, ranks);
-  WaitReport report = analysis::report_waits(scope, messages);
-  const auto is_left_out = [&](const auto& row) { return !is_chosen(ranks, row.rank); };
-  std::erase_if(report.rows, is_left_out);
-  std::erase_if(report.path, is_left_out);
+  const Source source(scope, ranks);
+  const WaitReport report = find_waits(source);
   if (config.format == TableFormat::kText) {
     print_waits_as_text(report, out);
   } else {
-    print_waits_as_rows(report, config.format, out);
+    wait_table(report).print(config.format, out);
   }
   finish_view(scope, {.sampling = report.sampling}, out);
-  if (out.closed()) return;
-  warn_of_gaps(messages);
-  if (const std::string gap = clock_gap(messages); !gap.empty()) log::warn(gap);
-  if (scope.metadata().start.estimated_returns) {
-    log::note(
-        "exit times are estimates (-e): the waits are measured, but up to half of a function's "
-        "time is blamed on its caller");
+  if (!out.closed()) warn_of_gaps(source, Subject::kWaits);
+}
+
+void diff_messages(const Comparison& traces, const ReportConfig& config, const RankSet& ranks,
+                   Output& out) {
+  const Source base(traces.base(), ranks), other(traces.other(), ranks);
+  traces.print_header(config.format, out);
+  diff_tables(traffic_table(base, config.format), traffic_table(other, config.format), "bytes",
+              config)
+      .print(config.format, out);
+  if (config.format == TableFormat::kText) {
+    print_collectives(diff_tables(collective_table(base), collective_table(other), {}, config),
+                      out);
   }
+  traces.finish({}, {}, out);
+  if (out.closed()) return;
+  for (const Source* side : {&base, &other}) warn_of_gaps(*side, Subject::kMessages, &traces);
+}
+
+void diff_waits(const Comparison& traces, const ReportConfig& config, const RankSet& ranks,
+                Output& out) {
+  const Source base(traces.base(), ranks), other(traces.other(), ranks);
+  const WaitReport before = find_waits(base), after = find_waits(other);
+  traces.print_header(config.format, out);
+  if (config.format == TableFormat::kText) {
+    print_wait_changes_as_text(before, after, config, out);
+  } else {
+    diff_tables(wait_table(before), wait_table(after), "wait_ns", config).print(config.format, out);
+  }
+  traces.finish({.sampling = before.sampling}, {.sampling = after.sampling}, out);
+  if (out.closed()) return;
+  for (const Source* side : {&base, &other}) warn_of_gaps(*side, Subject::kWaits, &traces);
 }
 
 }  // namespace mixtrace::views

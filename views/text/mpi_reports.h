@@ -11,6 +11,7 @@
 #include "trace/rank.h"
 #include "trace/reader.h"
 #include "views/text/commands.h"
+#include "views/text/comparison.h"
 
 namespace mixtrace::views {
 
@@ -19,12 +20,19 @@ void report_messages(const trace::Reader& reader, const ReportConfig& config,
 void report_waits(const trace::Reader& reader, const ReportConfig& config,
                   const trace::RankSet& ranks, Output& out);
 
+void diff_messages(const Comparison& traces, const ReportConfig& config,
+                   const trace::RankSet& ranks, Output& out);
+void diff_waits(const Comparison& traces, const ReportConfig& config, const trace::RankSet& ranks,
+                Output& out);
+
 // The HTML page shows these too.
 
 // What the log lacks, a sentence each. It must have a rank.
 std::vector<std::string> message_gaps(const analysis::MessageLog& messages);
 // Empty if all clocks compare.
 std::string clock_gap(const analysis::MessageLog& messages);
+// Empty unless -F or -N must do without the calls that the recording's -t has dropped.
+std::string selection_gap(const analysis::Scope& scope);
 std::string wait_kind_name(analysis::WaitKind kind);
 // Longest first.
 std::vector<analysis::WaitReport::PathRow> sum_by_cause(const analysis::WaitReport& report);

@@ -9,6 +9,8 @@
 #include "views/text/caveats.h"
 #include "views/text/fields.h"
 #include "views/text/format.h"
+#include "views/text/table_diff.h"
+#include "views/text/table_keys.h"
 
 namespace mixtrace::views {
 namespace {
@@ -47,21 +49,9 @@ std::vector<SortKey> choose_sort_keys(const ReportConfig& config) {
   return keys;
 }
 
-}  // namespace
-
-void validate_rank_report(const ReportConfig& config) {
-  if (config.by_task || config.fields) {
-    throw Error("cannot make the report",
-                fmt::format("--ranks and {} exclude each other", config.by_task ? "--task" : "-f"),
-                "leave one out");
-  }
-  choose_sort_keys(config);
-}
-
-void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Output& out) {
-  validate_rank_report(config);
+RowTable rank_table(const analysis::Scope& scope, const ReportConfig& config, bool has_sampled,
+                    Shown& shown) {
   const std::vector<SortKey> keys = choose_sort_keys(config);
-  const analysis::Scope scope(reader, config.selection);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
   std::vector<RankRow> rows = report_ranks(
       scope, names, config.avg_self ? analysis::RankTime::kSelf : analysis::RankTime::kTotal,
@@ -73,18 +63,17 @@ void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Out
     return names.of(a.function) < names.of(b.function);
   });
 
-  std::vector<RowTable::Column> columns{{"imbalance_ns", "Imbalance", RowTable::kDuration},
-                                        {"min_ns", "Min", RowTable::kDuration},
-                                        {"mean_ns", "Mean", RowTable::kDuration},
-                                        {"max_ns", "Max", RowTable::kDuration},
-                                        {"min_rank", "Min rank"},
-                                        {"max_rank", "Max rank"},
-                                        {"ranks", "Ranks"},
-                                        {"function", "Function", RowTable::kText}};
-  const bool has_sampled = config.format == TableFormat::kJson && scope.has_samples();
+  std::vector<RowTable::Column> columns{
+      {"imbalance_ns", "Imbalance", RowTable::kDuration},
+      {"min_ns", "Min", RowTable::kDuration},
+      {"mean_ns", "Mean", RowTable::kDuration},
+      {"max_ns", "Max", RowTable::kDuration},
+      RowTable::remark({"min_rank", "Min rank", RowTable::kOrdinal}),
+      RowTable::remark({"max_rank", "Max rank", RowTable::kOrdinal}),
+      {"ranks", "Ranks"},
+      {"function", "Function", RowTable::kText}};
   if (has_sampled) columns.push_back({"sampled_ns"});
   RowTable table(std::move(columns));
-  Shown shown{.sums = true};
   for (const RankRow& row : rows) {
     std::vector<RowTable::Value> values{
         row.max - row.mean,
@@ -100,8 +89,44 @@ void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Out
     shown.estimated += row.estimated;
     shown.sampling.merge(row.sampling);
   }
-  table.print(config.format, out);
+  return table;
+}
+
+}  // namespace
+
+void validate_rank_report(const ReportConfig& config) {
+  if (config.by_task || config.fields) {
+    throw Error("cannot make the report",
+                fmt::format("--ranks and {} exclude each other", config.by_task ? "--task" : "-f"),
+                "leave one out");
+  }
+  choose_sort_keys(config);
+}
+
+void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Output& out) {
+  validate_rank_report(config);
+  const analysis::Scope scope(reader, config.selection);
+  Shown shown{.sums = true};
+  const bool has_sampled = config.format == TableFormat::kJson && scope.has_samples();
+  rank_table(scope, config, has_sampled, shown).print(config.format, out);
   finish_view(scope, shown, out);
+}
+
+void diff_by_rank(const Comparison& traces, const ReportConfig& config, Output& out) {
+  validate_rank_report(config);
+  ReportConfig renamed = config;
+  for (std::string& option : renamed.sort_keys) {
+    option = rename_keys(option, {{"total", "mean"}, {"func", "function"}});
+  }
+  if (renamed.sort_keys.empty()) renamed.sort_keys = {"imbalance,max"};
+  const bool has_sampled = config.format == TableFormat::kJson &&
+                           (traces.base().has_samples() || traces.other().has_samples());
+  Shown in_base{.sums = true}, in_other{.sums = true};
+  const RowTable base = rank_table(traces.base(), config, has_sampled, in_base);
+  const RowTable other = rank_table(traces.other(), config, has_sampled, in_other);
+  traces.print_header(config.format, out);
+  diff_tables(base, other, {}, renamed).print(config.format, out);
+  traces.finish(in_base, in_other, out);
 }
 
 }  // namespace mixtrace::views

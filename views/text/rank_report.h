@@ -2,10 +2,13 @@
 #pragma once
 
 #include "views/text/commands.h"
+#include "views/text/comparison.h"
 
 namespace mixtrace::views {
 
 void validate_rank_report(const ReportConfig& config);
 void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Output& out);
+
+void diff_by_rank(const Comparison& traces, const ReportConfig& config, Output& out);
 
 }  // namespace mixtrace::views

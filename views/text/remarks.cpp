@@ -20,6 +20,8 @@ std::string_view ending_remark(analysis::Ending ending) {
       return "left without returning";
     case Ending::kUnfinished:
       return "unfinished";
+    case Ending::kPastRange:
+      return "later";
     case Ending::kReplaced:
       return "exec";
     case Ending::kCutOff:

@@ -68,6 +68,7 @@ ReplayColumns::ReplayColumns(const analysis::Scope& scope, std::vector<Kind> kin
       kinds_(std::move(kinds)),
       colour_(colour),
       task_of_stream_(scope.metadata().streams.size()) {
+  if (std::ranges::count(kinds_, Kind::kElapsed) > 0) time_zero_ = scope.reader().time_zero();
   std::size_t longest_cell = kLongestNumber;
   for (const analysis::Task& task : scope.tasks()) {
     for (const trace::StreamId id : task.streams) task_of_stream_[index_of(id)] = tasks_.size();
@@ -123,7 +124,7 @@ char* ReplayColumns::put(char* to, const Step& step, trace::Nanos duration) {
         if (step.kind != Step::kCaller) task.previous_row = step.time;
         break;
       case Kind::kElapsed:
-        to = put_duration(to, since(scope_.elapsed_origin()), colour_);
+        to = put_duration(to, since(time_zero_), colour_);
         break;
       case Kind::kTask:
         to = put_text(to, task.name);

@@ -52,6 +52,7 @@ class ReplayColumns {
   const analysis::Scope& scope_;
   std::vector<Kind> kinds_;
   bool colour_;
+  trace::Nanos time_zero_ = 0;
   std::size_t longest_ = 0;
   std::vector<TaskState> tasks_;
   std::vector<std::uint32_t> task_of_stream_;

@@ -6,10 +6,11 @@
 #include <cmath>
 #include <map>
 
-#include "utils/log.h"
 #include "utils/text.h"
 #include "views/text/fields.h"
 #include "views/text/format.h"
+#include "views/text/rank_report.h"
+#include "views/text/task_diff.h"
 
 namespace mixtrace::views {
 namespace {
@@ -239,48 +240,24 @@ void print_data(const std::vector<Row>& rows, const std::vector<Field>& fields,
   table.print(config.format, out);
 }
 
-// Whether `one` lacks the short calls for which `another` has samples.
-bool hides_samples_of(const trace::Reader& one, const trace::Reader& another) {
-  return one.metadata().start.time_filter > 0 && !analysis::was_sampled(one.metadata()) &&
-         analysis::was_sampled(another.metadata());
-}
-
-std::string origin_line(const DiffSide& side) {
-  return fmt::format("{}\t(from {})", printable(side.directory),
-                     printable(side.reader.metadata().start.command_line));
-}
-
 }  // namespace
 
-void report_diff(const DiffSide& base, const DiffSide& other, const ReportConfig& config,
-                 Output& out) {
-  analysis::Selection alike = config.selection;
-  const bool drops_samples = alike.samples && (hides_samples_of(base.reader, other.reader) ||
-                                               hides_samples_of(other.reader, base.reader));
-  if (drops_samples) alike.samples = false;
-  const analysis::Scope base_scope(base.reader, alike);
-  // The base has the time of its short calls, so its saved -t must not take that from the other.
-  if (base_scope.has_samples()) alike.min_duration = 0;
-  alike.demangle = base_scope.demangle();  // Or no C++ name would find its like.
-  const analysis::Scope other_scope(other.reader, alike);
-  const FunctionCells base_cells = function_cells(base_scope, config);
-  const FunctionCells other_cells = function_cells(other_scope, config);
+void report_diff(const Comparison& traces, const ReportConfig& config, Output& out) {
+  if (config.by_rank) return diff_by_rank(traces, config, out);
+  if (config.by_task) return diff_by_task(traces, config, out);
+  const FunctionCells base_cells = function_cells(traces.base(), config);
+  const FunctionCells other_cells = function_cells(traces.other(), config);
   const std::vector<std::size_t> shown = comparable_fields(base_cells.fields, config);
   std::vector<Row> rows = join(base_cells, other_cells);
   sort_rows(rows, base_cells, config.diff);
 
+  traces.print_header(config.format, out);
   if (config.format == TableFormat::kText) {
-    out.write(fmt::format("#\n# uftrace diff\n#  [0] base: {}\n#  [1] diff: {}\n#\n",
-                          origin_line(base), origin_line(other)));
     print_text(rows, base_cells.fields, shown, config, out);
   } else {
     print_data(rows, base_cells.fields, shown, config, out);
   }
-  finish_view(base_scope, base_cells.shown, out);
-  finish_view(other_scope, other_cells.shown, out);
-  if (drops_samples && !out.closed()) {
-    log::note("only one of the two traces has samples, so kept calls alone are compared");
-  }
+  traces.finish(base_cells.shown, other_cells.shown, out);
 }
 
 }  // namespace mixtrace::views

@@ -7,18 +7,13 @@
 #include "analysis/scope.h"
 #include "views/text/caveats.h"
 #include "views/text/commands.h"
+#include "views/text/comparison.h"
 #include "views/text/table.h"
 
 namespace mixtrace::views {
 
-struct DiffSide {
-  const trace::Reader& reader;
-  std::string directory;  // As typed.
-};
-
-// Differences are `other` minus `base`.
-void report_diff(const DiffSide& base, const DiffSide& other, const ReportConfig& config,
-                 Output& out);
+// Of functions, of tasks or of ranks, as the config says.
+void report_diff(const Comparison& traces, const ReportConfig& config, Output& out);
 
 // The rows of `report`, unsorted and unprinted.
 struct FunctionCells {

@@ -38,10 +38,17 @@ class RowTable {
     std::string key;     // In CSV and JSON.
     std::string header;  // In text. Without one the column is left out there.
     Kind kind = kNumber;
+    // A text or an ordinal that does not tell which row it is, so --diff leaves it out.
+    bool is_remark = false;
 
     bool is_text() const { return kind == kText || kind == kPath || kind == kFile; }
     bool is_best_descending() const { return !is_text() && kind != kTimestamp && kind != kOrdinal; }
   };
+
+  static Column remark(Column column) {
+    column.is_remark = true;
+    return column;
+  }
 
   // {} is blank, or null in JSON. Strings may be raw text from the trace, and fit any column.
   using Value = std::variant<std::monostate, std::int32_t, std::uint32_t, std::int64_t,

@@ -74,6 +74,7 @@ struct Group {
   std::uint64_t count = 0;
   std::map<AsyncStatus, std::uint64_t> by_status;
   Nanos total = 0, longest = 0, overlap = 0;  // Of those that were seen to end.
+  bool knows_overlap = true;
   trace::RankSet ranks;
 
   void add(const AsyncOperation& operation, std::int32_t rank) {
@@ -81,9 +82,10 @@ struct Group {
     by_status[operation.status]++;
     if (rank != trace::kNoRank) ranks.add(rank);
     if (!operation.was_seen_to_end()) return;
-    total += operation.end - operation.start;
-    longest = std::max(longest, operation.end - operation.start);
-    overlap += operation.overlap;
+    total += operation.duration;
+    longest = std::max(longest, operation.duration);
+    overlap += operation.overlap.value_or(0);
+    knows_overlap &= operation.overlap.has_value();
   }
 
   std::uint64_t with(AsyncStatus status) const {
@@ -109,8 +111,8 @@ std::vector<Value> sum_cells(const Group& group) {
   return {group.count,
           group.total,
           group.longest,
-          group.overlap,
-          percent_cell(group.overlap, group.total),
+          group.knows_overlap ? Value(group.overlap) : Value(),
+          group.knows_overlap ? percent_cell(group.overlap, group.total) : Value(),
           group.with(AsyncStatus::kFailed),
           group.with(AsyncStatus::kCancelled),
           group.with(AsyncStatus::kFreed),
@@ -124,7 +126,7 @@ class Tables {
 
   TopicTable operations(std::vector<std::string>& notes) const {
     RowTable rows(joined(joined<Column>({{"rank", "Rank", RowTable::kOrdinal},
-                                         {"tid", "", RowTable::kOrdinal},
+                                         RowTable::remark({"tid", "", RowTable::kOrdinal}),
                                          {"event_set", "Set", RowTable::kOrdinal},
                                          {"counter", "No.", RowTable::kOrdinal},
                                          {"start_ns", "", RowTable::kTimestamp},
@@ -145,17 +147,18 @@ class Tables {
     }
     for (std::size_t index = 0; index < count; index++) {
       const AsyncOperation& each = log_.operations[index];
-      const Nanos duration = each.end - each.start;
+      const Value overlap = each.overlap ? Value(*each.overlap) : Value();
+      const Value percent = each.overlap ? percent_cell(*each.overlap, each.duration) : Value();
       const auto if_seen = [&](const Value& value) {
         return each.was_seen_to_end() ? value : Value();
       };
-      rows.add(joined(joined<Value>({rank_cell(rank_of(each)), query_.scope.stream(each.stream).tid,
-                                     unless_zero(each.event_set), each.counter, each.start,
-                                     each.end, if_seen(duration), if_seen(each.overlap),
-                                     if_seen(percent_cell(each.overlap, duration)),
-                                     status_word(each.status), text_cell(each.ended_by)},
-                                    site_cells(each)),
-                      {text_cell(each.error), path_of(each)}));
+      rows.add(
+          joined(joined<Value>({rank_cell(rank_of(each)), query_.scope.stream(each.stream).tid,
+                                unless_zero(each.event_set), each.counter, each.start, each.end,
+                                if_seen(each.duration), if_seen(overlap), if_seen(percent),
+                                status_word(each.status), text_cell(each.ended_by)},
+                               site_cells(each)),
+                 {text_cell(each.error), path_of(each)}));
     }
     return {"operation", "Operations, by their start", std::move(rows), 10, "duration_ns"};
   }
@@ -170,7 +173,7 @@ class Tables {
 
   TopicTable problems() const {
     RowTable rows(joined(joined<Column>({{"count", "Count"},
-                                         {"ranks", "Ranks", RowTable::kText},
+                                         RowTable::remark({"ranks", "Ranks", RowTable::kText}),
                                          {"status", "Status", RowTable::kText}},
                                         site_columns()),
                          {{"error", "Error", RowTable::kText}}));
@@ -266,6 +269,14 @@ void add_remarks(const AsyncLog& log, TopicReport& report) {
         "some records of asynchronous operations are lost, to --max-size or to damage; operations "
         "whose start is lost are missing, and those whose end may be are marked unfinished");
   }
+  if (const auto count = std::ranges::count_if(
+          log.operations, [](const auto& each) { return each.was_seen_to_end() && !each.overlap; });
+      count > 0) {
+    report.warnings.push_back(fmt::format(
+        "the overlap of {} is left blank, as the MPI calls of that time are not in the trace: they "
+        "are damaged, lost to --max-size, or not written yet",
+        count_of(count, "operation")));
+  }
   if (log.event_sets > 0 && !log.has_used_event_sets) {
     report.notes.push_back(fmt::format(
         "nothing entered the program's {}: HDF5's own connectors finish each H5*_async call before "
@@ -297,7 +308,7 @@ void draw(const TopicQuery& query, TrackSink& sink) {
         {"error", text_cell(each.error)},
         {"event_set", unless_zero(each.event_set)},
         {"counter", each.counter},
-        {"overlap_ns", each.was_seen_to_end() ? Value(each.overlap) : Value()},
+        {"overlap_ns", each.was_seen_to_end() && each.overlap ? Value(*each.overlap) : Value()},
         {"started_in", text_cell(place_text(each.origin))}};
     std::erase_if(details, [](const TrackSink::Detail& detail) {
       return std::holds_alternative<std::monostate>(detail.value);

@@ -250,8 +250,14 @@ TopicTable rank_table(const IoReport& report, bool is_job) {
 }
 
 TopicReport make_report(const TopicQuery& query) {
-  const IoReport report = analysis::report_io(query.scope);
   TopicReport result;
+  if (query.scope.has_range() && query.scope.reader().has_track(trace::Track::kIo)) {
+    result.refusal = Error(
+        "cannot show I/O under -r",
+        "calls are summed as they happen, so the trace does not say when each was made",
+        "choose a part of the run with -F, or see the bytes on the timeline of `dump --html`");
+  }
+  const IoReport report = result.refusal ? IoReport() : analysis::report_io(query.scope);
   if (query.wants("function")) result.tables.push_back(function_table(report));
   if (query.wants("layer")) result.tables.push_back(layer_table(report));
   if (query.wants("file")) result.tables.push_back(file_table(report));
@@ -278,9 +284,6 @@ TopicReport make_report(const TopicQuery& query) {
         fmt::format("a process used too many files or datasets to keep all apart; the later ones "
                     "are summed as {}",
                     analysis::kOtherIoNames));
-  }
-  if (query.scope.has_range()) {
-    result.notes.emplace_back("I/O is summed as it happens, so these tables ignore -r");
   }
   return result;
 }

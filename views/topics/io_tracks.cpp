@@ -20,10 +20,13 @@ using protocol::IoDirection;
 using trace::TrackedProcess;
 
 // Records are in the order of their start, so a call comes before those inside it.
-void draw_calls(const TrackedProcess& process, const TrackedThreads& threads, TrackSink& sink) {
+void draw_calls(const analysis::Scope& scope, const TrackedProcess& process,
+                const TrackedThreads& threads, TrackSink& sink) {
   const analysis::IoNames names(process);
+  const std::vector<bool> selected = analysis::select_paths(scope, process);
   for (const trace::TrackRecord& record : process.records) {
-    if (record.type != protocol::kIoIntervalRecord) continue;
+    if (record.type != protocol::kIoIntervalRecord || !selected[trace::index_of(record.path)])
+      continue;
     const auto call = record.as<protocol::IoInterval>();
     const std::optional<trace::StreamId> stream = threads.stream_of(record.tid);
     if (!stream || !analysis::is_understood(call.key)) continue;
@@ -101,7 +104,7 @@ void draw_totals(const TrackedProcess& process, trace::StreamId stream, TrackSin
 void draw_io(const TopicQuery& query, TrackSink& sink) {
   analysis::read_track(query.scope, trace::Track::kIo,
                        [&](const TrackedProcess& process, const TrackedThreads& threads) {
-                         draw_calls(process, threads, sink);
+                         draw_calls(query.scope, process, threads, sink);
                          if (const auto stream = threads.stream_of(0)) {
                            draw_totals(process, *stream, sink);
                          }

@@ -99,7 +99,7 @@ TopicTable rank_table(const MemoryProfile& profile, bool is_job) {
           /*rows_in_summary=*/16, is_job ? "peak_bytes" : ""};
 }
 
-void add_remarks(const MemoryProfile& profile, const analysis::Scope& scope, TopicReport& report) {
+void add_remarks(const MemoryProfile& profile, TopicReport& report) {
   if (profile.class_ends_without_begin > 0) {
     report.warnings.push_back(count_of(profile.class_ends_without_begin, "end") +
                               " of a memory class found none open; give each "
@@ -112,19 +112,27 @@ void add_remarks(const MemoryProfile& profile, const analysis::Scope& scope, Top
   }
   if (profile.has_bounds_for_peaks)
     report.notes.emplace_back("under --tid, -F and -N a peak is an upper bound");
-  if (scope.has_range() && !profile.ranks.empty())
-    report.notes.emplace_back(
-        "the tables of memory cover the whole run; -r does not apply to them");
+}
+
+Error refuse_range_of_memory() {
+  return {
+      "cannot show memory under -r",
+      "allocations are summed as they happen, so the trace does not say when each was made",
+      "choose a part of the run with -F, or see the live heap on the timeline of `dump --html`"};
 }
 
 TopicReport report_memory(const TopicQuery& query) {
-  const MemoryProfile profile = analysis::profile_memory(query.scope, query.names);
   TopicReport report;
+  if (query.scope.has_range() && query.scope.reader().has_track(protocol::Track::kMemory)) {
+    report.refusal = refuse_range_of_memory();
+  }
+  const MemoryProfile profile =
+      report.refusal ? MemoryProfile() : analysis::profile_memory(query.scope, query.names);
   if (query.wants("function")) report.tables.push_back(function_table(profile, query.names));
   if (query.wants("path")) report.tables.push_back(path_table(profile, query.names));
   if (query.wants("class")) report.tables.push_back(class_table(profile));
   if (query.wants("rank")) report.tables.push_back(rank_table(profile, query.is_job()));
-  add_remarks(profile, query.scope, report);
+  add_remarks(profile, report);
   return report;
 }
 
@@ -153,7 +161,8 @@ const Topic kMemoryTopic{.name = "mem",
                          .report = report_memory,
                          .draw = draw_heap};
 
-void require_memory(const trace::Reader& reader) {
+void require_memory(const trace::Reader& reader, const analysis::Selection& selection) {
+  if (has_memory(reader) && selection.range) throw refuse_range_of_memory();
   if (has_memory(reader)) return;
   throw Error("cannot weigh by memory", "the trace holds no allocations",
               std::string(kMemoryTopic.how_to_record));

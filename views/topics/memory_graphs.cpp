@@ -8,7 +8,7 @@
 namespace mixtrace::views {
 
 void dump_memory_flame_graph(const trace::Reader& reader, const DumpConfig& config, Output& out) {
-  require_memory(reader);
+  require_memory(reader, config.selection);
   const analysis::Scope scope(reader, config.selection);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
   for (const analysis::CallTree& tree : analysis::build_memory_trees(scope, names)) {

@@ -68,8 +68,9 @@ std::vector<Group> group_sites(const RegionLog& log, const Keep& keep, const Key
 
 bool has_row(const AnnotationSite& site) { return site.kind != regions::kStrayEnd; }
 
-Columns place_columns() {
-  return {{"file", "File", RowTable::kFile}, {"line", "Line", RowTable::kOrdinal}};
+Columns place_columns(bool is_remark = true) {
+  return {{"file", "File", RowTable::kFile, is_remark},
+          {"line", "Line", RowTable::kOrdinal, is_remark}};
 }
 Values place_values(const std::string& file, std::uint32_t line) {
   return {file, unless_zero(line)};
@@ -108,7 +109,7 @@ TopicTable by_name(const RegionLog& log) {
   RowTable rows(sum_columns(false) +
                 Columns{{"ranks"},
                         {"rank_max_ns", "Rank max", RowTable::kDuration},
-                        {"slowest_rank", "In rank", RowTable::kOrdinal}} +
+                        RowTable::remark({"slowest_rank", "In rank", RowTable::kOrdinal})} +
                 place_columns());
   for (const Group& group : group_sites(log, has_row, [](const auto&) { return 0; })) {
     const auto slowest = std::max_element(group.by_rank.begin(), group.by_rank.end(),
@@ -144,7 +145,7 @@ TopicTable by_rank(const RegionLog& log) {
 }
 
 TopicTable by_path(const RegionLog& log, analysis::FunctionNames& names) {
-  RowTable rows(sum_columns(true) + place_columns() +
+  RowTable rows(sum_columns(true) + place_columns(/*is_remark=*/false) +
                 Columns{{"path", "Call path", RowTable::kPath}});
   const auto key_of = [&](const AnnotationSite& site) {
     return std::tuple(site.file, site.line, path_cell(names, site.path));
@@ -164,12 +165,12 @@ TopicTable by_step(const std::vector<analysis::StepRow>& steps) {
                  {"count"},
                  {"total_ns", "Time", RowTable::kDuration},
                  {"times_median", "x median"},
-                 {"cause", "Slow part", RowTable::kText},
+                 RowTable::remark({"cause", "Slow part", RowTable::kText}),
                  {"cause_ns", "Slower by", RowTable::kDuration},
-                 {"cause_rank", "On rank", RowTable::kOrdinal},
+                 RowTable::remark({"cause_rank", "On rank", RowTable::kOrdinal}),
                  {"mean_ns", "", RowTable::kDuration},
                  {"min_ns", has_parts ? "Fastest" : "", RowTable::kDuration},
-                 {"slowest_rank", "Slowest rank", RowTable::kOrdinal},
+                 RowTable::remark({"slowest_rank", "Slowest rank", RowTable::kOrdinal}),
                  {"unfinished", "Open"},
                  {"start_ns", "Starts at", RowTable::kTimestamp}});
   for (const analysis::StepRow& step : steps) {
@@ -248,12 +249,41 @@ std::vector<std::string> list_imbalances(const RegionLog& log) {
   return warnings;
 }
 
+// Takes from the log what would not be true of the selection.
+std::optional<Error> refuse_sums(const TopicQuery& query, RegionLog& log) {
+  const analysis::Scope& scope = query.scope;
+  const bool wants_sites = query.wants("name") || query.wants("rank") || query.wants("path");
+  const bool wants_counters = query.wants("counter") || query.wants("rank-counter");
+  const bool is_lossy = scope.has_range() && log.lacks_records;
+  const bool lacks_sites = wants_sites && (log.lacks_regions_in_range || is_lossy);
+  const bool lacks_values = wants_counters && (log.lacks_values_in_range || is_lossy);
+  const bool lacks_callers = wants_counters && scope.selects_by_callers() && !log.counters.empty();
+  if (lacks_sites) log.sites.clear();
+  if (lacks_values || lacks_callers) log.counters.clear();
+  if (lacks_sites || lacks_values) {
+    return Error(fmt::format("cannot sum {} under -r", !lacks_sites ? "counters"
+                                                       : lacks_values || lacks_callers
+                                                           ? "regions and counters"
+                                                           : "regions"),
+                 is_lossy ? "some of their records are lost, to --max-size or to damage"
+                 : scope.metadata().start.time_filter > 0
+                     ? "the recording's -t has kept the shortest only in sums for the whole run"
+                     : "--tid leaves out some of their values",
+                 "use --by step, which has every step, or record without -t and --max-size");
+  }
+  if (!lacks_callers) return std::nullopt;
+  return Error("cannot show counters under -F or -N",
+               "a counter belongs to its process, and not to a function",
+               "leave those options out, or choose a part of the run with -r");
+}
+
 TopicReport report(const TopicQuery& query) {
   analysis::StepCollector steps(query.scope);
-  const RegionLog log = analysis::read_annotations(query.scope, [&](auto annotations) {
+  RegionLog log = analysis::read_annotations(query.scope, [&](auto annotations) {
     if (query.wants("step")) steps.add(annotations);
   });
   TopicReport report{.warnings = list_imbalances(log)};
+  report.refusal = refuse_sums(query, log);
   // Outside a job a table by rank would repeat another, so it comes only if asked for.
   const bool has_ranks = query.is_job() || query.only_table;
   if (query.wants("name")) report.tables.push_back(by_name(log));
@@ -265,10 +295,7 @@ TopicReport report(const TopicQuery& query) {
 
   if (log.lacks_records && query.wants("step")) {
     report.warnings.emplace_back(
-        "the table of steps lacks those whose records are lost; the other tables count them");
-  }
-  if (query.scope.has_range() && query.only_table != "step") {
-    report.notes.emplace_back("-r selects steps only; the other tables cover the whole run");
+        "the table of steps lacks those whose records are lost; sums of the whole run count them");
   }
   return report;
 }

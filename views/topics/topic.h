@@ -15,6 +15,7 @@
 
 #include "analysis/function_names.h"
 #include "analysis/scope.h"
+#include "utils/error.h"
 #include "views/text/row_table.h"
 
 namespace mixtrace::views {
@@ -42,6 +43,10 @@ struct TopicTable {
 struct TopicReport {
   std::vector<TopicTable> tables;  // All that are wanted, even if empty, as in Topic::tables.
   std::vector<std::string> warnings, notes;  // A sentence each, as for log::warn().
+  // Why the trace cannot tell some of the wanted tables for this selection. Those are empty, and a
+  // view that shows them anyway must say so: figures of the whole run would pass for the
+  // selection's.
+  std::optional<Error> refusal;
 };
 
 // Takes what a topic has to show over time. It leaves out what -r and --tid exclude.

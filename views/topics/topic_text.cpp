@@ -10,7 +10,8 @@
 #include "utils/log.h"
 #include "utils/text.h"
 #include "views/text/caveats.h"
-#include "views/text/fields.h"
+#include "views/text/table_diff.h"
+#include "views/text/table_keys.h"
 
 namespace mixtrace::views {
 namespace {
@@ -34,61 +35,11 @@ std::optional<std::string> chosen_table(const Topic& topic, const ReportConfig& 
               fmt::format("choose among {}", fmt::join(topic.tables, ", ")));
 }
 
-// `word` comes from split_words(). The unit of a key may be left out, as in "total" for total_ns.
-std::optional<std::size_t> find_column(const RowTable& table, std::string word) {
-  std::replace(word.begin(), word.end(), '-', '_');
-  for (const char* unit : {"", "_ns", "_bytes"}) {
-    if (const std::optional<std::size_t> found = table.find_column(word + unit)) return found;
-  }
-  return std::nullopt;
-}
-
-std::string remedy_for_key(const RowTable& table) {
-  std::vector<std::string_view> keys;
-  for (const RowTable::Column& column : table.columns()) keys.push_back(column.key);
-  return fmt::format("choose among {}", fmt::join(keys, ", "));
-}
-
 void sort_rows(RowTable& table, const std::vector<std::string>& options) {
-  std::vector<std::size_t> keys;
-  for (const std::string& option : options) {
-    for (const std::string& word : split_words(option)) {
-      const std::optional<std::size_t> column = find_column(table, word);
-      if (!column) {
-        throw SortKeyError("cannot sort by '" + word + "'", "this table has no such column",
-                           remedy_for_key(table));
-      }
-      keys.push_back(*column);
-    }
-  }
+  const std::vector<std::size_t> keys = columns_to_sort_by(table, options);
   for (auto key = keys.rbegin(); key != keys.rend(); ++key) {
     table.sort_by(*key, table.columns()[*key].is_best_descending());
   }
-}
-
-// "a,b", "+a,b" or "all". A column that is asked for shows in text too.
-void choose_columns(RowTable& table, std::string_view option, TableFormat format) {
-  const bool adds = option.starts_with('+');
-  std::vector<std::size_t> chosen;
-  const auto choose = [&](std::size_t column) {
-    if (std::count(chosen.begin(), chosen.end(), column) == 0) chosen.push_back(column);
-  };
-  const std::vector<RowTable::Column>& columns = table.columns();
-  for (std::size_t column = 0; column < columns.size(); column++) {
-    const bool is_default = format != TableFormat::kText || !columns[column].header.empty();
-    if (option == "all" || (adds && is_default)) choose(column);
-  }
-  for (const std::string& word : split_words(option.substr(adds ? 1 : 0))) {
-    if (option == "all") break;
-    const std::optional<std::size_t> column = find_column(table, word);
-    if (!column) {
-      throw Error("cannot show the field '" + word + "'", "this table has no such column",
-                  remedy_for_key(table));
-    }
-    choose(*column);
-  }
-  if (chosen.empty()) throw Error("cannot use -f", "it names no column", remedy_for_key(table));
-  table.keep_columns(chosen);
 }
 
 void print_summary(const Topic& topic, TopicReport& report, Output& out) {
@@ -113,29 +64,81 @@ void print_summary(const Topic& topic, TopicReport& report, Output& out) {
   if (is_first) report.tables.front().rows.print(TableFormat::kText, out);
 }
 
+// Throws the topic's refusal, unless other tables are left to show.
+TopicReport make_report(const Topic& topic, const analysis::Scope& scope,
+                        const std::optional<std::string>& only_table) {
+  analysis::FunctionNames names(scope.metadata(), scope.demangle());
+  TopicReport report = topic.report({scope, names, only_table});
+  if (report.refusal) {
+    if (std::ranges::all_of(report.tables, [](auto& table) { return table.rows.empty(); })) {
+      throw Error(*report.refusal);
+    }
+    report.warnings.emplace_back(report.refusal->what());
+  }
+  if (!topic.is_in(scope.reader())) {
+    report.warnings.insert(
+        report.warnings.begin(),
+        fmt::format("the trace holds nothing for --{}; {}", topic.name, topic.how_to_record));
+  }
+  return report;
+}
+
 }  // namespace
 
 void report_topic(const Topic& topic, const trace::Reader& reader, const ReportConfig& config,
                   Output& out) {
   const analysis::Scope scope(reader, config.selection);
-  analysis::FunctionNames names(scope.metadata(), scope.demangle());
-  const TopicQuery query{scope, names, chosen_table(topic, config)};
-  TopicReport report = topic.report(query);
-  if (!query.only_table) print_summary(topic, report, out);
+  const std::optional<std::string> only_table = chosen_table(topic, config);
+  TopicReport report = make_report(topic, scope, only_table);
+  if (!only_table) print_summary(topic, report, out);
   for (TopicTable& table : report.tables) {
-    if (query.only_table != table.name) continue;
+    if (only_table != table.name) continue;
     sort_rows(table.rows, config.sort_keys);
-    if (!config.fields) table.rows.hide_blank_columns();
-    if (config.fields) choose_columns(table.rows, *config.fields, config.format);
+    if (config.fields) {
+      table.rows.keep_columns(columns_to_show(table.rows, *config.fields, config.format));
+    } else {
+      table.rows.hide_blank_columns();
+    }
     table.rows.print(config.format, out);
   }
   finish_view(scope, {}, out);
   if (out.closed()) return;
-  if (!topic.is_in(reader)) {
-    log::warn(fmt::format("the trace holds nothing for --{}; {}", topic.name, topic.how_to_record));
-  }
   for (const std::string& warning : report.warnings) log::warn(printable(warning));
   for (const std::string& note : report.notes) log::note(printable(note));
+}
+
+void diff_topic(const Topic& topic, const Comparison& traces, const ReportConfig& config,
+                Output& out) {
+  const std::optional<std::string> only_table = chosen_table(topic, config);
+  const TopicReport base = make_report(topic, traces.base(), only_table);
+  const TopicReport other = make_report(topic, traces.other(), only_table);
+  TopicReport changes;
+  for (const TopicTable& table : base.tables) {
+    const auto match = std::ranges::find(other.tables, table.name, &TopicTable::name);
+    if (match == other.tables.end() || (only_table && only_table != table.name)) continue;
+    // A table that one side has refused is not a table of zeros.
+    if ((base.refusal && table.rows.empty()) || (other.refusal && match->rows.empty())) continue;
+    changes.tables.push_back({table.name, table.title,
+                              diff_tables(table.rows, match->rows, table.gauge, config),
+                              table.rows_in_summary});
+  }
+  for (const TopicReport* side : {&base, &other}) {
+    if (changes.tables.empty() && side->refusal) throw Error(*side->refusal);
+  }
+  traces.print_header(config.format, out);
+  if (only_table) {
+    changes.tables.front().rows.print(config.format, out);
+  } else {
+    print_summary(topic, changes, out);
+  }
+  traces.finish({}, {}, out);
+  if (out.closed()) return;
+  for (const auto& [report, scope] :
+       {std::pair(&base, &traces.base()), std::pair(&other, &traces.other())}) {
+    for (const std::string& text : report->warnings)
+      log::warn(traces.about(*scope, printable(text)));
+    for (const std::string& text : report->notes) log::note(traces.about(*scope, printable(text)));
+  }
 }
 
 }  // namespace mixtrace::views

@@ -3,6 +3,7 @@
 
 #include "trace/reader.h"
 #include "views/text/commands.h"
+#include "views/text/comparison.h"
 #include "views/topics/topic.h"
 
 namespace mixtrace::views {
@@ -11,5 +12,8 @@ namespace mixtrace::views {
 // first rows of each. `fields` and `sort_keys` name columns by their keys.
 void report_topic(const Topic& topic, const trace::Reader& reader, const ReportConfig& config,
                   Output& out);
+
+void diff_topic(const Topic& topic, const Comparison& traces, const ReportConfig& config,
+                Output& out);
 
 }  // namespace mixtrace::views

@@ -69,7 +69,7 @@ class ReplayWindow : public ListWindow {
   }
 
   std::string header() override {
-    std::string columns = " ELAPSED (s)    DURATION | FUNCTION";
+    std::string columns = "     ELAPSED    DURATION | FUNCTION";
     if (!rows_) return columns;
     const trace::Stream& stream = scope_.stream(streams_[thread_]);
     return fmt::format("{}   {}tid {} ({} of {})", columns,
@@ -132,9 +132,12 @@ class ReplayWindow : public ListWindow {
 
   Row row(std::size_t index) override {
     const ReplayRow& step = rows_->row(index);
-    const Nanos elapsed = step.time - std::min(step.time, scope_.elapsed_origin());
+    const Nanos elapsed = step.time - std::min(step.time, time_zero_);
     Row row{.indent = std::string(2 * step.depth, ' ')};
-    row.fields.add({fmt::format("{:12.6f}", static_cast<double>(elapsed) / 1e9), Style::kDim})
+    // Rounded down and with its unit, so that -r takes it as it stands and includes this row.
+    const Nanos micros = elapsed / 1000;
+    row.fields
+        .add({fmt::format("{:4}.{:06}s", micros / 1'000'000, micros % 1'000'000), Style::kDim})
         .append(cell_line({}, Cell{step.duration}))
         .add({" | "});
     if (step.kind == ReplayRow::kLost) {
@@ -262,6 +265,7 @@ class ReplayWindow : public ListWindow {
 
   Recording& recording_;
   const analysis::Scope& scope_;
+  const Nanos time_zero_ = scope_.reader().time_zero();
   std::vector<trace::StreamId> streams_;
   std::size_t thread_ = 0;                       // Into streams_.
   std::unique_ptr<analysis::PagedReplay> rows_;  // Null if there are no streams.

@@ -59,8 +59,12 @@ class TopicWindow : public ListWindow {
  public:
   TopicWindow(const Topic& topic, TopicReport report, Tell tell)
       : topic_(topic), report_(std::move(report)), tell_(std::move(tell)) {
+    if (report_.refusal) report_.warnings.emplace_back(report_.refusal->what());
     std::erase_if(report_.tables, [&](const TopicTable& table) { return table.rows.empty(); });
-    if (report_.tables.empty()) report_.tables.push_back({"", "Nothing", RowTable({}), 0, ""});
+    if (report_.tables.empty()) {
+      report_.tables.push_back(
+          {"", report_.refusal ? "Not known for these filters" : "Nothing", RowTable({}), 0, ""});
+    }
     show_table(0);
   }
 

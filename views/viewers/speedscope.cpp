@@ -32,10 +32,6 @@ class SpeedscopeWriter {
         out_(out),
         names_(scope.metadata(), scope.demangle()),
         frame_of_function_(scope.metadata().functions.size(), kNoFrame) {
-    for (const trace::StreamId stream : scope.streams()) {
-      const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
-      if (!chunks.empty()) origin_ = std::min(origin_, chunks.front().first);
-    }
     out_.write(fmt::format(R"({{"$schema":"https://www.speedscope.app/file-format-schema.json",)"
                            R"("exporter":"mixtrace@{}","name":"{}","profiles":[)",
                            version(), json_text(file_name(scope.metadata().start.executable))));
@@ -114,7 +110,8 @@ class SpeedscopeWriter {
   std::vector<std::uint32_t> frame_of_function_;
   std::unordered_map<std::string_view, std::uint32_t> frame_of_name_;
   std::string frames_;
-  Nanos origin_ = UINT64_MAX;  // Times count from here, as readers hold them in doubles.
+  // Times count from here, as readers hold them in doubles.
+  const Nanos origin_ = scope_.reader().time_zero();
   std::uint64_t profiles_ = 0, calls_ = 0, unfinished_ = 0;
 };
 

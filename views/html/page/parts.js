@@ -58,6 +58,9 @@ function scaled(value, base, units) {
   return `${value.toFixed(unit === 0 || value >= 100 ? 0 : value >= 10 ? 1 : 2)} ${units[unit]}`;
 }
 const duration = (nanoseconds) => scaled(nanoseconds, 1000, ["ns", "µs", "ms", "s"]);
+// The timeline's data count from its left edge. People see the times that -r takes.
+const LEFT_EDGE = Math.max(data.timeline.begin - data.timeline.zero, 0);
+const moment = (time) => duration(LEFT_EDGE + time);
 const bytes = (count) => scaled(count, 1024, ["B", "KB", "MB", "GB", "TB"]);
 
 const tip = {

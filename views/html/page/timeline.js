@@ -137,14 +137,15 @@ function showTimeline() {
     const rough = Math.max(110 * pixel(), 1), power = 10 ** Math.floor(Math.log10(rough));
     const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough);
     const [unit, size] = [["s", 1e9], ["ms", 1e6], ["µs", 1e3], ["ns", 0]]
-        .find(([, least]) => from + span >= least);
+        .find(([, least]) => LEFT_EDGE + from + span >= least);
     const digits = Math.max(0, Math.ceil(Math.log10((size || 1) / step)));
     pen.clearRect(0, 0, width, AXIS);
     pen.fillStyle = colour("--faint");
     pen.fillText(`${duration(span)} in view`, 0, AXIS / 2);
-    for (let time = Math.ceil(from / step) * step; time < from + span; time += step) {
-      pen.fillRect(Math.round(xOf(time)), 4, 1, AXIS - 4);
-      pen.fillText(`${(time / (size || 1)).toFixed(digits)} ${unit}`, xOf(time) + 4, AXIS / 2);
+    for (let time = Math.ceil((LEFT_EDGE + from) / step) * step; time < LEFT_EDGE + from + span; time += step) {
+      const x = xOf(time - LEFT_EDGE);
+      pen.fillRect(Math.round(x), 4, 1, AXIS - 4);
+      pen.fillText(`${(time / (size || 1)).toFixed(digits)} ${unit}`, x + 4, AXIS / 2);
     }
   }
 
@@ -182,7 +183,7 @@ function showTimeline() {
     }
     explain(drawArrows());
     drawAxis();
-    canvas.ariaLabel = `Timeline of ${duration(span)}, from ${duration(from)}`;
+    canvas.ariaLabel = `Timeline of ${duration(span)}, from ${moment(from)}`;
   }
 
   function redraw() {
@@ -215,7 +216,7 @@ function showTimeline() {
     if (lines) {
       tip.show(...lines);
     } else if (slice) {
-      tip.show(slice.name.text, slice.name.source, `${duration(slice.time)}, at ${duration(slice.start)}`,
+      tip.show(slice.name.text, slice.name.source, `${duration(slice.time)}, at ${moment(slice.start)}`,
           slice.remark);
     } else if (lane) {
       tip.show(lane.label, ...lane.kinds.map((kind, index) => at !== undefined && shareOf(kind, at) &&

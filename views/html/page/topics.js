@@ -7,7 +7,7 @@ const TOPIC_FORMATS = {
   percent: (value) => `${value.toFixed(1)}%`,
   rate: (value) => `${bytes(value)}/s`,
   real: (value) => (Number.isInteger(value) && Math.abs(value) < 1e15 ? number(value) : String(+value.toPrecision(6))),
-  timestamp: (value) => duration(Math.max(value - data.timeline.begin, 0)),
+  timestamp: (value) => duration(Math.max(value - data.timeline.zero, 0)),
 };
 
 // The callers are faint, so that the eye finds the function itself.
@@ -169,7 +169,7 @@ function markTrack({label, marks}) {
       const mark = within(0) ?? within(4 * pixel);
       return mark && {
         interval: !mark.isInstant && mark,
-        lines: [textOf(mark), `${mark.isInstant ? "" : `${duration(mark.time)}, `}at ${duration(mark.start)}`,
+        lines: [textOf(mark), `${mark.isInstant ? "" : `${duration(mark.time)}, `}at ${moment(mark.start)}`,
           ...mark.details.map(detailText)],
       };
     },
@@ -205,7 +205,7 @@ function counterTrack({label, inBytes, bins}) {
     },
     find(time) {
       const bin = all.findLast(({start}) => start <= time);
-      return bin && {lines: [label, `${text(bin.latest)}, from ${duration(bin.start)}`,
+      return bin && {lines: [label, `${text(bin.latest)}, from ${moment(bin.start)}`,
         bin.peak !== bin.least && `just then between ${text(bin.least)} and ${text(bin.peak)}`]};
     },
   };

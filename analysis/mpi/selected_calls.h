@@ -1,0 +1,38 @@
+// Which MPI calls a selection covers.
+//
+// Messages are matched, and waits traced to their causes, over the whole run: the other end of a
+// message and the cause of a wait may lie outside the selection. Only then does it choose among
+// them.
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "analysis/mpi/messages.h"
+#include "analysis/scope.h"
+
+namespace mixtrace::analysis {
+
+class SelectedCalls {
+ public:
+  // The members of the current Team share the reading, so all must make one.
+  SelectedCalls(const Scope& scope, const MessageLog& messages);
+
+  // By --tid, -F, -N and the switches of tracing. -r has no say here.
+  bool has_call(std::uint32_t log, std::uint32_t call) const { return passes_[log][call] != 0; }
+  // Whether it was posted in the time range, and posted or completed by a call that passes.
+  bool has_operation(trace::mpi::OperationRef ref) const;
+  // Whether it was sent in the time range, and either end passes.
+  bool has_message(const trace::mpi::Message& message) const;
+  // As has_operation(), but one that never completed is still there in any later range.
+  bool has_unmatched(trace::mpi::OperationRef ref) const;
+
+ private:
+  bool passes(trace::mpi::OperationRef ref) const;
+
+  const Scope& scope_;
+  const std::vector<RankLog>& logs_;
+  std::vector<std::vector<std::uint8_t>> passes_;  // By log and call.
+};
+
+}  // namespace mixtrace::analysis

@@ -1,0 +1,197 @@
+#include "views/text/table_diff.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "views/text/table_keys.h"
+
+namespace mixtrace::views {
+namespace {
+
+using Column = RowTable::Column;
+using Value = RowTable::Value;
+using Values = std::vector<Value>;
+
+bool names_row(const Column& column) {
+  return !column.is_remark && (column.is_text() || column.kind == RowTable::kOrdinal);
+}
+
+bool is_measure(const Column& column) { return column.is_best_descending(); }
+
+// One row of both sides. Either may be null.
+struct Pair {
+  const Values *base = nullptr, *other = nullptr;
+
+  const Value& name(std::size_t column) const {
+    return (*(base != nullptr ? base : other))[column];
+  }
+};
+
+std::vector<Pair> pair_rows(const RowTable& base, const RowTable& other) {
+  std::vector<Pair> pairs;
+  std::map<std::pair<Values, std::size_t>, std::size_t> places;
+  for (const RowTable* side : {&base, &other}) {
+    std::map<Values, std::size_t> counts;
+    for (const Values& row : side->rows()) {
+      Values names;
+      for (std::size_t column = 0; column < row.size(); column++) {
+        if (names_row(base.columns()[column])) names.push_back(row[column]);
+      }
+      const auto [place, is_new] = places.try_emplace({names, counts[names]++}, pairs.size());
+      if (is_new) pairs.emplace_back();
+      (side == &base ? pairs[place->second].base : pairs[place->second].other) = &row;
+    }
+  }
+  return pairs;
+}
+
+// One measure of a pair.
+struct Change {
+  Value base, other, difference;
+
+  Change(const Pair& pair, std::size_t index, const Column& column) {
+    // A blank sum is zero, but a blank ratio is unknown.
+    const bool is_ratio = column.kind == RowTable::kPercent || column.kind == RowTable::kRate ||
+                          column.kind == RowTable::kReal;
+    const auto side = [&](const Values* row) {
+      const Value value = row != nullptr ? (*row)[index] : Value();
+      return value.index() != 0 || is_ratio ? value : Value(std::uint64_t{0});
+    };
+    base = side(pair.base);
+    other = side(pair.other);
+    if (base.index() == 0 || other.index() == 0) return;
+    const auto* from = std::get_if<std::uint64_t>(&base);
+    const auto* to = std::get_if<std::uint64_t>(&other);
+    const double real = magnitude(other) - magnitude(base);
+    if (from != nullptr && to != nullptr) {
+      difference = static_cast<std::int64_t>(*to - *from);
+    } else if (std::holds_alternative<double>(base) || std::holds_alternative<double>(other)) {
+      difference = real;
+    } else {
+      difference = static_cast<std::int64_t>(real);
+    }
+  }
+
+  std::optional<double> percentage() const {
+    if (magnitude(base) == 0 || difference.index() == 0) return std::nullopt;
+    return 100 * magnitude(difference) / magnitude(base);
+  }
+
+  double sort_value(const DiffPolicy& policy) const {
+    double value = policy.percent ? percentage().value_or(0) : magnitude(difference);
+    if (policy.by_magnitude) value = std::abs(value);
+    if (policy.sort_column == DiffPolicy::kBase) value = magnitude(base);
+    if (policy.sort_column == DiffPolicy::kOther) value = magnitude(other);
+    return std::isnan(value) ? 0 : value;
+  }
+
+  // With its sign.
+  std::string text(const Column& column, const DiffPolicy& policy) const {
+    if (policy.percent && column.kind != RowTable::kPercent) {
+      const std::optional<double> percent = percentage();
+      return percent ? fmt::format("{:+.2f}%", *percent) : "N/A";
+    }
+    std::string text = cell_text(column.kind, difference);
+    if (magnitude(difference) > 0) text.replace(0, text.find_first_not_of(' '), 1, '+');
+    return column.kind == RowTable::kPercent && !text.empty() ? text + "pt" : text;
+  }
+};
+
+void sort_pairs(std::vector<Pair>& pairs, const RowTable& table, std::string_view weight,
+                const ReportConfig& config) {
+  const std::vector<Column>& columns = table.columns();
+  std::vector<std::size_t> keys = columns_to_sort_by(table, config.sort_keys);
+  if (keys.empty()) {
+    keys = {table.find_column(weight).value_or(std::ranges::find_if(columns, is_measure) -
+                                               columns.begin())};
+  }
+  std::ranges::stable_sort(pairs, [&](const Pair& a, const Pair& b) {
+    for (const std::size_t key : keys) {
+      if (!is_measure(columns[key])) {
+        if (a.name(key) != b.name(key)) return a.name(key) < b.name(key);
+        continue;
+      }
+      const double first = Change(a, key, columns[key]).sort_value(config.diff);
+      const double second = Change(b, key, columns[key]).sort_value(config.diff);
+      if (first != second) return first > second;
+    }
+    return false;
+  });
+}
+
+// Those that name a row stay, whatever -f says.
+std::vector<Column> choose_columns(const RowTable& base, const RowTable& other,
+                                   const ReportConfig& config, std::vector<std::size_t>& places) {
+  std::vector<std::size_t> shown;
+  if (config.fields) {
+    shown = columns_to_show(base, *config.fields, config.format);
+  } else {
+    for (const RowTable* side : {&base, &other}) {
+      if (side->empty() && !(base.empty() && other.empty())) continue;
+      const std::vector<std::size_t> own = side->columns_for_people();
+      shown.insert(shown.end(), own.begin(), own.end());
+    }
+  }
+  std::vector<Column> columns;
+  for (std::size_t index = 0; index < base.columns().size(); index++) {
+    Column column = base.columns()[index];
+    if (column.header.empty()) column.header = other.columns()[index].header;
+    const bool is_shown = std::ranges::count(shown, index) > 0;
+    if (!names_row(column) && (!is_measure(column) || (config.fields && !is_shown))) continue;
+    if (is_shown && column.header.empty()) column.header = column.key;
+    if (!is_shown && !config.fields) column.header.clear();
+    columns.push_back(std::move(column));
+    places.push_back(index);
+  }
+  return columns;
+}
+
+}  // namespace
+
+RowTable diff_tables(const RowTable& base, const RowTable& other, std::string_view weight,
+                     const ReportConfig& config) {
+  std::vector<std::size_t> places;
+  const std::vector<Column> chosen = choose_columns(base, other, config, places);
+  std::vector<Column> columns;
+  for (const Column& column : chosen) {
+    if (names_row(column)) {
+      columns.push_back(column);
+      continue;
+    }
+    const auto header = [&](const char* side) {
+      return config.diff.full && !column.header.empty() ? column.header + side : "";
+    };
+    columns.push_back({"base_" + column.key, header(" [0]"), column.kind});
+    columns.push_back({"other_" + column.key, header(" [1]"), column.kind});
+    columns.push_back(
+        {"diff_" + column.key, config.diff.full ? header(" (diff)") : column.header, column.kind});
+  }
+
+  std::vector<Pair> pairs = pair_rows(base, other);
+  sort_pairs(pairs, base, weight, config);
+  RowTable table(std::move(columns));
+  for (const Pair& pair : pairs) {
+    Values row;
+    for (std::size_t index = 0; index < chosen.size(); index++) {
+      if (names_row(chosen[index])) {
+        row.push_back(pair.name(places[index]));
+        continue;
+      }
+      const Change change(pair, places[index], chosen[index]);
+      row.insert(row.end(), {change.base, change.other,
+                             config.format == TableFormat::kText
+                                 ? Value(change.text(chosen[index], config.diff))
+                                 : change.difference});
+    }
+    table.add(std::move(row));
+  }
+  return table;
+}
+
+}  // namespace mixtrace::views
