@@ -275,7 +275,7 @@ Choice Selector::choose_function(LoadedModule& module, std::size_t index, bool i
   const bool is_small = symbol.size != 0 && symbol.size < config_.filters.min_size;
   if (is_always_too_small(choice.rule) || (is_small && !is_profiled && !is_reported)) return choice;
   if (choice.rule.has(FunctionRule::kRecover)) choice.info.flags |= SiteInfo::kEntryOnly;
-  // Where it has no first half, one level too many is recorded, which -D cuts off when reading.
+  // Where its first half was inlined, this records one level too many, and so loses nothing.
   if (limits_depth(config_) && !choice.rule.is_named() && symbols::is_split_part(symbol.name))
     choice.rule.flags |= FunctionRule::kSplitPart;
   choice.fate = is_reported ? Fate::kReported : Fate::kHooked;

@@ -272,7 +272,7 @@ def test_fortran(box):
         "program fields\ncall make_field(500)\nend\n"
     )
     box.run("gfortran", source, "-o", "fields").ok()
-    assert table(box.transparent("--track=mem", "./fields"))["make_field_"] == (1, 4000, 4000, 0)
+    assert table(box.transparent("--track=mem", "./fields"))["make_field"] == (1, 4000, 4000, 0)
 
 
 def test_a_full_ledger_keeps_the_totals_and_says_what_it_lacks(box):

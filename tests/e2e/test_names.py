@@ -79,7 +79,7 @@ def test_a_part_uses_no_level_of_depth(box, app):
     expected = "refresh" + " refresh{getppid}" * 3
     assert box.record("-P. -F refresh -D 2", app).tree() == expected
     assert box.record("-P. -D 4", app).tree("-F refresh") == expected
-    assert "getppid" not in box.record("-P. -D 3", app).counts()
+    assert "getppid" not in box.record("-P.", app).counts("-D 3")
 
 
 def test_lambdas_are_told_apart(box, app):
