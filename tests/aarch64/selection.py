@@ -14,7 +14,10 @@ CANNOT_RUN = {
     "qemu-user shares memory among threads alone": [r".*::test_calls_in_a_child_that_shares_"],
     "qemu-user puts the loader just above the stack": [r".*::test_a_spec_beyond_the_stack"],
     "sanitizers do not work under qemu-user": [r".*::test_sanitizer_builds", r".*\[asan-build\]"],
-    "the sysroot has no HDF5, and so there is no pic": [r"(.*[_:])?(pic|hdf5)([_\[]|$)"],
+    "the sysroot has no HDF5, and so there is no pic": [
+        r"(.*[_:])?(pic|hdf5)([_\[]|$)",
+        r".*\[hdf5-",
+    ],
     "qemu-user reverses the environment at each exec": [r".*::test_the_environment_is_the_users_"],
     "clang 14 cannot link a call of an ifunc at -O0": [r".*::test_registers_and_odd.*\[-O0-clang"],
     "uftrace and XRay's runtime are installed for the host alone": [
@@ -32,17 +35,18 @@ CANNOT_RUN_VARIANTS = "kill-recorder kill-recorder-spawn without-perf"
 # The end-to-end tests of what differs between architectures.
 WIDE = [
     r"test_(aarch64|other_architecture|arguments|cases|crashes|events|memory|quiet_hooks)\.py",
-    r"test_(resting|sources|stacks|tasks)\.py",
+    r"test_(real_callers|resting|sources|stacks|tasks)\.py",
 ]
 QUICK = [
     r"test_(aarch64|other_architecture)\.py",
     r"test_cases\.py::test_case\[(?!embedded-python-mpi|mpi|recorder-dies|mold-static-init"
     r"|closes-descriptors|cxx-names|dlopen-runpath|exit-status|nothing-to-trace|small-shm"
-    r"|hot-|python-.*-skew|recorder-memory|short-)",
+    r"|dlopen-duration|mapped-file-io|hot-|python-.*-skew|recorder-memory|short-)",
     r"test_arguments\.py::test_(floats_have|a_struct_keeps|dwarf_gives.*-O2-g\+\+)",
     r"test_crashes\.py::test_(a_fault_in_moved|the_programs_handler)",
     r"test_events\.py::test_a_probe_among",
     r"test_memory\.py::test_each_block_.*\[(-P\.)?--O2\]",
+    r"test_real_callers\.py::test_each_shows",
     r"test_resting\.py::test_(planted_.*\[[16]-|a_slow_call_|a_crash_|each_slow_|a_program_that)",
     r"test_sources\.py::test_pruning_",
     r"test_stacks\.py::test_estimated_returns",
