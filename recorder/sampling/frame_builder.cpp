@@ -120,13 +120,14 @@ void FrameBuilder::join_pieces() {
   std::size_t kept = 0;
   const SampledFunction* previous = nullptr;
   for (const Item& item : folded_) {
-    if (!continues(std::exchange(previous, item.frame.function), item.frame.function)) {
+    const bool is_piece =
+        continues(std::exchange(previous, item.frame.function), item.frame.function);
+    // A thunk with a hook holds its function's code, so a traced call inside it is a recursion.
+    if (!is_piece || (folded_[kept - 1].tracing != Tracing::kNone &&
+                      item.tracing != Tracing::kNone && !item.frame.function->is_part)) {
       folded_[kept++] = item;
     } else if (Item& outer = folded_[kept - 1]; outer.tracing == Tracing::kNone) {
       outer = item;
-    } else if (outer.frame.function->is_thunk && !item.frame.function->is_part &&
-               item.tracing != Tracing::kNone) {
-      folded_[kept++] = item;  // A thunk with a hook has the body, so this is a recursion.
     } else if (item.frame.file != nullptr) {
       outer.frame = {outer.frame.function, item.frame.file, item.frame.line};
     }
