@@ -27,19 +27,14 @@ symbols::DemangleStyle recorded_style(const trace::RecordingStart& start) {
   return symbols::DemangleStyle::kSimple;
 }
 
+bool repeats_time_filter(const Selection& selection, const trace::Metadata& metadata) {
+  return selection.min_duration_is_saved && selection.min_duration == metadata.start.time_filter;
+}
+
 // The recording's own -t has acted already, and would now hide what triggers have kept. Only the
-// scheduler events have yet to meet it: for ours, see choose_kernel_side().
+// scheduler events have yet to meet it: see choose_kernel_side().
 trace::Nanos min_duration_for(const Selection& selection, const trace::Metadata& metadata) {
-  const std::string& command = metadata.start.command_line;
-  const bool is_uftrace = metadata.elapsed_origin.has_value();
-  const auto has_action = [&](const std::string& action) {
-    return command.find('@' + action) != command.npos || command.find(',' + action) != command.npos;
-  };
-  const bool is_repeated =
-      selection.min_duration_is_saved && selection.min_duration == metadata.start.time_filter;
-  return is_repeated && (!is_uftrace || has_action("trace") || has_action("time="))
-             ? 0
-             : selection.min_duration;
+  return repeats_time_filter(selection, metadata) ? 0 : selection.min_duration;
 }
 
 std::vector<filter::ModuleRef> module_refs(const trace::Metadata& metadata) {
@@ -147,6 +142,8 @@ void Scope::choose_kernel_side(const Selection& selection) {
   // `record -t` keeps even the shortest stretch off the CPU, for the sake of CPU times.
   const bool is_native = !metadata_.elapsed_origin && selection.phase != filter::Phase::kRawDump;
   const trace::Nanos recorded = is_native ? metadata_.start.time_filter : 0;
+  const trace::Nanos least =
+      repeats_time_filter(selection, metadata_) ? selection.min_duration : recorded;
   for (std::size_t index = 1; index < filters_.size(); index++) {
     const trace::Function& function = metadata_.functions[index];
     FunctionFilter& filter = filters_[index];
@@ -154,7 +151,7 @@ void Scope::choose_kernel_side(const Selection& selection) {
         metadata_.modules[index_of(function.module)].path == trace::kKernelModule;
     filter.is_off_cpu = function.kind == trace::FunctionKind::kOffCpu;
     has_switch_events_ |= filter.is_off_cpu;
-    if (is_kernel || filter.is_off_cpu) filter.min_duration = recorded;
+    if (is_kernel || filter.is_off_cpu) filter.min_duration = least;
     filter.is_never_self_time = filter.is_off_cpu && recorded > 0 && min_cpu_time_ == 0;
     filter.needs_caller = is_kernel && !selection.kernel_outside_calls && !selection.kernel_only;
     hides_calls_ |= filter.needs_caller || filter.min_duration > 0;

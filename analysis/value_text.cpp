@@ -142,6 +142,9 @@ void append_value_text(std::string& text, const Value& value, symbols::DemangleS
     case ValueFormat::kNone:
       text += "None";
       return;
+    case ValueFormat::kOptimisedOut:
+      text += "<optimized out>";
+      return;
     case ValueFormat::kTypeName:
       text += '<' + printable(value.bytes) + '>';
       return;

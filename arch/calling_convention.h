@@ -28,7 +28,7 @@ ValuePlace float_place(std::uint32_t number, std::uint32_t size);
 
 // Of those that pass arguments or results. Names are in lower case.
 std::optional<std::uint8_t> register_named(std::string_view name);
-std::optional<std::uint8_t> register_of_dwarf(unsigned number);
+std::optional<std::uint8_t> register_of_dwarf(unsigned number, std::uint32_t value_size);
 std::string_view register_name(std::uint8_t number);
 bool passes_arguments(std::uint8_t number);
 // For a message.

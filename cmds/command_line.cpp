@@ -173,6 +173,20 @@ void follow_option_files(Sentence& sentence) {
   }
 }
 
+// A line that means the same and names no option file, as a pipe can be read only once.
+std::vector<std::string> spell_out(const std::string& own_name, const Sentence& sentence) {
+  std::vector<std::string> words{own_name};
+  if (sentence.command != nullptr) words.emplace_back(sentence.command->name);
+  for (const Use& use : sentence.uses) {
+    if (use.option->name == kOptionFile) continue;
+    words.push_back(use.spelling);
+    if (!use.option->value.empty()) words.push_back(use.value);
+  }
+  words.emplace_back("--");
+  words.insert(words.end(), sentence.operands.begin(), sentence.operands.end());
+  return words;
+}
+
 void apply(const Use& use, Options& options) {
   options.given.insert(use.option->name);
   try {
@@ -244,7 +258,7 @@ Options parse_command_line(const std::vector<std::string>& words, const std::str
   options.operands = sentence.operands;
   for (const std::string& word : words) options.command_line += word + ' ';
   options.command_line.pop_back();
-  options.words = words;
+  options.words = spell_out(words.front(), sentence);
   if (!saved_file.empty()) apply_saved_options(saved_file, options);
   for (const Use& use : sentence.uses) apply(use, options);
   options.selection.events |= options.given.contains("Event");

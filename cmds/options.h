@@ -21,7 +21,7 @@ struct Options {
   const Command* command = nullptr;  // Null without a command word, which means `live`.
   std::vector<std::string> operands;
   std::string command_line;        // As typed.
-  std::vector<std::string> words;  // Likewise.
+  std::vector<std::string> words;  // With the option files' in place of --opt-file.
 
   std::set<std::string_view> given;  // The options, by their long names.
 

@@ -96,7 +96,10 @@ Options with_saved_options(const Options& options) {
   const std::string path = directory_to_read(options) + "/default.opts";
   struct stat status {};
   const bool has_any = ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode);
-  return has_any ? parse_command_line(options.words, path) : options;
+  if (!has_any) return options;
+  Options all = parse_command_line(options.words, path);
+  all.command_line = options.command_line;
+  return all;
 }
 
 int run(const Options& options) {

@@ -31,8 +31,7 @@ bool has_records(const trace::Reader& reader) {
   for (std::uint32_t stream = 0; stream < metadata.streams.size(); stream++) {
     if (!reader.chunks(trace::StreamId{stream}).empty()) return true;
   }
-  return !metadata.ranks.empty() || analysis::has_any_track(reader) ||
-         metadata.start.command_line.find(" --no-event ") == std::string::npos;
+  return !metadata.ranks.empty() || analysis::has_any_track(reader) || !metadata.start.no_events;
 }
 
 bool has_kernel_records(const trace::Metadata& metadata) {

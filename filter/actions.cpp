@@ -168,6 +168,9 @@ void parse_action(RuleOption::Kind kind, const std::string& typed, Actions& acti
   } else if (word == "clear" && kind == RuleOption::kTrigger) {
     actions.cleared_flags = kEverything;
     actions.cleared_words = {""};
+  } else if (word == "clear" && (kind == RuleOption::kFilter || kind == RuleOption::kNotrace)) {
+    // A function has one filter, which selects it or excludes it.
+    actions.cleared_flags |= Flag::kSelect | Flag::kExclude | Flag::kCondition;
   } else if (word == "clear") {
     actions.cleared_flags |= own_flag(kind) | (kind == RuleOption::kHide ? 0U : Flag::kCondition);
   } else {

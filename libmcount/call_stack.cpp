@@ -121,15 +121,19 @@ void close_calls_inside(Thread& thread, const Frame& survivor, FrameStatus fate,
 }
 
 // The open call whose part of a stack holds `address`: the nearest above it, and of equals the
-// innermost. The root if there is none.
+// innermost. The host of that stack if there is none.
 const Frame& call_around(const Thread& thread, std::uint64_t address) {
-  const Frame* nearest = &thread.root;
-  for (const Frame* frame = thread.top; frame != &thread.root; frame = frame->parent) {
-    if (frame->stack_pointer() >= address && frame->stack_pointer() < nearest->stack_pointer()) {
+  const Visit* const visit = visit_at(thread, address);
+  const Frame& host = visit != nullptr ? *visit->host : thread.root;
+  const Frame* nearest = nullptr;
+  for (const Frame* frame = thread.top; frame != &host; frame = frame->parent) {
+    const std::uint64_t position = frame->stack_pointer();
+    if (position >= address && (nearest == nullptr || position < nearest->stack_pointer()) &&
+        visit_at(thread, position) == visit) {
       nearest = frame;
     }
   }
-  return *nearest;
+  return nearest != nullptr ? *nearest : host;
 }
 
 bool has_returned_unseen(const Frame& frame, std::uint64_t stack_pointer) {
@@ -145,7 +149,8 @@ bool has_returned_unseen(const Frame& frame, std::uint64_t stack_pointer) {
 void close_returned_calls(Thread& thread, std::uint64_t stack_pointer) {
   Ticks estimate = 0;
   while (thread.top->kind == FrameKind::kEntryOnly &&
-         has_returned_unseen(*thread.top, stack_pointer)) {
+         has_returned_unseen(*thread.top, stack_pointer) &&
+         thread.top != &host_of_stack(thread, stack_pointer)) {
     if (estimate == 0) estimate = estimated_exit_time(thread, read_clock());
     pop(thread, RecordKind::kEstimatedExit, estimate);
   }
@@ -153,7 +158,9 @@ void close_returned_calls(Thread& thread, std::uint64_t stack_pointer) {
 
 // The stack pointer is not below the innermost call: a jump that no probe saw, or another stack.
 void close_bypassed_calls(Thread& thread, std::uint64_t stack_pointer) {
-  if (is_on_signal_stack_above(stack_pointer, thread.top->stack_pointer())) return;
+  if (thread.top == &host_of_stack(thread, stack_pointer) ||
+      is_on_signal_stack_above(stack_pointer, thread.top->stack_pointer()))
+    return;
   const Frame& survivor = call_around(thread, stack_pointer + 1);
   // Above every open call, this is a fiber, which nests under the call that switched to it.
   if (&survivor == &thread.root && thread.root.next->stack_pointer() != stack_pointer) return;
@@ -174,6 +181,7 @@ void close_unreported_exits(Thread& thread, const NewCall& call) {
       host = host->parent;
     }
     if (call.stack_pointer < host->anchor ||
+        thread.top == &host_of_stack(thread, call.stack_pointer) ||
         is_on_signal_stack_above(call.stack_pointer, host->anchor)) {
       return;
     }
@@ -181,11 +189,19 @@ void close_unreported_exits(Thread& thread, const NewCall& call) {
   }
 }
 
+bool leads_to_switch(const SiteInfo& info) {
+  return info.probe == protocol::Probe::kSwapContext ||
+         info.probe == protocol::Probe::kLeadsToSwapContext;
+}
+
 // Had the innermost call returned, a probe would have told. Still, a function is not taken to call
 // itself so, or a return that is missed in a loop would fill the stack.
 bool is_tail_call_of_probed(const Thread& thread, const NewCall& call) {
   const Frame* frame = thread.top;
-  if ((frame->info.flags & call.info.flags & SiteInfo::kProbedReturns) == 0) return false;
+  if ((frame->info.flags & call.info.flags & SiteInfo::kProbedReturns) == 0 &&
+      !(leads_to_switch(frame->info) && leads_to_switch(call.info))) {
+    return false;
+  }
   for (; frame->kind == FrameKind::kEntryOnly && frame->anchor == call.stack_pointer;
        frame = frame->parent) {
     if (frame->return_address != call.return_address || frame->info.function == call.info.function)
@@ -221,6 +237,22 @@ bool resume_calls_around(Thread& thread, Frame& innermost) {
     frame = inner;
   }
   return reopened;
+}
+
+void suspend_fiber(Thread& thread, const Visit& visit, Ticks now) {
+  if (!is_open(*visit.host, thread.top)) return;
+  Frame* innermost = thread.top;
+  while (innermost != visit.host && innermost->kind != FrameKind::kReturning)
+    innermost = innermost->parent;
+  note_suspended_call(visit.left_at, innermost != visit.host ? innermost : nullptr);
+  if (visit.host != thread.top)
+    close_calls_inside(thread, *visit.host, FrameStatus::kSuspended, now);
+}
+
+// It has no place of its own on the stack, so it takes its caller's, if that is on the same stack.
+std::uint64_t guard_of_reported_call(const Thread& thread, std::uint64_t stack_pointer) {
+  const Visit* const visit = thread.visit_count > 0 ? visit_at(thread, stack_pointer) : nullptr;
+  return visit != nullptr && visit->host == thread.top ? visit->high : thread.top->guard;
 }
 
 Frame* open_call(Thread& thread, const NewCall& call, bool is_trial) {
@@ -262,7 +294,7 @@ Frame* open_call(Thread& thread, const NewCall& call, bool is_trial) {
     case FrameKind::kReported:
       frame->anchor =
           is_interpreted(*frame) ? anchor_of_interpreted_call(*thread.top) : call.stack_pointer;
-      frame->guard = thread.top->guard;
+      frame->guard = guard_of_reported_call(thread, call.stack_pointer);
       break;
   }
   const bool captures = admission == Admission::kKept && event_settings() != nullptr;
@@ -460,6 +492,23 @@ void end_jumped_over_calls(Thread& thread, std::uint64_t target, int value) {
   }
 }
 
+void follow_switch_of_context(Thread& thread, std::uint64_t from, const SwitchTarget& target) {
+  const std::uint32_t lasting = count_lasting_visits(thread, from, target);
+  if (thread.visit_count > 0) thread.visits[thread.visit_count - 1].left_at = from;
+  if (lasting < thread.visit_count) {
+    const Ticks now = read_clock();
+    while (lasting < thread.visit_count)
+      suspend_fiber(thread, thread.visits[--thread.visit_count], now);
+    // The swapcontext that saved this context returns, and with it the calls that jumped to it.
+    while (thread.top->kind == FrameKind::kEntryOnly &&
+           target.stack_pointer - thread.top->anchor <= sizeof(void*)) {
+      pop(thread, RecordKind::kExit, now);
+    }
+  }
+  if (!begin_visit(thread, target)) return;
+  if (Frame* const call = take_suspended_call(target)) resume_calls_around(thread, *call);
+}
+
 void end_returned_calls_at_exit(Thread& thread, std::uint64_t stack_pointer) {
   // A callee's return address may have survived by chance, so the outermost call decides.
   const Frame* survivor = thread.top;
@@ -487,6 +536,7 @@ void forget_calls(Thread& thread) {
   }
   thread.filter = {};
   thread.last_setjmp = 0;
+  thread.visit_count = 0;
   thread.frameless_calls = 0;
 }
 

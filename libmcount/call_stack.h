@@ -1,6 +1,7 @@
 // Keeps a thread's open calls true to the program, however it leaves or switches its stack.
 #pragma once
 
+#include "libmcount/fiber_stacks.h"
 #include "libmcount/state.h"
 #include "libmcount/ticks/marks.h"
 
@@ -60,6 +61,9 @@ void end_calls_at_return(Thread& thread, machine::EntryRegisters& registers);
 
 // A longjmp is about to restore this stack pointer, and to pass on `value`.
 void end_jumped_over_calls(Thread& thread, std::uint64_t target, int value);
+
+// swapcontext or setcontext has been called with the stack pointer `from`.
+void follow_switch_of_context(Thread& thread, std::uint64_t from, const SwitchTarget& target);
 
 // The program exits, so no later event will reveal the unseen returns, such as main's. The stack
 // must be mapped from `stack_pointer` up to every open call that is near it.

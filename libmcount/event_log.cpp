@@ -267,6 +267,10 @@ Ticks before_calls_younger_than(const Thread& thread, Ticks age, Ticks now) {
   return time;
 }
 
+void log_thread_name(Thread& thread, const protocol::ThreadName& name, Ticks time) {
+  append_bytes(thread, {0, &name, sizeof name}, RecordKind::kThreadName, time);
+}
+
 void log_track_record(Thread& thread, const protocol::TrackRecordHead& head, Ticks time,
                       Bytes data) {
   static_assert(sizeof head == protocol::kBytesPerRecord);

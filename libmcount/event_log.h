@@ -103,6 +103,8 @@ void log_sample(Thread& thread, Ticks time, Bytes data);
 // A moment just before the open calls that have not yet lasted this long; `now` if there are none.
 Ticks before_calls_younger_than(const Thread& thread, Ticks age, Ticks now);
 
+void log_thread_name(Thread& thread, const protocol::ThreadName& name, Ticks time);
+
 // It bypasses every filter, and keeps no call.
 void log_track_record(Thread& thread, const protocol::TrackRecordHead& head, Ticks time,
                       Bytes data);

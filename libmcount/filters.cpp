@@ -22,16 +22,6 @@ void on_trigger_signal(int number) {
   }
 }
 
-// As in uftrace, a function that is too small uses a level when recording, though not when reading.
-Admission admit(const protocol::FilterSettings& settings, const FunctionRule& rule,
-                protocol::FilterState& state) {
-  const Admission admission = protocol::admit_call(settings, rule, is_tracing(), state);
-  if (admission == Admission::kTooSmall && state.depth_used < protocol::kLargestMaxDepth) {
-    state.depth_used++;
-  }
-  return admission;
-}
-
 }  // namespace
 
 Admission judge_call(std::uint32_t function, const machine::EntryRegisters* registers,
@@ -48,14 +38,14 @@ Admission judge_call(std::uint32_t function, const machine::EntryRegisters* regi
     if (rule.has(FunctionRule::kTraceOff)) switch_tracing(false);
     if (rule.has(FunctionRule::kFinish)) finish_is_due = true;
   }
-  return admit(settings, rule, state);
+  return protocol::admit_call(settings, rule, is_tracing(), state);
 }
 
 Admission judge_resumed_call(std::uint32_t function, protocol::FilterState& state) {
   const protocol::FilterSettings settings = process.control->filters.load();
   const FunctionRule& rule = rule_of(function);
   if (!protocol::select_call(settings, rule, true, state)) return Admission::kDropped;
-  return admit(settings, rule, state);
+  return protocol::admit_call(settings, rule, is_tracing(), state);
 }
 
 void finish_if_triggered(Thread& thread) {

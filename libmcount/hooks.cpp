@@ -10,7 +10,8 @@ namespace mixtrace::runtime {
 namespace {
 
 void finish_returning_call(Frame& frame, const machine::EntryRegisters* result = nullptr) {
-  if (const ThreadAccess thread(frame.guard); thread) {
+  if (const ThreadAccess thread(frame.guard, VforkChild::kServed); thread) {
+    if ((*thread).is_vfork_child && !is_open(frame, (*thread).top)) return;  // It is the parent's.
     if (result != nullptr && end_call_with_values(*thread, frame, *result)) return;
     end_returning_call(*thread, frame, result);
   } else if (!is_borrower()) {
@@ -30,7 +31,7 @@ void uncover_real_caller(machine::EntryRegisters& registers) {
 }
 
 Frame* record_entry(machine::EntryRegisters& registers, const protocol::Site& site) {
-  const ThreadAccess thread(registers.stack_pointer());
+  const ThreadAccess thread(registers.stack_pointer(), VforkChild::kServed);
   if (!thread) {
     count_refused_entry();
     return nullptr;

@@ -5,11 +5,12 @@
 
 using mixtrace::runtime::FrameKind;
 using mixtrace::runtime::ThreadAccess;
+using mixtrace::runtime::VforkChild;
 
 // -finstrument-functions. Inlined functions report too, though they have no entry to patch.
 MIXTRACE_EXPORT void __cyg_profile_func_enter(void* function, void* call_site) {
   const auto stack_pointer = reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa());
-  const ThreadAccess thread(stack_pointer);
+  const ThreadAccess thread(stack_pointer, VforkChild::kServed);
   if (!thread) return mixtrace::runtime::count_refused_entry();
   const auto address = reinterpret_cast<std::uint64_t>(function);
   const mixtrace::protocol::SiteInfo info = mixtrace::runtime::find_label(address);
@@ -23,7 +24,8 @@ MIXTRACE_EXPORT void __cyg_profile_func_enter(void* function, void* call_site) {
 }
 
 MIXTRACE_EXPORT void __cyg_profile_func_exit(void* function, void* /*call_site*/) {
-  const ThreadAccess thread(reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa()));
+  const ThreadAccess thread(reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa()),
+                            VforkChild::kServed);
   const auto address = reinterpret_cast<std::uint64_t>(function);
   if (!thread) return;
   // A function that is not recorded has opened nothing.

@@ -34,21 +34,25 @@ constexpr std::size_t kAllocationBlock = std::size_t{1} << 20;
 constinit char* unallocated = nullptr;
 constinit std::size_t unallocated_size = 0;
 
-// Without a recorder, `process.settings.process` stays 0 and the program runs untraced.
-void say_hello() {
+// Returns a new mapping of the control page, of `size` bytes; or null.
+void* introduce(int parent_pid, protocol::Settings& settings, std::size_t& size) {
   protocol::Hello hello{.pid = current_pid(),
-                        .parent_pid = process.pid,
+                        .parent_pid = parent_pid,
                         .runtime_begin = reinterpret_cast<std::uint64_t>(__ehdr_start),
                         .runtime_end = reinterpret_cast<std::uint64_t>(__etext)};
   if (hello.parent_pid == 0) hello.parent_pid = static_cast<int>(system_call(SYS_getppid));
   system_call(SYS_prctl, PR_GET_NAME, hello.name);
-  process.pid = hello.pid;
-
   Channel channel(protocol::RequestType::kHello, process.settings.process);
   channel.send(hello);
+  return channel.receive_mapping(&settings, sizeof settings, size);
+}
+
+// Without a recorder, `process.settings.process` stays 0 and the program runs untraced.
+void say_hello() {
   protocol::Settings settings;
   std::size_t size = 0;
-  void* control = channel.receive_mapping(&settings, sizeof settings, size);
+  void* control = introduce(process.pid, settings, size);
+  process.pid = current_pid();
   if (control == nullptr) {
     if (process.control != nullptr) process.control->unrecorded_threads++;
     process.settings.process = 0;
@@ -156,6 +160,15 @@ bool ensure_process() {
     }
   }
   return process.settings.process != 0;
+}
+
+std::uint32_t introduce_vfork_child() {
+  protocol::Settings settings;
+  std::size_t size = 0;
+  void* control = introduce(process.pid, settings, size);
+  if (control == nullptr) return 0;
+  unmap(control, size);
+  return settings.process;
 }
 
 bool recorder_listens() {

@@ -8,6 +8,10 @@ namespace mixtrace::runtime {
 // Introduces a forked child to the recorder, if no thread has yet. Returns whether to record.
 bool ensure_process();
 
+// The same for a child of vfork, which shares `process` and so must leave it as it is. Returns the
+// recorder's number for the child, or 0.
+std::uint32_t introduce_vfork_child();
+
 // Whether the recorder is alive and wants events.
 bool recorder_listens();
 

@@ -97,6 +97,15 @@ struct OffCpuMeter {
   std::uint64_t nanos = 0, sleeps = 0;  // At the last reading, from some origin.
 };
 
+// The thread has switched to a fiber whose stack is known, and has not come back.
+struct Visit {
+  const Frame* host = nullptr;      // The innermost open call at the switch.
+  std::uint64_t host_position = 0;  // Tells it from a later call that has got the same frame.
+  std::uint64_t low = 0, high = 0;  // The fiber's stack.
+  std::uint64_t left_at = 0;        // Its stack pointer at its latest switch.
+};
+inline constexpr std::uint32_t kMostVisits = 8;
+
 struct alignas(64) Thread {
   std::uint64_t gate = kGateShut;
   std::uint64_t idle = 0;  // The epoch in which it got its ring.
@@ -135,6 +144,10 @@ struct alignas(64) Thread {
   std::uint64_t cpu_at_last_look = 0;
   bool is_look_due = false, was_last_look_lost = false;
   bool is_paused = false;  // It has followed the process into a pause.
+  bool is_vfork_child = false;
+  Thread* vfork_child = nullptr;  // Serves one child after another.
+  Visit visits[kMostVisits];      // Outermost first.
+  std::uint32_t visit_count = 0;
   Thread* next = nullptr;  // All threads of a process form a circle.
   Frame root;
 };

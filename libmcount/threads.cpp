@@ -9,8 +9,10 @@
 #include "libmcount/channel.h"
 #include "libmcount/event_log.h"
 #include "libmcount/probes/signals.h"
+#include "libmcount/probes/thread_names.h"
 #include "libmcount/process.h"
 #include "libmcount/ticks/timer.h"
+#include "libmcount/vfork_child.h"
 
 extern "C" [[gnu::weak]] char __libc_single_threaded;  // From glibc 2.32.
 
@@ -27,13 +29,7 @@ constexpr int kThreadsToCheck = 16;
 bool is_at_work(std::uint64_t gate) { return gate > kLastEpoch && gate < kGateShut; }
 
 bool give_ring(Thread& thread) {
-  Channel channel(protocol::RequestType::kNewRing, process.settings.process);
-  char reply = 0;
-  std::size_t size = 0;
-  void* memory = channel.receive_mapping(&reply, 1, size);
-  if (memory == nullptr) return false;
-  start_log(thread, memory);
-
+  if (!ask_for_ring(thread, process.settings.process)) return false;
   thread.idle = current_epoch();
   const Locked locked(mixtrace_fork_page.process_lock);
   thread.next = process.threads != nullptr ? process.threads->next : &thread;
@@ -66,16 +62,14 @@ Thread* start_thread() {
     hand_over_log(*thread);
     forget_calls(*thread);
   } else {
-    void* memory = allocate(sizeof(Thread));
-    if (memory == nullptr) return nullptr;
-    thread = new (memory) Thread;
+    thread = new_thread();
+    if (thread == nullptr) return nullptr;
     thread->tid = tid;
-    thread->root.guard = ~std::uint64_t{0};
-    thread->top = &thread->root;
     if (!give_ring(*thread)) return nullptr;
   }
   provide_signal_stack(*thread);
   append(*thread, {read_clock(), static_cast<std::uint32_t>(tid), RecordKind::kThreadStart});
+  log_first_name(*thread);
   start_timer(*thread);
   return thread;
 }
@@ -96,6 +90,24 @@ Thread* continue_forked_thread(Thread& thread) {
 
 constinit thread_local Unwinding unwinding;
 constinit thread_local Loan loan;
+
+Thread* new_thread() {
+  void* memory = allocate(sizeof(Thread));
+  if (memory == nullptr) return nullptr;
+  auto* thread = new (memory) Thread;
+  thread->root.guard = ~std::uint64_t{0};
+  thread->top = &thread->root;
+  return thread;
+}
+
+bool ask_for_ring(Thread& thread, std::uint32_t process_number) {
+  Channel channel(protocol::RequestType::kNewRing, process_number);
+  char reply = 0;
+  std::size_t size = 0;
+  void* memory = channel.receive_mapping(&reply, 1, size);
+  if (memory != nullptr) start_log(thread, memory);
+  return memory != nullptr;
+}
 
 void divert() {
   Thread& thread = *mixtrace_thread;
@@ -138,13 +150,19 @@ bool is_on_signal_stack_above(std::uint64_t stack_pointer, std::uint64_t other) 
   return stack_pointer - base < stack.ss_size && other < base;
 }
 
-Thread* ThreadAccess::acquire_slowly(std::uint64_t resumes_at, std::uint64_t mark) {
+Thread* ThreadAccess::acquire_slowly(std::uint64_t resumes_at, std::uint64_t mark,
+                                     VforkChild vfork_child) {
   Thread* thread = mixtrace_thread;
   if (thread == &unrecorded_thread) return nullptr;
   const bool forked = thread != &unattached_thread && thread->idle != current_epoch();
   if (loan.lender != 0) {
-    if (!forked && is_borrower()) return nullptr;
-    if (forked || resumes_at >= loan.until) loan = {};
+    if (!forked && is_borrower()) {
+      thread = vfork_child == VforkChild::kServed ? state_of_vfork_child(*thread) : nullptr;
+      if (thread == nullptr || is_at_work(thread->gate)) return nullptr;
+    } else if (forked || resumes_at >= loan.until) {
+      forget_vfork_child(*thread);
+      loan = {};
+    }
   }
   if (is_at_work(thread->gate)) {
     // A handler's own calls are below the hook, unless it has a stack of its own.

@@ -16,16 +16,25 @@ struct Unwinding {
 
 // A child of vfork, posix_spawn or clone runs with our thread-local storage.
 struct Loan {
+  static constexpr std::uint64_t kNextEvent = 0, kForever = ~std::uint64_t{0};  // For `until`.
+
   int lender = 0;  // The tid of the rightful owner; 0 without a loan.
   // The loan is over once the owner's stack pointer is at or above this.
   std::uint64_t until = 0;
   bool has_met_tick = false;
+  int recorded_child = 0;  // See vfork_child.h.
 };
 
 extern constinit thread_local Unwinding unwinding;
 extern constinit thread_local Loan loan;
 
 inline bool is_borrower() { return loan.lender != 0 && loan.lender != current_tid(); }
+
+// Without a ring. Null if there is no memory.
+Thread* new_thread();
+
+// `process_number` is the recorder's.
+bool ask_for_ring(Thread& thread, std::uint32_t process_number);
 
 // Sends the calling thread's next events to the slow paths.
 void divert();
@@ -39,16 +48,20 @@ void forget_parent_threads();
 // Whether `stack_pointer` is above `other` only because it is on the alternate signal stack.
 bool is_on_signal_stack_above(std::uint64_t stack_pointer, std::uint64_t other);
 
+// Whether a child of vfork gets access, to a state of its own. That serves only to record calls.
+enum class VforkChild : std::uint8_t { kRefused, kServed };
+
 // The right to change the calling thread's state.
 class ThreadAccess {
  public:
   // `resumes_at` is the stack pointer with which the program is about to go on. A hook that was at
   // work at or below it has been abandoned by a signal handler.
-  explicit ThreadAccess(std::uint64_t resumes_at) : thread_(mixtrace_thread) {
+  explicit ThreadAccess(std::uint64_t resumes_at, VforkChild vfork_child = VforkChild::kRefused)
+      : thread_(mixtrace_thread) {
     if (thread_->gate == mixtrace_fork_page.epoch.load(std::memory_order_relaxed)) [[likely]] {
       thread_->gate = reinterpret_cast<std::uint64_t>(this);
     } else {
-      thread_ = acquire_slowly(resumes_at, reinterpret_cast<std::uint64_t>(this));
+      thread_ = acquire_slowly(resumes_at, reinterpret_cast<std::uint64_t>(this), vfork_child);
     }
     order_for_signals();
   }
@@ -66,7 +79,8 @@ class ThreadAccess {
   Thread& operator*() const { return *thread_; }
 
  private:
-  static Thread* acquire_slowly(std::uint64_t resumes_at, std::uint64_t mark);
+  static Thread* acquire_slowly(std::uint64_t resumes_at, std::uint64_t mark,
+                                VforkChild vfork_child);
 
   Thread* thread_;
 };

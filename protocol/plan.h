@@ -46,6 +46,9 @@ enum class Probe : std::uint8_t {
   kClone,
   kThrow,   // Only where hooks may rest.
   kReturn,  // At an instruction by which a function with SiteInfo::kProbedReturns returns.
+  kSetContext,
+  kSwapContext,
+  kLeadsToSwapContext,  // A library call to it, or a function that may end by jumping there.
 };
 
 struct SiteInfo {
@@ -167,6 +170,9 @@ enum class SystemBinding : std::uint8_t {
   kPthreadSigmask,
   kSigprocmask,  // Only in a C library where it does not call the one before.
   kSyscall,
+  kPrctl,
+  kPthreadSetName,
+  kPthreadGetCpuClock,
 };
 
 constexpr Binding binding(SystemBinding which) {

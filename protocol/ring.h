@@ -38,6 +38,7 @@ enum class RecordKind : std::uint32_t {
   kBytes,
   kAttachment,  // They go with the next entry, exit or marker.
   kSample,      // They are a sample; see protocol/samples.h.
+  kThreadName,  // They are a ThreadName.
   kTrack,       // They are a track record; see protocol/tracks.h.
   // An MpiRecord, to which no filter applies: see protocol/mpi_ring.h.
   kMpiPeer,
@@ -74,6 +75,11 @@ inline constexpr std::uint32_t kMostBytes = 65535;
 struct BytesTag {
   std::uint16_t type;  // Its meaning is up to the probe and its handler in the recorder.
   std::uint16_t size;
+};
+
+struct ThreadName {
+  std::int32_t tid = 0;  // Of any thread of the process; 0 for the name that this one starts with.
+  char text[16] = {};
 };
 
 // Under a time filter an entry waits in an array, outermost first, until its call proves slow. A

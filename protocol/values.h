@@ -28,6 +28,8 @@ enum class ValueFormat : char {
   kNone = 'n',      // No bytes.
   kTypeName = 'T',  // An object of which only the name of its type is kept, as the bytes.
 
+  kOptimisedOut = '?',  // No bytes. The compiler does not pass the value, or does not say where.
+
   // Not an argument: the return address of an entry. Its name is the caller's symbol, and its label
   // "FILE:LINE" or else "+0xOFFSET".
   kCallSite = '<',

@@ -8,6 +8,7 @@
 #include "recorder/planning/module_plan.h"
 #include "recorder/proc_files.h"
 #include "recorder/python/interpreter.h"
+#include "recorder/values/known_signature.h"
 #include "symbols/demangle.h"
 #include "utils/error.h"
 #include "utils/files.h"
@@ -337,9 +338,12 @@ void ModuleService::change_filters(const FilterChange& change) {
   for (const trace::Function& function : catalog_.kept_functions()) {
     const bool is_library_call = function.kind == trace::FunctionKind::kLibraryCall;
     if (python_.functions().contains(++id)) continue;
-    control_.set_rule(id, selector_.rules().match(
-                              module_refs_[function.module],
-                              {function.symbol, is_library_call, function.size, function.file}));
+    protocol::FunctionRule rule =
+        selector_.rules().match(module_refs_[function.module],
+                                {function.symbol, is_library_call, function.size, function.file});
+    if (const Catalog::Place& place = catalog_.place_of(id); place.file && !is_library_call)
+      follow_condition(rule, *place.file, place.address);
+    control_.set_rule(id, rule);
   }
   // By index, since this may add markers to the catalog.
   for (std::uint32_t next_id = 1; next_id <= id; next_id++) {

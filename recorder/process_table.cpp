@@ -1,7 +1,6 @@
 #include "recorder/process_table.h"
 
 #include <dlfcn.h>
-#include <fmt/core.h>
 #include <sys/auxv.h>
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -131,10 +130,6 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
       (is_mpi_launcher(file_name(executable)) ||
        (pid != program_pid_ && is_mpi_launcher(file_name(executable_of(parent_of(pid))))))) {
     return connection.send(protocol::Settings{}, control_.fd());
-  }
-
-  if (!parent && !config_.signal_actions.empty()) {
-    write_all(STDOUT_FILENO, fmt::format("uftrace: install signal handlers to task {}\n", pid));
   }
 
   auto process = std::make_shared<Process>();

@@ -32,9 +32,8 @@ bool is_runnable(const std::string& path) {
   return is_regular_file(path) && ::access(path.c_str(), X_OK) == 0;
 }
 
-// As given first, so a bare name in the working directory wins, as it does with uftrace.
+// A bare name means what it means to a shell. Only if PATH lacks it, it is the file here.
 std::string find_program(const std::string& name) {
-  if (is_runnable(name)) return name;
   if (name.find('/') == std::string::npos) {
     for (const std::string& path : places_on_path(name)) {
       if (is_runnable(path)) return path;

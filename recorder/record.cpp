@@ -49,6 +49,7 @@ trace::RecordingStart describe_start(const Config& config, const Program& progra
           .utc_offset = now - static_cast<std::int64_t>(clock.now() / kSecond),
           .time_filter = config.filters.min_duration_ns,
           .estimated_returns = config.estimate_returns,
+          .no_events = !config.kernel.default_events,
           .argument_specs = values.argument_items(),
           .return_specs = values.result_items(),
           .auto_arguments = config.values.automatic,

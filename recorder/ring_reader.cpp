@@ -211,6 +211,8 @@ void RingReader::handle_bytes(const Record& record) {
   } else if (!damaged_ && thread_ && record.kind == RecordKind::kSample) {
     add_sample(protocol::SampleKind{tag.type},
                std::string_view(bytes_).substr(bytes_.size() - padded, tag.size), record.time);
+  } else if (!damaged_ && thread_ && record.kind == RecordKind::kThreadName) {
+    add_name(std::string_view(bytes_).substr(bytes_.size() - padded, tag.size), record.time);
   } else if (!damaged_ && thread_) {
     attachment_type_ = tag.type;
     attachment_ = std::string_view(bytes_).substr(bytes_.size() - padded, tag.size);
@@ -256,7 +258,7 @@ void RingReader::handle_thread_change(const Record& record, Nanos time) {
     return;
   }
   if (thread_) end_thread(thread_->last_seen, {});
-  thread_ = Thread{.stream = owner_.process, .last_seen = time};
+  thread_ = Thread{.stream = owner_.process, .latest_name = owner_.process.name, .last_seen = time};
   thread_->stream.tid = static_cast<std::int32_t>(record.value);
   thread_->stream.forked = record.kind == RecordKind::kForkedThreadStart;
   thread_->stream.start = thread_->stream.end = time;
@@ -416,15 +418,37 @@ std::vector<OpenCall> RingReader::drain_and_read_held_calls() {
   return {};
 }
 
-// Returns false if the thread is known to have ended.
+void RingReader::add_name(std::string_view bytes, protocol::Ticks ticks) {
+  protocol::ThreadName name;
+  const std::optional<Nanos> time = to_nanos(ticks);
+  damaged_ = !time || bytes.size() != sizeof name;
+  if (damaged_) return;
+  std::memcpy(&name, bytes.data(), sizeof name);
+  const std::string text(name.text, ::strnlen(name.text, sizeof name.text));
+  if (name.tid != 0) return rename(name.tid, *time, text);
+  if (!thread_->writer) thread_->stream.name = thread_->latest_name = text;
+}
+
+void RingReader::rename(std::int32_t tid, Nanos time, const std::string& name) {
+  if (tid == thread_->stream.tid) thread_->latest_name = name;
+  renamings_.add({thread_->stream.session, tid, time, name});
+}
+
+// The kernel also tells of renamings that bypass the C library, and so the runtime.
+void RingReader::take_names_from_kernel() {
+  for (const auto& [time, name] : thread_->weaver->take_names())
+    rename(thread_->stream.tid, time, name);
+}
+
+// The same without perf. Returns false if the thread is known to have ended.
 bool RingReader::refresh_name() {
   if (owner_.visible_pid == 0) return true;
+  const Nanos asked = clock_.now();
   std::optional<std::string> name =
       read_file(fmt::format("/proc/{}/task/{}/comm", owner_.visible_pid, thread_->stream.tid));
   if (!name || name->empty()) return errno != ENOENT && errno != ESRCH;
   name->pop_back();
-  if (*name != thread_->stream.name && thread_->writer) thread_->writer->rename(*name);
-  thread_->stream.name = *name;
+  if (*name != thread_->latest_name) rename(thread_->stream.tid, asked, *name);
   return true;
 }
 
@@ -441,6 +465,7 @@ void RingReader::end_thread(Nanos end, std::span<const OpenCall> held) {
       }
       end = thread_->weaver->finish(end, stream_writer());
       kernel_calls = thread_->weaver->entry_count();
+      take_names_from_kernel();
     }
     calls_ += std::max(stream_writer().call_count(), kernel_calls) - kernel_calls +
               std::ranges::count(held, EventKind::kEntry, &OpenCall::kind);
@@ -488,9 +513,11 @@ void RingReader::checkpoint_thread(Nanos kernel_horizon, std::vector<OpenCall> h
     if (!held.empty()) kernel_horizon = std::min(kernel_horizon, held.front().entered);
     thread_->weaver->write_until(kernel_horizon, thread_->writer.get());
     thread_->weaver->spill();
+    take_names_from_kernel();
     const std::optional<OpenCall> off_cpu = thread_->weaver->off_cpu();
     if (off_cpu && has_open_calls(held)) held.push_back(*off_cpu);
   }
+  renamings_.flush();
   if (thread_->writer || !held.empty()) stream_writer().checkpoint(thread_->last_seen, held);
 }
 
@@ -499,7 +526,7 @@ std::optional<ThreadStack> RingReader::stack() {
   if (closed_) return std::nullopt;
   const std::vector<OpenCall> held = drain_and_read_held_calls();
   if (!thread_) return std::nullopt;
-  ThreadStack result{.tid = thread_->stream.tid, .name = thread_->stream.name};
+  ThreadStack result{.tid = thread_->stream.tid, .name = thread_->latest_name};
   if (thread_->writer) {
     const std::span<const OpenCall> logged = thread_->writer->open_calls();
     result.calls.assign(logged.begin(), logged.end());
@@ -517,6 +544,7 @@ RingTotals RingReader::close(Nanos end) {
     end_thread(any_open && !damaged_ ? std::max(end, thread_->last_seen) : thread_->last_seen,
                held);
   }
+  renamings_.flush();
   closed_ = true;
   RingTotals totals{.calls = calls_,
                     .mpi_records = mpi_records_,

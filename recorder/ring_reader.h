@@ -16,6 +16,7 @@
 #include "recorder/clock.h"
 #include "recorder/kernel/weaver.h"
 #include "recorder/planning/catalog.h"
+#include "recorder/renamings.h"
 #include "recorder/sampling/sample_service.h"
 #include "recorder/shared_memory.h"
 #include "recorder/ticks/waiting_stack.h"
@@ -87,6 +88,7 @@ class RingReader {
   struct Thread {
     trace::Stream stream;
     std::unique_ptr<trace::StreamWriter> writer;  // Made for its first call or sample.
+    std::string latest_name;                      // `stream` has the first.
     WaitingStack waiting;
     trace::Nanos last_seen = 0;
     trace::Nanos last_event = 0;
@@ -116,6 +118,9 @@ class RingReader {
   void checkpoint_thread(trace::Nanos kernel_horizon, std::vector<trace::OpenCall> held);
   void end_thread(trace::Nanos end, std::span<const trace::OpenCall> held);
   bool has_open_calls(std::span<const trace::OpenCall> held) const;
+  void add_name(std::string_view bytes, protocol::Ticks ticks);
+  void rename(std::int32_t tid, trace::Nanos time, const std::string& name);
+  void take_names_from_kernel();
   bool refresh_name();
   std::optional<trace::Nanos> to_nanos(protocol::Ticks ticks);
 
@@ -134,6 +139,7 @@ class RingReader {
   std::string bytes_;                             // From the kBytes records just read.
   std::optional<std::uint16_t> attachment_type_;  // Of one that waits for the next event.
   std::string attachment_, payload_;
+  Renamings renamings_{writer_};
   protocol::MpiDecoder mpi_;
   std::uint64_t calls_ = 0, mpi_records_ = 0, track_records_ = 0;
   bool damaged_ = false;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <string>
 
+#include "symbols/dwarf_locations.h"
+
 namespace mixtrace::symbols {
 namespace {
 
@@ -207,6 +209,16 @@ bool is_std_string(Dwarf_Die& type) {
          size_of(type) != 3 * kPointerSize;
 }
 
+// Clang does not list the operator of a lambda, whose class has no name.
+bool has_members(Dwarf_Die& type) {
+  bool found = dwarf_tag(&type) == DW_TAG_class_type && name_of(type).empty();
+  for_each_child(type, [&](Dwarf_Die& child) {
+    const int tag = dwarf_tag(&child);
+    found |= tag == DW_TAG_subprogram || (tag == DW_TAG_member && !has(child, DW_AT_declaration));
+  });
+  return found;
+}
+
 ValueType read_type(Dwarf_Die& die) {
   ValueType type{.size = Flattener::is_method_pointer(die) ? 2 * kPointerSize : size_of(die)};
   Flattener(type).add(die, 0, 0);
@@ -223,6 +235,7 @@ ValueType read_type(Dwarf_Die& die) {
   } else if (is_class(die) || tag == DW_TAG_array_type || type.size > kPointerSize) {
     type.kind = is_std_string(die) ? ValueType::kStdString : ValueType::kAggregate;
     type.name = name_of(die);
+    type.has_members = has_members(die);
   } else {
     const bool is_text = tag == DW_TAG_pointer_type && is_plain_char(type_of(die));
     type.kind = is_text ? ValueType::kString : ValueType::kPointer;
@@ -230,17 +243,31 @@ ValueType read_type(Dwarf_Die& die) {
   return type;
 }
 
-// Only a list of locations speaks of the entry. A single location holds after the prologue.
-std::optional<unsigned> register_at_entry(Dwarf_Die& parameter, std::uint64_t entry) {
+bool is_from_gcc(Dwarf_Die& function) {
+  Dwarf_Die unit;
   Dwarf_Attribute attribute;
-  Dwarf_Op* operations = nullptr;
-  std::size_t count = 0;
-  if (dwarf_attr(&parameter, DW_AT_location, &attribute) == nullptr ||
-      dwarf_getlocation_addr(&attribute, entry, &operations, &count, 1) != 1 || count != 1 ||
-      operations[0].atom < DW_OP_reg0 || operations[0].atom > DW_OP_reg31) {
-    return std::nullopt;
-  }
-  return operations[0].atom - DW_OP_reg0;
+  if (dwarf_diecu(&function, &unit, nullptr, nullptr) == nullptr) return false;
+  const char* const producer = dwarf_formstring(dwarf_attr(&unit, DW_AT_producer, &attribute));
+  return producer != nullptr && std::string_view(producer).starts_with("GNU ");
+}
+
+// A clone lists the parameters that it has lost after the others. Their declarations are in order.
+std::vector<Dwarf_Die> parameters_of(Dwarf_Die& function) {
+  std::vector<Dwarf_Die> parameters;
+  const auto add = [&](Dwarf_Die& die) {
+    if (dwarf_tag(&die) == DW_TAG_formal_parameter) parameters.push_back(die);
+  };
+  for_each_child(function, [&](Dwarf_Die& child) {
+    if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack) for_each_child(child, add);
+    add(child);
+  });
+  std::ranges::stable_sort(parameters, {}, [](Dwarf_Die die) {
+    if (!has(die, DW_AT_abstract_origin)) return ~Dwarf_Off{0};
+    for (int depth = 0; depth < kMaxDepth && has(die, DW_AT_abstract_origin); depth++)
+      die = referred(die, DW_AT_abstract_origin).value_or(die);
+    return dwarf_dieoffset(&die);
+  });
+  return parameters;
 }
 
 bool is_fortran(Dwarf_Die& function) {
@@ -273,22 +300,23 @@ std::optional<ValueType> find_enum_below(Dwarf_Die& scope, std::string_view name
 }  // namespace
 
 Signature read_signature(Dwarf_Die& function, std::uint64_t entry) {
-  Signature signature{.is_irregular = number_of(function, DW_AT_calling_convention) ==
-                                      Dwarf_Word{DW_CC_nocall}};
+  Signature signature{
+      .is_irregular = number_of(function, DW_AT_calling_convention) == Dwarf_Word{DW_CC_nocall},
+      .is_from_gcc = is_from_gcc(function)};
   const bool passes_addresses = is_fortran(function);
-  const auto add_parameter = [&](Dwarf_Die& die) {
-    if (dwarf_tag(&die) != DW_TAG_formal_parameter) return;
+  std::vector<Dwarf_Die> parameters = parameters_of(function);
+  if (!signature.is_from_gcc) entry = start_of_locations(function, parameters, entry);
+  for (Dwarf_Die& die : parameters) {
     std::optional<Dwarf_Die> type = type_of(die);
     const ValueType address{
         .kind = ValueType::kPointer, .size = kPointerSize, .parts = {{0, kPointerSize}}};
-    const bool is_address = !type || (passes_addresses && !has(die, DW_AT_artificial));
-    signature.parameters.push_back(
-        {is_address ? address : read_type(*type), register_at_entry(die, entry)});
-  };
-  for_each_child(function, [&](Dwarf_Die& child) {
-    if (dwarf_tag(&child) == DW_TAG_GNU_formal_parameter_pack) for_each_child(child, add_parameter);
-    add_parameter(child);
-  });
+    // Fortran's VALUE shows only in the location.
+    const bool is_address = !type || (passes_addresses && !has(die, DW_AT_artificial) &&
+                                      !is_passed_by_value(die, entry));
+    Parameter& parameter = signature.parameters.emplace_back();
+    parameter.type = is_address ? address : read_type(*type);
+    parameter.location = location_at_entry(die, entry, is_address || parameter.type.by_reference);
+  }
   if (std::optional<Dwarf_Die> type = type_of(function)) signature.result = read_type(*type);
   return signature;
 }

@@ -73,19 +73,40 @@ struct CpuChange {
   std::uint32_t cpu = 0;
 };
 
+struct FormerName {
+  Nanos until = 0;
+  std::string name;
+};
+
 struct Stream {
   SessionId session{};
   std::int32_t pid = 0;
   std::int32_t tid = 0;
   std::int32_t parent_pid = 0;  // Of the process, if that is traced too; else 0.
   bool forked = false;          // Begins as the copy of a thread of parent_pid.
-  std::string name;
+  std::string name;             // The last that it had.
   Nanos start = 0;
   Nanos end = 0;                // When the thread was last known to run. Calls still open end here.
   std::int32_t rank = kNoRank;  // Process and thread ids are unique only within one rank.
   std::vector<CpuChange> cpus;  // By time. Known only from scheduler events.
   // Only in a trace of uftrace: where its report and graph end open calls, if that is after `end`.
   Nanos open_calls_end = 0;
+  std::vector<FormerName> former_names;  // By time.
+
+  // Calls must come in time order.
+  void rename(Nanos time, const std::string& to) {
+    if (to == name) return;
+    former_names.push_back({time, name});
+    name = to;
+  }
+};
+
+// A thread has this name from `time` on. It may be news from any thread, and of one without calls.
+struct Renaming {
+  SessionId session{};
+  std::int32_t tid = 0;
+  Nanos time = 0;
+  std::string name;
 };
 
 // Every kind of entry opens a call and every kind of exit closes the innermost one, so a stream
@@ -157,6 +178,7 @@ struct RecordingStart {
   std::int64_t utc_offset = 0;     // Seconds to add to a timestamp to get Unix time.
   Nanos time_filter = 0;           // -t
   bool estimated_returns = false;  // -e
+  bool no_events = false;          // --no-event
   std::string argument_specs;      // -A
   std::string return_specs;        // -R
   bool auto_arguments = false;     // -a

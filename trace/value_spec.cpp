@@ -16,6 +16,12 @@ using Role = ValueSpec::Role;
 
 constexpr std::size_t kMaxSpecs = 1024;  // More values than this fit in no record.
 
+// One that is too large for any function is no mistake in the spec.
+std::optional<std::uint32_t> parse_position(std::string_view digits) {
+  if (digits.empty() || digits.find_first_not_of(kDecimalDigits) != digits.npos) return {};
+  return parse_number<std::uint16_t>(digits).value_or(UINT16_MAX);
+}
+
 // These three return what is wrong, or null.
 const char* parse_name(std::string_view name, ValueSpec& spec) {
   if (name == "retval") {
@@ -23,7 +29,7 @@ const char* parse_name(std::string_view name, ValueSpec& spec) {
     return nullptr;
   }
   if (take_prefix(name, "fp")) spec.role = Role::kFloatArgument;
-  spec.number = take_prefix(name, "arg") ? parse_number<std::uint16_t>(name).value_or(0) : 0;
+  spec.number = take_prefix(name, "arg") ? parse_position(name).value_or(0) : 0;
   return spec.number == 0 ? "write argN or fpargN, counting from 1, or retval" : nullptr;
 }
 
@@ -64,7 +70,7 @@ const char* parse_place(std::string_view text, ValueSpec& spec) {
   text = lower;
   if (take_prefix(text, "stack")) {
     take_prefix(text, "+");
-    spec.stack_word = parse_number<std::uint16_t>(text);
+    spec.stack_word = parse_position(text);
     return spec.stack_word ? nullptr : "number the word on the stack, as in %stack+1";
   }
   while (!text.empty()) spec.registers.emplace_back(take_until(text, '+'));

@@ -37,6 +37,8 @@ struct ValueSpec {
   // The declared type, where that is narrower than `size`: the rest of a register is not defined.
   std::uint8_t declared_size = 0;
   bool declared_signed = false;
+  // Of a value that the program does not pass, and that so is not read from it.
+  std::optional<std::string> fixed_bytes;
 
   bool from_exact_name = false;
 

@@ -61,7 +61,6 @@ class StreamWriter {
 
   // In time order.
   virtual void note_cpu(const CpuChange& change) = 0;
-  virtual void rename(const std::string& name) = 0;
 
   // Those appended so far, outermost first.
   virtual std::span<const OpenCall> open_calls() const = 0;
@@ -83,6 +82,8 @@ class Writer {
   virtual SessionId add_session(const Session& session) = 0;
   virtual void add_mappings(SessionId session, std::span<const Mapping> mappings) = 0;
   virtual std::unique_ptr<StreamWriter> add_stream(const Stream& stream) = 0;
+  // In any order, and before or after its stream.
+  virtual void add_renaming(const Renaming& renaming) = 0;
 
   virtual void add_enum_definition(const std::string& definition) = 0;
 

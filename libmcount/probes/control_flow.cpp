@@ -1,17 +1,16 @@
 #include "libmcount/probes/control_flow.h"
 
 #include <linux/sched.h>
+#include <ucontext.h>
 
 #include "libmcount/call_stack.h"
 #include "libmcount/modules.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/timer.h"
+#include "runtime/stack.h"
 
 namespace mixtrace::runtime {
 namespace {
-
-constexpr std::uint64_t kNextEvent = 0;
-constexpr std::uint64_t kForever = ~std::uint64_t{0};
 
 void lend_thread(std::uint64_t until, std::uint64_t stack_pointer) {
   if (is_borrower()) return;
@@ -24,12 +23,13 @@ void on_clone(const machine::EntryRegisters& registers) {
   const std::uint64_t flags = registers.argument(2);
   if ((flags & CLONE_VM) == 0 || (flags & CLONE_SETTLS) != 0) return;
   if ((flags & CLONE_VFORK) == 0) process.control->memory_sharers++;
-  lend_thread((flags & CLONE_VFORK) != 0 ? kNextEvent : kForever, registers.stack_pointer());
+  lend_thread((flags & CLONE_VFORK) != 0 ? Loan::kNextEvent : Loan::kForever,
+              registers.stack_pointer());
 }
 
 void on_longjmp(const machine::EntryRegisters& registers) {
   const std::uint64_t target = machine::jump_target_stack_pointer(registers.argument(0));
-  if (const ThreadAccess thread(target); thread)
+  if (const ThreadAccess thread(target, VforkChild::kServed); thread)
     end_jumped_over_calls(*thread, target, static_cast<int>(registers.argument(1)));
 }
 
@@ -37,8 +37,23 @@ void on_longjmp(const machine::EntryRegisters& registers) {
 void on_return(machine::EntryRegisters& registers) {
   const Frame* const top = mixtrace_thread->top;
   if (top == nullptr || top->kind != FrameKind::kEntryOnly) return;
-  if (const ThreadAccess thread(registers.stack_pointer()); thread)
+  if (const ThreadAccess thread(registers.stack_pointer(), VforkChild::kServed); thread)
     end_calls_at_return(*thread, registers);
+}
+
+void on_switch(std::uint64_t from, std::uint64_t context_address) {
+  constexpr std::uint64_t kLargestStack = std::uint64_t{1} << 32;
+  if (context_address == 0) return;
+  auto& context = *reinterpret_cast<ucontext_t*>(context_address);
+  SwitchTarget target{*machine::register_in(context, machine::kStackPointerNumber)};
+  // Only makecontext needs uc_stack, so in other contexts it holds anything.
+  const auto low = reinterpret_cast<std::uint64_t>(context.uc_stack.ss_sp);
+  const std::uint64_t size = context.uc_stack.ss_size;
+  if (size <= kLargestStack && target.stack_pointer - low <= size && low != 0) {
+    target.low = low;
+    target.high = low + size;
+  }
+  if (const ThreadAccess thread(from); thread) follow_switch_of_context(*thread, from, target);
 }
 
 }  // namespace
@@ -46,6 +61,7 @@ void on_return(machine::EntryRegisters& registers) {
 void run_probe(protocol::Probe probe, machine::EntryRegisters& registers) {
   switch (probe) {
     case protocol::Probe::kNone:
+    case protocol::Probe::kLeadsToSwapContext:
       break;
     case protocol::Probe::kModuleInit:
       update_modules(registers.return_address());
@@ -57,8 +73,14 @@ void run_probe(protocol::Probe probe, machine::EntryRegisters& registers) {
     case protocol::Probe::kLongjmp:
       on_longjmp(registers);
       break;
+    case protocol::Probe::kSetContext:
+      on_switch(registers.stack_pointer(), registers.argument(0));
+      break;
+    case protocol::Probe::kSwapContext:
+      on_switch(registers.stack_pointer(), registers.argument(1));
+      break;
     case protocol::Probe::kVfork:
-      lend_thread(kNextEvent, registers.stack_pointer());
+      lend_thread(Loan::kNextEvent, registers.stack_pointer());
       break;
     case protocol::Probe::kSpawn:
       // Where the C library is hooked, the owner makes calls before the child exists.

@@ -5,6 +5,7 @@
 
 #include "libmcount/call_stack.h"
 #include "libmcount/event_log.h"
+#include "libmcount/fiber_stacks.h"
 #include "libmcount/filters.h"
 #include "libmcount/frame_chain.h"
 #include "libmcount/process.h"
@@ -154,6 +155,7 @@ class Look {
     };
     while (thread_.top->kind == FrameKind::kEntryOnly && !steps.empty() &&
            thread_.top->anchor <= steps.back().position &&
+           thread_.top != &host_of_stack(thread_, steps.back().position) &&
            std::none_of(steps.begin(), steps.end(), is_on_stack)) {
       end_unseen_call(thread_, now_.time);
     }
@@ -289,6 +291,7 @@ bool look(Thread& thread, const WalkStart& start, Moment now, SampleTimes sample
 namespace {
 
 void look_from_runtime(Thread& thread, Frame* returning, protocol::SampleHead weight) {
+  if (thread.is_vfork_child) return;  // Its stack is the parent's.
   thread.is_look_due = false;
   const BlockedSignals blocked;
   machine::StackRegisters registers = machine::own_stack_registers();

@@ -37,6 +37,17 @@ class EventPattern {
   filter::Pattern system_, name_;
 };
 
+bool names_any(std::string_view item, filter::PatternLanguage language,
+               std::initializer_list<const char*> events) {
+  if (!item.starts_with("linux:") || is_tracepoint_item(item)) return false;
+  const EventPattern pattern(item, language);
+  return std::ranges::any_of(events, [&](const char* name) { return pattern.matches(name); });
+}
+
+bool is_switch_item(std::string_view item, filter::PatternLanguage language) {
+  return names_any(item, language, {"linux:schedule", "linux:sched-in", "linux:sched-out"});
+}
+
 std::vector<std::string> event_items(const Config& config) {
   std::vector<std::string> all;
   for (std::string_view items : config.values.events) {
@@ -70,12 +81,8 @@ void take_kernel_rules(std::vector<filter::RuleOption>& rules, KernelConfig& ker
 }
 
 bool is_scheduler_item(std::string_view item, filter::PatternLanguage language) {
-  if (!item.starts_with("linux:") || is_tracepoint_item(item)) return false;
-  const EventPattern pattern(item, language);
-  const auto names = {"linux:schedule", "linux:sched-in",  "linux:sched-out",
-                      "linux:task-new", "linux:task-exit", "linux:task-name"};
-  return std::any_of(names.begin(), names.end(),
-                     [&](const char* name) { return pattern.matches(name); });
+  return is_switch_item(item, language) ||
+         names_any(item, language, {"linux:task-new", "linux:task-exit", "linux:task-name"});
 }
 
 bool uses_tracefs(const Config& config) {
@@ -88,10 +95,12 @@ KernelChoice choose_kernel_events(const Config& config) {
   for (const std::string& item : event_items(config)) {
     if (is_tracepoint_item(item)) choice.tracepoint_items.push_back(item);
     choice.task_events |= is_scheduler_item(item, config.filters.language);
+    choice.switches |= is_switch_item(item, config.filters.language);
   }
-  if (!choice.task_events && config.kernel.default_events) {
+  if (!choice.switches && config.kernel.default_events) {
     const std::string why = why_off_by_default(config);
-    choice.task_events = why.empty();
+    choice.switches = why.empty();
+    choice.task_events |= choice.switches;
     if (!why.empty()) choice.why_no_switches = why + "; add -E linux:schedule";
   }
   const bool is_implied = std::any_of(config.filters.rules.begin(), config.filters.rules.end(),
@@ -101,7 +110,7 @@ KernelChoice choose_kernel_events(const Config& config) {
                                       });
   if (is_implied) choice.why_no_switches = "-C and -L imply --no-sched";
   if (!config.kernel.switches) choice.why_no_switches.clear();
-  choice.switches = choice.task_events && config.kernel.switches && !is_implied;
+  choice.switches &= config.kernel.switches && !is_implied;
   return choice;
 }
 

@@ -41,6 +41,8 @@ void Weaver::take_next(trace::StreamWriter* writer) {
     birth_ = {event.time, index_of(event.function), EventKind::kMarker};
   } else {
     if (event.kind == KernelEvent::kTaskExit) exited_ = event.time;
+    if (event.kind == KernelEvent::kTaskName && event.text)
+      names_.emplace_back(event.time, *event.text);
     if (event.text) event.payload = trace::add_text(payloads_, *event.text);
     nesting_.add(event, episode_);
   }

@@ -8,6 +8,8 @@
 
 #include <optional>
 #include <span>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "recorder/kernel/backlog.h"
@@ -46,6 +48,9 @@ class Weaver {
 
   // The stretch off the CPU that the thread is in, as far as is known.
   std::optional<trace::OpenCall> off_cpu() const;
+  // The names that the thread has got since this was last asked, with their times.
+  using Names = std::vector<std::pair<trace::Nanos, std::string>>;
+  Names take_names() { return std::exchange(names_, {}); }
   // Those written as kEntry, which are no calls of the program's.
   std::uint64_t entry_count() const { return entry_count_; }
 
@@ -61,6 +66,7 @@ class Weaver {
   trace::KernelNesting nesting_;
   std::vector<trace::Event> episode_;
   trace::Payloads payloads_;  // Of the episode.
+  Names names_;
   std::optional<trace::Event> birth_;
   std::optional<trace::CpuChange> cpu_;
   std::optional<trace::Nanos> exited_;

@@ -121,6 +121,8 @@ std::span<const SystemProbe> system_probes() {
       {"pidfd_spawn", Probe::kSpawn},
       {"pidfd_spawnp", Probe::kSpawn},
       {"clone", Probe::kClone},
+      {"setcontext", Probe::kSetContext},
+      {"swapcontext", Probe::kSwapContext},
       {"dlsym", Probe::kSymbolLookup},
       // Their hook only uncovers the real caller after a tail call.
       {"dlopen"},

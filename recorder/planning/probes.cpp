@@ -76,6 +76,15 @@ void add_system_probe(LoadedModule& module, const SystemProbe& probe) {
   }
 }
 
+void follow_thread_names(LoadedModule& module) {
+  using protocol::SystemBinding;
+  add_stand_in(module, "prctl", protocol::binding(SystemBinding::kPrctl));
+  if (add_stand_in(module, "pthread_getcpuclockid",
+                   protocol::binding(SystemBinding::kPthreadGetCpuClock))) {
+    add_stand_in(module, "pthread_setname_np", protocol::binding(SystemBinding::kPthreadSetName));
+  }
+}
+
 // Null unless the runtime can write all of it.
 const symbols::Section* find_gates(const symbols::ElfFile& file) {
   const symbols::Section* const gates = file.find_section(protocol::regions::kGateSection);
@@ -145,6 +154,7 @@ void choose_probes(LoadedModule& module) {
     add_stand_in(module, "fexecve", protocol::binding(protocol::SystemBinding::kFexecve));
     for (const SystemProbe& probe : system_probes()) add_system_probe(module, probe);
   }
+  if (is_thread_library(elf.soname())) follow_thread_names(module);
   // A program built with -pg has its own, which libraries then call in place of ours.
   for (const ExportedFunction& own : elf.find_exports("__gmon_start__")) {
     add_probe(module, own, {"__gmon_start__", protocol::Probe::kModuleInit});

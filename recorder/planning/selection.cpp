@@ -17,6 +17,7 @@
 #include "recorder/planning/source_names.h"
 #include "recorder/program.h"
 #include "recorder/python/interpreter.h"
+#include "recorder/values/known_signature.h"
 #include "symbols/generated_symbols.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
@@ -72,6 +73,8 @@ void spread_caller_needs(LoadedModule& module) {
       if (call.is_tail == 0) continue;
       if (call.through_slot != 0) {
         flags |= caller_flags(name_of_slot(file, call)) & SiteInfo::kEntryOnly;
+        if (name_of_slot(file, call) == "swapcontext")
+          module.functions[index].info.probe = protocol::Probe::kLeadsToSwapContext;
       } else if (const std::optional<std::size_t> callee = file.function_at(call.target)) {
         // A landing pad jumps to the function's own cold part, which has its frame and registers.
         if (facts.functions[*callee].obstacle == Obstacle::kNotAFunction) continue;
@@ -90,6 +93,8 @@ void spread_caller_needs(LoadedModule& module) {
       std::uint8_t& flags = module.functions[call->second].info.flags;
       if ((flags & SiteInfo::kEntryOnly) == 0) needy.push_back(call->second);
       flags |= SiteInfo::kEntryOnly;
+      if (module.functions[callee].info.probe == protocol::Probe::kLeadsToSwapContext)
+        module.functions[call->second].info.probe = protocol::Probe::kLeadsToSwapContext;
     }
   }
 }
@@ -387,6 +392,7 @@ void Selector::choose_library_calls(LoadedModule& module, const ModuleList& all,
         module.imports[branch.slot].library = definer->ref.names.front();
       }
       choice.info.flags |= caller_flags(name);
+      if (name == "swapcontext") choice.info.probe = protocol::Probe::kLeadsToSwapContext;
       set_hook(choice);
     }
     module.branches.push_back(branch);
@@ -418,17 +424,18 @@ FunctionRule Selector::rule_for(const LoadedModule& module, std::string_view nam
   std::optional<symbols::SourceLine> source;
   if (symbol != nullptr && needs_source_files())
     source = module.file->lines().of_function(symbol->address);
-  return rules_->match(module.ref,
-                       {.symbol = name,
-                        .size = symbol != nullptr ? static_cast<std::uint32_t>(symbol->size) : 0,
-                        .file = source ? source->file : std::string_view()});
+  FunctionRule rule = rules_->match(
+      module.ref, {.symbol = name,
+                   .size = symbol != nullptr ? static_cast<std::uint32_t>(symbol->size) : 0,
+                   .file = source ? source->file : std::string_view()});
+  if (symbol != nullptr) follow_condition(rule, *module.file, symbol->address);
+  return rule;
 }
 
 // Such a function needs no hook.
 bool Selector::is_always_too_small(const FunctionRule& rule) const {
   return rule.code_size != 0 && rule.code_size < config_.filters.min_size && !rule.is_named() &&
-         !rules_->uses(FunctionRule::kSize | FunctionRule::kDepth) && !limits_depth(config_) &&
-         !config_.agent;
+         !rules_->uses(FunctionRule::kSize) && !config_.agent;
 }
 
 void Selector::match_untraced_symbols(std::span<LoadedModule* const> fresh) const {

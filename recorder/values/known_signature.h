@@ -16,8 +16,16 @@ namespace mixtrace::recorder {
 Specs known_signature(ModuleFile& file, std::uint64_t address, std::string_view symbol);
 
 // Only what DWARF says. Nothing if it does not describe the function.
-std::optional<Specs> described_signature(ModuleFile& file, std::uint64_t address,
-                                         std::string_view symbol);
+std::optional<Specs> described_signature(ModuleFile& file, std::uint64_t address);
+
+// Points a user's argN and fpargN to where an optimiser has moved those arguments.
+void follow_arguments(trace::SpecList& specs, ModuleFile& file, std::uint64_t address);
+
+// The same for the rule's if:argN. A constant decides it now, and without a value it holds.
+void follow_condition(protocol::FunctionRule& rule, ModuleFile& file, std::uint64_t address);
+
+// As in uftrace, what a user's spec seeks far up the stack reads as 0.
+void zero_if_beyond_limit(trace::ValueSpec& spec);
 
 // For e:NAME in a spec for one of the file's functions. Null if there is none.
 std::shared_ptr<const trace::Enum> find_enum(ModuleFile& file, const std::string& name);

@@ -35,6 +35,8 @@ std::string symbol_lines(ModuleFile& file) {
 std::string spec_line(char letter, trace::SpecList specs, std::set<std::string>& enums) {
   std::string list;
   for (trace::ValueSpec& spec : specs) {
+    // No spec can say that a value is not passed.
+    if (spec.fixed_bytes && spec.format != trace::ValueFormat::kStruct) continue;
     if (spec.role == trace::ValueSpec::Role::kResult) spec.registers.clear();
     if (spec.enum_type) enums.insert("E: " + printable(spec.enum_type->definition()) + '\n');
     list += (list.empty() ? "" : ",") + trace::spec_text(spec);
@@ -52,8 +54,7 @@ std::string debug_lines(ModuleFile& file) {
         fmt::format("F: {:x} {}\nL: {} {}\n", function.address - file.begin(),
                     printable(symbols::demangle(function.name, symbols::DemangleStyle::kSimple)),
                     source->line, printable(source->file));
-    if (const std::optional<Specs> specs =
-            described_signature(file, function.address, function.name)) {
+    if (const std::optional<Specs> specs = described_signature(file, function.address)) {
       text += spec_line('A', specs->arguments, enums);
       text += spec_line('R', specs->result, enums);
     }

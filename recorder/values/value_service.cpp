@@ -36,6 +36,8 @@ int try_counter(protocol::CounterSet set) {
 }
 
 protocol::ValueSource source_of(const ValueSpec& spec, const planner::ValuePlace& place) {
+  // The runtime logs only that the value has its turn. describe_values() fills it in.
+  if (spec.fixed_bytes) return {.header = {ValueFormat::kOptimisedOut, spec.slot()}};
   protocol::ValueSource source{.header = {spec.format, spec.slot(),
                                           static_cast<std::uint16_t>(std::min(spec.size, 0xffffU))},
                                .by_reference = place.by_reference,
@@ -58,7 +60,8 @@ std::uint64_t without_undefined_bits(const ValueSpec& spec, trace::Value value) 
 
 bool is_stored_as_it_is(const ValueSpec& spec) {
   return spec.declared_size == 0 && spec.type_name.empty() &&
-         spec.format != ValueFormat::kPointer && spec.format != ValueFormat::kEnum;
+         spec.fixed_bytes.value_or("").empty() && spec.format != ValueFormat::kPointer &&
+         spec.format != ValueFormat::kEnum;
 }
 
 // Of a Python function. The bridge leaves out the arguments that it does not have.
@@ -152,6 +155,7 @@ protocol::ValueList ValueService::prepare_list(trace::SpecList specs, ModuleFile
     key += fmt::format("{}:{}:{}:{};", static_cast<char>(spec.format), spec.declared_size,
                        spec.declared_signed,
                        spec.enum_type ? spec.enum_type->definition() : spec.type_name);
+    if (spec.fixed_bytes) key += fmt::format("={}:{}", spec.fixed_bytes->size(), *spec.fixed_bytes);
   }
   // Such a list gets its id, and so is counted as too large, but no values.
   const std::uint32_t count = specs.size() <= protocol::kMostValues ? specs.size() : 0;
@@ -182,6 +186,8 @@ bool ValueService::prepare_function(ModuleFile& file, const filter::ModuleRef& m
     return false;
   }
   prepare_events();
+  for (ValueSpec& spec : wish.specs.arguments) zero_if_beyond_limit(spec);
+  follow_arguments(wish.specs.arguments, file, address);
   std::string sources;
   const protocol::Capture capture{
       .arguments = prepare_list(std::move(wish.specs.arguments), &file, sources),
@@ -283,6 +289,8 @@ std::string_view ValueService::payload_of(std::string_view bytes, trace::Session
       trace::append_value(payload, {value->format, 0, value->bytes, name, label});
       continue;
     }
+    if (spec != specs.end() && spec->fixed_bytes)
+      value = trace::Value{spec->format, value->slot, *spec->fixed_bytes};
     if (spec == specs.end() || value->format != spec->format) return;
     std::uint64_t number = 0;
     std::string label;

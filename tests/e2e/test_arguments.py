@@ -215,9 +215,10 @@ def test_library_functions_are_known_by_name(box, app):
 def test_dwarf_gives_every_kind_of_signature(box, compiler, level):
     program = box.compile("signatures.cpp", f"-g -w {level}", compiler=compiler)
     shown = recorded_rows(box, "-P. -a -D2 --no-libcall -F main", program)
+    unused = "<optimized out>" if (compiler, level) == ("clang++", "-O2") else "{...}"
     assert [row.strip() for row in shown[1:-1] if not re.match(" *(std|Owner)::", row)] == [
         "structs(Empty{}, 1, Point{...}, Reals{...}, Mixed{...}, Big{...}, 2, 0.500000);",
-        "odd(Bits{...}, Packed{...}, Box{...}, {...}, 1, {...}, 0.500000);",
+        f"odd(Bits{{...}}, Packed{{...}}, Box{{...}}, {unused}, 1, {{...}}, 0.500000);",
         "owners(Owner{...}, 1, Holder{...}, 2);",
         "returns_big(1) = Big{...};",
         "returns_reals(1) = Reals{...};",
@@ -231,7 +232,7 @@ def test_dwarf_gives_every_kind_of_signature(box, compiler, level):
     ]
 
 
-def test_a_clone_shows_only_the_arguments_that_it_gets(box):
+def test_a_clone_shows_the_constant_that_it_no_longer_gets(box):
     program = box.compile(
         """#include <stdio.h>
         static __attribute__((noinline)) int scale(int by, int n) { return printf("%d", by * n); }
@@ -239,7 +240,7 @@ def test_a_clone_shows_only_the_arguments_that_it_gets(box):
         "-g -O2 -fipa-cp-clone",
     )
     assert recorded_rows(box, "-P ^scale -a --no-libcall", program) == [
-        f"scale({n}) = 1;" for n in (1, 2)
+        f"scale(3, {n}) = 1;" for n in (1, 2)
     ]
 
 

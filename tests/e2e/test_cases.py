@@ -16,7 +16,8 @@ def test_case(box, case):
         "TRACER": str(MIXTRACE),
         "CASE_TIMEOUT": "30",  # Other tests run at the same time.
     }
-    if case.startswith("short-"):  # They tell CPU time from the time off it.
+    # The first tell CPU time from the time off it.
+    if case.startswith("short-") or case == "renamed-thread":
         settings |= SCHEDULER_EVENTS
     result = box.run(CASES / case / "check", env=settings, timeout=900)
     if result.status == 77:

@@ -272,7 +272,7 @@ def test_signals_switch_and_finish_tracing(box):
     trace = box.record(f"--no-libcall {options}", box.compile(SIGNALS, "-pg"))
     (call,) = trace.calls()
     assert call.name == "second"
-    assert trace.run.ok().stdout == f"uftrace: install signal handlers to task {call.tid}\n"
+    assert trace.run.ok().stdout == ""
 
 
 def test_a_signal_to_the_recorder_reaches_the_trigger(box):

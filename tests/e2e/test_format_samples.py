@@ -49,6 +49,12 @@ def test_every_type_of_record_is_in_a_sample():
     assert found >= set(map(int, defined)) != set()
 
 
+def test_the_names_of_threads(box):
+    trace = Trace(box, SAMPLES / "format-2" / "renamed", None)
+    assert table(trace, "--task -s tid", "task") == [("boss",), ("own",), ("boss",), ("child",)]
+    assert trace.view("replay", "-f task -F name_itself").stdout.split().count("app") == 2
+
+
 def test_a_newer_version_is_refused(box):
     shutil.copytree(FORMAT_1 / "crashed", box.path / "uftrace.data")
     info = box.path / "uftrace.data" / "info"

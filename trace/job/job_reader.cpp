@@ -393,6 +393,7 @@ class JobReader final : public Reader {
       stream.start = part.clock->apply(stream.start);
       stream.end = part.clock->apply(stream.end);
       for (CpuChange& change : stream.cpus) change.time = part.clock->apply(change.time);
+      for (FormerName& former : stream.former_names) former.until = part.clock->apply(former.until);
       source.corrected_chunks = corrected(part.reader->chunks(source.stream), *part.clock);
       source.corrected_sample_chunks =
           corrected(part.reader->sample_chunks(source.stream), *part.clock);

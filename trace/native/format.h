@@ -28,7 +28,7 @@ enum class RecordType : std::uint16_t {
   kSession = 3,
   kMappings = 4,
   kStream = 5,
-  kRename = 6,
+  kRename = 6,  // Without a time. Only 0.1 wrote it.
   kStreamEnd = 7,
   kGap = 8,
   kCrashReport = 9,
@@ -36,6 +36,7 @@ enum class RecordType : std::uint16_t {
   kStacks = 11,
   kSourceFiles = 12,
   kSampledLines = 13,
+  kRenaming = 19,
   kMpiDefinitions = 20,
   kTrackTables = 24,
   // In segments.

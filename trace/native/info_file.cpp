@@ -26,6 +26,7 @@ void visit_start(auto& start, const auto& field) {
   field("utc_offset", start.utc_offset);
   field("time_filter", start.time_filter);
   field("estimated_returns", start.estimated_returns);
+  field("no_events", start.no_events);
   field("argspec", start.argument_specs);
   field("retspec", start.return_specs);
   field("auto_args", start.auto_arguments);

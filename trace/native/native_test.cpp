@@ -164,7 +164,11 @@ TEST_F(Native, TablesComeBackAndTaskLinesAreUftraces) {
   writer_->add_mappings(later, std::vector<Mapping>{{module, 0x7f00, 3 * kSecond, true}});
   const Function function{"_Z1fv", module, FunctionKind::kPython, 0x1234, 56, "f.c", 9};
   EXPECT_EQ(writer_->add_functions({&function, 1}), FunctionId{1});
-  writer_->add_stream({later, 8, 9, 0, false, "old", 10})->rename("new");
+  writer_->add_renaming({later, 9, 15, "new"});
+  writer_->add_stream({later, 8, 9, 0, false, "old", 10});
+  writer_->add_renaming({later, 9, 12, "between"});
+  writer_->add_renaming({later, 9, 5, "before its start"});
+  writer_->add_renaming({later, 10, 12, "without a stream"});
   writer_->add_stream({later, 11, 11, 8, true, "child", 20})->close(30, {});
   writer_->add_gap("a gap");
   writer_->add_crash_report("a crash");
@@ -184,6 +188,8 @@ TEST_F(Native, TablesComeBackAndTaskLinesAreUftraces) {
   EXPECT_EQ(read.sessions.at(1).mappings.at(0).bias, 0x7f00);
   EXPECT_EQ(read.streams.at(0).session, SessionId{1});
   EXPECT_EQ(read.streams.at(0).name, "new");
+  EXPECT_THAT(read.streams.at(0).former_names,
+              ElementsAre(::testing::FieldsAre(12, "old"), ::testing::FieldsAre(15, "between")));
   EXPECT_EQ(read.streams.at(1).end, 30);
   EXPECT_THAT(read.crash_reports, ElementsAre("a crash"));
   EXPECT_THAT(reader->gaps(), ElementsAre("a gap"));

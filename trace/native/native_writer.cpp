@@ -110,6 +110,12 @@ class NativeWriter final : public Writer {
     return make_stream_writer(storage_, sample_tables_, id, stream);
   }
 
+  void add_renaming(const Renaming& renaming) override {
+    FieldWriter body;
+    visit_renaming(renaming, body);
+    storage_.append_table(make_record(RecordType::kRenaming, {}, body.bytes()));
+  }
+
   void add_enum_definition(const std::string& definition) override {
     storage_.append_table(make_record(RecordType::kEnum, {}, encode_fields(definition)));
   }

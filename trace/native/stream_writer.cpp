@@ -23,7 +23,6 @@ class NativeStreamWriter final : public StreamWriter {
       : storage_(storage),
         id_(id),
         tid_(stream.tid),
-        name_(stream.name),
         alive_at_(std::max(stream.start, stream.end)),
         encoder_(id),
         samples_(storage, sample_tables, id) {}
@@ -116,13 +115,6 @@ class NativeStreamWriter final : public StreamWriter {
 
   void note_cpu(const CpuChange& change) override { cpus_.push_back(change); }
 
-  void rename(const std::string& name) override {
-    if (name == name_) return;
-    name_ = name;
-    storage_.append_table(
-        make_record(RecordType::kRename, encode_fields(id_), encode_fields(name)));
-  }
-
   std::span<const OpenCall> open_calls() const override { return encoder_.open_calls(); }
   std::uint64_t call_count() const override { return encoder_.call_count(); }
 
@@ -167,7 +159,6 @@ class NativeStreamWriter final : public StreamWriter {
   Storage& storage_;
   const StreamId id_;
   const std::int32_t tid_;
-  std::string name_;
   Nanos alive_at_;
   ChunkEncoder encoder_;
   SampleChunkWriter samples_;

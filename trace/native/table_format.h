@@ -32,4 +32,8 @@ auto visit_stream(auto& stream, auto&& fields) {
                 stream.name, stream.start);
 }
 
+auto visit_renaming(auto& renaming, auto&& fields) {
+  return fields(renaming.session, renaming.tid, renaming.time, renaming.name);
+}
+
 }  // namespace mixtrace::trace::native

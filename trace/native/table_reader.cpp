@@ -1,6 +1,7 @@
 #include "trace/native/table_reader.h"
 
 #include <algorithm>
+#include <map>
 
 #include "trace/limits.h"
 #include "trace/native/columns.h"
@@ -52,6 +53,24 @@ class SparseTable {
   MemoryBudget& budget_;
   std::size_t defined_ = 0;
 };
+
+// A stream has the name that its thread had at its start, so what came before does not count.
+void apply_renamings(std::vector<Renaming> renamings, std::vector<Stream>& streams) {
+  if (renamings.empty()) return;
+  std::map<std::pair<SessionId, std::int32_t>, std::map<Nanos, Stream*>> threads;
+  for (Stream& stream : streams) threads[{stream.session, stream.tid}][stream.start] = &stream;
+  std::ranges::stable_sort(renamings, {}, &Renaming::time);
+  for (const auto& [session, tid, time, name] : renamings) {
+    const std::map<Nanos, Stream*>& by_start = threads[{session, tid}];
+    const auto next = by_start.upper_bound(time);
+    if (next == by_start.begin()) continue;
+    Stream& stream = *std::prev(next)->second;
+    // Where an id is used again, the news is of the thread that is nearer in time.
+    const bool is_for_next =
+        next != by_start.end() && time > stream.end && next->first - time < time - stream.end;
+    if (!is_for_next) stream.rename(time, name);
+  }
+}
 
 class TableReader {
  public:
@@ -105,6 +124,12 @@ class TableReader {
       }
       case RecordType::kRename:
         return has_id && fields(streams_.at(id).name);
+      case RecordType::kRenaming: {
+        Renaming renaming;
+        if (!visit_renaming(renaming, fields)) return false;
+        renamings_.push_back(std::move(renaming));
+        return true;
+      }
       case RecordType::kStreamEnd:
         return has_id && read_stream_end(id, fields);
       case RecordType::kGap:
@@ -123,6 +148,7 @@ class TableReader {
     tables_.damaged |= modules_.has_holes() || functions_.has_holes() || sessions_.has_holes() ||
                        streams_.has_holes() || stacks_.has_holes() || files_.has_holes() ||
                        lines_.has_holes();
+    apply_renamings(std::move(renamings_), tables_.metadata.streams);
     // Placeholders refer to these.
     modules_.at(0);
     if (!tables_.metadata.streams.empty()) sessions_.at(0);
@@ -212,6 +238,7 @@ class TableReader {
   SparseTable<StackNode> stacks_;
   SparseTable<SourceFile> files_;
   SparseTable<SampledLine> lines_;
+  std::vector<Renaming> renamings_;
   std::string buffer_;
 };
 

@@ -10,6 +10,7 @@
 #include "trace/limits.h"
 #include "trace/text_fields.h"
 #include "trace/uftrace/format.h"
+#include "utils/scanning.h"
 
 namespace mixtrace::trace::uftrace {
 namespace {
@@ -78,11 +79,17 @@ SystemInfo parse_system(std::string_view text) {
   return system;
 }
 
+// uftrace stores a quote in its command line as \".
+std::string unescaped_command_line(std::string line) {
+  for (std::size_t at = 0; (at = line.find("\\\"", at)) != line.npos; at++) line.erase(at, 1);
+  return line;
+}
+
 RecordingStart parse_start(std::string_view text) {
   RecordingStart start;
   start.version = line_value(text, "uftrace_version:");
   start.date = line_value(text, "record_date:");
-  start.command_line = line_value(text, "cmdline:");
+  start.command_line = unescaped_command_line(std::string(line_value(text, "cmdline:")));
   start.executable = line_value(text, "exename:");
   start.build_id = line_value(text, "build_id:");
   start.pattern_language = line_value(text, "pattern_type:");
@@ -109,11 +116,12 @@ RecordingEnd parse_end(std::string_view text) {
   return end;
 }
 
-// default.opts holds "-t 5us" after `record -t 5us`.
+// default.opts holds "-t 5us" after `record -t 5us`. A file that holds more is the user's, and says
+// nothing of how the recording was made.
 Nanos read_time_filter(const std::string& directory) {
   const std::string options = read_prefix(directory + "/default.opts", kMaxTextSize);
-  std::string_view rest = word_after(options, "-t ");
-  const std::string_view time = take_until(rest, '\n');
+  std::string_view time = trimmed(options);
+  if (!take_prefix(time, "-t ") || time.find_first_of(" \n") != time.npos) return 0;
   const std::string_view number = time.substr(0, time.find_first_not_of("0123456789."));
   const std::string_view unit = time.substr(number.size());
   const Nanos as_seconds = parse_seconds(number);
@@ -152,6 +160,7 @@ RecordingInfo read_info(const std::string& directory) {
   info.word_size = header.elf_class == 1 ? 4 : 8;
   info.has_kernel_records = (header.features & mask_of(FeatureBit::kKernel)) != 0;
   info.has_perf_records = (header.features & mask_of(FeatureBit::kPerfEvents)) != 0;
+  info.start.no_events = !info.has_perf_records;
   info.builtin_arguments = line_value(text, "argauto:");
   info.builtin_returns = line_value(text, "retauto:");
   info.builtin_enums = line_value(text, "enumauto:");

@@ -160,9 +160,12 @@ class UftraceReader final : public Reader {
                     .tid = tid,
                     .parent_pid = tasks_.tasks[task.pid].parent_pid,
                     .forked = task.parent_pid != 0 && span.inherited,
-                    .name = perf.names.empty() ? std::string(file_name(session.executable))
-                                               : perf.names.back().text,
+                    .name = std::string(file_name(session.executable)),
                     .start = first ? task.start : session.start};
+      for (const PerfTask::Name& name : perf.names) {
+        budget_.spend(sizeof(FormerName));
+        stream.rename(name.time, name.text);
+      }
       if (first) stream.start = std::min(stream.start, perf.first_time);
       StreamData data{source, stream.forked && time ? frames_at_fork(task) : std::vector<Frame>()};
       time = scan_stream(stream, data, position, progress);

@@ -13,6 +13,7 @@
 #include "views/export/escape.h"
 #include "views/export/folded_stacks.h"
 #include "views/text/caveats.h"
+#include "views/text/format.h"
 
 namespace mixtrace::views {
 namespace {
@@ -110,7 +111,7 @@ void dump_graphviz(const trace::Reader& reader, const DumpConfig& config, Output
   WholeRun run(reader, config);
   const trace::RecordingStart& start = reader.metadata().start;
   out.write(fmt::format("# version\":\"uftrace {}\"\n# command_line \"{}\"\n\ndigraph \"{}\" {{ \n",
-                        printable(start.version), printable(start.command_line),
+                        printable(start.version), printable(command_line_text(start)),
                         json_text(run.name(CallTree::kRoot))));
   run.for_each_node(out, [&](CallTree::Index index, const CallTree::Node& node) {
     out.write(fmt::format("    \"{}\" -> \"{}\" [xlabel = \"{}\"]\n",

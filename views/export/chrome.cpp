@@ -32,12 +32,6 @@ std::string recorded_time(const std::string& directory, const trace::RecordingSt
   return {text, std::string_view(text).find('\n')};
 }
 
-// uftrace stores a quote in its command line as \".
-std::string command_line_text(std::string line) {
-  for (std::size_t at = 0; (at = line.find("\\\"", at)) != line.npos; at++) line.erase(at, 1);
-  return json_text(line);
-}
-
 std::string rank_label(std::int32_t rank) {
   return rank == trace::kNoRank ? "" : fmt::format("rank {} ", rank);
 }
@@ -87,7 +81,7 @@ class ChromeWriter {
         "\n], \"displayTimeUnit\": \"ns\", \"metadata\": {{\n\"version\":\"uftrace {}\",\n"
         "\"recorded_time\":\"{}\",\n\"command_line\":\"{}\"\n}} }}\n",
         json_text(start.version), json_text(recorded_time(config_.directory, start)),
-        command_line_text(start.command_line)));
+        json_text(start.command_line)));
   }
 
  private:

@@ -76,6 +76,7 @@ std::string value_text(const trace::Value& value, bool is_result, symbols::Deman
       return fmt::format("enum {}: {} ({})", printable(value.name), text, value.as_signed());
     case ValueFormat::kBoolean:
     case ValueFormat::kNone:
+    case ValueFormat::kOptimisedOut:
     case ValueFormat::kTypeName:
       analysis::append_value_text(text, value, style);
       return "str: " + text;

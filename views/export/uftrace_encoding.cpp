@@ -9,6 +9,7 @@
 #include "trace/events.h"
 #include "trace/text_fields.h"
 #include "utils/text.h"
+#include "views/text/format.h"
 
 namespace mixtrace::views {
 namespace {
@@ -75,15 +76,6 @@ class InfoWriter {
 
 // "2 / 2" of "2 / 2 (online / possible)".
 std::string without_legend(const std::string& text) { return text.substr(0, text.find(" (")); }
-
-std::string quoted_command_line(std::string_view line) {
-  std::string quoted;
-  for (const char letter : line) {
-    if (letter == '"' && !quoted.ends_with('\\')) quoted += '\\';
-    quoted += letter == '\n' ? ' ' : letter;
-  }
-  return quoted;
-}
 
 void add_machine(InfoWriter& info, const trace::SystemInfo& system) {
   if (!system.cpu_count.empty()) {
@@ -204,7 +196,7 @@ UftraceInfo make_uftrace_info(const trace::Metadata& metadata,
   }
   // uftrace reads each line into a buffer of PATH_MAX.
   info.add(SectionBit::kCommandLine,
-           {"cmdline:" + printable(quoted_command_line(start.command_line)).substr(0, 4000)});
+           {"cmdline:" + printable(command_line_text(start)).substr(0, 4000)});
   add_machine(info, system);
   info.add(SectionBit::kTasks, {"taskinfo:lines=2", fmt::format("taskinfo:nr_tid={}", tids.size()),
                                 fmt::format("taskinfo:tids={}", fmt::join(tids, ","))});

@@ -201,7 +201,6 @@ class WatchedStream final : public trace::StreamWriter {
   }
   void append_sample(const trace::Sample& sample) override { inner_->append_sample(sample); }
   void note_cpu(const trace::CpuChange& change) override { inner_->note_cpu(change); }
-  void rename(const std::string& name) override { inner_->rename(name); }
   std::span<const OpenCall> open_calls() const override { return open_; }
   std::uint64_t call_count() const override { return inner_->call_count(); }
 
@@ -372,6 +371,7 @@ class WatchedWriter final : public trace::Writer {
     feed_.finish();
   }
 
+  void add_renaming(const trace::Renaming& renaming) override { inner_->add_renaming(renaming); }
   void add_enum_definition(const std::string& text) override { inner_->add_enum_definition(text); }
   trace::StackId add_stack(const trace::StackNode& node) override {
     return inner_->add_stack(node);

@@ -4,6 +4,7 @@
 
 #include "utils/log.h"
 #include "utils/text.h"
+#include "views/text/format.h"
 
 namespace mixtrace::views {
 namespace {
@@ -18,7 +19,7 @@ bool hides_samples_of(const trace::Reader& one, const trace::Reader& another) {
 
 std::string origin_line(const DiffSide& side) {
   return fmt::format("{}\t(from {})", printable(side.directory),
-                     printable(side.reader.metadata().start.command_line));
+                     printable(command_line_text(side.reader.metadata().start)));
 }
 
 Selection for_base(Selection selection, bool drops_samples) {

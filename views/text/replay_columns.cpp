@@ -73,9 +73,15 @@ ReplayColumns::ReplayColumns(const analysis::Scope& scope, std::vector<Kind> kin
   for (const analysis::Task& task : scope.tasks()) {
     for (const trace::StreamId id : task.streams) task_of_stream_[index_of(id)] = tasks_.size();
     tasks_.push_back({task.rank == trace::kNoRank ? "    -" : fmt::format("{:5}", task.rank),
-                      fmt::format("[{:7}]", task.tid),
-                      fmt::format("{:>15}", printable(task.name))});
-    longest_cell = std::max(longest_cell, tasks_.back().name.size());
+                      fmt::format("[{:7}]", task.tid)});
+  }
+  for (const trace::Stream& stream : scope.metadata().streams) {
+    std::vector<trace::FormerName>& cells = task_names_.emplace_back(stream.former_names);
+    cells.push_back({UINT64_MAX, stream.name});
+    for (trace::FormerName& cell : cells) {
+      cell.name = fmt::format("{:>15}", printable(cell.name));
+      longest_cell = std::max(longest_cell, cell.name.size());
+    }
   }
   for (const trace::Module& module : scope.metadata().modules) {
     module_names_.push_back(module_cell(file_name(module.path)));
@@ -127,7 +133,7 @@ char* ReplayColumns::put(char* to, const Step& step, trace::Nanos duration) {
         to = put_duration(to, since(time_zero_), colour_);
         break;
       case Kind::kTask:
-        to = put_text(to, task.name);
+        to = put_task_name(to, step);
         break;
       case Kind::kModule:
         to = put_module(to, step);
@@ -147,6 +153,12 @@ char* ReplayColumns::put_address(char* to, const Step& step, trace::Nanos durati
   const trace::Session& session =
       scope_.metadata().sessions[index_of(scope_.stream(step.stream).session)];
   return put_hex(to, analysis::process_address(session, function, step.time), kWidth);
+}
+
+char* ReplayColumns::put_task_name(char* to, const Step& step) const {
+  const std::vector<trace::FormerName>& cells = task_names_[index_of(step.stream)];
+  const auto is_over = [&](const trace::FormerName& cell) { return cell.until <= step.time; };
+  return put_text(to, std::partition_point(cells.begin(), cells.end() - 1, is_over)->name);
 }
 
 char* ReplayColumns::put_module(char* to, const Step& step) const {

@@ -41,12 +41,12 @@ class ReplayColumns {
   struct TaskState {
     std::string rank;
     std::string tid;
-    std::string name;
     std::optional<trace::Nanos> previous_row;
     std::optional<std::uint32_t> order;
   };
 
   char* put_address(char* to, const analysis::Step& step, trace::Nanos duration) const;
+  char* put_task_name(char* to, const analysis::Step& step) const;
   char* put_module(char* to, const analysis::Step& step) const;
 
   const analysis::Scope& scope_;
@@ -57,6 +57,7 @@ class ReplayColumns {
   std::vector<TaskState> tasks_;
   std::vector<std::uint32_t> task_of_stream_;
   std::uint32_t tasks_seen_ = 0;
+  std::vector<std::vector<trace::FormerName>> task_names_;  // By stream, as cells.
   std::vector<std::string> module_names_;
 };
 

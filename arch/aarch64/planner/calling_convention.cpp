@@ -119,10 +119,11 @@ std::optional<std::uint8_t> register_named(std::string_view name) {
 
 bool passes_arguments(std::uint8_t /*number*/) { return true; }
 
-std::optional<std::uint8_t> register_of_dwarf(unsigned number) {
+std::optional<std::uint8_t> register_of_dwarf(unsigned number, std::uint32_t value_size) {
   constexpr unsigned kFirstVector = 64;
   if (number < kArgumentRegisters) return number;
-  if (number - kFirstVector < kArgumentRegisters) return machine::kD0 + number - kFirstVector;
+  if (number - kFirstVector < kArgumentRegisters)
+    return first_vector_register(value_size) + number - kFirstVector;
   return std::nullopt;
 }
 

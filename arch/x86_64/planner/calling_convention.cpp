@@ -139,7 +139,7 @@ bool passes_arguments(std::uint8_t number) {
   return number != machine::kRax && number != machine::kSt0;
 }
 
-std::optional<std::uint8_t> register_of_dwarf(unsigned number) {
+std::optional<std::uint8_t> register_of_dwarf(unsigned number, std::uint32_t /*value_size*/) {
   constexpr unsigned kIntegers[] = {5, 4, 1, 2, 8, 9};
   constexpr unsigned kFirstVector = 17;
   if (number - kFirstVector < kVectorArguments) return kXmm0 + number - kFirstVector;
