@@ -79,14 +79,18 @@ void pop_returned(Thread& thread, const machine::EntryRegisters* registers,
                   const Bytes* result = nullptr) {
   Frame& frame = *thread.top;
   const bool is_on_trial = (frame.info.flags & SiteInfo::kOnTrial) != 0;
-  const Ticks now = frame.kept || is_on_trial ? read_clock() : 0;
+  Ticks now = frame.kept || is_on_trial ? read_clock() : 0;
   if (is_on_trial) end_trial(frame, now - frame.trial_start);
   if (hooks_rest() && frame.kept && may_lack_resting_callers(thread, now, required_ticks(thread))) {
     find_resting_calls(thread, frame.kind != FrameKind::kReported ? &frame : nullptr);
     if (thread.top != &frame) return;  // It was on another stack, and has been closed.
   }
-  if (now >= thread.off_cpu.next_reading) [[unlikely]]
-    log_time_off_cpu(thread, read_off_cpu_meter(thread, Moment::now()), now);
+  if (now >= thread.off_cpu.next_reading && frame.kept &&
+      now - thread.held[-1].time >= thread.min_duration) [[unlikely]] {
+    const TimeOffCpu off_cpu = read_off_cpu_meter(thread, Moment::now());
+    now = read_clock();  // Asking for its CPU time can get the thread pre-empted.
+    log_time_off_cpu(thread, off_cpu, now);
+  }
   // Whatever called it has been marked, so the calls that are found next have begun since.
   if ((frame.info.flags & SiteInfo::kChecked) != 0)
     thread.last_look = std::max(now, thread.last_look);
@@ -331,6 +335,9 @@ Ticks estimate_start(Frame& call, StartWindow window, const Frame& caller,
 Frame* begin_call(Thread& thread, const NewCall& call) {
   if (thread.is_look_due) [[unlikely]] {
     thread.until_sample = kCallsPerTrial;
+    find_resting_calls(thread);
+  } else if (call.kind == FrameKind::kEntryOnly && (call.info.flags & SiteInfo::kSetjmp) == 0) {
+    // Such a call, as of swapcontext or vfork, may leave this stack where no look can see it.
     find_resting_calls(thread);
   }
   const CostSample sample(thread, call.info);

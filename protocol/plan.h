@@ -168,6 +168,8 @@ enum class SystemBinding : std::uint8_t {
   kFexecve,
   kPthreadCreate,
   kPthreadSigmask,
+  kCallTlsDestructors,
+  kMlockall,
   kSigprocmask,  // Only in a C library where it does not call the one before.
   kSyscall,
   kPrctl,

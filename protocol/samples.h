@@ -40,9 +40,13 @@ class StackEntry {
   std::uint64_t word_ = 0;
 };
 
-// The record's type. Where the kernel tells of no switches, a thread also measures its time off the
-// CPU. Those two kinds hold just that time, as 64 bits of nanoseconds.
-enum class SampleKind : std::uint16_t { kStack, kAsleep, kPreempted };
+// The record's type. All but the first hold just a time, as 64 bits of nanoseconds.
+enum class SampleKind : std::uint16_t {
+  kStack,
+  kAsleep,  // These two are time off the CPU, for where the kernel tells of no switches.
+  kPreempted,
+  kAsLast,  // CPU time at the thread's end, which counts as its last sample does.
+};
 
 struct SampleHead {
   // The thread's CPU time that the sample stands for. If it is 0, the sample only serves as the

@@ -14,6 +14,7 @@ namespace mixtrace::runtime {
 namespace {
 
 constexpr std::uint64_t kNanosPerSecond = 1'000'000'000;
+constexpr long kSecondsForEver = 1'000'000'000;  // Much more would overflow.
 
 // Null unless the signal has made a timed system call fail.
 const protocol::Wait* interrupted_wait(const ucontext_t& context) {
@@ -41,7 +42,7 @@ std::optional<Timeout> in_millis(std::uint64_t argument) {
 
 std::optional<Timeout> in_timespec(std::uint64_t argument, long result) {
   const auto* const time = reinterpret_cast<const timespec*>(argument);
-  if (time == nullptr) return std::nullopt;
+  if (time == nullptr || time->tv_sec > kSecondsForEver) return std::nullopt;
   return Timeout{time->tv_sec * kNanosPerSecond + time->tv_nsec, result};
 }
 
@@ -49,7 +50,7 @@ std::optional<Timeout> of_socket(std::uint64_t descriptor, int option, long resu
   timeval time{};
   socklen_t size = sizeof time;
   system_call(SYS_getsockopt, descriptor, SOL_SOCKET, option, &time, &size);
-  if (time.tv_sec == 0 && time.tv_usec == 0) return std::nullopt;
+  if ((time.tv_sec == 0 && time.tv_usec == 0) || time.tv_sec > kSecondsForEver) return std::nullopt;
   return Timeout{time.tv_sec * kNanosPerSecond + time.tv_usec * 1000, result};
 }
 

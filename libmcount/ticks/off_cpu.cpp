@@ -19,9 +19,9 @@ constexpr std::uint64_t kLeastNanos = 10'000;
 constexpr std::uint64_t kLeastNanosBetweenReadings = 200'000;
 
 OffCpuMeter reading(const Thread& thread, Moment now) {
-  const std::uint64_t nanos = read_nanos(CLOCK_MONOTONIC) - now.cpu_nanos;
   rusage usage{};
   system_call(SYS_getrusage, RUSAGE_THREAD, &usage);
+  const std::uint64_t nanos = read_nanos(CLOCK_MONOTONIC) - now.cpu_nanos;
   return {now.time + std::max(thread.min_duration / 2, nanos_to_ticks(kLeastNanosBetweenReadings)),
           nanos, static_cast<std::uint64_t>(usage.ru_nvcsw)};
 }

@@ -6,6 +6,7 @@
 #include "libmcount/threads.h"
 #include "libmcount/ticks/stack_walk.h"
 #include "libmcount/ticks/tick_signal.h"
+#include "libmcount/ticks/timer.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -66,6 +67,13 @@ int on_pthread_create(pthread_t* thread, const pthread_attr_t* attributes, Routi
   return error;
 }
 
+// The C library calls it as each thread ends. The destructors may throw or exit, so they come last.
+void on_call_tls_destructors() {
+  account_for_last_period();
+  bound<void (*)()>(protocol::binding(SystemBinding::kCallTlsDestructors))();
+}
+
+MIXTRACE_STAND_IN(protocol::binding(SystemBinding::kCallTlsDestructors), on_call_tls_destructors);
 MIXTRACE_STAND_IN(protocol::binding(SystemBinding::kPthreadCreate), on_pthread_create);
 
 }  // namespace

@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <ctime>
+#include <utility>
 
 #include "libmcount/channel.h"
 #include "libmcount/event_log.h"
+#include "libmcount/filters.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/look.h"
@@ -17,6 +19,8 @@ namespace mixtrace::runtime {
 namespace {
 
 using protocol::SampleHead;
+
+constexpr long kNanosToFirstTick = 100'000;  // So that a short thread has a sample too.
 
 bool uses_perf(const Thread& thread) { return thread.timer.perf.clock >= 0; }
 
@@ -57,7 +61,7 @@ void create_posix_timer(Thread& thread) {
   timer.has_posix =
       system_call(SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, &event, &timer.posix) == 0;
   const timespec interval{0, static_cast<long>(process.settings.ticks.kernel_tick / 2)};
-  const itimerspec times{interval, interval};
+  const itimerspec times{interval, {0, kNanosToFirstTick}};
   if (timer.has_posix) system_call(SYS_timer_settime, timer.posix, 0, &times, nullptr);
   timer.system_accounted = system_nanos();
 }
@@ -115,6 +119,8 @@ void take_sample(Thread& thread, ucontext_t& context, Moment now, SampleHead wei
   const TimeOffCpu off_cpu = read_off_cpu_meter(thread, now);
   Ticks date = now.time;
   if (off_cpu.nanos != 0) {
+    now.time = read_clock();
+    thread.credit = -1;  // Or the next call would begin at a reading from before that time.
     date = before_calls_younger_than(thread, nanos_to_ticks(off_cpu.nanos) + thread.min_duration,
                                      now.time);
   }
@@ -204,6 +210,20 @@ bool handle_tick(const siginfo_t& info, ucontext_t& context) {
   }
   take_sample(thread, context, now, weight);
   return true;
+}
+
+void account_for_last_period() {
+  const ThreadAccess access(0);
+  if (!access || is_borrower() || !is_tracing()) return;
+  Thread& thread = *access;
+  const BlockedSignals blocked;
+  const Moment now = Moment::now();
+  const std::uint64_t nanos =
+      now.cpu_nanos - std::exchange(thread.timer.cpu_accounted, now.cpu_nanos);
+  // More would mean that it has had no ticks.
+  if (nanos > 2 * period_of(thread)) return;
+  log_sample(thread, now.time,
+             {static_cast<std::uint16_t>(protocol::SampleKind::kAsLast), &nanos, sizeof nanos});
 }
 
 void look_if_due(std::uint64_t stack_pointer) {

@@ -19,6 +19,9 @@ void stop_timer(Thread& thread);
 // Handles the signal if it is from the calling thread's timer. Returns whether it is.
 bool handle_tick(const siginfo_t& info, ucontext_t& context);
 
+// The calling thread is about to end, so no tick will stand for its time since the last one.
+void account_for_last_period();
+
 // Before an exception is thrown, as no call can be marked while it is in flight.
 void look_if_due(std::uint64_t stack_pointer);
 

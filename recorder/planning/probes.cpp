@@ -152,6 +152,7 @@ void choose_probes(LoadedModule& module) {
     add_stand_in(module, "execve", protocol::binding(protocol::SystemBinding::kExecve));
     add_stand_in(module, "execveat", protocol::binding(protocol::SystemBinding::kExecveat));
     add_stand_in(module, "fexecve", protocol::binding(protocol::SystemBinding::kFexecve));
+    add_stand_in(module, "mlockall", protocol::binding(protocol::SystemBinding::kMlockall));
     for (const SystemProbe& probe : system_probes()) add_system_probe(module, probe);
   }
   if (is_thread_library(elf.soname())) follow_thread_names(module);
@@ -196,6 +197,9 @@ void choose_tick_probes(LoadedModule& module) {
   if (is_thread_library(module.file->elf().soname()))
     add_stand_in(module, "pthread_create",
                  protocol::binding(protocol::SystemBinding::kPthreadCreate));
+  if (is_c_library(module.file->elf().soname()))
+    add_stand_in(module, "__call_tls_dtors",
+                 protocol::binding(protocol::SystemBinding::kCallTlsDestructors));
   if (module.unwind_resume == 0 || !module.may_rest) return;
   for (const char* name : {"_Unwind_RaiseException", "_Unwind_Resume_or_Rethrow",
                            "_Unwind_ForcedUnwind", "_Unwind_Backtrace"}) {

@@ -13,13 +13,12 @@ bool RawSampleReader::add(trace::Nanos time, protocol::SampleKind kind, std::str
                           std::uint32_t function_count) {
   time_ = std::max(time_, time);
   return kind == protocol::SampleKind::kStack ? add_stack(bytes, function_count)
-                                              : add_time_off_cpu(kind, bytes);
+                                              : add_bare_time(kind, bytes);
 }
 
-bool RawSampleReader::add_time_off_cpu(protocol::SampleKind kind, std::string_view bytes) {
+bool RawSampleReader::add_bare_time(protocol::SampleKind kind, std::string_view bytes) {
   protocol::SampleHead head{.shared = static_cast<std::uint32_t>(depth_)};
-  if (kind > protocol::SampleKind::kPreempted || bytes.size() != sizeof head.cpu_nanos)
-    return false;
+  if (kind > protocol::SampleKind::kAsLast || bytes.size() != sizeof head.cpu_nanos) return false;
   std::memcpy(&head.cpu_nanos, bytes.data(), sizeof head.cpu_nanos);
   batch_.samples.push_back({time_, head, 0, kind});
   return true;

@@ -37,7 +37,7 @@ class RawSampleReader {
 
  private:
   bool add_stack(std::string_view bytes, std::uint32_t function_count);
-  bool add_time_off_cpu(protocol::SampleKind kind, std::string_view bytes);
+  bool add_bare_time(protocol::SampleKind kind, std::string_view bytes);
 
   RawBatch batch_;
   std::size_t depth_ = 0;  // Of the last stack.

@@ -52,10 +52,19 @@ std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thre
     thread.described = std::min(thread.described, thread.steps.size());
     for (std::size_t count = 0; count < entry_count; count++) thread.steps.push_back({*entry++});
     if (head.cpu_nanos == 0) continue;
-    if (kind != protocol::SampleKind::kStack) {
-      samples.push_back({.time = time, .cpu = head.cpu_nanos, .stack = stack_off_cpu(kind)});
+    if (kind == protocol::SampleKind::kAsLast) {
+      if (!thread.last_sample) continue;
+      samples.push_back(*thread.last_sample);
+      samples.back().cpu = head.cpu_nanos;
+      samples.back().system = 0;
       continue;
     }
+    if (kind != protocol::SampleKind::kStack) {
+      samples.push_back({.time = time, .cpu = head.cpu_nanos, .stack = stack_off_cpu(kind)});
+      if (thread.last_sample) thread.last_sample->time = time;
+      continue;
+    }
+    thread.last_sample.reset();
     describe_steps(thread, time);
     const std::span<const ShownFrame> frames =
         builder_.build(thread.steps, head.python_line, filters);
@@ -66,6 +75,7 @@ std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thre
                        .system = head.system_nanos,
                        .stack = table_.stack_of(frames, thread.last_stack),
                        .line = table_.line_of(frames)});
+    thread.last_sample = samples.back();
   }
   return samples;
 }

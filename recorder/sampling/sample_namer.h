@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "recorder/sampling/code_index.h"
@@ -21,6 +22,8 @@ class SampleNamer {
     std::size_t described = 0;  // How many of the steps have their code or call filled in.
     std::vector<StackTable::Step> last_stack;
     std::vector<HiddenCallWatch::Run> unhooked_runs;
+    // On the CPU, but at the time of the last of any kind.
+    std::optional<trace::Sample> last_sample;
   };
 
   SampleNamer(const Config& config, ModuleService& modules, trace::Writer& writer)

@@ -94,6 +94,7 @@ def run(box, app, scenario, options=OPTIONS, **how):
         ("spawn", "scenario outer inner", 1),
         ("altstack", "scenario outer inner", 1),
         ("nodefer", "scenario outer inner", 1),
+        ("switch", "leave_the_stack outer inner switch_away swapcontext", 1),
         ("abandon", "scenario outer inner", 1),
     ],
     ids=lambda value: value if str(value).isalpha() else "",
@@ -102,6 +103,13 @@ def test_a_slow_call_is_kept_at_its_true_depth(box, app, scenario, path, count):
     trace = run(box, app, scenario)
     assert paths(trace, path.split()[0])[path] == count
     assert "WARN" not in trace.run.stderr
+
+
+@native_only
+def test_the_resting_callers_of_vfork_are_kept(box, app):
+    calls = run(box, app, "vfork").calls()
+    lending = next(call for call in calls if call.name == "vfork")
+    assert lending.stack()[-4:] == ["outer", "inner", "lend_to_child", "vfork"]
 
 
 def test_threads_share_the_marks(box, app):
@@ -253,6 +261,46 @@ def test_without_perf_a_pre_emption_is_no_self_time(box, without_perf):
     assert own["radiate"] == pytest.approx(worker, abs=cpu / 10)
     assert own["push"] + own["deposit"] + own["smooth"] == pytest.approx(cpu - worker, abs=cpu / 10)
     assert own["linux:schedule (pre-empted)"] > cpu / 4
+
+
+@native_only
+def test_without_perf_the_call_after_a_slow_one_is_not_blamed(box, without_perf):
+    source = """
+        #define TRACED __attribute__((noipa))
+        volatile long sink, one = 1;
+        TRACED void work(void) { for (long i = 0; i < 3000000; i++) sink = sink * 3 + 1; }
+        TRACED void tiny(void) { for (long i = 0; i < one; i++) sink++; }
+        int main(void) { for (int i = 0; i < 100; i++) work(), tiny(); }
+    """
+    rival = ["sh", "-c", "while :; do :; done"]
+    own = shares_without_perf(box, without_perf, box.compile(source, "-O2"), beside=rival)
+    assert own["tiny"] < own["work"] / 5
+
+
+@native_only
+def test_short_threads_have_all_their_time(box):
+    source = """
+        #include <pthread.h>
+        #include <stdio.h>
+        #include <time.h>
+        long nanos(void) {
+          struct timespec time;
+          clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+          return time.tv_sec * 1000000000 + time.tv_nsec;
+        }
+        void* task(void* unused) {
+          while (nanos() < 950000) for (volatile int i = 0; i < 10000; i++) {}
+          return unused;
+        }
+        int main(void) {
+          pthread_t thread;
+          for (int i = 0; i < 200; i++) pthread_create(&thread, 0, task, 0), pthread_join(thread, 0);
+        }
+    """
+    trace = box.record("-P task -t 1s", box.compile(source, "-pthread"))
+    rows = json.loads(trace.view("report", "--format=json").stdout)
+    (total,) = (row["total_ns"] for row in rows if row["function"] == "task")
+    assert 0.7 < total / (200 * 950_000) < 1.2
 
 
 @native_only

@@ -94,6 +94,29 @@ TRACED void run_fibers() {
   for (int turn = 0; turn < 8; turn++) swapcontext(&scheduler, &fibers[running = turn % 2]);
 }
 
+// While these run, the stack of the resting calls is switched out, or lent to a child.
+TRACED void compute_in_fiber() { compute(); }
+TRACED void switch_away() {
+  static char stack[256 << 10];
+  if (fibers[0].uc_link == nullptr) return;
+  fibers[0].uc_stack = {stack, 0, sizeof stack};
+  makecontext(&fibers[0], compute_in_fiber, 0);
+  swapcontext(&scheduler, &fibers[0]);
+}
+bool is_lending;
+TRACED void lend_to_child() {
+  // NOLINTNEXTLINE(bugprone-unsafe-functions,clang-analyzer-security.insecureAPI.vfork)
+  if (is_lending && vfork() == 0) usleep(slow_micros), _exit(0);  // NOLINT
+  sink = sink + 1;
+}
+TRACED void leave_the_stack(Action action) {
+  for (int i = 0; i < 400000; i++) outer(false, action);
+  getcontext(&fibers[0]);
+  fibers[0].uc_link = &scheduler;
+  is_lending = true;
+  outer(false, action);
+}
+
 struct Cleanup {
   ~Cleanup() { std::puts("cleaned up"); }
 };
@@ -213,6 +236,8 @@ TRACED void scenario(const std::string& what) {
     sigaction(SIGUSR1, &action, nullptr);
     outer(false, raise_signal);
   }
+  if (what == "switch") leave_the_stack(switch_away);
+  if (what == "vfork") leave_the_stack(lend_to_child);
   if (what == "abyss") descend(3000, true);
   if (what == "crowd") run_crowd();
   if (what == "altstack") set_bad_signal_stack(), outer(true, nothing);
