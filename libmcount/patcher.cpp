@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
+
 #include "libmcount/bindings.h"
 #include "libmcount/labels.h"
 #include "libmcount/probes/signals.h"
@@ -16,6 +18,7 @@ using protocol::Patch;
 using protocol::PlanHeader;
 
 constexpr std::uint64_t kLowestAddress = 0x10000;
+constexpr std::uint64_t kNearCode = 512 << 20;
 
 // An arena must be within `reach` of all from `begin` to `end`.
 struct Neighbourhood {
@@ -53,7 +56,13 @@ char* map_arena(const PlanHeader& header) {
   char* const arena =
       map_arena_in({header.begin, header.code_end, header.short_reach}, header.arena_size);
   if (arena != nullptr) return arena;
-  return map_arena_in({header.begin, header.end, header.reach}, header.arena_size);
+  if (char* const near_all =
+          map_arena_in({header.begin, header.end, header.reach}, header.arena_size))
+    return near_all;
+  // Arrays that lie gigabytes from the code are out of its own reach too. The planner checks.
+  return map_arena_in({header.begin, header.code_end,
+                       std::min(header.reach, header.code_end - header.begin + kNearCode)},
+                      header.arena_size);
 }
 
 bool apply_patch(const Patch& patch, AppliedPlan& applied) {

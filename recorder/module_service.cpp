@@ -235,12 +235,17 @@ void ModuleService::send_plan(const Connection& connection, LoadedModule& module
   std::unique_lock lock(mutex_);
   if (arena == 0) {
     return add_problem(
-        fmt::format("{} is not traced: there is no free address space within {} of all of it; "
-                    "raise `ulimit -v`, or build with smaller static arrays",
+        fmt::format("{} is not traced: there is no free address space within {} of its code; "
+                    "raise `ulimit -v`, or build with -pie",
                     name, byte_size(header->reach)));
   }
   const ModulePlan plan = write_plan(module, arena);
-  if (plan.out_of_reach > 0) {
+  if (plan.out_of_reach > 0 && header->short_reach == 0) {
+    add_problem(fmt::format(
+        "{} in {} cannot be traced, as the data that they use first lie too far from the code; "
+        "build with -mcmodel=medium",
+        count_of(plan.out_of_reach, "function"), name));
+  } else if (plan.out_of_reach > 0) {
     add_problem(fmt::format(
         "{} in {} cannot be traced, with no free address space within {} and no room for a far "
         "branch; build with -fpatchable-function-entry=5, and without -fno-plt",

@@ -61,6 +61,8 @@ struct PlanWriter::Impl : PlanDraft {
     replacement.clear();
     Assembler assembler(replacement, placement.bias + address);
     write(assembler);
+    if (is_stub_unusable)
+      std::copy_n(read(address).begin(), replacement.size(), replacement.begin());
     return PlanDraft::patch(address, checked_size, replacement);
   }
 
@@ -72,6 +74,7 @@ struct PlanWriter::Impl : PlanDraft {
 
   Assembler start_stub(std::uint64_t address) {
     PlanDraft::start_stub(address);
+    is_stub_unusable = false;
     return {code.arena, placement.arena};
   }
 
@@ -81,7 +84,9 @@ struct PlanWriter::Impl : PlanDraft {
     const std::uint64_t start =
         relocate(decoder, instructions, placement.bias + address, out, moved, traps);
     note_moved(address, instructions.size());
-    return start;
+    is_stub_unusable = out.is_out_of_reach();
+    code.out_of_reach += is_stub_unusable ? 1 : 0;
+    return is_stub_unusable ? placement.bias + address : start;
   }
 
   struct Stub {
@@ -133,13 +138,14 @@ struct PlanWriter::Impl : PlanDraft {
 
   std::size_t sites_used = 0;
   Stub last_stub{};
+  bool is_stub_unusable = false;  // An operand is too far from it, so its patches change nothing.
   Decoder& decoder = Decoder::of_this_thread();
   std::vector<std::uint8_t> replacement;
 };
 
 std::uint64_t slot_branch_size() { return kSlotBranchSize; }
 
-// A displaced instruction's operand lies in the module too.
+// A displaced instruction's operand lies in the module too, though huge arrays may be beyond this.
 std::uint64_t PlanWriter::reach() { return (std::uint64_t{1} << 31) - (std::uint64_t{1} << 20); }
 std::uint64_t PlanWriter::short_reach() { return 0; }
 
@@ -288,6 +294,7 @@ bool PlanWriter::can_redirect(const Call& call, std::uint64_t entry) {
 
 void PlanWriter::redirect(const Call& call, std::uint64_t target) {
   const std::uint8_t opcode = impl_->read(call.address)[0];
+  impl_->is_stub_unusable = false;
   impl_->patch(call.address, call.size,
                [&](Assembler& out) { out.emit_relative({opcode}, target); });
 }

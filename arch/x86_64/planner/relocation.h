@@ -24,8 +24,16 @@ class Assembler : public CodeBuffer {
   void emit_relative(std::initializer_list<std::uint8_t> opcode, std::uint64_t target,
                      std::size_t trailing = 0) {
     emit(opcode);
-    emit_number(target - (here() + 4 + trailing), 4);
+    const auto distance = static_cast<std::int64_t>(target - (here() + 4 + trailing));
+    is_out_of_reach_ |= distance != static_cast<std::int32_t>(distance);
+    emit_number(distance, 4);
   }
+
+  // Then the code must not be run.
+  bool is_out_of_reach() const { return is_out_of_reach_; }
+
+ private:
+  bool is_out_of_reach_ = false;
 };
 
 // The size of the instructions that a patch of `patch_size` bytes displaces, or 0 if they cannot be
