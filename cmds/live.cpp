@@ -65,7 +65,7 @@ int run_live(const Options& options) {
   if (config.saves_nothing) return record_program(options, config);
   std::optional<TemporaryDirectory> temporary;
   if (!options.keep_recording) config.directory = temporary.emplace().path() + "/uftrace.data";
-  viewing.directory = config.directory;
+  config.on_directory = [&](const std::string& directory) { viewing.directory = directory; };
 
   const int program_status = record_program(options, config);
   const SignalCleanup on_signal([&] {

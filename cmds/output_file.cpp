@@ -7,6 +7,7 @@
 #include <cstdio>
 
 #include "utils/error.h"
+#include "utils/written_file.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -39,6 +40,7 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::keep() {
+  if (!is_fully_written(fd_.get())) throw cannot_write(path_);
   if (!draft_.empty() && ::rename(draft_.c_str(), path_.c_str()) != 0) throw cannot_write(path_);
   draft_.clear();
 }

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <csignal>
 #include <cstdlib>
 #include <string_view>
@@ -19,6 +20,7 @@
 #include "trace/saved_symbols.h"
 #include "utils/environment.h"
 #include "utils/log.h"
+#include "utils/written_file.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -85,7 +87,8 @@ void show(const Options& options, const std::function<void(views::Output&)>& wri
                     {.colour = colour, .interactive = terminal, .html = options.html});
   write(out);
   out.finish();
-  if (file) file->keep();
+  if (file) return file->keep();
+  if (!is_fully_written(fd)) throw Error("cannot write the output", errno_text(errno));
 }
 
 void show_trace(const Options& options,

@@ -71,10 +71,11 @@ Strings traced_environment(const Config& config, const Program& program, const s
 SignalInbox::SignalInbox() {
   sigset_t signals;
   ::sigemptyset(&signals);
-  for (const int number :
-       {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE, SIGXFSZ}) {
+  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
+                           SIGPIPE, SIGXFSZ, SIGXCPU, SIGPWR, SIGTSTP, SIGCONT}) {
     ::sigaddset(&signals, number);
   }
+  for (int number = SIGRTMIN; number <= SIGRTMAX; number++) ::sigaddset(&signals, number);
   ::sigprocmask(SIG_BLOCK, &signals, &original_mask_);
   // Were SIGCHLD ignored, the program's exit status would be thrown away.
   const struct sigaction default_action {};

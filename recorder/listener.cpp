@@ -9,6 +9,7 @@
 #include <system_error>
 #include <utility>
 
+#include "recorder/limits.h"
 #include "utils/error.h"
 #include "utils/log.h"
 
@@ -48,6 +49,7 @@ bool Listener::add_worker() {
     if (worker.has_ended) worker.thread.join();
     return worker.has_ended;
   });
+  if (workers_.size() >= most_requests_at_once()) return false;
   Worker& worker = workers_.emplace_back();
   try {
     worker.thread = std::thread([this, &worker] { work(worker); });
@@ -68,7 +70,7 @@ void Listener::work(Worker& worker) {
     lock.lock();
     if (!peer || is_shut_) continue;
     worker.peer = std::move(peer);
-    // At the limit on threads, the next request waits for this one.
+    // At the limit on threads or descriptors, the next request waits for this one.
     if (--idle_count_ == 0) add_worker();
     lock.unlock();
     serve_peer(worker.peer.get());
@@ -80,7 +82,7 @@ void Listener::work(Worker& worker) {
   worker.has_ended = true;
 }
 
-void Listener::serve_peer(int fd) const {
+void Listener::serve_peer(int fd) {
   ucred peer{};
   socklen_t size = sizeof peer;
   if (::getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != ::geteuid())
@@ -90,7 +92,8 @@ void Listener::serve_peer(int fd) const {
   } catch (const PeerGone&) {
     log::debug(fmt::format("process {} ended during a request", peer.pid));
   } catch (const std::exception& error) {
-    log::warn(error.what());
+    const std::lock_guard lock(mutex_);
+    if (failures_.insert(error.what()).second) log::warn(error.what());
   }
 }
 

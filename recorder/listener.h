@@ -8,6 +8,7 @@
 #include <functional>
 #include <list>
 #include <mutex>
+#include <set>
 #include <string>
 #include <thread>
 
@@ -40,7 +41,7 @@ class Listener {
 
   bool add_worker();  // With the lock held.
   void work(Worker& worker);
-  void serve_peer(int fd) const;
+  void serve_peer(int fd);
 
   std::string name_;
   UniqueFd fd_;
@@ -48,6 +49,7 @@ class Listener {
 
   std::mutex mutex_;
   std::list<Worker> workers_;
+  std::set<std::string> failures_;  // Each is told once.
   int idle_count_ = 0;
   bool is_shut_ = false;
 };

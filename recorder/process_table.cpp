@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "recorder/crash_report.h"
+#include "recorder/limits.h"
 #include "recorder/planning/known_functions.h"
 #include "recorder/proc_files.h"
 #include "utils/files.h"
@@ -141,7 +142,7 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
                                                                   .executable = executable}),
                                   .runtime_begin = hello.runtime_begin,
                                   .runtime_end = hello.runtime_end};
-  process->pidfd = UniqueFd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0)));
+  process->pidfd = unless_scarce(UniqueFd(static_cast<int>(::syscall(SYS_pidfd_open, pid, 0))));
   protocol::Settings settings = settings_;
   {
     const std::lock_guard lock(mutex_);

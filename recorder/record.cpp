@@ -9,6 +9,7 @@
 #include "recorder/job/job_role.h"
 #include "recorder/kernel/kernel_choice.h"
 #include "recorder/kernel/kernel_watch.h"
+#include "recorder/limits.h"
 #include "recorder/overhead.h"
 #include "recorder/proc_files.h"
 #include "recorder/saved_files.h"
@@ -82,14 +83,6 @@ void print_times(const trace::RecordingEnd& end) {
                                line("user time", end.user_time));
 }
 
-// Each live process costs us a descriptor. The program has its own limits by now.
-void raise_descriptor_limit() {
-  rlimit limit{};
-  if (::getrlimit(RLIMIT_NOFILE, &limit) != 0) return;
-  limit.rlim_cur = limit.rlim_max;
-  ::setrlimit(RLIMIT_NOFILE, &limit);
-}
-
 // What the user should hear of. Losses go into the trace too.
 RankNote note_results(const Config& config, const Results& results, const Selector& selector,
                       ModuleService& modules, trace::Writer& writer) {
@@ -109,31 +102,41 @@ RankNote note_results(const Config& config, const Results& results, const Select
   return note;
 }
 
-int exit_status(const Outcome& outcome) {
+int exit_status(const Outcome& outcome, const SignalRelay& relay) {
   const int status = outcome.wait_status.value_or(0);
-  return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+  if (!WIFSIGNALED(status)) return WEXITSTATUS(status);
+  return WTERMSIG(status) == SIGINT && relay.has_had_interrupt() ? kInterrupted
+                                                                 : 128 + WTERMSIG(status);
+}
+
+// For a program that runs without us.
+Outcome await_program(int pid, const SignalInbox& signals, SignalRelay& relay) {
+  constexpr int kMillisWhileRelaying = 20;
+  Outcome outcome{.wait_status = 0};
+  while (::wait4(pid, &*outcome.wait_status, WNOHANG, &outcome.usage) == 0) {
+    pollfd source{.fd = signals.fd(), .events = POLLIN};
+    ::poll(&source, 1, relay.is_idle() ? -1 : kMillisWhileRelaying);
+    for (signalfd_siginfo info{}; ::read(signals.fd(), &info, sizeof info) == sizeof info;) {
+      relay.add(info);
+    }
+    relay.follow_stop();
+    relay.pass_on_due();
+  }
+  return outcome;
 }
 
 // --nop. A runtime that has no recorder patches nothing, and its mcount is empty.
 int run_unrecorded(const Config& config, const Program& program, const std::string& runtime,
                    const Clock& clock) {
   const SignalInbox signals;
+  SignalRelay relay;
   const trace::Nanos started = clock.now();
   const int pid = launch(config, program, {.arguments = config.command, .is_traced = false},
                          runtime, "", signals);
-  Outcome outcome{.wait_status = 0};
-  while (::wait4(pid, &*outcome.wait_status, WNOHANG, &outcome.usage) == 0) {
-    pollfd source{.fd = signals.fd(), .events = POLLIN};
-    ::poll(&source, 1, -1);
-    // A terminal signals the program too.
-    for (signalfd_siginfo info{}; ::read(signals.fd(), &info, sizeof info) == sizeof info;) {
-      if (info.ssi_code == SI_USER && static_cast<int>(info.ssi_pid) != pid) {
-        ::kill(pid, static_cast<int>(info.ssi_signo));
-      }
-    }
-  }
+  relay.program_started(pid);
+  const Outcome outcome = await_program(pid, signals, relay);
   if (config.print_time) print_times(describe_end(outcome, clock.now() - started));
-  return exit_status(outcome);
+  return exit_status(outcome, relay);
 }
 
 // The program runs by now, so it is recorded even without an agent.
@@ -158,6 +161,7 @@ int record(const Config& config) {
   const std::string runtime = find_runtime(config);
 
   if (config.saves_nothing) return run_unrecorded(config, program, runtime, clock);
+  check_limits();
   if (config.agent) prepare_agent_directory();
   JobRole role(config, program);
   const SignalInbox signals;
@@ -169,23 +173,27 @@ int record(const Config& config) {
   start.why_no_perf_timer = selector.ticks().why_no_perf;
   if (config.before_start) config.before_start(start);
   const std::string directory = role.prepare_directory();
+  if (config.on_directory) config.on_directory(role.directory());
   std::unique_ptr<trace::Writer> writer =
       trace::create_trace(directory, start, {.max_size = config.max_size});
   if (config.wrap_writer) writer = config.wrap_writer(std::move(writer));
   save_time_filter(directory, start.time_filter);
   ModuleService modules(config, selector, files, *writer, control);
 
+  Invocation invocation = role.invocation();
+  SignalRelay relay;
   const trace::Nanos started = clock.now();
-  const int pid = launch(config, program, role.invocation(), runtime, listener.name(), signals);
+  const int pid = launch(config, program, std::move(invocation), runtime, listener.name(), signals);
+  relay.program_started(pid);
   role.program_started(pid);
-  raise_descriptor_limit();
+  raise_own_limits();
   KernelWatch kernel(config, program.is_launcher ? 0 : pid, clock,
                      std::bind_front(&ModuleService::add_pseudo_function, &modules));
   ProcessTable processes(config, pid, clock, control, *writer, modules, kernel);
   std::unique_ptr<Agent> agent = config.agent ? start_agent(pid, modules) : nullptr;
   const Outcome outcome =
       Supervisor(pid, std::string(file_name(program.path)),
-                 {signals, listener, control, *writer, modules, processes}, role.is_rank())
+                 {signals, relay, listener, control, *writer, modules, processes}, role.is_rank())
           .run();
   agent.reset();
 
@@ -202,7 +210,9 @@ int record(const Config& config) {
   end.overhead = estimate_overhead(config, results.rings, clock, control.page(), modules);
   RankNote note = note_results(config, results, selector, modules, *writer);
   kernel.finish(*writer, end, note.warnings);
+  const bool had_failed = !writer->failure().empty();
   writer->finish(end);
+  if (!had_failed && !writer->failure().empty()) note.warnings.push_back(writer->failure());
   if (program.file != nullptr && !role.is_rank() && config.max_size == 0 &&
       writer->failure().empty()) {
     export_symbols(directory, *program.file, config.source_lines);
@@ -210,8 +220,8 @@ int record(const Config& config) {
   if (config.print_time) print_times(end);
   note.figures = figures_of(results, *writer, directory);
   role.conclude(std::move(note));
-  give_to_sudo_user(role.is_rank() ? directory : config.directory);
-  return exit_status(outcome);
+  give_to_sudo_user(directory);
+  return exit_status(outcome, relay);
 }
 
 }  // namespace mixtrace::recorder

@@ -74,10 +74,17 @@ struct Config {
   bool is_sent = false;  // The directory is temporary, and each rank has its own.
   // Called once the program has been found fit, and before the directory is touched.
   std::function<void(trace::RecordingStart&)> before_start;
+  // With the one that the run has been given, which is not `directory` if that is in use.
+  std::function<void(const std::string&)> on_directory;
   std::function<std::unique_ptr<trace::Writer>(std::unique_ptr<trace::Writer>)> wrap_writer;
 };
 
-// Runs the program and writes its trace. Returns the program's exit code, or 128 + N for signal N.
+// A shell ends its loop or script after Ctrl-C only if the command has died of SIGINT. This status
+// tells main() to do so.
+inline constexpr int kInterrupted = -2;
+
+// Runs the program and writes its trace. Returns the program's exit code, 128 + N for signal N, or
+// kInterrupted.
 // Throws Error if it cannot start, and trace::DirectoryError if the data directory is the cause.
 int record(const Config& config);
 

@@ -24,8 +24,6 @@ using std::chrono::steady_clock;
 
 constexpr auto kTick = 250ms;
 constexpr auto kShortTick = 20ms;
-// A signal to our process group has reached the program too, and may be about to end it.
-constexpr auto kRelayDelay = 50ms;
 constexpr auto kTimeToObeyInterrupt = 1s;
 // A program that ends this soon after the finish trigger still passes its status on.
 constexpr auto kTimeToEndAfterFinish = 1s;
@@ -62,24 +60,18 @@ void Supervisor::report_stacks(const std::string& heading, int pid, bool aloud) 
 void Supervisor::read_signals() {
   for (signalfd_siginfo info{}; ::read(parts_.signals.fd(), &info, sizeof info) == sizeof info;) {
     const auto signal = static_cast<int>(info.ssi_signo);
+    parts_.relay.add(info);
     if (signal == SIGCHLD || signal == SIGPIPE || signal == SIGXFSZ) continue;
     // Whoever sent it may kill us next.
     parts_.processes.checkpoint_now();
     asked_to_stop_ |= asks_to_stop(signal);
-    // A terminal signals the whole group, and the program must not get back what it sent.
-    if (info.ssi_code != SI_KERNEL && static_cast<int>(info.ssi_pid) != pid_) {
-      relays_.push_back({signal, steady_clock::now() + kRelayDelay});
-    }
     if (signal == SIGINT) stacks_due_ = steady_clock::now() + kTimeToObeyInterrupt;
   }
 }
 
 void Supervisor::do_what_is_due() {
   const TimePoint now = steady_clock::now();
-  std::erase_if(relays_, [&](const Relay& relay) {
-    if (!outcome_ && relay.due <= now) ::kill(pid_, relay.signal);
-    return outcome_ || relay.due <= now;
-  });
+  parts_.relay.pass_on_due();
   if (stacks_due_ && *stacks_due_ <= now) {
     stacks_due_.reset();
     if (!outcome_) report_stacks(program_name_ + " is still running after SIGINT", 0);
@@ -100,6 +92,7 @@ void Supervisor::reap_program() {
   if (reaped == pid_) outcome.wait_status = status;
   if (reaped == 0 || (reaped < 0 && !has_ended(pid_, outcome.wait_status))) return;
   outcome_ = outcome;
+  parts_.relay.program_ended();
   status = outcome.wait_status.value_or(0);
   const int signal = WIFSIGNALED(status) ? WTERMSIG(status) : 0;
   // A closed pipe is the usual end of a program whose reader has had enough.
@@ -119,6 +112,7 @@ void Supervisor::wait_for_news(std::chrono::milliseconds timeout) {
   const int ready = ::poll(sources, std::size(sources), static_cast<int>(timeout.count()));
   if (sources[0].revents != 0) read_signals();
   reap_program();  // Under --keep-pid no signal tells of its end.
+  if (!is_rank_) parts_.relay.follow_stop();
   if (sources[1].revents != 0 || ready == 0) parts_.processes.close_ended(/*poll_all=*/ready == 0);
   do_what_is_due();
 }
@@ -169,7 +163,8 @@ bool Supervisor::leaves_after_finish() {
 
 Outcome Supervisor::run() {
   parts_.listener.start(std::bind_front(&ProcessTable::serve, &parts_.processes));
-  while (!outcome_ && !leaves_after_finish()) wait_for_news(relays_.empty() ? kTick : kShortTick);
+  while (!outcome_ && !leaves_after_finish())
+    wait_for_news(parts_.relay.is_idle() ? kTick : kShortTick);
   if (!outcome_) {
     log::note(
         fmt::format("the recording is finished; {} runs on as process {}", program_name_, pid_));

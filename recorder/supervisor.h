@@ -11,6 +11,7 @@
 #include "recorder/launch.h"
 #include "recorder/listener.h"
 #include "recorder/process_table.h"
+#include "recorder/signal_relay.h"
 
 namespace mixtrace::recorder {
 
@@ -24,6 +25,7 @@ class Supervisor {
  public:
   struct Parts {
     const SignalInbox& signals;
+    SignalRelay& relay;
     Listener& listener;
     const Control& control;
     trace::Writer& writer;
@@ -38,10 +40,6 @@ class Supervisor {
 
  private:
   using TimePoint = std::chrono::steady_clock::time_point;
-  struct Relay {
-    int signal;
-    TimePoint due;
-  };
 
   void wait_for_news(std::chrono::milliseconds timeout);
   void read_signals();
@@ -58,7 +56,6 @@ class Supervisor {
   const bool is_rank_;
   const TimePoint started_ = std::chrono::steady_clock::now();
   std::optional<Outcome> outcome_;
-  std::vector<Relay> relays_;
   std::optional<TimePoint> stacks_due_, leaving_due_;
   bool asked_to_stop_ = false;
   bool failure_reported_ = false;

@@ -1,6 +1,7 @@
 #include "recorder/writer_pool.h"
 
 #include <algorithm>
+#include <system_error>
 
 #include "utils/error.h"
 #include "utils/log.h"
@@ -35,7 +36,13 @@ void WriterPool::start_thread() {
 
 void WriterPool::add(std::shared_ptr<RingReader> ring) {
   const std::lock_guard lock(mutex_);
-  if (threads_.size() <= rings_.size() && threads_.size() < most_threads_) start_thread();
+  if (threads_.size() <= rings_.size() && threads_.size() < most_threads_) {
+    try {
+      start_thread();
+    } catch (const std::system_error&) {
+      if (threads_.empty()) throw;
+    }
+  }
   rings_.push_back(std::move(ring));
   rings_version_++;
 }

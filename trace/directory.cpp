@@ -24,7 +24,7 @@ constexpr std::string_view kUftraceMagic{"Ftrace!\0", 8};
 // What either tracer writes, as extended shell patterns.
 constexpr const char* kRecordedFiles =
     "@(info|task.txt|tables.dat|status.dat|events-+([0-9]).dat|default.opts|events.txt|kallsyms|"
-    "kernel_header|?(perf-cpu|kernel-cpu)+([0-9]).dat|sid-+([0-9a-f]).map|*.sym|*.dbg)";
+    "array-task|kernel_header|?(perf-cpu|kernel-cpu)+([0-9]).dat|sid-+([0-9a-f]).map|*.sym|*.dbg)";
 
 // Users write these, but they are parts of the trace and mean nothing without it.
 bool is_annotation(const std::string& name) { return name == "note.txt" || name == "extern.dat"; }

@@ -12,6 +12,7 @@
 #include "recorder/job/handover.h"
 #include "trace/job/claim.h"
 #include "trace/writer.h"
+#include "utils/environment.h"
 #include "utils/files.h"
 #include "utils/log.h"
 #include "utils/text.h"
@@ -42,6 +43,23 @@ std::optional<RankEnvironment> rank_of(const Config& config, const Program& prog
   return rank;
 }
 
+// Slurm, PBS Pro, Torque, Grid Engine, LSF and GNU parallel.
+trace::ArrayTask own_array_task(const Config& config) {
+  constexpr std::pair<const char*, const char*> kVariables[] = {
+      {"SLURM_ARRAY_JOB_ID", "SLURM_ARRAY_TASK_ID"},
+      {"PBS_ARRAY_ID", "PBS_ARRAY_INDEX"},
+      {"PBS_JOBID", "PBS_ARRAYID"},
+      {"JOB_ID", "SGE_TASK_ID"},
+      {"LSB_JOBID", "LSB_JOBINDEX"},
+      {"PARALLEL_PID", "PARALLEL_SEQ"}};
+  for (const auto& [array, task] : kVariables) {
+    const std::string id = variable(array);
+    if (!config.is_sent && !id.empty() && !variable(task).empty())
+      return {id.substr(0, id.find('[')), variable(task)};
+  }
+  return {};
+}
+
 // Our own options, without the program's.
 std::vector<std::string> own_words(const Config& config) {
   std::vector<std::string> words = config.words;
@@ -55,7 +73,10 @@ std::vector<std::string> own_words(const Config& config) {
 }  // namespace
 
 JobRole::JobRole(const Config& config, const Program& program)
-    : config_(config), program_(program), rank_(rank_of(config, program)) {
+    : config_(config),
+      program_(program),
+      rank_(rank_of(config, program)),
+      directory_(config.directory) {
   if (rank_) shield_.emplace();
   run_ = rank_ ? rank_->identity.run : "record " + random_name();
 }
@@ -72,35 +93,51 @@ std::string JobRole::expanded_directory() const {
   utsname names{};
   ::uname(&names);
   const std::string directory =
-      trace::expand_pattern(config_.directory, rank_ ? rank_->rank : 0, names.nodename);
+      trace::expand_pattern(directory_, rank_ ? rank_->rank : 0, names.nodename);
   return config_.outer ? (fs::path(config_.outer->working_directory) / directory).string()
                        : directory;
 }
 
 std::string JobRole::prepare_directory() {
   job_ = expanded_directory();
-  if (std::error_code ignored; trace::is_pattern(config_.directory)) {
+  if (std::error_code ignored; trace::is_pattern(directory_)) {
     fs::create_directories(fs::path(job_).parent_path(), ignored);
   }
-  if (!rank_) {
-    trace::prepare_directory(job_);
-    return job_;
+  trace::Claim claim{.directory = job_, .array_task = own_array_task(config_)};
+  std::string top;
+  if (rank_) {
+    claim.identity = rank_->identity;
+    claim.is_unique = rank_->is_unique;
+    claim.rank = rank_->rank;
+    claim.driver = config_.outer ? config_.outer->fingerprint : "";
+    top = job_ = trace::claim_rank(claim);
+    if (top != claim.directory && trace::number_in_name(file_name(top), trace::kLaunchPrefix))
+      top = fs::path(top).parent_path();
+  } else {
+    trace::ClaimedDirectory claimed = trace::claim_directory(claim);
+    top = job_ = claimed.path;
+    directory_lock_ = std::move(claimed.lock);
   }
-  job_ = trace::claim_rank({.directory = job_,
-                            .identity = rank_->identity,
-                            .is_unique = rank_->is_unique,
-                            .rank = rank_->rank,
-                            .driver = config_.outer ? config_.outer->fingerprint : ""});
-  return trace::rank_directory(job_, rank_->rank);
+  if (std::error_code ignored;
+      !top.ends_with(".old") && !fs::equivalent(top, claim.directory, ignored)) {
+    if (!rank_ || rank_->rank == 0) {
+      log::warn(fmt::format("{} is taken by a run that goes with this one, so this trace is in {}",
+                            claim.directory, top));
+    }
+    directory_ = top;
+  }
+  return rank_ ? trace::rank_directory(job_, rank_->rank) : job_;
 }
 
 Invocation JobRole::invocation() {
   Invocation invocation{.arguments = config_.command, .is_traced = !program_.is_launcher};
   if (rank_) return invocation;
+  trace::note_array_task(job_, own_array_task(config_));
+  directory_lock_.reset();
   std::error_code ignored;
   invocation.handover =
       encode_handover({.outer = {run_, trace::fingerprint_of(job_), fs::current_path(ignored)},
-                       .directory = config_.directory,
+                       .directory = directory_,
                        .command_line = config_.command_line,
                        .words = own_words(config_)});
   if (program_.is_launcher) {
@@ -115,9 +152,8 @@ void JobRole::program_started(int pid) {
 }
 
 std::vector<std::string> JobRole::directories_of_launch(std::int32_t launch) const {
-  std::vector<std::string> jobs = trace::is_pattern(config_.directory)
-                                      ? trace::match_pattern(config_.directory)
-                                      : std::vector{expanded_directory()};
+  std::vector<std::string> jobs = trace::is_pattern(directory_) ? trace::match_pattern(directory_)
+                                                                : std::vector{expanded_directory()};
   for (std::string& job : jobs) job = trace::launch_directory(job, launch);
   std::erase_if(jobs, [&](const std::string& job) {
     const auto identity = trace::read_job_file(job);
@@ -150,7 +186,7 @@ void JobRole::conclude_as_rank(const RankNote& note) const {
           job_, rank_->rank));
     }
     return log::warn(fmt::format("another run has begun in {}, so rank {} is now in {}.old",
-                                 config_.directory, rank_->rank, config_.directory));
+                                 directory_, rank_->rank, directory_));
   }
   leave_note(job_, rank_->rank, note);
   if (config_.outer) return;
@@ -176,14 +212,12 @@ void JobRole::conclude_as_rank(const RankNote& note) const {
 
   const JobSummary summary = add_up(jobs);
   // All of this host's ranks and not the first: a disk of its own, and another host speaks.
-  if (trace::is_pattern(config_.directory) && !progress.started.contains(0) &&
-      rank_->local_count > 0 &&
+  if (trace::is_pattern(directory_) && !progress.started.contains(0) && rank_->local_count > 0 &&
       progress.started.size() == static_cast<std::uint64_t>(rank_->local_count)) {
     for (const std::string& warning : summary.warnings) log::warn(warning);
     return;
   }
-  print(summary,
-        is_later && launch == 1 ? job_ : trace::launch_directory(config_.directory, launch));
+  print(summary, is_later && launch == 1 ? job_ : trace::launch_directory(directory_, launch));
 }
 
 void JobRole::conclude_outside(const RankNote& note) const {
@@ -201,7 +235,7 @@ void JobRole::conclude_outside(const RankNote& note) const {
           "some ranks are missing; if they wrote to disks of their own, join those with `mixtrace "
           "merge`, and else put `mixtrace record` after the launcher's options");
     }
-    print(summary, trace::launch_directory(config_.directory, launch));
+    print(summary, trace::launch_directory(directory_, launch));
   }
   if (launch > 1) return;
   if (program_.is_launcher) {

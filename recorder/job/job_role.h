@@ -2,6 +2,7 @@
 // to be a launcher, or to start one, and then each rank is handed to a recorder of its own.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -25,6 +26,8 @@ class JobRole {
 
   // Returns an empty directory for our own trace. Throws DirectoryError.
   std::string prepare_directory();
+  // That of the whole run, as the user should give it to -d.
+  const std::string& directory() const { return directory_; }
   // Once that trace has been created.
   Invocation invocation();
   void program_started(int pid);
@@ -44,6 +47,8 @@ class JobRole {
   std::optional<RankEnvironment> rank_;
   std::optional<Shield> shield_;
   std::string run_;
+  std::string directory_;
+  std::shared_ptr<const void> directory_lock_;
   std::string job_;  // The job directory that we write in.
 };
 

@@ -16,6 +16,7 @@
 #include "utils/files.h"
 #include "utils/log.h"
 #include "utils/text.h"
+#include "utils/written_file.h"
 
 namespace mixtrace::recorder::network {
 namespace {
@@ -134,6 +135,7 @@ void Transfer::on_header() {
       return expect(Part::kPrefix, sizeof(InfoHeader));
     case MessageType::kEnd:
       if (!directory_fd_ && !is_from_mixtrace_) make_directory();
+      close_file();
       is_complete_ = true;
       return;
   }
@@ -221,7 +223,14 @@ void Transfer::make_directory() {
   if (!placement_) open_file("default.opts");
 }
 
+void Transfer::close_file() {
+  const UniqueFd file = std::exchange(file_, UniqueFd());
+  if (file && !is_fully_written(file.get()))
+    throw Error("cannot write in " + directory_, errno_text(errno));
+}
+
 void Transfer::open_file(const std::string& name) {
+  close_file();
   if (!directory_fd_) make_directory();
   const auto open = [&](int flags) {
     flags |= O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC;

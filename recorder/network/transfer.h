@@ -53,6 +53,7 @@ class Transfer {
   void on_header();
   void on_prefix();
   void on_name();
+  void close_file();
   void open_file(const std::string& name);
   void write(std::string_view bytes);
   void reserve_name();

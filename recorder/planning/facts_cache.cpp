@@ -71,7 +71,8 @@ bool prepare_own_directory(const std::string& path) {
     }
     if (::stat(path.c_str(), &status) != 0) return false;
   }
-  return S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() && (status.st_mode & S_IWOTH) == 0;
+  return S_ISDIR(status.st_mode) && status.st_uid == ::geteuid() &&
+         (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
 }
 
 template <typename T>

@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "libtraceevent/perf_source.h"
+#include "recorder/limits.h"
 
 namespace mixtrace::recorder {
 namespace {
@@ -57,7 +58,7 @@ UniqueFd open_event(int tid, std::uint64_t what, std::uint64_t period) {
 }
 
 UniqueFd open_signalling_event(int tid, std::uint64_t what, std::uint64_t period) {
-  UniqueFd fd = open_event(tid, what, period);
+  UniqueFd fd = unless_scarce(open_event(tid, what, period));
   const f_owner_ex owner{F_OWNER_TID, tid};
   const bool signals = fd && ::fcntl(fd.get(), F_SETSIG, protocol::kTickSignal) == 0 &&
                        ::fcntl(fd.get(), F_SETOWN_EX, &owner) == 0 &&
@@ -88,7 +89,8 @@ protocol::TimerReply Timers::serve(int pid, const protocol::TimerRequest& reques
   timers_.erase({pid, request.stop_tid});
   const int tid = request.start_tid;
   if (tid <= 0 || ::syscall(SYS_tgkill, pid, tid, 0) != 0) return {};
-  const Nanos period = control_.page().tick_period;
+  // A thread may be short, however long the run has been.
+  const Nanos period = std::min<Nanos>(control_.page().tick_period, kFirstPeriod);
   Timer timer{.clock = open_signalling_event(tid, PERF_COUNT_SW_TASK_CLOCK, period),
               .period = period};
   if (!timer.clock) return {};

@@ -12,6 +12,7 @@
 #include "utils/files.h"
 #include "utils/text.h"
 #include "utils/unique_fd.h"
+#include "utils/written_file.h"
 
 namespace mixtrace::recorder {
 namespace {
@@ -79,7 +80,8 @@ void export_symbols(const std::string& directory, ModuleFile& file, bool with_de
     const UniqueFd fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     std::string header = "# path name: " + printable(file.elf().path()) + '\n';
     if (!file.elf().build_id().empty()) header += "# build-id: " + file.elf().build_id() + '\n';
-    if (fd && !write_all(fd.get(), header + lines)) ::unlink(path.c_str());
+    if (fd && !(write_all(fd.get(), header + lines) && is_fully_written(fd.get())))
+      ::unlink(path.c_str());
   };
   write(".sym", symbol_lines(file));
   if (with_debug_information) write(".dbg", debug_lines(file));

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <iterator>
 #include <optional>
 #include <thread>
 
@@ -65,23 +66,67 @@ class Claimant {
     lock_ = path.string() + ".lock";
   }
 
-  std::string run() {
+  std::string claim_rank() {
     for (Wait wait(claim_.patience);;) {
       if (const auto job = join()) return *job;
-      if (::mkdir(lock_.c_str(), 0777) == 0) {
+      if (const std::shared_ptr<const void> lock = try_to_lock(wait)) {
         if (const auto job = join_or_start_locked()) return *job;
-      } else if (errno != EEXIST) {
+      } else if (!can_lock_) {
         return start_without_lock();
-      } else if (const std::string seen = progress(); !wait.pause(seen) && progress() == seen) {
-        break_lock();
       }
     }
+  }
+
+  ClaimedDirectory claim_directory() {
+    ClaimedDirectory claimed;
+    for (Wait wait(claim_.patience); !claimed.lock && can_lock_;) claimed.lock = try_to_lock(wait);
+    claimed.path = free_directory();
+    prepare_directory(claimed.path);
+    return claimed;
   }
 
  private:
   [[noreturn]] void fail(const std::string& path) const {
     throw DirectoryError("cannot record into " + directory_, path + ": " + errno_text(errno),
                          "choose another directory with -d");
+  }
+
+  // Null after a pause, or if there can be no lock.
+  std::shared_ptr<const void> try_to_lock(Wait& wait) {
+    if (::mkdir(lock_.c_str(), 0777) == 0) {
+      return {this, [lock = lock_](const void*) { ::rmdir(lock.c_str()); }};
+    }
+    can_lock_ = errno == EEXIST;
+    if (const std::string seen = can_lock_ ? progress() : "";
+        can_lock_ && !wait.pause(seen) && progress() == seen)
+      break_lock();
+    return nullptr;
+  }
+
+  // Those of DIR.1, DIR.2 and so on that exist, and the first that does not.
+  std::vector<std::string> numbered_directories() const {
+    const std::string stem =
+        std::filesystem::path(directory_ + "/").lexically_normal().parent_path();
+    std::vector<std::string> paths;
+    for (struct stat status{}; paths.empty() || ::lstat(paths.back().c_str(), &status) == 0;) {
+      paths.push_back(fmt::format("{}.{}", stem, paths.size() + 1));
+    }
+    return paths;
+  }
+
+  bool is_in_use(const std::string& directory) const {
+    return is_being_recorded(directory) || (!holds_our_run(directory) && is_starting(directory));
+  }
+
+  // While one run of a sweep goes on, the traces of those that have ended are still wanted.
+  std::string free_directory() const {
+    if (list_directory(directory_).value_or(std::vector<std::string>()).empty()) return directory_;
+    const std::vector<std::string> numbered = numbered_directories();
+    const bool is_taken = is_of_other_task(directory_, claim_.array_task) ||
+                          is_in_use(directory_) ||
+                          std::any_of(numbered.rbegin(), numbered.rend(),
+                                      [&](const auto& path) { return is_in_use(path); });
+    return is_taken ? numbered.back() : directory_;
   }
 
   bool make_directory(const std::string& path) const {
@@ -98,7 +143,12 @@ class Claimant {
 
   std::optional<std::string> join() const {
     refresh(parent_);
-    if (holds_our_run(directory_)) return take_place(directory_);
+    std::vector<std::string> places = {directory_};
+    if (!claim_.is_unique || !holds_our_run(directory_))
+      std::ranges::copy(numbered_directories(), std::back_inserter(places));
+    for (const std::string& place : places) {
+      if (auto job = holds_our_run(place) ? take_place(place) : std::nullopt) return job;
+    }
     // Another job has begun since our first ranks did, and has moved them aside.
     const std::string old = directory_ + ".old";
     return claim_.is_unique && holds_our_run(old) ? take_place(old) : std::nullopt;
@@ -128,14 +178,13 @@ class Claimant {
   }
 
   std::optional<std::string> join_or_start_locked() const {
-    struct Unlock {
-      const std::string& lock;
-      ~Unlock() { ::rmdir(lock.c_str()); }
-    } const unlock{lock_};
     if (auto job = join()) return job;
-    if (!holds_our_driver()) prepare_directory(directory_);
-    if (!create_job_file(directory_, claim_.identity) && errno != EEXIST) fail(directory_);
-    return take_place(directory_);
+    const bool has_driver = holds_our_driver();
+    const std::string top = has_driver ? directory_ : free_directory();
+    if (!has_driver) prepare_directory(top);
+    if (!create_job_file(top, claim_.identity) && errno != EEXIST) fail(top);
+    if (!has_driver) note_array_task(top, claim_.array_task);
+    return take_place(top);
   }
 
   // The parent cannot be written, so nothing can be moved aside, and the job file is lock enough.
@@ -163,11 +212,14 @@ class Claimant {
   const Claim& claim_;
   const std::string directory_;
   std::string parent_, lock_;
+  bool can_lock_ = true;
 };
 
 }  // namespace
 
-std::string claim_rank(const Claim& claim) { return Claimant(claim).run(); }
+std::string claim_rank(const Claim& claim) { return Claimant(claim).claim_rank(); }
+
+ClaimedDirectory claim_directory(const Claim& claim) { return Claimant(claim).claim_directory(); }
 
 std::string fingerprint_of(const std::string& directory) {
   const std::string info = read_prefix(directory + "/" + native::kInfoFile, native::kMaxInfoSize);

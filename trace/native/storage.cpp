@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <fmt/core.h>
+#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/statvfs.h>
 
@@ -13,6 +14,7 @@
 #include "trace/native/info_file.h"
 #include "utils/files.h"
 #include "utils/text.h"
+#include "utils/written_file.h"
 
 namespace mixtrace::trace::native {
 namespace {
@@ -69,6 +71,7 @@ Storage::Storage(const std::string& directory, std::string_view info_start,
     for (const char* name : created) ::unlinkat(directory_.get(), name, 0);
     throw DirectoryError(action, errno_text(error), remedy_for(error));
   }
+  ::flock(status_file_.fd.get(), LOCK_EX | LOCK_NB);  // For is_being_recorded().
   make_room(0);
 }
 
@@ -131,8 +134,16 @@ void Storage::heartbeat(Nanos now) {
 
 void Storage::finish(std::string_view info_end) {
   const std::lock_guard lock(mutex_);
+  const auto is_whole = [](const File& file) {
+    return !file.fd || is_fully_written(file.fd.get());
+  };
+  if (!is_whole(segment_) || !is_whole(tables_) || !is_whole(tasks_)) stop_on_errno();
   // Twice, so that both slots tell the whole story.
-  if (!write_status() || !write_status() || !write(info_, info_end)) stop_on_errno();
+  if (!write_status() || !write_status() || !write(info_, info_end) || !is_whole(info_) ||
+      !is_whole(status_file_)) {
+    stop_on_errno();
+  }
+  ::flock(status_file_.fd.get(), LOCK_UN);
 }
 
 void Storage::fail(const std::string& reason) {
@@ -186,6 +197,7 @@ void Storage::append_fixed(File& file, std::string_view bytes) {
 }
 
 bool Storage::start_segment() {
+  if (segment_.fd && !is_fully_written(segment_.fd.get())) return stop_on_errno();
   File next = create(segment_name(status_.last_segment + 1));
   if (!next.fd) return stop_on_errno();
   segment_ = std::move(next);

@@ -18,6 +18,7 @@
 #include "utils/files.h"
 #include "utils/log.h"
 #include "utils/text.h"
+#include "utils/written_file.h"
 #include "views/export/dump.h"
 #include "views/export/steps.h"
 #include "views/export/uftrace_encoding.h"
@@ -149,7 +150,7 @@ class UftraceWriter {
   void append_to_file(const std::string& name, std::string_view bytes) const {
     const std::string path = config_.uftrace_directory + '/' + std::string(file_name(name));
     const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
-    if (!file || !write_all(file.get(), bytes))
+    if (!file || !write_all(file.get(), bytes) || !is_fully_written(file.get()))
       throw Error("cannot write " + path, errno_text(errno));
   }
 

@@ -1,0 +1,50 @@
+// Whoever started `record` takes it for the program. So a signal that only we have had is passed
+// on, and when the program stops, we do too.
+#pragma once
+
+#include <sys/signalfd.h>
+
+#include <chrono>
+#include <map>
+#include <vector>
+
+#include "recorder/group_witness.h"
+
+namespace mixtrace::recorder {
+
+class SignalRelay {
+ public:
+  // Make it before any thread, in the program's process group and just before the program.
+  SignalRelay() = default;
+  void program_started(int pid) { program_ = pid; }
+  void program_ended() { program_ = 0; }
+
+  // For each that SignalInbox has had.
+  void add(const signalfd_siginfo& signal);
+  // Must be called again soon unless is_idle().
+  void pass_on_due();
+  bool is_idle() const { return waiting_.empty(); }
+
+  // If our child has stopped, does not return before it goes on.
+  void follow_stop();
+
+  bool has_had_interrupt() const { return has_had_interrupt_; }
+
+ private:
+  using TimePoint = std::chrono::steady_clock::time_point;
+  struct Waiting {
+    int number = 0;
+    bool is_for_program = false;
+    TimePoint due;
+  };
+
+  void forget(int number);
+
+  GroupWitness witness_;
+  int program_ = 0;
+  std::vector<Waiting> waiting_;
+  std::map<int, TimePoint> last_witnessed_;
+  bool has_had_interrupt_ = false;
+};
+
+}  // namespace mixtrace::recorder
