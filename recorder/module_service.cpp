@@ -183,12 +183,18 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
   ModuleList modules;
   std::vector<LoadedModule*> fresh;
   std::vector<std::size_t> positions;
+  modules.reserve(announced.size());
+  auto after_last = image.modules.begin();
   for (const Announced& next : announced) {
     if (next.entry.is_new == 0) {
-      const auto known =
-          std::find_if(image.modules.begin(), image.modules.end(), [&](const auto& module) {
-            return module->dynamic_address == next.entry.dynamic_address;
-          });
+      const auto is_same = [&](const std::shared_ptr<LoadedModule>& module) {
+        return module->dynamic_address == next.entry.dynamic_address;
+      };
+      // The loader keeps the order of those that stay, so the first search nearly always ends at
+      // once.
+      auto known = std::find_if(after_last, image.modules.end(), is_same);
+      if (known == image.modules.end()) known = std::ranges::find_if(image.modules, is_same);
+      if (known != image.modules.end()) after_last = known + 1;
       modules.push_back(known != image.modules.end() ? *known : std::make_shared<LoadedModule>());
       continue;
     }
@@ -198,9 +204,15 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
     // The loader runs before thread-local storage exists, and keeps registers that we would not.
     if (!is_loader(*modules.back())) fresh.push_back(modules.back().get());
   }
-  image.modules = std::move(modules);
-  selector_.select(image.modules, fresh);
-  note_layout(image, now);
+  selector_.select(modules, fresh);
+  for (const std::size_t position : positions) {
+    const LoadedModule& module = *modules[position];
+    roles_.try_emplace(module.file, Role{module.ref, module.is_python});
+  }
+  if (const std::lock_guard lock(images_mutex_); true) {
+    image.modules.swap(modules);
+    note_layout(image, now);
+  }
 
   std::vector<trace::Mapping> mappings;
   for (LoadedModule* module : fresh) {
@@ -279,9 +291,11 @@ void ModuleService::serve_modules(const Connection& connection, Image& image, tr
   }
   std::unique_lock lock(mutex_);
   const std::vector<std::size_t> positions = update_image(image, announced, connection.pid(), now);
-  const ModuleList modules = image.modules;
+  ModuleList fresh;
+  for (const std::size_t position : positions) fresh.push_back(image.modules[position]);
   lock.unlock();
-  for (const std::size_t position : positions) send_plan(connection, *modules[position], position);
+  for (std::size_t index = 0; index < fresh.size(); index++)
+    send_plan(connection, *fresh[index], positions[index]);
   connection.send(protocol::PlanHeader{});
 }
 
@@ -373,12 +387,12 @@ trace::FunctionId ModuleService::add_pseudo_function(const char* module, trace::
 }
 
 Image ModuleService::copy_of(const Image& image) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(images_mutex_);
   return image;
 }
 
 void ModuleService::forget_modules(Image& image) {
-  const std::lock_guard lock(mutex_);
+  const std::scoped_lock lock(mutex_, images_mutex_);
   image.modules = {std::make_shared<LoadedModule>()};  // Not empty: whatever comes now is late.
   image.history = {};
 }

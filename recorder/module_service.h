@@ -134,7 +134,8 @@ class ModuleService {
   trace::Writer& writer_;
   const Control& control_;
 
-  std::mutex mutex_;
+  // Changing an Image takes both, so that a process which forks need not wait for any planning.
+  std::mutex mutex_, images_mutex_;
   ModuleFiles& files_;
   Catalog catalog_;
   CodeDescriber describer_{catalog_, config_.filters.demangle};

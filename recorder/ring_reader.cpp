@@ -518,7 +518,17 @@ void RingReader::checkpoint_thread(Nanos kernel_horizon, std::vector<OpenCall> h
     if (off_cpu && has_open_calls(held)) held.push_back(*off_cpu);
   }
   renamings_.flush();
-  if (thread_->writer || !held.empty()) stream_writer().checkpoint(thread_->last_seen, held);
+  // Most young calls will be dropped, and a thread that polls has new ones at each checkpoint. The
+  // second bound lets a thread that hangs early show where, whatever the filter.
+  const Nanos now = thread_->last_seen;
+  const Nanos least_age = std::min(owner_.time_filter, (now - thread_->stream.start) / 2);
+  const bool has_any = !held.empty();
+  held.erase(std::ranges::find_if(held,
+                                  [&](const OpenCall& call) {
+                                    return least_age > 0 && call.entered + least_age > now;
+                                  }),
+             held.end());
+  if (thread_->writer || has_any) stream_writer().checkpoint(thread_->last_seen, held);
 }
 
 std::optional<ThreadStack> RingReader::stack() {

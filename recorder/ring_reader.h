@@ -56,6 +56,7 @@ class RingReader {
     trace::Stream process;    // What its threads' streams have in common.
     int visible_pid = 0;      // In our /proc, where its thread ids hold too; else 0.
     bool is_program = false;  // The one that `record` started is a task even without a call.
+    trace::Nanos time_filter = 0;
     KernelWatch* kernel = nullptr;
     // Writer threads call it, for the payload of an event at that time. It may use the buffer.
     std::function<std::string_view(const RingBytes&, trace::Nanos, std::string& buffer)>

@@ -15,6 +15,7 @@
 #include "recorder/proc_files.h"
 #include "utils/files.h"
 #include "utils/log.h"
+#include "utils/text.h"
 
 namespace mixtrace::recorder {
 namespace {
@@ -29,6 +30,15 @@ constexpr auto kTimeToObeyInterrupt = 1s;
 constexpr auto kTimeToEndAfterFinish = 1s;
 constexpr auto kSilentWait = 3s;
 constexpr std::size_t kMostNames = 8;
+constexpr std::uint64_t kLargeTrace = std::uint64_t{1} << 30;
+
+std::string describe_growth(std::uint64_t size, std::chrono::duration<double> elapsed) {
+  const auto hourly = static_cast<std::uint64_t>(static_cast<double>(size) / (elapsed / 1h));
+  return fmt::format(
+      "the trace has reached {}, and grows by {} an hour; keep only slow calls with -t 1ms or "
+      "more, choose fewer functions, or bound it with --max-size",
+      byte_size(size), byte_size(hourly));
+}
 
 bool asks_to_stop(int signal) {
   return signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
@@ -75,6 +85,10 @@ void Supervisor::do_what_is_due() {
   if (stacks_due_ && *stacks_due_ <= now) {
     stacks_due_.reset();
     if (!outcome_) report_stacks(program_name_ + " is still running after SIGINT", 0);
+  }
+  if (!size_reported_ && parts_.writer.size() > kLargeTrace) {
+    size_reported_ = true;
+    log::warn(describe_growth(parts_.writer.size(), now - started_));
   }
   if (const std::string failure = failure_reported_ ? "" : parts_.writer.failure();
       !failure.empty()) {

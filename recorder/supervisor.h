@@ -58,7 +58,7 @@ class Supervisor {
   std::optional<Outcome> outcome_;
   std::optional<TimePoint> stacks_due_, leaving_due_;
   bool asked_to_stop_ = false;
-  bool failure_reported_ = false;
+  bool failure_reported_ = false, size_reported_ = false;
 };
 
 }  // namespace mixtrace::recorder

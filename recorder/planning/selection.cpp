@@ -218,8 +218,15 @@ void Selector::select(const ModuleList& all, std::span<LoadedModule* const> fres
   for (LoadedModule* module : fresh) {
     if (config_.python) bind_python(*module, all);
   }
-  const bool wants_mpi =
-      config_.mpi && config_.library_calls != LibraryCalls::kNone && has_mpi_library(all);
+  const auto calls_mpi = [](const LoadedModule* module) {
+    return std::ranges::any_of(module->file->slots(), [&](const symbols::ImportSlot& slot) {
+      return is_mpi_call(*module, slot.name);
+    });
+  };
+  // For one more of thousands of libraries, the last test is the dearest.
+  const bool wants_mpi = config_.mpi && config_.library_calls != LibraryCalls::kNone &&
+                         (fresh.size() > 1 || std::ranges::any_of(fresh, calls_mpi)) &&
+                         has_mpi_library(all);
   for (LoadedModule* module : fresh) choose_library_calls(*module, all, wants_mpi);
   if (!config_.estimate_returns)
     choose_return_probes(all, fresh, config_.library_calls == LibraryCalls::kNested);

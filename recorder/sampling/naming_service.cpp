@@ -17,11 +17,11 @@ std::uint64_t vdso_size() {
 
 void ModuleService::note_layout(Image& image, trace::Nanos now) {
   std::vector<PlacedModule> placed;
+  placed.reserve(image.modules.size());
   for (const std::shared_ptr<LoadedModule>& module : image.modules) {
     if (ModuleFile* const file = module->file) {
       placed.push_back(
           {file, module->bias + file->begin(), module->bias + file->end(), module->bias});
-      if (!roles_.contains(file)) roles_[file] = {module->ref, module->is_python};
     } else if (module->is_vdso) {
       placed.push_back({.begin = module->bias, .end = module->bias + vdso_size()});
     } else if (module->dynamic_address >= image.runtime_begin &&
@@ -33,7 +33,7 @@ void ModuleService::note_layout(Image& image, trace::Nanos now) {
 }
 
 ModuleLayout ModuleService::layout_at(const Image& image, trace::Nanos time) {
-  const std::lock_guard lock(mutex_);
+  const std::lock_guard lock(images_mutex_);
   return image.history.at(time);
 }
 
