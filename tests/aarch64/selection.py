@@ -39,9 +39,11 @@ WIDE = [
 ]
 QUICK = [
     r"test_(aarch64|other_architecture)\.py",
-    r"test_cases\.py::test_case\[(?!embedded-python-mpi|mpi|recorder-dies|mold-static-init"
-    r"|closes-descriptors|cxx-names|dlopen-runpath|exit-status|nothing-to-trace|small-shm"
-    r"|dlopen-duration|mapped-file-io|hot-|python-.*-skew|recorder-memory|short-)",
+    r"test_cases\.py::test_case\[(asan-build|child-processes|crash-keeps-data|deep-recursion"
+    r"|dlclose-reuse|exceptions|fiber-on-local-stack|libcall-names|live-registers|longjmp"
+    r"|many-threads|odd-prologues|own-malloc|patch-instrumented-build|python-script"
+    r"|signal-handlers|tail-calls-cold-parts|thread-cancel-exit|time-filter|ucontext-fibers"
+    r"|undisturbed-waits|wide-values)\]",
     r"test_arguments\.py::test_(floats_have|a_struct_keeps|dwarf_gives.*-O2-g\+\+)",
     r"test_crashes\.py::test_(a_fault_in_moved|the_programs_handler)",
     r"test_events\.py::test_a_probe_among",
