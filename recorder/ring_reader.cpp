@@ -401,6 +401,7 @@ std::vector<OpenCall> RingReader::drain_and_read_held_calls() {
       const Record call{held[depth].time, held[depth].value, held[depth].kind};
       if (call.value != 0 && call.time == protocol::kLogged) continue;
       if (!add_entered_calls(call, calls)) break;
+      if (call.time == protocol::kNotStamped) continue;
       const std::optional<Nanos> time = to_nanos(call.time);
       for (; time && unstamped < calls.size(); unstamped++) calls[unstamped].entered = *time;
     }
