@@ -26,8 +26,8 @@ using Fates = std::map<std::pair<std::uint64_t, std::uint32_t>, Fate>;
 // Writes the rows of one chunk. A call's tag is the chunk of its entry.
 class RowWriter : public CallVisitor {
  public:
-  RowWriter(std::size_t chunk, std::vector<ReplayRow>& rows, Fates& fates)
-      : chunk_(chunk), rows_(rows), fates_(fates) {}
+  RowWriter(const Scope& scope, std::size_t chunk, std::vector<ReplayRow>& rows, Fates& fates)
+      : hides_calls_(scope.hides_calls()), chunk_(chunk), rows_(rows), fates_(fates) {}
 
   void use(const trace::Payloads* payloads) { payloads_ = payloads; }
   void at(const trace::Event& event) { payload_id_ = event.payload; }
@@ -42,7 +42,8 @@ class RowWriter : public CallVisitor {
   void finish(const Call& call, const Outcome& outcome) {
     finished_ = true;
     if (call.tag != chunk_) {
-      const bool is_leaf = !call.callee_kept && rows_.empty();
+      const bool has_earlier_rows = call.callee_kept && (call.callee_shown || !hides_calls_);
+      const bool is_leaf = !has_earlier_rows && rows_.empty();
       fates_.try_emplace({call.position, call.depth()},
                          Fate{call.tag, outcome, is_leaf, std::string(is_leaf ? payload() : "")});
       if (is_leaf) return;
@@ -115,6 +116,7 @@ class RowWriter : public CallVisitor {
                                                     : payloads_->at(payload_id_);
   }
 
+  const bool hides_calls_;
   const std::uint32_t chunk_;
   std::vector<ReplayRow>& rows_;
   Fates& fates_;
@@ -190,7 +192,7 @@ class PagedReplay::Pages {
   // Returns the state after the chunk.
   WalkState write(std::size_t chunk, Page& page) {
     page.rows.clear();
-    RowWriter writer(chunk, page.rows, fates_);
+    RowWriter writer(scope_, chunk, page.rows, fates_);
     CallWalker walker(scope_, stream_, writer);
     walker.restore(starts_[chunk]);
     if (walker.open_chunk(chunk, decoded_)) {

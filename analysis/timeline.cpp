@@ -49,7 +49,7 @@ class StepWriter : public CallVisitor {
 
   [[gnu::always_inline]] void enter(Call& call, const Call& /*caller*/) {
     open_calls_++;
-    if (call.origin != Origin::kUnrecorded) ended_unrecorded_.clear();
+    if (call.origin != Origin::kUnrecorded) note_recorded(call);
     if (lists_callers_) callers_.push_back(call.function);
     if (!call.shown) return;
     const bool is_sure = keeps_all_ && call.origin == Origin::kCalled && held_.empty();
@@ -67,7 +67,7 @@ class StepWriter : public CallVisitor {
     if (outcome.ending == Ending::kUnrecorded) {
       ended_unrecorded_.push_back(call);
     } else if (!is_left_open(outcome.ending)) {
-      ended_unrecorded_.clear();
+      note_recorded(call);
     }
   }
 
@@ -105,6 +105,12 @@ class StepWriter : public CallVisitor {
   }
 
  private:
+  // The scheduler's events go on while tracing is off, so they are no sign that it is on again.
+  void note_recorded(const Call& call) {
+    if (!ended_unrecorded_.empty() && !scope_.filters()[index_of(call.function)].is_off_cpu)
+      ended_unrecorded_.clear();
+  }
+
   std::string_view payload() const {
     return payload_id_ == 0 || payloads_ == nullptr ? std::string_view()
                                                     : payloads_->at(payload_id_);

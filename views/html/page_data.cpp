@@ -202,7 +202,10 @@ std::string functions_json(Draft& draft) {
                          sums.total_spread.max));
   }
   std::uint64_t calls = 0;
-  for (const Row& row : all) calls += row.statistics.calls;
+  for (const Row& row : all) {
+    if (draft.findings().scope.function(row.function).kind != trace::FunctionKind::kOffCpu)
+      calls += row.statistics.calls;
+  }
   return fmt::format(R"({{"count":{},"calls":{},"rows":{}}})", all.size(), calls, rows.json());
 }
 

@@ -122,7 +122,7 @@ class Writer {
       }
       if (step.kind == Step::kEntry) {
         if (depth++ < kMostLevels) return write_entry(step, time);
-        too_deep_++;
+        if (scope_.function(step.function).kind != trace::FunctionKind::kOffCpu) too_deep_++;
       } else if (step.kind == Step::kExit) {
         if (--depth < kMostLevels) write_exit(step, time);
       } else {
