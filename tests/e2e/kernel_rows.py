@@ -6,6 +6,43 @@ import re
 SLEEP, PREEMPTION = "linux:schedule", "linux:schedule (pre-empted)"
 # A stretch off the CPU takes two rows if another task has one in between.
 _SPLIT = {"linux:sched-out": SLEEP, "linux:sched-out (pre-empted)": PREEMPTION}
+_SCHEDULER_ROW = re.compile(r"(?:[^|]*\| )? */\* linux:(?:sched|task-).*\*/")
+
+
+def is_scheduler_event(name):
+    return name.startswith(("linux:sched", "linux:task-"))
+
+
+def without_scheduler_frames(folded):
+    """The stacks of `dump --flame-graph`, where time off the CPU is its caller's."""
+    stacks = (line.rpartition(" ")[0] for line in folded.splitlines())
+    return {re.sub(r";linux:schedule( \(pre-empted\))?$", "", stack) for stack in stacks}
+
+
+def _on_one_row(entry, end):
+    """With the columns of `end`. None unless the two rows begin and end the same call."""
+    call = re.fullmatch(r"(?:.*? \| )?( *)(.*) \{( /\*.*)?", entry)
+    if not call:
+        return None
+    result = re.fullmatch(rf"((?:.*? \| )?{call[1]})\}}( = .*;)?(?: /\* (.*?) \*/.*)?", end)
+    if not result or not call[2].startswith(result[3] or ""):
+        return None
+    return result[1] + call[2] + (result[2] or ";") + (call[3] or "")
+
+
+def without_scheduler_rows(text, merge=True):
+    """The output of `replay`. With `merge`, a call with nothing else inside is one row again."""
+    rows, may_merge = [], False
+    for row in text.split("\n"):
+        if _SCHEDULER_ROW.fullmatch(row):
+            may_merge = merge and bool(rows)
+            continue
+        if may_merge and (merged := _on_one_row(rows[-1], row)):
+            rows[-1] = merged
+        else:
+            rows.append(row)
+        may_merge = False
+    return "\n".join(rows)
 
 
 def paths(trace, options=""):

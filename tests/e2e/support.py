@@ -7,6 +7,9 @@
         assert trace.counts() == {"main": 1, "leaf": 1}
 
 Options are one string, split as a shell would; a command is its words.
+
+mixtrace runs with its defaults, so a pre-emption may show anywhere. `counts`, `calls`, `tree` and
+`replay` set the scheduler's rows apart; `view` and `all_counts` have them.
 """
 
 import contextlib
@@ -24,6 +27,7 @@ from pathlib import Path
 import pytest
 
 from bench.environment import MIXTRACE, SOURCE, private_environment
+from kernel_rows import is_scheduler_event, without_scheduler_rows
 
 PROGRAMS = SOURCE / "tests" / "programs"
 # From uname, which under tests/aarch64/emulate is not this interpreter's.
@@ -41,9 +45,10 @@ QUICK_PIC = [
     "modes=4",
     "stall_calls=5",
 ]
-SCHEDULER_EVENTS = {"MIXTRACE_SCHED": "1"}  # An `env` that restores the default of `record`.
 TIMEOUT = 120  # Seconds. It only ends hangs: no test measures speed.
 
+# Any other of ours in the developer's environment would change a default.
+_HARNESS_VARIABLES = {"MIXTRACE_BUILD", "MIXTRACE_EMULATED"}
 _DURATION = r" *(\d+\.\d{3}) +(us|ms|s)"
 _SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0}
 
@@ -80,10 +85,16 @@ def format_tree(calls):
     return " ".join(map(str, calls))
 
 
-def parse_report(text):
-    """Calls by name, from the default layout of `report`."""
+def parse_whole_report(text):
+    """Calls and events by name, from the default layout of `report`."""
     rows = (re.fullmatch(r" .*? (\d+)  (\S.*)", line) for line in text.splitlines()[2:])
     return Counter({row[2]: int(row[1]) for row in rows})
+
+
+def parse_report(text):
+    """The same without the scheduler's events."""
+    counts = parse_whole_report(text)
+    return Counter({name: counts[name] for name in counts if not is_scheduler_event(name)})
 
 
 def parse_replay(text):
@@ -127,6 +138,13 @@ class Trace:
 
     def counts(self, options=""):
         return parse_report(self.view("report", options).stdout)
+
+    def all_counts(self, options=""):
+        return parse_whole_report(self.view("report", options).stdout)
+
+    def replay(self, options=""):
+        text = self.view("replay", options).stdout
+        return without_scheduler_rows(text, merge="--no-merge" not in options)
 
     def calls(self, options=""):
         return parse_replay(self.view("replay", options).stdout)
@@ -196,8 +214,11 @@ class Box:
     def __init__(self, scratch):
         self.path = scratch / "work"
         self.path.mkdir()
-        # Pre-emptions fall anywhere, and tests compare whole outputs. See SCHEDULER_EVENTS.
-        self.env = {"MIXTRACE_SCHED": "0"} | private_environment(scratch)
+        self.env = {
+            name: value
+            for name, value in private_environment(scratch).items()
+            if not name.startswith("MIXTRACE_") or name in _HARNESS_VARIABLES
+        }
         self.tmp = Path(self.env["TMPDIR"])
         self._processes = []
 

@@ -5,20 +5,16 @@ import warnings
 import pytest
 
 from bench.environment import MIXTRACE, SOURCE
-from support import SCHEDULER_EVENTS
 
 CASES = SOURCE / "tests" / "cases"
 
 
 @pytest.mark.parametrize("case", sorted(check.parent.name for check in CASES.glob("*/check")))
-def test_case(box, case):
+def test_case(box, case, record_property):
     settings = {
         "TRACER": str(MIXTRACE),
         "CASE_TIMEOUT": "30",  # Other tests run at the same time.
     }
-    # The first tell CPU time from the time off it.
-    if case.startswith("short-") or case == "renamed-thread":
-        settings |= SCHEDULER_EVENTS
     result = box.run(CASES / case / "check", env=settings, timeout=900)
     if result.status == 77:
         pytest.skip(f"{case}: {result.stdout.strip()}")
@@ -26,4 +22,5 @@ def test_case(box, case):
         pytest.fail(result.stdout + result.stderr, pytrace=False)
     for line in result.stdout.splitlines():
         if line.startswith("  skip"):
+            record_property("skipped", line.removeprefix("  skip").strip())  # For CI's list.
             warnings.warn(f"{case}: {line.strip()}", stacklevel=1)

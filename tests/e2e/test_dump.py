@@ -10,6 +10,7 @@ from collections import Counter
 import pytest
 
 from bench.environment import SOURCE
+from kernel_rows import is_scheduler_event, without_scheduler_frames
 from support import Trace
 
 SAMPLES = SOURCE / "tests" / "samples"
@@ -52,7 +53,7 @@ def tree(module_box):
 @pytest.fixture(scope="module")
 def odd(module_box):
     app = module_box.compile("odd_text.c", "-O0", compiler="clang", name="o<d>d")
-    trace = module_box.record("-P. --no-libcall --no-event -A ^<b@arg1/s", app, data="odd.data")
+    trace = module_box.record("-P. --no-libcall -A ^<b@arg1/s", app, data="odd.data")
     trace.run.ok()
     return trace
 
@@ -233,14 +234,16 @@ def test_foreign_text_stays_text_in_every_export(odd, box):
     assert entry["args"]["arguments"].startswith('("</pre><script>"\\')
 
     drawn = box.run("dot", "-Tjson0", stdin=odd.view("dump", "--graphviz").stdout).ok().stdout
-    assert len(json.loads(drawn)["edges"]) == 3
+    graph = json.loads(drawn)
+    callees = [graph["objects"][edge["head"]]["name"] for edge in graph["edges"]]
+    assert sum(not is_scheduler_event(name) for name in callees) == 3
 
     page = odd.view("dump", "--mermaid").stdout
     assert '["#lt;b#gt;#amp;;x#quot;y#35;#37;#37;#96;"]' in page
     assert "<d>" not in page
 
-    stacks = odd.view("dump", "--flame-graph --sample-time 1ns").stdout.splitlines()
-    assert max(stack.count(";") for stack in stacks) == 1
+    stacks = odd.view("dump", "--flame-graph --sample-time 1ns").stdout
+    assert max(stack.count(";") for stack in without_scheduler_frames(stacks)) == 1
     assert '"\'=SUM(A1,B1)"' in odd.view("report", "--format=csv").stdout
 
 
@@ -310,7 +313,7 @@ int main(int argc, char** argv) {
 def test_the_export_keeps_threads_jumps_plugins_and_children(box, flags, options):
     box.compile(PLUGIN, "-shared -fPIC -O0", name="libplug.so")
     app = box.compile(HOST, f"-O0 -pthread {flags}", name="my app")
-    trace = box.record(f"-P. -P.@libplug --no-event {options}", app)
+    trace = box.record(f"-P. -P.@libplug {options}", app)
     trace.view("dump", "--uftrace out")
 
     def paths(recording):

@@ -180,7 +180,7 @@ def test_external_data_and_notes(box, app, tracer):
         trace = Trace(box, box.path / "peer.data", None)
     else:
         trace = box.record("-F nap", app, "timed")
-    seconds, nanos = re.findall(r"(\d+)\.(\d{9})", trace.view("replay", "-f time").stdout)[1]
+    seconds, nanos = re.findall(r"(\d+)\.(\d{9})", trace.replay("-f time --no-merge"))[1]
     (trace.directory / "extern.dat").write_text(
         f"# a comment\n1.5 too early\n\nno time\n{seconds}.{nanos}\tasleep \033[2J\r\n"
         f"{int(seconds) + 100} {'x' * 2000}"

@@ -8,6 +8,7 @@ import struct
 import pytest
 
 from bench.environment import MIXTRACE, SOURCE
+from kernel_rows import without_scheduler_rows
 from support import Trace, await_condition
 
 SAMPLE = SOURCE / "tests" / "samples" / "tree"
@@ -44,7 +45,7 @@ def sample(box):
 
 
 def rows(trace, options=""):
-    text = trace.view("replay", f"-f none --no-event {NO_START_UP} {options}").stdout
+    text = trace.replay(f"-f none {NO_START_UP} {options}")
     return re.sub(r"task: \d+", "task", text)
 
 
@@ -187,8 +188,8 @@ def test_late_tracing_closes_up_when_recording_and_keeps_its_depth_when_reading(
     assert recorded.counts() == {"main": 1, "work": 1, "fact": 3}
     deep = ["    " + row for row in fact]
     assert rows(sample, options) == lines(*deep, "  } /* work */", "} /* main */")
-    live = box.mixtrace("live", "-fnone", "--no-event", *options.split(), tree).ok()
-    assert live.stdout == rows(sample, options)
+    live = box.mixtrace("live", "-fnone", *options.split(), tree).ok()
+    assert without_scheduler_rows(live.stdout) == rows(sample, options)
 
 
 UP_TO_WORK = [
@@ -205,7 +206,17 @@ def test_calls_that_return_while_tracing_is_off_stay_open(box, tree, sample):
     remaining = TRAILER + lines("task", "[1] work", "[0] main", "")
     assert rows(box.record("-T nap@trace_off", tree)) == lines(*UP_TO_WORK) + remaining
     assert rows(sample, "-T nap@trace_off") == lines(*UP_TO_WORK)
-    assert sample.counts("-F main -T nap@trace_off") == {"load": 1, "atoi": 1, "leaf": 1}
+    assert sample.all_counts("-F main -T nap@trace_off") == {"load": 1, "atoi": 1, "leaf": 1}
+
+
+@pytest.mark.parametrize("trigger", ["trace_off", "finish"])
+def test_a_sleep_while_tracing_is_off_closes_no_call(box, trigger):
+    source = """
+    #include <unistd.h>
+    void last(void) {} void work(void) { last(); }
+    int main(void) { work(); usleep(10000); }"""
+    trace = box.record(f"-T last@{trigger}", box.compile(source, "-pg"))
+    assert rows(trace).endswith(lines("[1] work", "[0] main", ""))
 
 
 def test_finish_ends_the_recording_and_the_program_runs_on(box, tree):
@@ -288,7 +299,8 @@ def test_a_signal_to_the_recorder_reaches_the_trigger(box):
     process = box.start(MIXTRACE, "--disable", "--signal=USR2@trace_on", "-fnone", app)
     await_condition(lambda: "ready" in process.output(), "the program to wait")
     process.popen.send_signal(signal.SIGUSR2)
-    assert process.wait().ok().stdout.endswith("} /* sigsuspend */\nafter();\n} /* main */\n")
+    shown = without_scheduler_rows(process.wait().ok().stdout)
+    assert shown.endswith("} /* sigsuspend */\nafter();\n} /* main */\n")
 
 
 def test_a_time_range_shows_only_the_exits_of_calls_open_at_its_start(sample):
@@ -302,7 +314,7 @@ def test_a_time_range_shows_only_the_exits_of_calls_open_at_its_start(sample):
     assert rows(sample, f"-D3 -r {nap}~{work_ends}") == lines(
         "    nap();", "    leaf();", "    fact();", "  } /* work */"
     ) + TRAILER + lines("task", "[0] main", "")
-    assert sample.counts(f"--no-sched -r {work_ends}~") == {"main": 1, "work": 1}
+    assert sample.all_counts(f"--no-sched -r {work_ends}~") == {"main": 1, "work": 1}
 
 
 def test_a_time_range_counts_from_where_elapsed_does(sample):
@@ -396,7 +408,7 @@ def test_a_switch_during_exec_is_in_no_call(box):
 
 
 def test_no_sched_preempt_keeps_voluntary_switches(sample):
-    assert "linux:schedule" in sample.counts("--no-sched-preempt")
+    assert "linux:schedule" in sample.all_counts("--no-sched-preempt")
 
 
 def test_event_full_shows_the_events_outside_all_calls(sample):
@@ -426,7 +438,8 @@ def test_a_saved_time_filter_does_not_hide_what_a_trigger_kept(box, tree):
 
 def test_live_applies_each_filter_once(box, tree):
     options = "-f none -F main -D3 -H work -N load -T leaf@backtrace -T fact@depth=1,if:arg1==0"
-    assert box.mixtrace(*options.split(), "-N", "fact@if:arg1==2", tree).ok().stdout == lines(
+    live = box.mixtrace(*options.split(), "-N", "fact@if:arg1==2", tree).ok()
+    assert without_scheduler_rows(live.stdout) == lines(
         "main() {", "  nap();", " /* [ 0] main */", " /* [ 1] work */", "  leaf();", "  fact();",
         "} /* main */",
     )  # fmt: skip

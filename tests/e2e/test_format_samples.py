@@ -81,7 +81,7 @@ def test_each_format_opens_without_a_warning(box, job, command):
 
 
 def test_each_format_keeps_calls_values_and_events(job):
-    counts = job.counts()
+    counts = job.all_counts()
     names = ["main", "exchange", "MPI_Isend", "helper", "weigh", "double"]
     assert [counts[name] for name in names] == [2, 6, 6, 2, 2, 2]
     assert counts["linux:schedule"] > 0

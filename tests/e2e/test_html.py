@@ -8,6 +8,7 @@ from selenium.webdriver import Keys
 from selenium.webdriver.support.select import Select
 
 from html_page import data_of
+from kernel_rows import PREEMPTION, SLEEP
 from support import await_condition
 from viewers import ODD_NAMES, PIC_STEPS, export, record_pic
 
@@ -21,7 +22,7 @@ def app(module_box):
 
 @pytest.fixture(scope="module")
 def plain(module_box, app):
-    return module_box.record("-P. --no-event --no-libcall", app, "</script><b>")
+    return module_box.record("-P. --no-libcall", app, "</script><b>")
 
 
 @pytest.fixture(scope="module")
@@ -32,7 +33,7 @@ def pic(module_box):
 def test_names_stay_text(page, plain):
     page.open(plain)
     assert page.browser.title == "<i>app&lt; · mixtrace"
-    assert {row[0]: int(row[4]) for row in page.rows("#functions")} == plain.counts()
+    assert {row[0]: int(row[4]) for row in page.rows("#functions")} == plain.all_counts()
     assert set(ODD_NAMES) <= set(page.frames())
     await_condition(lambda: ODD_NAMES[0] in page.each("#flame g", "it.textContent"), "its label")
     page.point_at(f'#flame g[name="{ODD_NAMES[0]}"] rect').perform()
@@ -53,7 +54,7 @@ def test_search_marks_frames_and_narrows_the_table(page, plain):
     assert float(share[1]) == pytest.approx(100 * page.frames()[ODD_NAMES[0]], abs=0.1)
     page.find("#search").send_keys(Keys.ESCAPE)
     assert page.each(marked, "1") == []
-    assert len(page.rows("#functions")) == len(plain.counts())
+    assert len(page.rows("#functions")) == len(plain.all_counts())
 
 
 def test_the_flame_graph_zooms(page, plain):
@@ -61,7 +62,7 @@ def test_the_flame_graph_zooms(page, plain):
     before = page.frames()
     page.click(f'#flame g[name="{ODD_NAMES[0]}"] rect')
     zoomed = page.frames()
-    assert set(zoomed) == {"all", "main", ODD_NAMES[0], "spin"}
+    assert set(zoomed) - {SLEEP, PREEMPTION} == {"all", "main", ODD_NAMES[0], "spin"}
     assert zoomed[ODD_NAMES[0]] == 1 > before[ODD_NAMES[0]]
     page.click("#flame-reset")
     assert page.frames() == before
@@ -90,11 +91,14 @@ def test_the_timeline_zooms(page, plain):
 def test_the_table_sorts(page, plain):
     page.open(plain)
     page.click("#functions th:nth-child(5) button")
-    assert page.rows("#functions")[0][0] == "spin"
+    names = [row[0] for row in page.rows("#functions")]
+    counts = plain.all_counts()
+    assert [counts[name] for name in names] == sorted(counts.values(), reverse=True)
+    assert next(name for name in names if name not in (SLEEP, PREEMPTION)) == "spin"
     page.click("#functions th:nth-child(1) button")
-    assert [row[0] for row in page.rows("#functions")] == sorted(plain.counts())
+    assert [row[0] for row in page.rows("#functions")] == sorted(plain.all_counts())
     page.click("#functions th:nth-child(1) button")
-    assert [row[0] for row in page.rows("#functions")] == sorted(plain.counts(), reverse=True)
+    assert [row[0] for row in page.rows("#functions")] == sorted(plain.all_counts(), reverse=True)
 
 
 def test_a_job_has_imbalance_waits_and_messages(page, pic):
@@ -166,13 +170,14 @@ def test_a_trace_that_is_large_in_every_way_is_folded(page, box):
           pthread_t id;
           for (int i = 0; i < 600; i++) pthread_create(&id, 0, thread, 0), pthread_join(id, 0);
         }}"""
-    trace = box.record("-P. --no-event --no-libcall", box.compile(source, "-O0 -pthread"))
+    trace = box.record("-P. --no-libcall", box.compile(source, "-O0 -pthread"))
     page.open(trace)
     assert page.file.stat().st_size < 7_500_000
     assert f"{trace.counts().total():,}\ncalls" in page.text("#tiles")
-    assert re.match(r"Folded: [\d,]+ of 135,974 call paths", page.text("#flame-folded"))
     (flame,) = data_of(page.file)["flames"]
     assert sum(row[2] if row[1] < 0 else row[3] for row in flame["rows"]) == flame["total"]
+    page.open(trace, "--no-sched")  # A pre-emption would add a path, and something to draw.
+    assert re.match(r"Folded: [\d,]+ of 135,974 call paths", page.text("#flame-folded"))
     for said in "Too short to draw", "838 calls below 64 levels", "512 of 601 threads":
         assert said in page.text("#timeline-folded")
     assert "Left out of this page" in page.text("#functions .folded")

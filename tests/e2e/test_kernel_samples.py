@@ -41,9 +41,9 @@ def test_a_sleep_stands_under_its_system_call(sample):
 
 def test_those_outside_user_functions_show_on_request(sample):
     exit_call = "__x64_sys_exit_group"
-    assert exit_call not in sample.counts()
-    assert exit_call in sample.counts("--kernel-full")
-    assert sample.counts("--kernel-full --kernel-skip-out") == sample.counts()
+    assert exit_call not in sample.all_counts()
+    assert exit_call in sample.all_counts("--kernel-full")
+    assert sample.all_counts("--kernel-full --kernel-skip-out") == sample.all_counts()
 
 
 def test_kernel_only_leaves_out_the_program_and_the_scheduler(sample):
@@ -53,7 +53,7 @@ def test_kernel_only_leaves_out_the_program_and_the_scheduler(sample):
 
 
 def test_filters_reach_kernel_functions(sample):
-    assert sample.counts("-F __x64_sys_write@kernel -D 1") == {"__x64_sys_write": 2}
+    assert sample.all_counts("-F __x64_sys_write@kernel -D 1") == {"__x64_sys_write": 2}
     assert sample.tree("-F do_save -N .@k") == "do_save{open write}"
 
 

@@ -11,6 +11,7 @@ import pytest
 
 from bench.conda import Unavailable, conda_environment
 from bench.environment import MIXTRACE, SOURCE, WORKLOADS
+from kernel_rows import is_scheduler_event
 from support import PROGRAMS, QUICK_PIC, Trace
 
 
@@ -262,10 +263,11 @@ def test_waits_find_the_stall_in_pic(box):
 
 
 def timing(trace, options=""):
-    """Rank, kind, name and seconds of each line."""
+    """Rank, kind, name and seconds of each line that is not the scheduler's."""
     lines = trace.view("dump", f"--timing {options}").stdout.splitlines()
     form = r'\[[^ :]+:\d+\] \[(\d+)\] \[(ABS|INT)\] "([^"]+)" (\d+\.\d{9})'
-    return [re.fullmatch(form, line).groups() for line in lines]
+    found = (re.fullmatch(form, line).groups() for line in lines)
+    return [line for line in found if not is_scheduler_event(line[2])]
 
 
 def in_time_namespace(box, seconds):

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from bench.environment import SOURCE
+from kernel_rows import without_scheduler_rows
 from support import TIMEOUT, Trace, await_condition
 
 UFTRACE = "/usr/bin/uftrace"
@@ -129,8 +130,9 @@ def test_uftrace_sends_to_our_server(box, app, server):
     options = f"record -d sent -A leaf@arg1 --no-libcall {server.options()}"
     box.run(UFTRACE, *options.split(), app, timeout=60).ok()
     server.stop()
-    assert "leaf(2);" in server.trace("sent").view("replay").stdout
-    assert "leaf(2);" in box.run(UFTRACE, "replay", "-d", server.store / "sent").ok().stdout
+    assert "leaf(2);" in server.trace("sent").replay()
+    theirs = box.run(UFTRACE, "replay", "-d", server.store / "sent").ok().stdout
+    assert "leaf(2);" in without_scheduler_rows(theirs)
     assert (server.store / "sent" / "default.opts").read_text() == ""
 
 
@@ -151,7 +153,7 @@ def test_we_send_to_the_server_of_uftrace(box, app):
     box.tracer = UFTRACE
     received = Trace(box, box.path / "store" / "sent", None)
     assert received.tree("--no-args") == TREE
-    assert "leaf(2);" in received.view("replay").stdout
+    assert "leaf(2);" in received.replay()
 
 
 def test_clients_that_overlap_get_a_directory_each(box, server):

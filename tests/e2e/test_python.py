@@ -338,7 +338,7 @@ def test_deep_recursion_does_not_overflow_the_stack(python):
 def test_source_lines_are_those_of_the_definitions(python):
     python.write("\n\ndef helper(): pass", "tools.py")
     trace = python.trace("import tools\ndef f(): tools.helper()\nf()", "--srcline")
-    replay = trace.view("replay", "--srcline -F ^f$").stdout
+    replay = trace.replay("--srcline -F ^f$")
     assert re.search(r"f\(\) \{ /\* \S*run.py:2 \*/\n.*tools.helper\(\); /\* \S*tools.py:3", replay)
 
 
@@ -394,7 +394,7 @@ def test_an_unknown_version_is_traced_natively_with_a_warning(python):
 
 
 def values_of(trace, options=""):
-    lines = trace.view("replay", f"-f none {options}").stdout.splitlines()
+    lines = trace.replay(f"-f none {options}").splitlines()
     return [line.strip() for line in lines if "<module>" not in line]
 
 

@@ -105,7 +105,7 @@ def test_cython(python):
     )
     expect_each_time(python, source, once)
     # Built for profiling, it reports its calls in its caller's frame.
-    replay = python.trace("import job\njob.work()", "-a").view("replay").stdout
+    replay = python.trace("import job\njob.work()", "-a").replay()
     assert "job.work(5) {" in replay and "kernels.double();" in replay and "double(5" not in replay
 
 

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kernel_rows import without_scheduler_frames
 from pythons import WITH_TOOLS, on
 
 MAIN = "__main__.<module>"
@@ -104,5 +105,5 @@ def test_samples_and_counts_under_a_time_filter(python):
     assert stacks(trace, "burn") == [[MAIN, "busy", "burn"]] * 3
     assert trace.counts()["busy"] == 1  # Though its first stretch was too short to keep.
     folded = trace.view("dump", "--flame-graph").stdout
-    paths = [line.split()[0] for line in folded.splitlines() if "builtins.sum" in line]
+    paths = [stack for stack in without_scheduler_frames(folded) if "builtins.sum" in stack]
     assert paths == [f"{MAIN};busy;burn;builtins.sum"]

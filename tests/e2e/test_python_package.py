@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from bench.environment import MIXTRACE, SOURCE
+from kernel_rows import is_scheduler_event
 
 sys.path.insert(0, str(SOURCE / "python"))
 import mixtrace  # noqa: E402
@@ -28,9 +29,17 @@ def recorded(box):
     return box.record("-P. --no-libcall --srcline", box.compile(PROGRAM, "-O0 -g"))
 
 
+def with_parents(table):
+    """The rows that are not the scheduler's, each with its parent's place among those."""
+    assert [row.id for row in table] == list(range(len(table)))
+    own = [row for row in table if not is_scheduler_event(row.name)]
+    places = {None: None} | {row.id: place for place, row in enumerate(own)}
+    return [(row, places[row.parent]) for row in own]
+
+
 def test_the_report_agrees_with_the_command(recorded):
     report = mixtrace.open(recorded.directory).report()
-    assert {row.name: row.calls for row in report} == recorded.counts()
+    assert {row.name: row.calls for row in report} == recorded.all_counts()
     main = report[0]
     assert (main.name, main.kind, main.module, main.line) == ("main", "native", "app", 4)
     assert main.file.endswith("app.c")
@@ -39,19 +48,20 @@ def test_the_report_agrees_with_the_command(recorded):
 
 def test_the_tree_has_a_row_for_each_path(recorded):
     tree = mixtrace.open(recorded.directory).tree()
-    assert [(row.id, row.parent, row.depth, row.name, row.calls) for row in tree] == [
-        (0, None, 0, "main", 1),
-        (1, 0, 1, "branch", 2),
-        (2, 1, 2, "leaf", 10002),
-        (3, 0, 1, "leaf", 1),
+    assert [(parent, row.depth, row.name, row.calls) for row, parent in with_parents(tree)] == [
+        (None, 0, "main", 1),
+        (0, 1, "branch", 2),
+        (1, 2, "leaf", 10002),
+        (0, 1, "leaf", 1),
     ]
 
 
 def test_calls_come_in_order_of_entry_and_know_their_callers(recorded):
     trace = mixtrace.open(recorded.directory)
     calls = trace.calls()
-    assert [call.id for call in calls] == list(range(10006))
-    assert [(call.name, call.parent) for call in calls[-4:]] == [
+    own = with_parents(calls)
+    assert len(own) == 10006
+    assert [(call.name, parent) for call, parent in own[-4:]] == [
         ("branch", 0),
         ("leaf", 10002),
         ("leaf", 10002),
@@ -62,7 +72,8 @@ def test_calls_come_in_order_of_entry_and_know_their_callers(recorded):
     for call in calls:
         self_times[call.name] += call.self_ns
     assert self_times == {row.name: row.self_ns for row in trace.report()}
-    assert next(trace.iter_calls()).name == "leaf"  # The reader is stopped, not waited for.
+    first = next(call for call in trace.iter_calls() if not is_scheduler_event(call.name))
+    assert first.name == "leaf"  # The reader is stopped, not waited for.
 
 
 def test_filters_apply_to_every_table():

@@ -42,7 +42,7 @@ def test_each_ends_where_it_returns(box, compiler, flags):
 
 def test_each_shows_its_result(box):
     options = "-P. -R who_calls|_setjmp|getcontext@retval/i32 -R load|dlopen@retval/p"
-    text = box.transparent(options, build(box, "-O2")).view("replay").stdout
+    text = box.transparent(options, build(box, "-O2")).replay()
     for line in (
         "who_calls() = 41;",
         "getcontext() = 0;",

@@ -11,7 +11,8 @@ import pytest
 
 import planted
 from bench.environment import MIXTRACE, SOURCE
-from support import CXX_COMPILERS, EMULATED, SCHEDULER_EVENTS, Trace, await_condition
+from kernel_rows import without_scheduler_rows
+from support import CXX_COMPILERS, EMULATED, Trace, await_condition
 
 # qemu-user has no perf, and two of the kernel's ticks may take 20 ms.
 THRESHOLD_MICROS = 20_000 if EMULATED else 1_000
@@ -154,7 +155,9 @@ def kill_once_replay_shows(box, app, *stack):
     pid = int(await_condition(recorder.output, "the program to hang"))
 
     def shows_stack():
-        return re.search(r".*\n.*".join(stack), box.mixtrace("replay").stdout)
+        return re.search(
+            r".*\n.*".join(stack), without_scheduler_rows(box.mixtrace("replay").stdout)
+        )
 
     await_condition(shows_stack, "a checkpoint")
     os.kill(pid, signal.SIGKILL)
@@ -246,7 +249,7 @@ def shares_without_perf(box, without_perf, *command, beside=()):
     if beside:
         box.start(*pinned, *beside)
     record = [MIXTRACE, "record", "-P.", "-t", "1ms", *command]
-    box.run(*pinned, without_perf, *record, env=SCHEDULER_EVENTS).ok()
+    box.run(*pinned, without_perf, *record).ok()
     rows = json.loads(box.mixtrace("report", "--format=json").ok().stdout)
     return Counter({row["function"]: row["self_ns"] for row in rows})
 

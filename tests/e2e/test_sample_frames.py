@@ -5,6 +5,7 @@ import sysconfig
 
 import pytest
 
+from kernel_rows import without_scheduler_frames
 from pythons import on
 from support import PROGRAMS
 
@@ -43,7 +44,7 @@ SCRIPT = """\
 def stacks(trace):
     """Every call path with time of its own, as in `main;work`."""
     folded = trace.view("dump", "--flame-graph --sample-time=1us").stdout
-    return {line.rpartition(" ")[0] for line in folded.splitlines()}
+    return without_scheduler_frames(folded)
 
 
 def names(trace):

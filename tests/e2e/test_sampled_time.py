@@ -8,7 +8,7 @@ from collections import Counter
 import pytest
 
 from bench.environment import MIXTRACE, SOURCE
-from support import SCHEDULER_EVENTS
+from kernel_rows import is_scheduler_event
 from viewers import record_job
 
 sys.path.insert(0, str(SOURCE / "python"))
@@ -42,7 +42,8 @@ def rows(trace, options=""):
 
 
 def by_name(trace, options=""):
-    return {row["function"]: row for row in rows(trace, options)}
+    found = rows(trace, options)
+    return {row["function"]: row for row in found if not is_scheduler_event(row["function"])}
 
 
 def test_report_has_the_short_calls_of_every_thread(trace):
@@ -130,7 +131,7 @@ def test_diff_compares_like_with_like(box, app, trace):
 
 
 def test_page_faults_count_for_the_code_that_caused_them(box, app):
-    touched = box.record(OPTIONS, app, "touch", env=SCHEDULER_EVENTS)
+    touched = box.record(OPTIONS, app, "touch")
     found = by_name(touched, "-f +sys")
     assert found["main"]["sys_ns"] >= found["touch"]["sys_ns"] > found["touch"]["total_ns"] / 4
     assert found["touch"]["sys_ns"] > found["deposit"]["sys_ns"]

@@ -9,7 +9,7 @@ import pytest
 
 from bench.environment import MIXTRACE, SOURCE
 from kernel_rows import PREEMPTION, SLEEP, paths, report_rows, steady_paths
-from support import SCHEDULER_EVENTS, Trace, await_condition
+from support import Trace, await_condition
 
 OWN = "-P ^do_ --no-libcall"
 MILLISECOND = 1_000_000
@@ -23,8 +23,8 @@ def app(module_box):
     return program
 
 
-def record(box, options, *command, env=None, **how):
-    trace = box.record(f"{OWN} {options}", *command, env=SCHEDULER_EVENTS | (env or {}), **how)
+def record(box, options, *command, **how):
+    trace = box.record(f"{OWN} {options}", *command, **how)
     trace.run.ok()
     return trace
 
@@ -52,7 +52,7 @@ def test_a_sleep_and_a_preemption_are_told_apart(waits):
     ],
 )
 def test_options_hide_them_when_reading(waits, options, left):
-    assert {name for name in waits.counts(options) if name.startswith("linux:")} == left
+    assert {name for name in waits.all_counts(options) if name.startswith("linux:")} == left
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_a_time_filter_hides_short_stretches_but_they_still_count(box, app):
     times = [int(time.replace(".", "")) for time in stretches]
     durations = [back - out for out, back in zip(times[::2], times[1::2], strict=True)]
     assert row["total_ns"] - row["cpu_time_ns"] == sum(durations) > 0
-    counts = trace.counts()
+    counts = trace.all_counts()
     assert counts[SLEEP] + counts[PREEMPTION] == sum(time >= 10 * MILLISECOND for time in durations)
 
 
@@ -189,7 +189,7 @@ def test_the_tui_finds_events_outside_calls_when_asked_later(box, tmux, app):
 
 def test_where_perf_is_forbidden_the_rest_works_and_info_says_why(box, app):
     command = [MIXTRACE, "record", *OWN.split(), "-d", "data", app, "brief"]
-    trace = Trace(box, "data", box.run(app, "without_perf", *command, env=SCHEDULER_EVENTS).ok())
+    trace = Trace(box, "data", box.run(app, "without_perf", *command).ok())
     assert "WARN" not in trace.run.stderr
     assert paths(trace) == ["do_save", "do_nap", "do_sleep"]
     why = "perf_event_open failed: Operation not permitted; "
@@ -221,8 +221,8 @@ def test_a_wait_is_blamed_on_the_function_that_slept(box, app):
         }"""
     command = [MIXTRACE, "record", "-P.", "--no-libcall", "-d", "job"]
     command.append(box.compile(source, compiler="mpicc"))
-    trace = Trace(box, "job", box.run("mpirun", "-n", "2", *command, env=SCHEDULER_EVENTS).ok())
-    assert trace.counts("-F dawdle")[SLEEP] > 0
+    trace = Trace(box, "job", box.run("mpirun", "-n", "2", *command).ok())
+    assert trace.all_counts("-F dawdle")[SLEEP] > 0
     shown = trace.view("report", "--waits").stdout
     assert "dawdle" in shown and "linux:" not in shown
 
@@ -236,7 +236,7 @@ def test_lost_switches_are_counted_and_the_rest_stays_sound(box, app):
 
 def test_a_killed_recorder_leaves_the_sleep_that_the_program_hung_in(box, app):
     command = [MIXTRACE, "record", *OWN.split(), "-d", "data", app, "do_hang"]
-    recorder = box.start(*command, env=SCHEDULER_EVENTS)
+    recorder = box.start(*command)
 
     def hangs():
         return (

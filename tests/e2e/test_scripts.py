@@ -6,6 +6,7 @@ import re
 import pytest
 
 from bench.environment import SOURCE
+from kernel_rows import without_scheduler_rows
 from support import await_condition
 
 SAMPLES = SOURCE / "tests" / "samples"
@@ -234,7 +235,7 @@ def test_a_comment_adds_options_whenever_the_command_records(box, app, language,
     entry, leave = (ctx for _, ctx in callbacks(result) if ctx.get("name") == "leaf")
     assert (entry["args"], leave["retval"]) == ((1,), 2)
     assert callbacks(result)[0][1]["record"] == (command != "script --record")
-    assert ("leaf(1) = 2;" in result.stdout) == (command == "live")
+    assert ("leaf(1) = 2;" in without_scheduler_rows(result.stdout)) == (command == "live")
     assert "main{" in outline(on_sample(box, "tree", script))
 
 

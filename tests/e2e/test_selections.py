@@ -11,6 +11,7 @@ import pytest
 
 from annotated import INCLUDE
 from bench.environment import MIXTRACE, SOURCE
+from kernel_rows import is_scheduler_event
 from support import await_condition
 from viewers import export, record_job
 
@@ -199,7 +200,8 @@ def test_a_range_inside_a_wait_has_just_its_own_length_of_everything(jobs):
     assert [row["duration_ns"] for row in rows(job, f"--async {options}")] == [MS]
     waits = rows(job, f"--waits {options}")
     assert sum(row["wait_ns"] for row in waits) == pytest.approx(MS, abs=100)
-    assert {call.ending for call in package(job, options).calls()} == {"later"}
+    calls = package(job, options).calls()
+    assert {call.ending for call in calls if not is_scheduler_event(call.name)} == {"later"}
 
 
 def test_an_mpi_function_is_selected_however_short_its_calls(jobs):

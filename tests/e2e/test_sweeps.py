@@ -5,6 +5,7 @@ import re
 import pytest
 
 from bench.environment import MIXTRACE
+from kernel_rows import without_scheduler_rows
 from support import Trace, await_condition
 
 # Calls work() as often as its argument says, and ends once the file `go` exists.
@@ -75,4 +76,5 @@ def test_live_shows_its_own_recording(box, app):
     other = box.start(*RECORD, app, 1)
     await_condition(other.output, "the program")
     source = "void mine(void) {} int main(void) { mine(); }"
-    assert "mine();" in box.mixtrace("--record", "-P.", box.compile(source, name="own")).ok().stdout
+    live = box.mixtrace("--record", "-P.", box.compile(source, name="own")).ok()
+    assert "mine();" in without_scheduler_rows(live.stdout)

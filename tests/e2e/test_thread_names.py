@@ -5,9 +5,9 @@ import re
 
 import pytest
 
-from support import SCHEDULER_EVENTS
-
-WITH_AND_WITHOUT_PERF = pytest.mark.parametrize("env", [SCHEDULER_EVENTS, {}], ids=["perf", "none"])
+WITH_AND_WITHOUT_PERF = pytest.mark.parametrize(
+    "env", [{}, {"MIXTRACE_SCHED": "0"}], ids=["perf", "none"]
+)
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +20,7 @@ def task_names(trace):
 
 
 def named_calls(trace):
-    text = trace.view("replay", "-f task -F before -F after --no-event").stdout
+    text = trace.view("replay", "-f task -F before -F after").stdout
     return re.findall(r"(\S+) \| +(before|after)\(", text)
 
 
@@ -60,7 +60,7 @@ def test_endless_renaming_does_not_fill_the_tables(box, app):
 
 
 def test_perf_tells_of_a_renaming_that_bypasses_the_c_library(box, app):
-    trace = box.transparent("-P.", app, "by_system_call", env=SCHEDULER_EVENTS)
+    trace = box.transparent("-P.", app, "by_system_call")
     if "no scheduler events" in trace.view("info").stdout:
         pytest.skip("perf is forbidden here")
     assert named_calls(trace) == [("raw", "after")]

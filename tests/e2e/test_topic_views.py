@@ -95,7 +95,7 @@ def test_the_page_leads_from_the_slowest_step_to_the_timeline(page, job):
 
 
 def test_the_page_draws_the_regions_of_threads_without_calls(page, box, app):
-    page.open(box.record("--no-libcall --no-event", app, "unbalanced"))
+    page.open(box.record("--no-libcall", app, "unbalanced"))
     assert 'region "never begun"' in page.text("#topic-regions .warning")
     (track,) = data_of(page.file)["tracks"]["rows"]
     assert {"leaky", "sound"} <= {mark[3] for mark in track["marks"]}

@@ -21,7 +21,7 @@ LONG_NAME = "simulation::electromagnetic_fields::boundary_conditions::AbsorbingL
 @pytest.fixture(scope="module")
 def large(module_box):
     app = module_box.compile("browsed.cpp", "-O0 -g")
-    trace = module_box.record("-P. --srcline --no-libcall --no-event", app)
+    trace = module_box.record("-P. --srcline --no-libcall", app)
     trace.run.ok()
     return trace.directory
 
@@ -422,7 +422,7 @@ def test_the_keys_for_a_function_work_in_a_topics_rows(tui, allocations):
 
 
 def test_the_replay_jumps_to_the_slowest_call_and_follows_the_nesting(tui, large):
-    terminal = tui(large)
+    terminal = tui(large, "--no-sched")  # A pre-emption would change the numbers of the rows.
     walk(terminal, ("l l l t", "ms |     step();"))
     terminal.press("v")
     before = 1 + 24 * 3 + 1 + (40 * 4 + 1) + 1  # main, the chores, 计算, descend and solve.
@@ -439,7 +439,7 @@ def test_the_replay_jumps_to_the_slowest_call_and_follows_the_nesting(tui, large
         ("G T Home", "| main() {"),
         ("l l", "ms |     step();"),
     )
-    set_filters(terminal, "-t 400ms")
+    set_filters(terminal, "-t 400ms --no-sched")
     terminal.await_text("solve() {\n", "} /* main */", without="Filters:")
     terminal.await_selected("ms |     step();")
 
@@ -470,7 +470,9 @@ def test_a_crash_and_damage_are_marked(box, tui, large):
     app = box.compile("void doom(void) { __builtin_trap(); } int main(void) { doom(); }")
     terminal = tui(box.record("-P.", app).directory)
     terminal.press("T")
-    terminal.await_text("doom(); [unfinished]")
+    terminal.await_screen(
+        re.compile(r"doom\(\)(;| \{) \[unfinished\]").search, "an unfinished doom"
+    )
     terminal.press("I", "End")
     terminal.await_text("SIGILL")
     terminal.press("q")
@@ -596,7 +598,7 @@ def test_a_topic_survives_any_size(tui, allocations):
 def test_without_colour_and_unicode(tui, large):
     terminal = tui(large, env="NO_COLOR=1 LC_ALL=C")
     terminal.await_text("+-(1) solve", "+>(1) chore_", "% #####")
-    for keys, text in ("R / x Enter >", r"\xe8\xae\xa1"), ("F", "[main  "), ("h", "| WINDOWS"):
+    for keys, text in ("R / xe8 Enter >", r"\xe8\xae\xa1"), ("F", "[main  "), ("h", "| WINDOWS"):
         terminal.press(*keys.split())
         terminal.await_text(text)
         screen = terminal.screen("-e")
@@ -611,7 +613,7 @@ def test_without_colour_and_unicode(tui, large):
 def test_names_cannot_steer_the_terminal(box, tui):
     box.compile("void evil(void) {} int main(void) { evil(); }")
     box.run("objcopy", "--redefine-sym", "evil=a\x1b]2;owned\x07%s%n", "app").ok()
-    terminal = tui(box.record("-P. --no-libcall --no-event", "./app").directory)
+    terminal = tui(box.record("-P. --no-libcall", "./app").directory)
     for keys in "End", "g", "R", "F End", "T":
         terminal.press(*keys.split())
         terminal.await_text(r"a\x1b]2;owned\x07%s%n")

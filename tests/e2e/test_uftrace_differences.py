@@ -5,8 +5,6 @@ import os
 
 import pytest
 
-from support import SCHEDULER_EVENTS
-
 
 def test_path_wins_over_the_working_directory(box):
     (box.path / "bin").mkdir()
@@ -61,7 +59,7 @@ def test_only_a_switch_when_reading_hides_sleeps(box):
     app = box.compile(source)
     switches = "-T off@trace_off -T on@trace_on"
     for recording, reading, shown in (switches, "", True), ("", switches, False):
-        trace = box.record(f"-P. {recording}", app, env=SCHEDULER_EVENTS)
+        trace = box.record(f"-P. {recording}", app)
         if "no scheduler events" in trace.view("info").stdout:
             pytest.skip("perf is forbidden here")
         text = trace.view("replay", f"-f none --no-sched-preempt {reading}").stdout

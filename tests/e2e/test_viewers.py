@@ -10,6 +10,7 @@ from collections import Counter
 
 import pytest
 
+from kernel_rows import is_scheduler_event
 from viewers import ODD_NAMES, PIC_STEPS, export, query_perfetto, record_job, record_pic
 
 PIC_MESSAGES = 2 * 8 * PIC_STEPS
@@ -37,18 +38,18 @@ def app(module_box):
 @pytest.fixture(scope="module")
 def plain(module_box, app):
     values = "-A weigh@arg1/i32,arg2/s,fparg1 -R weigh@retval/f"
-    return module_box.record(f"-P. --srcline --no-event {values}", app, data="plain.data")
+    return module_box.record(f"-P. --srcline {values}", app, data="plain.data")
 
 
 @pytest.fixture(scope="module")
 def crashed(module_box, app):
-    return module_box.record("-P. --no-event --no-libcall", app, "crash", data="crash.data")
+    return module_box.record("-P. --no-libcall", app, "crash", data="crash.data")
 
 
 @pytest.fixture(scope="module")
 def three_ranks(module_box):
     program = module_box.compile("viewed_mpi.c", "-O0", compiler="mpicc.openmpi", name="three")
-    return record_job(module_box, 3, "-P. --no-event", program)
+    return record_job(module_box, 3, "-P.", program)
 
 
 def test_perfetto_loads_pic_with_the_counts_of_report_and_a_flow_for_each_message(pic):
@@ -64,12 +65,12 @@ def test_perfetto_loads_pic_with_the_counts_of_report_and_a_flow_for_each_messag
         "select distinct json_quote(category) from slice where name like '%mode_power'",
         "select json_quote(name) from slice where dur < 0",
     )
-    assert dict(counts) == pic.counts()
+    assert dict(counts) == pic.all_counts()
     assert processes == ["rank 0: pic-O2", "rank 1: pic-O2"]
     assert flows == [["message sent", "message received", 1, PIC_MESSAGES]]
     assert python == ["python"]
     assert unfinished == []
-    assert file.stat().st_size < 10 * pic.counts().total()
+    assert file.stat().st_size < 10 * pic.all_counts().total()
 
 
 def test_perfetto_obeys_filters_and_rank(pic):
@@ -82,7 +83,7 @@ def test_perfetto_obeys_filters_and_rank(pic):
         f"select distinct json_quote(substr(p.name, 1, 6)) from {ON_THREADS}",
         "select json_quote(count(*)) from slice where name = 'message sent'",
     )
-    assert dict(counts) == pic.counts(options)
+    assert dict(counts) == pic.all_counts(options)
     assert processes == ["rank 1"]
     assert sent == [PIC_MESSAGES // 2]
 
@@ -116,12 +117,13 @@ def test_perfetto_marks_what_never_returned(crashed):
 
 
 def test_perfetto_gets_no_deeper_stack_than_it_can_show(box, app):
-    trace = box.record("-P. --no-event --no-libcall", app, "deep")
+    trace = box.record("-P. --no-libcall", app, "deep")
     file, said = export(trace, "--perfetto", "deep.pftrace")
     assert "left out: 351 calls deeper than 250 levels" in said
     shape = "select json_array(max(depth), min(dur) >= 0) from slice"
     counts, (found,) = query_perfetto(box, file, CALL_COUNTS, shape)
-    assert dict(counts) == {**trace.counts(), "descend": 249}
+    calls = {name: count for name, count in counts if not is_scheduler_event(name)}
+    assert calls == {**trace.counts(), "descend": 249}
     assert found == [249, 1]
 
 
@@ -166,7 +168,7 @@ class Archive:
 
 def test_otf2_has_the_calls_of_pic_and_its_messages(pic):
     archive = Archive(pic)
-    counts = pic.counts()
+    counts = pic.all_counts()
     assert {name: archive.calls[name] for name in counts if "MPI_" not in name} == {
         name: count for name, count in counts.items() if "MPI_" not in name
     }
@@ -207,7 +209,7 @@ def test_otf2_puts_each_record_in_its_mpi_call_even_if_filters_hide_that(three_r
     if options:
         assert "pass_on" not in archive.calls
     else:
-        assert archive.calls == three_ranks.counts()
+        assert archive.calls == three_ranks.all_counts()
 
 
 def test_otf2_leaves_out_messages_with_ranks_that_are_not_selected(three_ranks):
@@ -296,7 +298,7 @@ def speedscope_calls(file):
 
 def test_speedscope_has_a_profile_for_each_thread(plain):
     document, calls = speedscope_calls(export(plain, "--speedscope", "plain.json")[0])
-    assert calls == plain.counts()
+    assert calls == plain.all_counts()
     assert len(document["profiles"]) == 2
     (frame,) = (each for each in document["shared"]["frames"] if each["name"] == "weigh")
     assert frame["file"].endswith("viewed.c") and 18 < frame["line"] < 21
@@ -305,7 +307,7 @@ def test_speedscope_has_a_profile_for_each_thread(plain):
 def test_speedscope_obeys_filters_and_rank(pic):
     options = "--rank 1 -D 4"
     document, calls = speedscope_calls(export(pic, f"--speedscope {options}", "pic.json")[0])
-    assert calls == pic.counts(options)
+    assert calls == pic.all_counts(options)
     assert all(profile["name"].startswith("rank 1: ") for profile in document["profiles"])
 
 
@@ -314,7 +316,7 @@ def test_speedscope_says_what_never_returned(crashed):
 
 
 def test_a_thread_stays_one_track_across_fork_and_exec(box, app):
-    trace = box.record("-P. --no-event", app, "exec")
+    trace = box.record("-P.", app, "exec")
     document, calls = speedscope_calls(export(trace, "--speedscope", "exec.json")[0])
     assert len(document["profiles"]) == 4 and calls["weigh"] == 2
     assert Archive(trace).calls == calls

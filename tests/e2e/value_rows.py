@@ -4,7 +4,7 @@ import shlex
 
 
 def rows(trace, options=""):
-    return trace.view("replay", f"-f none {options}").stdout.splitlines()
+    return trace.replay(f"-f none {options}").splitlines()
 
 
 def recorded_rows(box, options, *command):
