@@ -32,6 +32,11 @@ CANNOT_RUN = {
 # killed, and no seccomp, by which perf is forbidden.
 CANNOT_RUN_VARIANTS = "kill-recorder kill-recorder-spawn without-perf"
 
+# All that may be skipped in CI; see tests/listed_skips.py.
+SKIPS = {re.escape(reason): tests for reason, tests in CANNOT_RUN.items()} | {
+    r"(\S+: )?x86-64 only": [r"test_"],
+}
+
 # The end-to-end tests of what differs between architectures.
 WIDE = [
     r"test_(aarch64|other_architecture|arguments|cases|crashes|events|memory|quiet_hooks)\.py",
