@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "arch/entries.h"
+#include "arch/plan_writer.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/progress.h"
@@ -66,6 +67,21 @@ bool is_function(const ScannedCode& code, std::size_t index) {
          (code.references.has(index, References::kJumpedTo) && !scan.acts_as_part);
 }
 
+// Libraries like greenlet switch stacks in a function that shifts its own frame to the other stack.
+// To start a new one it stays where it is, so it and its caller return twice: in the new stack, and
+// in the copy of the old.
+void spare_calls_that_return_twice(const ScannedCode& code, ModuleFacts& facts) {
+  for (std::size_t shifter = 0; shifter < code.functions.size(); shifter++) {
+    if (!code.scans[shifter].shifts_stack) continue;
+    const std::uint64_t entry = code.functions[shifter].address;
+    for (std::size_t index = 0; index < code.functions.size(); index++) {
+      if (index == shifter || std::ranges::count(code.scans[index].calls, entry, &Call::target) > 0)
+        facts.functions[index].flags |=
+            FunctionFacts::kNeedsRealCaller | FunctionFacts::kHasOwnConvention;
+    }
+  }
+}
+
 ModuleFacts gather_facts(const ScannedCode& code) {
   ModuleFacts facts;
   for (std::size_t index = 0; index < code.functions.size(); index++) {
@@ -87,6 +103,7 @@ ModuleFacts gather_facts(const ScannedCode& code) {
     facts.calls.insert(facts.calls.end(), scan.calls.begin(), scan.calls.end());
     facts.hazards.insert(facts.hazards.end(), scan.hazards.begin(), scan.hazards.end());
   }
+  spare_calls_that_return_twice(code, facts);
   choose_entries(code, facts.functions);
   return facts;
 }
@@ -101,10 +118,15 @@ ModuleFacts analyse_code(const symbols::ElfFile& file, std::span<const FunctionS
 }
 
 FunctionFacts analyse_function(const symbols::ElfFile& file, const FunctionSymbol& function) {
-  const std::span functions(&function, 1);
+  // One that is shorter than a jump may use the padding up to where the next function could start.
+  constexpr std::uint64_t kAlignment = 16;
+  const std::uint64_t next = (function.address + function.size + kAlignment - 1) & -kAlignment;
+  const FunctionSymbol both[] = {function, {.address = next}};
+  const std::span functions(both, function.size < PlanWriter::jump_size() ? 2 : 1);
   References references(functions);
-  const FunctionScan scan = FunctionScanner(file, functions, references).scan(function);
-  const FunctionFacts facts = gather_facts({file, functions, {&scan, 1}, references}).functions[0];
+  const FunctionScan scans[] = {FunctionScanner(file, functions, references).scan(function), {}};
+  const FunctionFacts facts =
+      gather_facts({file, functions, {scans, functions.size()}, references}).functions[0];
   return {.flags = facts.flags, .obstacle = facts.obstacle};
 }
 

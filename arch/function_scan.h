@@ -22,6 +22,7 @@ struct FunctionScan {
   std::uint16_t flags = 0;  // FunctionFacts::Flag
   bool loops_to_entry = false;
   bool calls_itself_midway = false;  // As a retpoline does.
+  bool shifts_stack = false;  // It adds a register to both the stack pointer and the frame pointer.
   bool acts_as_part = false;  // It jumps into another function, or finds data below the stack.
   bool ends_firmly = false;   // Control cannot run off its end.
   std::vector<Call> calls;

@@ -70,7 +70,11 @@ void pop(Thread& thread, RecordKind kind, Ticks time) {
   restore_filter(thread, frame);
   thread.top = frame.parent;
   order_for_signals();
-  reset_frame(frame);
+  if (frame.is_saved) {
+    retire_spare(thread);
+  } else {
+    reset_frame(frame);
+  }
   if (kept) log_exit(thread, exit.kind, time, exit.required);
 }
 
@@ -429,7 +433,7 @@ void end_returning_call(Thread& thread, Frame& frame, const machine::EntryRegist
   // The planner has not looked into exception handlers.
   if (registers == nullptr) thread.top->info.quietness = 0;
   // An unwinder, by contrast, has yet to read the real return address from the stub's slot.
-  if (registers != nullptr && frame.mark != 0) release_mark(frame);
+  if (registers != nullptr && frame.mark != 0 && !frame.is_saved) release_mark(frame);
 }
 
 void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result) {
@@ -489,7 +493,14 @@ void end_calls_at_return(Thread& thread, machine::EntryRegisters& registers) {
 
 void end_jumped_over_calls(Thread& thread, std::uint64_t target, int value) {
   const Ticks now = read_clock();
-  close_calls_inside(thread, call_around(thread, target), FrameStatus::kJumpedOver, now);
+  const Frame* survivor = &call_around(thread, target);
+  // A copy may have overwritten calls above the target. Those around it were open at its setjmp.
+  while (program_copies_stacks() && survivor != &thread.root &&
+         survivor->kind == FrameKind::kReturning && !survivor->is_saved && survivor->mark == 0) {
+    survivor = survivor->parent;
+  }
+  close_calls_inside(thread, *survivor, FrameStatus::kJumpedOver, now);
+  thread.saved_at = kAboveAllStacks;
   if (thread.last_setjmp != 0 && admits_event(thread) && required_ticks(thread) == 0) {
     keep_open_calls(thread, now);
     // Where entries are held, values wait with a call, and a landing is none.

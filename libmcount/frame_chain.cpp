@@ -2,19 +2,70 @@
 
 #include <new>
 
+#include "libmcount/ticks/marks.h"
+
 namespace mixtrace::runtime {
 namespace {
 
 constexpr std::size_t kFramesPerBlock = 48;
 constexpr std::size_t kBucketCount = 512;
 
+// Retired frames may weigh this much in all, and a thread's own at least the second. A frame weighs
+// 1, or more if it holds one of the few marks.
+constexpr std::uint64_t kMostRetired = 65536, kFewestRetired = 1024, kWeightOfMark = 64;
+
 constinit std::atomic<std::uint32_t> batches{0};
+constinit std::atomic<std::uint64_t> all_retired_weight{0};
+constinit std::atomic<bool> superseded_calls_return{false}, calls_return_again{false};
+
+bool change_status(Frame& frame, FrameStatus from, FrameStatus to) {
+  return frame.status.compare_exchange_strong(from, to);
+}
 
 void free_frame(Thread& thread, Frame& frame) {
   reset_frame(frame);
   frame.next = thread.free_frames;
   order_for_signals();
   thread.free_frames = &frame;
+}
+
+std::uint64_t weight_of(const Frame& frame) { return frame.mark != 0 ? kWeightOfMark : 1; }
+
+// Frees the thread's oldest retired frame, or makes it the newest if its exit may yet come.
+void review_oldest_retired(Thread& thread) {
+  Frame& oldest = *thread.retired->next;
+  if (oldest.status != FrameStatus::kExited && superseded_calls_return) {
+    thread.retired = &oldest;
+    return;
+  }
+  thread.retired_weight -= weight_of(oldest);
+  all_retired_weight -= weight_of(oldest);
+  thread.retired->next = oldest.next;
+  order_for_signals();
+  release_mark(oldest);
+  free_frame(thread, oldest);
+}
+
+void retire(Thread& thread, Frame& frame) {
+  change_status(frame, FrameStatus::kJumpedOver, FrameStatus::kSuperseded);
+  if (calls_return_again) return;  // Nothing tells when the program has dropped its last copy.
+  frame.next = thread.retired != nullptr ? thread.retired->next : &frame;
+  order_for_signals();
+  if (thread.retired != nullptr) thread.retired->next = &frame;
+  thread.retired = &frame;
+  thread.retired_weight += weight_of(frame);
+  all_retired_weight += weight_of(frame);
+  for (std::uint64_t reviews = 2 * weight_of(frame);
+       reviews > 0 && all_retired_weight > kMostRetired && thread.retired_weight > kFewestRetired;
+       reviews--) {
+    review_oldest_retired(thread);
+  }
+}
+
+// For a frame that is in no chain, and whose call is over unless the stack has been copied.
+void discard(Thread& thread, Frame& frame) {
+  if (frame.is_saved) return retire(thread, frame);
+  free_frame(thread, frame);
 }
 
 Frame* new_frame(Thread& thread) {
@@ -57,7 +108,7 @@ void keep_jumped_over(Thread& thread, Frame& frame) {
         (older.guard == frame.guard && older.batch != frame.batch)) {
       *link = older.next;
       order_for_signals();
-      free_frame(thread, older);
+      discard(thread, older);
     } else {
       link = &older.next;
     }
@@ -65,10 +116,6 @@ void keep_jumped_over(Thread& thread, Frame& frame) {
   frame.next = bucket;
   order_for_signals();
   bucket = &frame;
-}
-
-bool change_status(Frame& frame, FrameStatus from, FrameStatus to) {
-  return frame.status.compare_exchange_strong(from, to);
 }
 
 }  // namespace
@@ -83,6 +130,22 @@ Frame* extend_chain(Thread& thread) {
   thread.top->next = frame;
   return frame;
 }
+
+void note_saved_context(Thread& thread, std::uint64_t stack_pointer) {
+  thread.saved_at = stack_pointer;
+  for (Frame* frame = thread.top; frame != &thread.root; frame = frame->parent)
+    frame->is_saved = frame->kind == FrameKind::kReturning;
+}
+
+void retire_spare(Thread& thread) {
+  Frame& frame = *thread.top->next;
+  replace_spare(thread, new_frame(thread));
+  frame.parent = nullptr;
+  frame.status = FrameStatus::kExited;
+  retire(thread, frame);
+}
+
+bool program_copies_stacks() { return superseded_calls_return || calls_return_again; }
 
 Departure::Departure(Thread& thread, FrameStatus status)
     : thread_(thread), status_(status), batch_(++batches) {}
@@ -99,14 +162,14 @@ void Departure::remove_top() {
   frame.parent = nullptr;
   frame.batch = batch_;
   if (!change_status(frame, FrameStatus::kInChain, status_)) {
-    free_frame(thread_, frame);  // It has exited on another thread.
+    discard(thread_, frame);  // It has exited on another thread.
   } else if (status_ == FrameStatus::kJumpedOver) {
     keep_jumped_over(thread_, frame);
   } else {
     // Another thread may have claimed the inner frame by now, and then it is no longer ours.
     if (inner_ != nullptr && change_status(*inner_, status_, FrameStatus::kInChain)) {
       if (inner_->batch == batch_) inner_->parent = &frame;
-      if (!change_status(*inner_, FrameStatus::kInChain, status_)) free_frame(thread_, *inner_);
+      if (!change_status(*inner_, FrameStatus::kInChain, status_)) discard(thread_, *inner_);
     }
     inner_ = &frame;
   }
@@ -132,9 +195,8 @@ bool reinsert(Thread& thread, Frame& frame) {
   Frame* spare = spare_frame(thread);
   if (spare == nullptr) {
     frame.parent = nullptr;
-    if (!change_status(frame, FrameStatus::kInChain, FrameStatus::kSuspended)) {
-      free_frame(thread, frame);
-    }
+    if (!change_status(frame, FrameStatus::kInChain, FrameStatus::kSuspended))
+      discard(thread, frame);
     return false;
   }
   replace_spare(thread, &frame);
@@ -156,6 +218,10 @@ void open_spare_inside(Thread& thread, Frame& caller) {
   caller.next = &frame;
 }
 
-void leave_to_owner(Frame& frame) { frame.status = FrameStatus::kExited; }
+void leave_to_owner(Frame& frame) {
+  const FrameStatus old = frame.status.exchange(FrameStatus::kExited);
+  if (old == FrameStatus::kSuperseded) superseded_calls_return = true;
+  if (old == FrameStatus::kExited) calls_return_again = true;
+}
 
 }  // namespace mixtrace::runtime

@@ -3,6 +3,11 @@
 // Frames are not a stack: fibers return out of order and on other threads, and the stack pointer
 // cannot tell a suspended call from an abandoned one. So a frame that the hook may still need is
 // never reused. It leaves its chain, a spare takes its place, and it lives until its own exit.
+//
+// A program may also copy its stack after a setjmp, and put it back before the longjmp. A call that
+// was open at the setjmp can then return after another has used its place, or return a second time.
+// So its frame is *retired* for a long while before it is reused. If the exit of a retired frame
+// ever comes, the program is one of those, and its frames stay retired for as long as they must.
 #pragma once
 
 #include "libmcount/state.h"
@@ -19,12 +24,22 @@ inline Frame* spare_frame(Thread& thread) {
 
 // Gives a frame the defaults of a spare one.
 inline void reset_frame(Frame& frame) {
+  frame.is_saved = false;
   frame.kind = FrameKind::kReturning;
   frame.kept = true;
   frame.restores_filter = false;
   frame.start_slack = 0;
   frame.status.store(FrameStatus::kInChain, std::memory_order_relaxed);
 }
+
+// For a setjmp or a getcontext with this stack pointer.
+void note_saved_context(Thread& thread, std::uint64_t stack_pointer);
+
+// The call of the spare frame has just returned, and that frame is_saved.
+void retire_spare(Thread& thread);
+
+// Whether the exit of a retired frame has come.
+bool program_copies_stacks();
 
 // Frames that leave a chain at one time, innermost first.
 class Departure {

@@ -35,6 +35,7 @@ constinit Module modules[protocol::kMaxModules];
 constinit std::atomic<std::uint32_t> slots_used{0};
 constinit std::atomic<std::uint32_t> generation{1};
 constinit Module* load_order[protocol::kMaxModules];
+constinit bool has_put_off_a_load = false;
 constinit char path_buffer[protocol::kMaxPath];
 constinit char send_buffer[2 * protocol::kMaxPath];
 
@@ -134,9 +135,9 @@ class EntrySender {
   std::size_t used_ = 0;
 };
 
-void request_plans(std::uint32_t count, bool is_start) {
+void request_plans(std::uint32_t count, bool is_start, bool may_be_running) {
   Channel channel(protocol::RequestType::kModules, process.settings.process);
-  channel.send(protocol::ModuleList{.count = count});
+  channel.send(protocol::ModuleList{count, may_be_running ? current_tid() : 0});
   const link_map* map = _r_debug.r_map;
   {
     EntrySender sender(channel);
@@ -156,11 +157,19 @@ void request_plans(std::uint32_t count, bool is_start) {
   process.control->unplanned_loads++;
 }
 
-}  // namespace
+// The loader has yet to write addresses into such code.
+bool has_text_relocations(const link_map& map) {
+  for (const ElfW(Dyn)* entry = map.l_ld; entry != nullptr && entry->d_tag != DT_NULL; entry++) {
+    if (entry->d_tag == DT_TEXTREL ||
+        (entry->d_tag == DT_FLAGS && (entry->d_un.d_val & DF_TEXTREL) != 0))
+      return true;
+  }
+  return false;
+}
 
-// The loader's lock is held while modules are initialised, so its list is stable.
-void update_modules(std::uint64_t caller) {
-  if (is_borrower() || !ensure_process() || &_r_debug == nullptr) return;
+// The loader's lock is held while it maps and initialises modules, so its list is stable.
+void follow_list(std::uint64_t caller, bool is_before_relocation) {
+  if (is_borrower() || !ensure_process()) return;
   const Locked locked(mixtrace_fork_page.module_lock);
   const bool is_start = slots_used == 0;
   std::uint32_t count = 0;
@@ -171,18 +180,38 @@ void update_modules(std::uint64_t caller) {
   }
   forget_unseen_modules();
 
-  bool any_new = false;
-  const link_map* map = _r_debug.r_map;
-  for (std::uint32_t i = 0; i < count && map != nullptr; i++, map = map->l_next) {
-    if (load_order[i] != nullptr) continue;
-    load_order[i] = add_module(*map);
+  const auto for_each_new = [&](const auto& use) {
+    const link_map* map = _r_debug.r_map;
+    for (std::uint32_t i = 0; i < count && map != nullptr; i++, map = map->l_next) {
+      if (load_order[i] == nullptr) use(*map, load_order[i]);
+    }
+  };
+  bool any_new = false, must_wait = false;
+  for_each_new([&](const link_map& map, Module*&) {
     any_new = true;
+    must_wait |= is_before_relocation && has_text_relocations(map);
+  });
+  const bool is_in_time = is_before_relocation && !has_put_off_a_load;
+  has_put_off_a_load = must_wait;
+  if (any_new && !must_wait) {
+    for_each_new([](const link_map& map, Module*& module) { module = add_module(map); });
+    request_plans(count, is_start, !is_in_time && !is_only_thread());
   }
-  if (any_new) request_plans(count, is_start);
+  if (is_before_relocation) return;
   for (std::uint32_t i = 0; i < count; i++) {
     if (load_order[i]->plan.contains(caller)) load_order[i]->initialised = true;
   }
   python::notice_interpreter();
+}
+
+}  // namespace
+
+void update_modules(std::uint64_t caller) {
+  if (&_r_debug != nullptr) follow_list(caller, /*is_before_relocation=*/false);
+}
+
+void follow_loader() {
+  if (_r_debug.r_state == r_debug::RT_CONSISTENT) follow_list(0, /*is_before_relocation=*/true);
 }
 
 std::uint32_t module_generation() { return generation.load(std::memory_order_acquire); }
@@ -252,8 +281,8 @@ std::uint64_t Displacement::relocated(std::uint64_t address) const {
 
 }  // namespace mixtrace::runtime
 
-// Each module's _init calls this after relocation and before its constructors, whatever the flags
-// of dlopen. So dlopen itself, whose search path depends on its caller, needs no wrapper.
+// A module's _init calls this after relocation and before its constructors, whatever the flags of
+// dlopen. It also serves where the loader has no probe, as under a debugger.
 MIXTRACE_EXPORT void __gmon_start__() {
   mixtrace::runtime::update_modules(reinterpret_cast<std::uint64_t>(__builtin_return_address(0)));
 }

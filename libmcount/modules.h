@@ -10,6 +10,9 @@ namespace mixtrace::runtime {
 // `caller` is an address in the module whose initialisation has brought us here, or 0.
 void update_modules(std::uint64_t caller);
 
+// Call where the loader tells debuggers that its list has changed. A new module has not run yet.
+void follow_loader();
+
 // None of these takes a lock, so a signal handler may use them.
 
 // Changes whenever a module comes or goes. Never 0.

@@ -12,6 +12,7 @@
 namespace mixtrace::runtime {
 namespace {
 
+using Code = std::span<const std::uint8_t>;
 using protocol::CodeRange;
 using protocol::Label;
 using protocol::Patch;
@@ -65,18 +66,31 @@ char* map_arena(const PlanHeader& header) {
                       header.arena_size);
 }
 
-bool apply_patch(const Patch& patch, AppliedPlan& applied) {
-  auto* code = reinterpret_cast<volatile std::uint8_t*>(patch.address);
-  for (int i = 0; i < patch.expected_size; i++) {
-    if (code[i] != patch.expected[i]) return false;
+// Fails unless `expected` is there, since a debugger or another library may patch code too.
+bool replace_code(std::uint64_t address, Code expected, Code replacement) {
+  auto* const code = reinterpret_cast<volatile std::uint8_t*>(address);
+  for (std::size_t i = 0; i < expected.size(); i++) {
+    if (code[i] != expected[i]) return false;
   }
-  for (int i = 0; i < patch.replacement_size; i++) code[i] = patch.replacement[i];
-  machine::code_changed(reinterpret_cast<const void*>(patch.address),
-                        reinterpret_cast<const void*>(patch.address + patch.replacement_size));
+  if (machine::can_replace_at_once(address, replacement.size())) {
+    machine::replace_code_at_once(address, replacement.data(), replacement.size());
+  } else {
+    for (std::size_t i = 0; i < replacement.size(); i++) code[i] = replacement[i];
+  }
+  machine::code_changed(reinterpret_cast<const void*>(address),
+                        reinterpret_cast<const void*>(address + replacement.size()));
+  return true;
+}
+
+bool apply_patch(const Patch& patch, AppliedPlan& applied) {
+  if (!replace_code(patch.address, {patch.expected, patch.expected_size},
+                    {patch.replacement, patch.replacement_size})) {
+    return false;
+  }
   // A later patch may overwrite an earlier one, so the last is the witness.
   for (int i = 0; i < patch.replacement_size; i++) {
     if (patch.replacement[i] == patch.expected[i]) continue;
-    applied.witness = code + i;
+    applied.witness = reinterpret_cast<const volatile std::uint8_t*>(patch.address) + i;
     applied.witness_value = patch.replacement[i];
     break;
   }
@@ -108,6 +122,13 @@ bool receive_arena(Channel& channel, char* arena, std::uint32_t size) {
     hooks[i] = mixtrace_hook_table[i];
   machine::code_changed(arena, arena + size);
   return true;
+}
+
+// Until our next message. Take no lock meanwhile, as a held thread may have it.
+bool have_threads_held(Channel& channel) {
+  char are_held = 0;
+  channel.send(are_held);
+  return channel.receive(are_held) && are_held != 0;
 }
 
 }  // namespace
@@ -152,14 +173,16 @@ void apply_plan(Channel& channel, const PlanHeader& header, AppliedPlan& applied
     apply_bindings(reinterpret_cast<const protocol::BoundAddress*>(labels + body.label_count),
                    body.binding_count, arena);
     std::uint32_t skipped = body.patch_count;
-    if (system_call(SYS_mprotect, arena, header.arena_size, PROT_READ | PROT_EXEC) == 0) {
+    const bool can_run =
+        system_call(SYS_mprotect, arena, header.arena_size, PROT_READ | PROT_EXEC) == 0;
+    if ((body.needs_held_threads == 0 || have_threads_held(channel)) && can_run) {
       skipped = 0;
       for (std::uint32_t i = 0; i < body.range_count; i++) {
         skipped += apply_patches(ranges[i], patches, body.patch_count, applied);
       }
     }
-    if (body.sigaction_body != 0 && skipped == 0) watch_crash_signals(body.sigaction_body);
     channel.send(skipped);
+    if (body.sigaction_body != 0 && skipped == 0) watch_crash_signals(body.sigaction_body);
   }
   unmap(lists, size + 1);
 }
@@ -167,19 +190,17 @@ void apply_plan(Channel& channel, const PlanHeader& header, AppliedPlan& applied
 bool apply_rest_patch(const AppliedPlan& plan, const protocol::RestPatch& patch) {
   const auto* const code = reinterpret_cast<const volatile std::uint8_t*>(patch.address);
   for (int i = 0; i < patch.size; i++) {
-    const bool loses_witness = code + i == plan.witness && patch.replacement[i] != code[i];
-    if (code[i] != patch.expected[i] || loses_witness) return false;
+    if (code + i == plan.witness && patch.replacement[i] != code[i]) return false;
   }
   const std::uint64_t page = patch.address & ~(page_size - 1);
   const std::uint64_t protection =
       plan.contains(patch.address) ? plan.code_protection : PROT_READ | PROT_EXEC;
   if (patch.size == 0 || system_call(SYS_mprotect, page, page_size, protection | PROT_WRITE) != 0)
     return false;
-  machine::replace_code_at_once(patch.address, patch.replacement, patch.size);
-  machine::code_changed(reinterpret_cast<const void*>(patch.address),
-                        reinterpret_cast<const void*>(patch.address + patch.size));
+  const bool is_done =
+      replace_code(patch.address, {patch.expected, patch.size}, {patch.replacement, patch.size});
   system_call(SYS_mprotect, page, page_size, protection);
-  return true;
+  return is_done;
 }
 
 }  // namespace mixtrace::runtime

@@ -1,3 +1,4 @@
+// The one place where the program's code is written. protocol/plan.h has the rules.
 #pragma once
 
 #include <span>
@@ -35,12 +36,10 @@ struct AppliedPlan {
   }
 };
 
-// Receives the rest of the plan, applies it and answers. No thread may be running the module's code
-// yet, as a patch is not one store.
+// Receives the rest of the plan, applies it and answers.
 void apply_plan(Channel& channel, const protocol::PlanHeader& header, AppliedPlan& applied);
 
-// Safe beside running threads. The caller must hold the lock on modules. Returns whether it is
-// done.
+// The caller must hold the lock on modules. Returns whether it is done.
 bool apply_rest_patch(const AppliedPlan& plan, const protocol::RestPatch& patch);
 
 }  // namespace mixtrace::runtime

@@ -27,6 +27,7 @@ struct ValueState;
 struct WalkMemory;
 
 inline constexpr Ticks kNever = ~Ticks{0};
+inline constexpr std::uint64_t kAboveAllStacks = ~std::uint64_t{0};
 
 enum class FrameKind : std::uint8_t {
   kReturning,  // The function returns through the hook, which needs this frame until then.
@@ -39,6 +40,7 @@ enum class FrameStatus : std::uint8_t {
   kInChain,
   kSuspended,   // Out of any chain. Its exit may yet come, on any thread.
   kJumpedOver,  // In its thread's list of those that a longjmp passed.
+  kSuperseded,  // Jumped over, and a later call has used its place on the stack.
   kExited,      // Its exit came where it could not be unlinked. Whoever holds it may reuse it.
 };
 
@@ -54,18 +56,19 @@ struct alignas(16) Frame {
   Frame* parent = nullptr;
   Frame* next = nullptr;
   SiteInfo info;
-  protocol::FilterState outer_filter;
+  bool is_saved = false;  // It was open at a setjmp or getcontext; see frame_chain.h.
   FrameKind kind = FrameKind::kReturning;
   std::atomic<FrameStatus> status{FrameStatus::kInChain};
   bool kept = true;
   bool restores_filter = false;
-  std::uint32_t batch = 0;     // Frames that left the chain together share one.
+  std::uint16_t mark = 0;  // The number of its stub, from 1; 0 if it has none.
+  protocol::FilterState outer_filter;
   Samples* samples = nullptr;  // Made for its first read= trigger.
 
   std::uint64_t place = 0;  // Unless kReturning: the calls inside it are below this on the stack.
   Ticks start_slack = 0;    // See slack_of().
   Ticks trial_start = 0;    // With SiteInfo::kOnTrial.
-  std::uint32_t mark = 0;   // The number of its stub, from 1; 0 if it has none.
+  std::uint32_t batch = 0;  // Frames that left the chain together share one.
   std::uint32_t entries_outside = 0;  // With SiteInfo::kChecked: those of a sample, up to its own.
 
   std::uint64_t stack_pointer() const { return kind == FrameKind::kReturning ? guard : anchor; }
@@ -129,6 +132,10 @@ struct alignas(64) Thread {
   std::uint32_t last_setjmp = 0;
   std::uint32_t frameless_calls = 0;  // Open kReported calls beyond the depth limit.
   Frame* free_frames = nullptr;
+  Frame* retired = nullptr;  // The newest of a circle; see frame_chain.h.
+  std::uint64_t retired_weight = 0;
+  // The stack pointer at its latest setjmp, until a look has marked the calls that were open then.
+  std::uint64_t saved_at = kAboveAllStacks;
   Frame** jumped_over = nullptr;          // Hash buckets, by stack pointer.
   struct StagedRecord* staged = nullptr;  // What waits with the held calls; see event_log.cpp.
   std::uint32_t staged_count = 0;
@@ -210,6 +217,8 @@ static_assert(offsetof(Frame, parent) == MIXTRACE_FRAME_PARENT);
 static_assert(offsetof(Frame, next) == MIXTRACE_FRAME_NEXT);
 static_assert(offsetof(Frame, info) == MIXTRACE_FRAME_INFO);
 static_assert(offsetof(Frame, info) + offsetof(SiteInfo, quietness) == MIXTRACE_FRAME_QUIETNESS);
+static_assert(offsetof(Frame, is_saved) == MIXTRACE_FRAME_IS_SAVED);
+static_assert(MIXTRACE_MARK_COUNT <= UINT16_MAX);
 static_assert(offsetof(SiteInfo, merged) == 6, "The hooks store a SiteInfo as a held entry.");
 static_assert(protocol::kFullCredit == MIXTRACE_FULL_CREDIT);
 static_assert(protocol::kLoudCost == MIXTRACE_LOUD_COST);

@@ -3,6 +3,14 @@
 //
 // An arena holds, in order: the address of each Hook, which the runtime fills in; the sites; the
 // stubs with their relocated instructions; the origins; and the entrances with their two lists.
+//
+// Every change to code names the bytes that it expects, and so also how to undo it.
+//
+// - Putting a patch in is safe while no other thread can be among its bytes. So it is done before
+//   the module has run, or else while the recorder holds the other threads, and leads out any that
+//   stand there; see recorder/held_threads.h.
+// - Taking one out is safe beside running threads, as none stands inside a jump, if one store does
+//   it. Stubs stay for as long as their module is loaded, so a thread that is in one goes on.
 #pragma once
 
 #include <cstdint>
@@ -39,7 +47,8 @@ inline constexpr int kLoudCost = 255;
 enum class Probe : std::uint8_t {
   kNone,
   kModuleInit,  // The program's own __gmon_start__, which hides ours.
-  kSymbolLookup,
+  kLoaderChange,
+  kSaveContext,  // setjmp and getcontext.
   kLongjmp,
   kVfork,
   kSpawn,
@@ -211,6 +220,9 @@ struct PlanBody {
   // After the entrances come their numbers in the order of their offsets, and then the tail calls.
   std::uint32_t entrances_offset = 0, entrance_count = 0;
   std::uint64_t sigaction_body = 0;  // If the plan has the stand-in for sigaction.
+  // If not 0, the runtime then sends a byte, and gets one once the other threads are held. That is
+  // 0 if they cannot be, and no patch is made.
+  std::uint64_t needs_held_threads = 0;
 };
 
 }  // namespace mixtrace::protocol

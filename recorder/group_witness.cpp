@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <fmt/core.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <cerrno>
@@ -73,7 +75,8 @@ GroupWitness::GroupWitness() {
   socket_ = UniqueFd(ends[0]);
   const UniqueFd theirs(ends[1]);
   const int recorder = ::getpid();
-  pid_ = ::fork();
+  // A fork that a debugger does not see, so one that follows the first child gets to the program.
+  pid_ = static_cast<int>(::syscall(SYS_clone, CLONE_UNTRACED | SIGCHLD, 0, 0, 0, 0));
   if (pid_ != 0) return;
   socket_ = UniqueFd();
   act_as_witness(theirs.get(), recorder);

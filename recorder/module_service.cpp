@@ -4,8 +4,10 @@
 
 #include <algorithm>
 
+#include "recorder/held_threads.h"
 #include "recorder/planning/hidden_calls.h"
 #include "recorder/planning/module_plan.h"
+#include "recorder/planning/probes.h"
 #include "recorder/proc_files.h"
 #include "recorder/python/interpreter.h"
 #include "recorder/values/known_signature.h"
@@ -25,6 +27,11 @@ constexpr std::size_t kMostProblems = 20, kMostHiddenCalls = 5;
 bool is_loader(const LoadedModule& module) {
   return module.file->elf().soname().starts_with("ld-") &&
          !module.file->elf().find_exports("__tls_get_addr").empty();
+}
+
+// Its _init calls the runtime, so it has not run before that asks for its plan.
+bool announces_itself(const LoadedModule& module) {
+  return module.loaded_late && module.file->elf().imports("__gmon_start__");
 }
 
 }  // namespace
@@ -201,8 +208,11 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
     modules.push_back(load(next, modules.empty(), image, pid));
     if (modules.back()->file == nullptr) continue;
     positions.push_back(modules.size() - 1);
-    // The loader runs before thread-local storage exists, and keeps registers that we would not.
-    if (!is_loader(*modules.back())) fresh.push_back(modules.back().get());
+    if (is_loader(*modules.back())) {
+      probe_loader(*modules.back());
+    } else {
+      fresh.push_back(modules.back().get());
+    }
   }
   selector_.select(modules, fresh);
   for (const std::size_t position : positions) {
@@ -235,8 +245,8 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
 }
 
 // The lock is never held while we wait for the process.
-void ModuleService::send_plan(const Connection& connection, LoadedModule& module,
-                              std::uint32_t position) {
+void ModuleService::send_plan(const Connection& connection, const Image& image,
+                              LoadedModule& module, std::uint32_t position, int asking_tid) {
   std::optional<protocol::PlanHeader> header = plan_header(module);
   if (!header) return;
   header->module = position;
@@ -251,7 +261,7 @@ void ModuleService::send_plan(const Connection& connection, LoadedModule& module
                     "raise `ulimit -v`, or build with -pie",
                     name, byte_size(header->reach)));
   }
-  const ModulePlan plan = write_plan(module, arena);
+  ModulePlan plan = write_plan(module, arena);
   if (plan.out_of_reach > 0 && header->short_reach == 0) {
     add_problem(fmt::format(
         "{} in {} cannot be traced, as the data that they use first lie too far from the code; "
@@ -264,13 +274,34 @@ void ModuleService::send_plan(const Connection& connection, LoadedModule& module
         count_of(plan.out_of_reach, "function"), name, byte_size(header->short_reach)));
   }
   lock.unlock();
+  plan.body.needs_held_threads =
+      asking_tid != 0 && !plan.patches.empty() && !announces_itself(module) ? 1 : 0;
   connection.send(plan.body);
   connection.send_array(plan.arena);
   connection.send_array(plan.ranges);
   connection.send_array(plan.patches);
   connection.send_array(plan.labels);
   connection.send_array(plan.bindings);
-  if (const auto skipped = connection.receive<std::uint32_t>(); skipped > 0) {
+  std::uint32_t skipped = 0;
+  if (plan.body.needs_held_threads == 0) {
+    skipped = connection.receive<std::uint32_t>();
+  } else {
+    const auto answer = [&](bool are_held) {
+      connection.send(static_cast<char>(are_held));
+      return connection.receive<std::uint32_t>();
+    };
+    connection.receive<char>();
+    try {
+      patch_beside_threads(connection.pid(), asking_tid, image, module, plan,
+                           [&] { skipped = answer(true); });
+    } catch (const Error& error) {
+      answer(false);
+      lock.lock();
+      add_problem(error.what());
+    }
+  }
+  // A debugger keeps a breakpoint at the loader's probe, and the runtime can do without that.
+  if (skipped > 0 && !is_loader(module)) {
     lock.lock();
     add_problem(fmt::format(
         "{} of {} patches to {} were not made, as its code differs from the file or cannot be "
@@ -295,7 +326,7 @@ void ModuleService::serve_modules(const Connection& connection, Image& image, tr
   for (const std::size_t position : positions) fresh.push_back(image.modules[position]);
   lock.unlock();
   for (std::size_t index = 0; index < fresh.size(); index++)
-    send_plan(connection, *fresh[index], positions[index]);
+    send_plan(connection, image, *fresh[index], positions[index], list.asking_tid);
   connection.send(protocol::PlanHeader{});
 }
 

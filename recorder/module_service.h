@@ -124,7 +124,8 @@ class ModuleService {
   void publish_properties(const LoadedModule& module) const;
   void review(LoadedModule& module);
   void review_hiding_places(const LoadedModule& module, const std::vector<std::size_t>& functions);
-  void send_plan(const Connection& connection, LoadedModule& module, std::uint32_t position);
+  void send_plan(const Connection& connection, const Image& image, LoadedModule& module,
+                 std::uint32_t position, int asking_tid);
   void add_problem(const std::string& text);
   CodePlace describe(ModuleFile& file, std::string_view symbol,
                      const std::optional<symbols::SourceLine>& source) const;

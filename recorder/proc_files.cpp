@@ -11,6 +11,7 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
+#include <filesystem>
 #include <memory>
 #include <sstream>
 #include <thread>
@@ -103,6 +104,22 @@ bool is_running(int pid) {
   // A first thread that has ended is a zombie while the others go on.
   return !state.empty() &&
          ((state[0] != 'Z' && state[0] != 'X') || value_of(status, "Threads", ':') != "1");
+}
+
+bool is_thread_running(int pid, int tid) {
+  const std::string state = value_of(
+      read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or(""), "State", ':');
+  return !state.empty() && state[0] != 'Z' && state[0] != 'X';
+}
+
+std::vector<int> threads_of(int pid) {
+  std::vector<int> tids;
+  std::error_code error;
+  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", pid), error), end;
+       task != end; task.increment(error)) {
+    tids.push_back(std::atoi(task->path().filename().c_str()));
+  }
+  return tids;
 }
 
 std::vector<int> processes_with_variable(std::string_view variable, int eldest,

@@ -24,6 +24,9 @@ int parent_of(int pid);
 
 // False for a zombie too.
 bool is_running(int pid);
+bool is_thread_running(int pid, int tid);
+
+std::vector<int> threads_of(int pid);
 
 // The running processes of this user, not older than `eldest`, that started with this NAME=VALUE
 // in their environment.

@@ -152,6 +152,7 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
                     .parent_pid = known_pids_.contains(hello.parent_pid) ? hello.parent_pid : 0,
                     .name = std::string(hello.name, ::strnlen(hello.name, sizeof hello.name))},
         .visible_pid = pid == hello.pid ? pid : 0,
+        .executable = executable,
         .is_program = pid == program_pid_,
         .time_filter = config_.filters.min_duration_ns,
         .kernel = kernel_.for_process(/*shares_thread_ids=*/pid == hello.pid),

@@ -166,10 +166,11 @@ int access_register(unw_addr_space_t /*space*/, unw_regnum_t number, unw_word_t*
   return 0;
 }
 
-}  // namespace
+struct Stack {
+  std::vector<std::uint64_t> frames, interrupted;
+};
 
-std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& crash,
-                                               const Image& image) {
+Stack unwind(int pid, const protocol::Crash& crash, const Image& image) {
   std::vector<MappedFile> files{{image.runtime_begin, image.runtime_end}};
   for (const std::shared_ptr<LoadedModule>& module : image.modules) {
     if (module->file == nullptr) continue;
@@ -177,12 +178,13 @@ std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& c
                      &module->file->elf(), module->bias});
   }
   Target target{.pid = pid, .state = crash, .files = files};
-  std::vector<std::uint64_t> frames{crash.pc};
+  Stack stack{.frames = {crash.pc}};
+  std::vector<std::uint64_t>& frames = stack.frames;
   // A call through a bad pointer faults before any instruction of the callee.
   if (crash.code > 0 && crash.address == crash.pc && !target.read<char>(crash.pc)) {
     std::uint64_t* registers = target.state.registers;
     const auto top = target.read<std::uint64_t>(registers[planner::dwarf_stack_pointer()]);
-    if (!top) return frames;
+    if (!top) return stack;
     target.state.pc = planner::undo_call(registers, *top) - 1;
     frames.push_back(target.state.pc);
   }
@@ -194,7 +196,7 @@ std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& c
       .access_mem = access_memory,
       .access_reg = access_register};
   unw_addr_space_t space = unw_create_addr_space(&accessors, 0);
-  if (space == nullptr) return frames;
+  if (space == nullptr) return stack;
   unw_set_caching_policy(space, UNW_CACHE_GLOBAL);
   unw_cursor_t cursor;
   for (bool going = unw_init_remote(&cursor, space, &target) == 0;
@@ -204,9 +206,22 @@ std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& c
     unw_word_t address = 0;
     going = unw_get_reg(&cursor, UNW_REG_IP, &address) == 0 && address != 0;
     if (going) frames.push_back(interrupted ? address : address - 1);
+    if (going && interrupted) stack.interrupted.push_back(address);
   }
   unw_destroy_addr_space(space);
-  return frames;
+  return stack;
+}
+
+}  // namespace
+
+std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& crash,
+                                               const Image& image) {
+  return unwind(pid, crash, image).frames;
+}
+
+std::vector<std::uint64_t> interrupted_instructions(int pid, const protocol::Crash& state,
+                                                    const Image& image) {
+  return unwind(pid, state, image).interrupted;
 }
 
 }  // namespace mixtrace::recorder

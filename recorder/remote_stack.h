@@ -1,4 +1,4 @@
-// Unwinds the stack of a thread that waits, in its crash handler or in a system call.
+// Unwinds the stack of a thread that stands still: in its crash handler, in a system call, or held.
 #pragma once
 
 #include <cstdint>
@@ -13,5 +13,9 @@ namespace mixtrace::recorder {
 // we may not read the process. No other thread may change `image`.
 std::vector<std::uint64_t> unwind_remote_stack(int pid, const protocol::Crash& crash,
                                                const Image& image);
+
+// Likewise, those at which the thread goes on when its signal handlers return.
+std::vector<std::uint64_t> interrupted_instructions(int pid, const protocol::Crash& state,
+                                                    const Image& image);
 
 }  // namespace mixtrace::recorder

@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "recorder/long_stretches.h"
+#include "recorder/proc_files.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {
@@ -449,7 +450,9 @@ bool RingReader::refresh_name() {
       read_file(fmt::format("/proc/{}/task/{}/comm", owner_.visible_pid, thread_->stream.tid));
   if (!name || name->empty()) return errno != ENOENT && errno != ESRCH;
   name->pop_back();
-  if (*name != thread_->latest_name) rename(thread_->stream.tid, asked, *name);
+  // The name that exec gives is the next program's.
+  if (*name != thread_->latest_name && executable_of(owner_.visible_pid) == owner_.executable)
+    rename(thread_->stream.tid, asked, *name);
   return true;
 }
 

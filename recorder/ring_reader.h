@@ -55,6 +55,7 @@ class RingReader {
   struct Owner {
     trace::Stream process;    // What its threads' streams have in common.
     int visible_pid = 0;      // In our /proc, where its thread ids hold too; else 0.
+    std::string executable;   // As /proc shows it.
     bool is_program = false;  // The one that `record` started is a task even without a call.
     trace::Nanos time_filter = 0;
     KernelWatch* kernel = nullptr;

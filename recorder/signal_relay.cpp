@@ -51,8 +51,8 @@ void SignalRelay::add(const signalfd_siginfo& signal) {
   // Each cancels the other while it is pending, in the witness too.
   if (number == SIGCONT || number == SIGTSTP) forget(number == SIGCONT ? SIGTSTP : SIGCONT);
   // The program must not get back what it sent.
-  waiting_.push_back(
-      {number, may_be_for_program(signal) && sender != program_, steady_clock::now() + kDelay});
+  waiting_.push_back({number, sender, may_be_for_program(signal) && sender != program_,
+                      steady_clock::now() + kDelay});
 }
 
 void SignalRelay::pass_on_due() {
@@ -60,9 +60,11 @@ void SignalRelay::pass_on_due() {
   while (!waiting_.empty() && waiting_.front().due <= now) {
     const Waiting signal = waiting_.front();
     waiting_.erase(waiting_.begin());
+    Witnessed& last = last_witnessed_[signal.number];
+    bool is_witnessed = witness_.has_had(signal.number);
+    if (is_witnessed) last = {now, signal.sender};
     // A rank's recorder can have one signal twice: by itself, and from the front.
-    if (witness_.has_had(signal.number)) last_witnessed_[signal.number] = now;
-    const bool is_witnessed = signal.due - kDelay < last_witnessed_[signal.number];
+    is_witnessed |= signal.sender != last.sender && signal.due - kDelay < last.time;
     if (program_ == 0 || !signal.is_for_program) continue;
     if (!is_witnessed || ::getpgid(program_) != ::getpgid(witness_.pid()))
       ::kill(program_, signal.number);
@@ -72,7 +74,7 @@ void SignalRelay::pass_on_due() {
 void SignalRelay::follow_stop() {
   siginfo_t change{};
   if (program_ == 0 || ::waitid(P_PID, program_, &change, WSTOPPED | WNOHANG) != 0 ||
-      change.si_pid == 0 || !has_terminal()) {
+      change.si_code != CLD_STOPPED || !has_terminal()) {
     return;
   }
   forget(SIGTSTP);

@@ -33,9 +33,14 @@ class SignalRelay {
  private:
   using TimePoint = std::chrono::steady_clock::time_point;
   struct Waiting {
-    int number = 0;
+    int number = 0, sender = 0;
     bool is_for_program = false;
     TimePoint due;
+  };
+
+  struct Witnessed {
+    TimePoint time;
+    int sender = 0;
   };
 
   void forget(int number);
@@ -43,7 +48,7 @@ class SignalRelay {
   GroupWitness witness_;
   int program_ = 0;
   std::vector<Waiting> waiting_;
-  std::map<int, TimePoint> last_witnessed_;
+  std::map<int, Witnessed> last_witnessed_;
   bool has_had_interrupt_ = false;
 };
 

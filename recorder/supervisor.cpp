@@ -103,6 +103,7 @@ void Supervisor::reap_program() {
   if (outcome_) return;
   int status = 0;
   const int reaped = ::wait4(pid_, &status, WNOHANG, &outcome.usage);
+  if (reaped == pid_ && WIFSTOPPED(status)) return;  // See held_threads.h.
   if (reaped == pid_) outcome.wait_status = status;
   if (reaped == 0 || (reaped < 0 && !has_ended(pid_, outcome.wait_status))) return;
   outcome_ = outcome;

@@ -4,6 +4,7 @@
 #include <ucontext.h>
 
 #include "libmcount/call_stack.h"
+#include "libmcount/frame_chain.h"
 #include "libmcount/modules.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/timer.h"
@@ -66,9 +67,13 @@ void run_probe(protocol::Probe probe, machine::EntryRegisters& registers) {
     case protocol::Probe::kModuleInit:
       update_modules(registers.return_address());
       break;
-    case protocol::Probe::kSymbolLookup:
-      // Finds a plugin that has no _init. With other threads, the loader's list is not stable here.
-      if (is_only_thread()) update_modules(0);
+    case protocol::Probe::kLoaderChange:
+      follow_loader();
+      break;
+    case protocol::Probe::kSaveContext:
+      // The C library saves one in each new thread, which is no reason to attach that.
+      if (mixtrace_thread->top != nullptr)
+        note_saved_context(*mixtrace_thread, registers.stack_pointer());
       break;
     case protocol::Probe::kLongjmp:
       on_longjmp(registers);

@@ -106,6 +106,7 @@ class Look {
     if (hooks_rest() && may_mark) {
       mark_calls();
       release_idle_marks();
+      thread_.saved_at = kAboveAllStacks;
     }
     // Each slow call meets two looks, so one alone that gets lost does no harm.
     if (has_left_calls_unmarked_ || (hooks_rest() && trusted_ == 0 && thread_.was_last_look_lost))
@@ -233,6 +234,7 @@ class Look {
                                       .anchor = step.callers_anchor},
                                      window_for(index));
     if (frame == nullptr) return caller;
+    frame->is_saved = step.position > thread_.saved_at;
     slot_of_mark(machine::without_signature(stub)).return_address = return_address;
     *step.return_slot = stub;
     if (step.return_copy != nullptr) *step.return_copy = stub;

@@ -27,7 +27,7 @@ std::uint32_t take_slot() {
 constinit MarkSlot mixtrace_mark_slots[MIXTRACE_MARK_COUNT] = {};
 
 std::uint64_t mark_of(Frame& frame) {
-  if (frame.mark == 0) frame.mark = take_slot();
+  if (frame.mark == 0) frame.mark = static_cast<std::uint16_t>(take_slot());
   if (frame.mark == 0) return 0;
   const std::uint64_t index = frame.mark - 1;
   mixtrace_mark_slots[index].frame = &frame;

@@ -319,7 +319,7 @@ const Capture* plain_capture(const Thread& thread, std::uint32_t function) {
 
 [[gnu::flatten]] bool end_call_with_values(Thread& thread, Frame& frame,
                                            const machine::EntryRegisters& registers) {
-  if (thread.top != &frame || frame.restores_filter) return false;
+  if (thread.top != &frame || frame.restores_filter || frame.is_saved) return false;
   const Capture* const capture = plain_capture(thread, frame.info.function);
   if (capture == nullptr) return false;
   const Record exit{thread.last_time = read_clock(), 0, RecordKind::kExit};

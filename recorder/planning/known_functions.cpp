@@ -111,6 +111,8 @@ bool has_size_as_third_argument(std::string_view name) {
 
 std::span<const SystemProbe> system_probes() {
   static constexpr SystemProbe kProbes[] = {
+      {"__sigsetjmp", Probe::kSaveContext},  // The other forms of setjmp jump to it.
+      {"getcontext", Probe::kSaveContext},
       {"longjmp", Probe::kLongjmp},
       {"_longjmp", Probe::kLongjmp},
       {"siglongjmp", Probe::kLongjmp},
@@ -123,10 +125,10 @@ std::span<const SystemProbe> system_probes() {
       {"clone", Probe::kClone},
       {"setcontext", Probe::kSetContext},
       {"swapcontext", Probe::kSwapContext},
-      {"dlsym", Probe::kSymbolLookup},
       // Their hook only uncovers the real caller after a tail call.
       {"dlopen"},
       {"dlmopen"},
+      {"dlsym"},
       {"dlvsym"},
       {"sigaction", Probe::kNone, Hook::kSigaction},
       {"sigaltstack", Probe::kNone, Hook::kSigaltstack},

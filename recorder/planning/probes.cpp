@@ -176,6 +176,10 @@ void choose_probes(LoadedModule& module) {
   }
 }
 
+void probe_loader(LoadedModule& loader) {
+  add_system_probe(loader, {"_dl_debug_state", protocol::Probe::kLoaderChange});
+}
+
 void probe_raw_system_calls(LoadedModule& module) {
   if (module.file->elf().soname().starts_with("libc.so."))
     add_stand_in(module, "syscall", protocol::binding(protocol::SystemBinding::kSyscall));

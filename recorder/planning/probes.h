@@ -12,6 +12,11 @@ namespace mixtrace::recorder {
 // that jump, make tasks, load modules, set signal actions or walk the stack.
 void choose_probes(LoadedModule& module);
 
+// The function by which the loader tells debuggers of changes to its list. Nothing else of the
+// loader is hooked: it runs before thread-local storage exists, and keeps registers that we would
+// not.
+void probe_loader(LoadedModule& loader);
+
 // For --track=mem and --track=io: the C library's syscall().
 void probe_raw_system_calls(LoadedModule& module);
 

@@ -29,10 +29,24 @@ bool is_code(const symbols::ElfFile& file, std::uint64_t address) {
   });
 }
 
-bool is_in_evaluator(const symbols::ElfFile& file, std::uint64_t address) {
-  return std::ranges::any_of(file.find_exports(kEvaluator), [&](const auto& function) {
-    return address - function.address < function.size;
-  });
+// Its cold part counts too, which holds what an interpreter runs only while it is watched. In a
+// stripped file only the jumps tell whose part that is. `known_parts` remembers them.
+bool is_in_evaluator(ModuleFile& file, std::uint64_t address,
+                     std::map<std::uint64_t, bool>& known_parts) {
+  const std::vector<symbols::ExportedFunction> exported = file.elf().find_exports(kEvaluator);
+  if (exported.empty()) return false;
+  const FunctionSymbol evaluator{.address = exported[0].address, .size = exported[0].size};
+  if (address - evaluator.address < evaluator.size) return true;
+  const FunctionSymbol* const part = file.table().containing(address);
+  if (part == nullptr || part->start_frame != symbols::StartFrame::kOther) return false;
+  const auto [known, is_new] = known_parts.try_emplace(part->address);
+  if (is_new) {
+    const bool is_after = part->address > evaluator.address;
+    const FunctionSymbol both[] = {is_after ? evaluator : *part, is_after ? *part : evaluator};
+    known->second =
+        planner::analyse_code(file.elf(), both).functions[is_after ? 0 : 1].cold_part != 0;
+  }
+  return known->second;
 }
 
 // GCC describes the code of a thunk, and that of a split part, as the function inlined into itself
@@ -263,7 +277,8 @@ void CodeIndex::describe(Instruction& instruction, const ModuleLayout& layout) {
   const std::uint64_t address = instruction.address;
   instruction.is_c_library = module.is_c_library;
   instruction.is_interpreter = module.is_interpreter;
-  instruction.is_evaluator = module.is_interpreter && is_in_evaluator(module.file->elf(), address);
+  instruction.is_evaluator =
+      module.is_interpreter && is_in_evaluator(*module.file, address, module.evaluator_parts);
   instruction.is_folded = module.is_runtime && folds_runtimes_;
   if (instruction.is_folded) return;
 

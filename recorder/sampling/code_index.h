@@ -47,6 +47,7 @@ class CodeIndex final : public RuntimeNames {
     std::unordered_map<std::uint64_t, Instruction> instructions;
     std::unordered_map<const symbols::FunctionSymbol*, const SampledFunction*> functions;
     std::unordered_map<const symbols::InlinedFunction*, const SampledFunction*> inlined;
+    std::map<std::uint64_t, bool> evaluator_parts;  // By address, whether a cold part is its own.
     const SampledFunction* whole = nullptr;
   };
 

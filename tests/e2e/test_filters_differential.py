@@ -65,7 +65,7 @@ def generate_options(dice, recording):
             selecting + limiting + hiding,
             selecting + limiting + at_exit + hiding,
             at_exit + timing + hiding,
-            limiting[:1] + sizing + (selecting if recording else []),
+            sizing + (selecting if recording else limiting[:1]),
             switching,
         ]
     )

@@ -9,7 +9,8 @@ char noise[1 << 22];
 void take(char* a, char* b, char* c, char* d, char* e, char* f, char* g, char* h) {}
 int main(void) {
   uint64_t state = 1;
-  for (int i = 0; i < sizeof noise - 1; i++) noise[i] = (state = state * 6364136223846793005 + 1) >> 56 | 1;
+  for (int i = 0; i < sizeof noise - 1; i++)
+    noise[i] = (state = state * 6364136223846793005 + 1) >> 56 | 1;
   for (unsigned i = 0; i % 1024 != 0 || access("trace.data/events-000005.dat", F_OK) != 0; i++) {
     char* p = noise + i % 5000 * 800;
     take(p, p + 100, p + 200, p + 300, p + 400, p + 500, p + 600, p + 700);

@@ -297,7 +297,8 @@ def test_short_threads_have_all_their_time(box):
         }
         int main(void) {
           pthread_t thread;
-          for (int i = 0; i < 200; i++) pthread_create(&thread, 0, task, 0), pthread_join(thread, 0);
+          for (int i = 0; i < 200; i++)
+            pthread_create(&thread, 0, task, 0), pthread_join(thread, 0);
         }
     """
     trace = box.record("-P task -t 1s", box.compile(source, "-pthread"))

@@ -1,6 +1,8 @@
 """A signal reaches the program once, whether it was sent to `record` or to the process group."""
 
+import contextlib
 import os
+import re
 import signal
 from pathlib import Path
 
@@ -28,6 +30,18 @@ RANK = {"SLURM_PROCID": "0", "SLURM_NTASKS": "2", "SLURM_STEP_NUM_TASKS": "2"}
 RANK |= {"SLURM_JOB_ID": "5", "SLURM_STEP_ID": "0"}
 
 
+def in_group(leader):
+    pids = []
+    for pid in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(ProcessLookupError):
+            pids += [pid] * (os.getpgid(int(pid)) == leader)
+    return pids
+
+
+def has_pending(pid):
+    return not re.search(r"ShdPnd:\s+0+\n", Path(f"/proc/{pid}/status").read_text())
+
+
 @pytest.mark.parametrize(
     ("options", "env"), [("", {}), ("--nop", {}), ("--keep-pid", {}), ("-q", RANK)]
 )
@@ -40,6 +54,8 @@ def test_each_signal_arrives_once(box, options, env):
     for count, (send, number) in enumerate(sendings, start=2):
         send(record.pid, number)
         await_condition(lambda count=count: len(record.output().split()) >= count, "the signal")
+        # Or the kernel would merge the next one of that number with it.
+        await_condition(lambda: not any(map(has_pending, in_group(record.pid))), "all to have it")
     os.kill(record.pid, signal.SIGUSR2)
     assert record.wait().ok().stdout.split()[1:] == [str(int(number)) for _, number in sendings]
 

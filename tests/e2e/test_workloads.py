@@ -66,6 +66,7 @@ def test_pic_keeps_its_checksum_and_every_call(box, variant, options):
     assert trace.run.stdout.endswith(f"checksum {QUICK_CHECKSUM}\n")
     expected = quick_counts(int(re.search(r"particles (\d+)", trace.run.stdout)[1]))
     counts = trace.counts()
+    counts["MPI_Allreduce"] = trace.counts("-N ^H5")["MPI_Allreduce"]  # HDF5 makes some too.
     assert {name: counts[name] for name in expected} == expected
 
 

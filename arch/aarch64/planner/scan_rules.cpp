@@ -19,6 +19,13 @@ bool only_feeds_profiler(const symbols::ElfFile& file, std::span<const Node> res
   return call->instruction.is_indirect_branch() || slot_of_stub(file, target);
 }
 
+// add sp, sp, xN; add x29, x29, xN
+bool shifts_stack(std::span<const Node> rest) {
+  constexpr a64::Word kAllButRegister = 0xffe0ffff;
+  return rest.size() >= 2 && (rest[0].instruction.word & kAllButRegister) == 0x8b2063ff &&
+         (rest[1].instruction.word & kAllButRegister) == 0x8b0003bd;
+}
+
 }  // namespace
 
 // Every word decodes, so this is less than an instruction at the end of a segment.
@@ -55,6 +62,7 @@ void FunctionScanner::note_references() {
 void FunctionScanner::step(const Node& node, StackState& stack) {
   const Instruction& instruction = node.instruction;
   stack.has_moved |= instruction.writes_stack_pointer;
+  result_.shifts_stack |= shifts_stack(std::span(nodes_).subspan(&node - nodes_.data()));
   stack.x19_saved |= instruction.is_store && instruction.reads_register(a64::kAnchor);
   const bool reads_x30 = instruction.reads_register(a64::kLink);
   stack.x30_saved |= instruction.is_store && reads_x30;

@@ -154,7 +154,8 @@ FUNCTION mixtrace_hook_\name
 	ldr x30, FRAME(BODY, x19)
 .endm
 
-// Pushes the frame, runs the function, and checks that its frame is still the innermost.
+// Pushes the frame, runs the function, and checks that its frame is still the innermost and may
+// serve the next call.
 .macro RUN_FUNCTION
 	str x19, THREAD(TOP)
 	OPEN_GATE
@@ -164,6 +165,8 @@ FUNCTION mixtrace_hook_\name
 	ldr x14, THREAD(TOP)
 	cmp x14, x19
 	b.ne give_up_exit
+	ldrb w14, FRAME(IS_SAVED, x19)
+	cbnz w14, give_up_exit
 .endm
 
 .macro POP_FRAME

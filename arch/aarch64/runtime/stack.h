@@ -122,8 +122,10 @@ inline std::uint64_t system_call_argument(const ucontext_t& context, int index,
   return index == 0 ? overwritten : context.uc_mcontext.regs[index];
 }
 
-// The planner only ever has one branch replaced by another, which the architecture allows beside
-// running threads.
+inline bool can_replace_at_once(std::uint64_t /*address*/, std::size_t size) { return size == 4; }
+
+// Beside running threads the planner only has one branch replaced by another, which the
+// architecture allows.
 inline void replace_code_at_once(std::uint64_t address, const std::uint8_t* bytes,
                                  std::size_t /*size*/) {
   std::uint32_t word = 0;

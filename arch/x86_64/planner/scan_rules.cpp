@@ -31,6 +31,16 @@ bool reads_flags_after(const Node& call, const std::vector<Node>& nodes) {
          });
 }
 
+// add %REGISTER, %rsp; add %REGISTER, %rbp
+bool shifts_stack(std::span<const std::uint8_t> code) {
+  const auto adds_to = [&](std::size_t at, std::uint8_t number) {
+    return (code[at] & ~4) == 0x48 && code[at + 1] == 0x01 &&
+           (code[at + 2] & 0xc7) == (0xc0 | number);
+  };
+  constexpr std::uint8_t kRsp = 4, kRbp = 5;
+  return code.size() >= 6 && adds_to(0, kRsp) && adds_to(3, kRbp);
+}
+
 }  // namespace
 
 // Whatever looks like a jump is taken for one, so that none is missed.
@@ -120,6 +130,7 @@ void FunctionScanner::step(const Node& node, StackState& stack) {
       break;
     case StackEffect::kLoseStack:
       stack.rsp.reset();
+      result_.shifts_stack |= shifts_stack(file_.bytes_from(node.address));
       break;
   }
   if (instruction.changes_rbp) stack.rbp.reset();

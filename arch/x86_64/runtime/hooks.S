@@ -160,7 +160,8 @@
 	SAVE_SCRATCH
 .endm
 
-// Pushes the frame, runs the function, and checks that its frame is still the innermost.
+// Pushes the frame, runs the function, and checks that its frame is still the innermost and may
+// serve the next call.
 .macro RUN_FUNCTION
 	mov %rbx, THREAD(TOP)
 	OPEN_GATE
@@ -169,6 +170,8 @@
 	CALL_BODY
 	CLOSE_GATE slow_exit
 	cmp THREAD(TOP), %rbx
+	jne give_up_exit
+	cmpb $0, FRAME(IS_SAVED, %rbx)
 	jne give_up_exit
 .endm
 

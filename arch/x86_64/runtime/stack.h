@@ -123,8 +123,12 @@ inline std::uint64_t system_call_argument(const ucontext_t& context, int index,
   return context.uc_mcontext.gregs[kArguments[index]];
 }
 
-// Changes up to 8 bytes of code within one cache line by a single store, so that a thread which
-// runs them sees all of the old bytes or all of the new.
+// One byte needs no help, and may be data whose neighbours other threads write.
+inline bool can_replace_at_once(std::uint64_t address, std::size_t size) {
+  return size > 1 && size <= 8 && address % 64 + size <= 64;
+}
+
+// By a single store, so that a thread which runs them sees all of the old bytes or all of the new.
 inline void replace_code_at_once(std::uint64_t address, const std::uint8_t* bytes,
                                  std::size_t size) {
   const std::uint64_t last_start = (address | 63) - 7;

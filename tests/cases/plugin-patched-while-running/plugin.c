@@ -1,0 +1,1 @@
+unsigned next(const unsigned* p) { return *p * 5 + 1; }
