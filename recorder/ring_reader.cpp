@@ -232,7 +232,7 @@ void RingReader::add_sample(protocol::SampleKind kind, std::string_view bytes,
 
 void RingReader::append_named_samples() {
   if (!thread_->samples) return;
-  for (const trace::Sample& sample : thread_->samples->take_named()) {
+  for (const trace::Sample& sample : thread_->samples->take_named(thread_->last_seen)) {
     stream_writer().append_sample(sample);
   }
 }

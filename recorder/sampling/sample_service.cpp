@@ -10,6 +10,9 @@ namespace {
 // Minutes of one thread's samples. Beyond this the rings wait, as they do for a slow disk.
 constexpr std::size_t kMostWaitingBytes = 64 << 20;
 
+// A thread that mostly sleeps would otherwise write a chunk for each sample.
+constexpr trace::Nanos kLeastCpuInChunk = 10'000'000, kLongestDelay = 10'000'000'000;
+
 }  // namespace
 
 SampleService::SampleService(const Config& config, ModuleService& modules, trace::Writer& writer)
@@ -80,8 +83,12 @@ void ThreadSamples::hand_in() {
   service_.submit({std::move(work), bytes});
 }
 
-std::vector<trace::Sample> ThreadSamples::take_named() {
+std::vector<trace::Sample> ThreadSamples::take_named(trace::Nanos now) {
   const std::lock_guard lock(shared_->mutex);
+  trace::Nanos cpu = 0;
+  for (const trace::Sample& sample : shared_->named) cpu += sample.cpu;
+  if (cpu == 0 || (cpu < kLeastCpuInChunk && shared_->named.front().time + kLongestDelay > now))
+    return {};
   return std::exchange(shared_->named, {});
 }
 

@@ -70,8 +70,8 @@ class ThreadSamples {
   }
   // Has those named that were added so far.
   void hand_in();
-  // Those that have been named since the last call.
-  std::vector<trace::Sample> take_named();
+  // Those that have been named and not yet taken, unless they are few and recent at time `now`.
+  std::vector<trace::Sample> take_named(trace::Nanos now);
   // In place of StreamWriter::close(). Without a `writer`, the thread becomes a stream only if a
   // sample is left to show.
   void close(const trace::Stream& stream, std::unique_ptr<trace::StreamWriter> writer,
