@@ -183,13 +183,13 @@ void ModuleService::publish_properties(const LoadedModule& module) const {
   for (const Import& import : module.imports) publish(import.choice);
 }
 
-// Returns the positions of the new modules.
-std::vector<std::size_t> ModuleService::update_image(Image& image,
-                                                     const std::vector<Announced>& announced,
-                                                     int pid, trace::Nanos now) {
+ModuleService::NewModules ModuleService::update_image(Image& image,
+                                                      const std::vector<Announced>& announced,
+                                                      int pid, trace::Nanos now) {
+  std::unique_lock lock(mutex_);
   ModuleList modules;
   std::vector<LoadedModule*> fresh;
-  std::vector<std::size_t> positions;
+  NewModules arrivals;
   modules.reserve(announced.size());
   auto after_last = image.modules.begin();
   for (const Announced& next : announced) {
@@ -207,19 +207,23 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
     }
     modules.push_back(load(next, modules.empty(), image, pid));
     if (modules.back()->file == nullptr) continue;
-    positions.push_back(modules.size() - 1);
+    arrivals[modules.size() - 1] = modules.back();
     if (is_loader(*modules.back())) {
       probe_loader(*modules.back());
     } else {
       fresh.push_back(modules.back().get());
     }
   }
-  selector_.select(modules, fresh);
-  for (const std::size_t position : positions) {
-    const LoadedModule& module = *modules[position];
-    roles_.try_emplace(module.file, Role{module.ref, module.is_python});
+  // Other processes must not wait while a large library is read. The agent may replace the rules.
+  if (!config_.agent) {
+    lock.unlock();
+    for (LoadedModule* module : fresh) selector_.choose_functions(*module);
+    lock.lock();
   }
-  if (const std::lock_guard lock(images_mutex_); true) {
+  selector_.select(modules, fresh);
+  for (const auto& [position, module] : arrivals)
+    roles_.try_emplace(module->file, Role{module->ref, module->is_python});
+  if (const std::lock_guard images_lock(images_mutex_); true) {
     image.modules.swap(modules);
     note_layout(image, now);
   }
@@ -241,7 +245,7 @@ std::vector<std::size_t> ModuleService::update_image(Image& image,
   }
   writer_.add_mappings(image.session, mappings);
   control_.page().filters.store(selector_.filter_settings());
-  return positions;
+  return arrivals;
 }
 
 // The lock is never held while we wait for the process.
@@ -254,6 +258,7 @@ void ModuleService::send_plan(const Connection& connection, const Image& image,
   if (header->arena_size == 0) return;
   const auto arena = connection.receive<std::uint64_t>();
   const std::string_view name = file_name(module.file->elf().path());
+  ModulePlan plan = arena != 0 ? write_plan(module, arena) : ModulePlan{};
   std::unique_lock lock(mutex_);
   if (arena == 0) {
     return add_problem(
@@ -261,7 +266,10 @@ void ModuleService::send_plan(const Connection& connection, const Image& image,
                     "raise `ulimit -v`, or build with -pie",
                     name, byte_size(header->reach)));
   }
-  ModulePlan plan = write_plan(module, arena);
+  module.arena = arena;
+  module.arena_size = plan.body.arena_used;
+  module.stubs = std::move(plan.stubs);
+  module.origins = std::move(plan.origins);
   if (plan.out_of_reach > 0 && header->short_reach == 0) {
     add_problem(fmt::format(
         "{} in {} cannot be traced, as the data that they use first lie too far from the code; "
@@ -320,13 +328,8 @@ void ModuleService::serve_modules(const Connection& connection, Image& image, tr
     next.name.resize(next.entry.name_size);
     connection.receive_bytes(next.name.data(), next.name.size());
   }
-  std::unique_lock lock(mutex_);
-  const std::vector<std::size_t> positions = update_image(image, announced, connection.pid(), now);
-  ModuleList fresh;
-  for (const std::size_t position : positions) fresh.push_back(image.modules[position]);
-  lock.unlock();
-  for (std::size_t index = 0; index < fresh.size(); index++)
-    send_plan(connection, image, *fresh[index], positions[index], list.asking_tid);
+  for (const auto& [position, module] : update_image(image, announced, connection.pid(), now))
+    send_plan(connection, image, *module, position, list.asking_tid);
   connection.send(protocol::PlanHeader{});
 }
 

@@ -114,8 +114,10 @@ class ModuleService {
     std::string name;
   };
 
-  std::vector<std::size_t> update_image(Image& image, const std::vector<Announced>& announced,
-                                        int pid, trace::Nanos now);
+  using NewModules = std::map<std::size_t, std::shared_ptr<LoadedModule>>;  // By position.
+
+  NewModules update_image(Image& image, const std::vector<Announced>& announced, int pid,
+                          trace::Nanos now);
   std::shared_ptr<LoadedModule> load(const Announced& announced, bool is_executable,
                                      const Image& image, int pid);
   CodeDescription describe_code(const protocol::CodeQuestion& question, const Image& image,

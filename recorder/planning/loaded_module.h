@@ -100,6 +100,7 @@ struct LoadedModule {
   bool is_vdso = false;
   std::string obstacle;  // Why the functions that were asked for cannot be hooked.
 
+  bool has_chosen_functions = false;
   std::vector<Choice> functions;  // In step with the file's; empty unless its code was analysed.
   std::vector<Import> imports;    // In step with the file's slots; empty if not needed.
   std::vector<planner::SlotBranch> branches;

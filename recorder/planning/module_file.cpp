@@ -49,13 +49,13 @@ const symbols::FunctionTable& ModuleFile::table() {
 }
 
 const planner::ModuleFacts& ModuleFile::facts() {
-  if (!facts_) {
+  std::call_once(facts_read_, [this] {
     const std::span<const symbols::FunctionSymbol> all = functions();
     const auto compute = [&] { return planner::analyse_code(*elf_, all); };
     facts_ = all.size() < kFewestFunctionsToCache
                  ? compute()
                  : cache_.find_or_compute(FactsCache::key_for(*elf_, all), all.size(), compute);
-  }
+  });
   return *facts_;
 }
 
@@ -85,15 +85,17 @@ void ModuleFile::prepare_facts_alone(std::span<const symbols::FunctionSymbol> so
 }
 
 const std::vector<planner::SystemCall>& ModuleFile::system_calls() {
-  if (system_calls_) return *system_calls_;
-  const auto compute = [&] {
-    return planner::ModuleFacts{.system_calls = planner::find_system_calls(*elf_)};
-  };
-  const bool is_small = elf_->content().size() < kSmallestFileToCache;
-  return system_calls_.emplace(
-      (is_small ? compute()
-                : cache_.find_or_compute(FactsCache::key_for(*elf_, {}) + "-waits", 0, compute))
-          .system_calls);
+  std::call_once(system_calls_read_, [this] {
+    const auto compute = [&] {
+      return planner::ModuleFacts{.system_calls = planner::find_system_calls(*elf_)};
+    };
+    const bool is_small = elf_->content().size() < kSmallestFileToCache;
+    system_calls_ =
+        (is_small ? compute()
+                  : cache_.find_or_compute(FactsCache::key_for(*elf_, {}) + "-waits", 0, compute))
+            .system_calls;
+  });
+  return system_calls_;
 }
 
 symbols::SourceLines& ModuleFile::lines() {

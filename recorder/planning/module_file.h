@@ -65,13 +65,14 @@ class ModuleFile {
   const FactsCache& cache_;
   std::uint64_t begin_ = 0, end_ = 0;
   trace::uftrace::SymbolFiles saved_;
-  std::once_flag table_read_, lines_read_, slots_read_, names_read_;
+  std::once_flag table_read_, lines_read_, slots_read_, names_read_, facts_read_,
+      system_calls_read_;
   std::optional<symbols::FunctionTable> table_;
   std::vector<std::uint64_t> starts_;
   std::unordered_map<std::uint64_t, std::string> names_;  // By address; few functions have one.
   std::optional<planner::ModuleFacts> facts_;
   std::map<std::uint64_t, planner::FunctionFacts> facts_alone_;  // By address.
-  std::optional<std::vector<planner::SystemCall>> system_calls_;
+  std::vector<planner::SystemCall> system_calls_;
   std::optional<symbols::SourceLines> lines_;
   std::optional<std::vector<symbols::ImportSlot>> slots_;
 };

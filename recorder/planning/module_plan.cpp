@@ -168,10 +168,8 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
   plan.body.binding_count = static_cast<std::uint32_t>(plan.bindings.size());
   plan.body.origins_offset = code.origins_offset;
   plan.body.origin_count = static_cast<std::uint32_t>(code.origins.size());
-  module.arena = arena;
-  module.arena_size = plan.body.arena_used;
-  module.stubs = std::move(code.stubs);
-  module.origins = std::move(code.origins);
+  plan.stubs = std::move(code.stubs);
+  plan.origins = std::move(code.origins);
   return plan;
 }
 

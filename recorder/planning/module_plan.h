@@ -18,10 +18,12 @@ struct ModulePlan {
   std::vector<protocol::Patch> patches;
   std::vector<protocol::Label> labels;
   std::vector<protocol::BoundAddress> bindings;
-  std::size_t out_of_reach = 0;  // As in planner::GeneratedCode.
+  // As in planner::GeneratedCode.
+  std::vector<planner::GeneratedCode::Stub> stubs;
+  std::vector<protocol::Origin> origins;
+  std::size_t out_of_reach = 0;
 };
 
-// Also notes in the module where its stubs are.
 ModulePlan write_plan(LoadedModule& module, std::uint64_t arena);
 
 }  // namespace mixtrace::recorder

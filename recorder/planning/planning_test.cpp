@@ -438,9 +438,9 @@ TEST_F(Plan, TracesEachMovedInstructionBackToItsFunction) {
   config_.library_calls = LibraryCalls::kNone;
   select({"-P^loop$"});
   const ModulePlan plan = checked_plan();
-  ASSERT_FALSE(app().origins.empty());
-  EXPECT_TRUE(std::ranges::is_sorted(app().origins, {}, &protocol::Origin::arena_offset));
-  for (const protocol::Origin& origin : app().origins) {
+  ASSERT_FALSE(plan.origins.empty());
+  EXPECT_TRUE(std::ranges::is_sorted(plan.origins, {}, &protocol::Origin::arena_offset));
+  for (const protocol::Origin& origin : plan.origins) {
     EXPECT_LT(origin.arena_offset, plan.arena.size());
     EXPECT_LT(origin.module_offset - symbol("loop").address, symbol("loop").size);
   }

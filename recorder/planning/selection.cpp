@@ -300,7 +300,9 @@ Choice Selector::choose_function(LoadedModule& module, std::size_t index, bool i
 }
 
 void Selector::choose_functions(LoadedModule& module) const {
+  if (std::exchange(module.has_chosen_functions, true)) return;
   ModuleFile& file = *module.file;
+  if (ticks_.settings.takes_samples && times_system_calls_) file.system_calls();
   const bool instrumented = is_instrumented(file.elf());
   if (!patches_.covers(module.ref) && !instrumented) return;
   std::optional<filter::PatchSet> of_interpreter;

@@ -18,6 +18,9 @@ class Selector {
   // Throws Error for a pattern that cannot be understood.
   Selector(const Config& config, bool use_cycle_counter);
 
+  // Does the part of select() that takes longest: it concerns this module alone, so any number of
+  // threads may do it at once.
+  void choose_functions(LoadedModule& module) const;
   // `fresh` are those of `all` that have not been through here.
   void select(const ModuleList& all, std::span<LoadedModule* const> fresh) const;
 
@@ -58,7 +61,6 @@ class Selector {
 
  private:
   bool needs_each_call() const;
-  void choose_functions(LoadedModule& module) const;
   Choice choose_function(LoadedModule& module, std::size_t index, bool is_profiled,
                          bool is_reported) const;
   // With `wants_mpi`, those to MPI are traced even where no others are.
