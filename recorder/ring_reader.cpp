@@ -23,6 +23,8 @@ using trace::EventKind;
 using trace::Nanos;
 using trace::OpenCall;
 
+constexpr std::uint32_t kRecordsToRelease = 2048;  // At least, in one system call.
+
 constexpr bool same(RecordKind record, EventKind event) {
   return static_cast<int>(record) == static_cast<int>(event);
 }
@@ -345,6 +347,18 @@ Nanos RingReader::collect_kernel_events(Nanos age) {
   return horizon;
 }
 
+// A thread that logs little would touch all of its ring over the hours, and the memory of a long
+// run would creep up by megabytes for each thread. So what has been read is given back. That is
+// safe only while the thread cannot write there, so it learns of the new tail afterwards.
+void RingReader::release_read_pages() {
+  const std::uint32_t end = tail_ == 0 ? shape_.capacity : tail_;
+  if (tail_ != 0 && end - shared_tail_ < kRecordsToRelease) return;
+  const std::size_t first = shape_.records_offset();
+  const std::size_t released =
+      memory_.release(first + shared_tail_ * sizeof(Record), first + end * sizeof(Record));
+  shared_tail_ = tail_ == 0 ? 0 : (released - first) / sizeof(Record);
+}
+
 void RingReader::drain() {
   std::uint32_t waiting = protocol::readable(header_, shape_, tail_);
   if (waiting == protocol::kDamagedRing) {
@@ -353,6 +367,8 @@ void RingReader::drain() {
     waiting = shape_.stride();
   }
   if (waiting > 0) collect_kernel_events(0);
+  // A busy thread would pay for its pages on every lap, and a small ring has none to spare.
+  const bool releases = waiting < shape_.stride() / 2 && shape_.stride() >= 8 * kRecordsToRelease;
   const Record* const records = memory_.at<Record>(shape_.records_offset());
   while (waiting > 0) {
     const std::uint32_t count = std::min({waiting, shape_.capacity - tail_, shape_.stride()});
@@ -361,7 +377,12 @@ void RingReader::drain() {
     }
     tail_ = (tail_ + count) % shape_.capacity;
     waiting -= count;
-    if (protocol::consume(header_, tail_)) wake_sleepers(header_.tail);
+    if (releases) {
+      release_read_pages();
+    } else {
+      shared_tail_ = tail_;
+    }
+    if (protocol::consume(header_, shared_tail_)) wake_sleepers(header_.tail);
   }
   if (thread_ && thread_->samples) thread_->samples->hand_in();
 }

@@ -100,6 +100,7 @@ class RingReader {
   };
 
   void drain();
+  void release_read_pages();
   void read_records(std::span<const protocol::Record> records);
   bool add_entered_calls(const protocol::Record& entry, std::vector<trace::OpenCall>& calls) const;
   void append_merged_entries(const protocol::Record& entry);
@@ -136,6 +137,7 @@ class RingReader {
 
   std::mutex mutex_;
   std::uint32_t tail_ = 0;
+  std::uint32_t shared_tail_ = 0;  // What the thread knows of it, which may be a few pages behind.
   Clock::Piece piece_;
   std::optional<Thread> thread_;
   std::string bytes_;                             // From the kBytes records just read.

@@ -4,6 +4,7 @@
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #include <cassert>
 #include <cerrno>
@@ -31,6 +32,14 @@ SharedMemory::SharedMemory(std::size_t size)
 }
 
 SharedMemory::~SharedMemory() { ::munmap(base_, size_); }
+
+std::size_t SharedMemory::release(std::size_t begin, std::size_t end) {
+  const std::size_t page = ::sysconf(_SC_PAGESIZE);
+  const std::size_t first = (begin + page - 1) / page * page, last = end / page * page;
+  if (first >= last) return begin;
+  ::madvise(base_ + first, last - first, MADV_REMOVE);  // If it fails, they only stay in memory.
+  return last;
+}
 
 Control::Control(bool with_function_table)
     : has_function_table_(with_function_table),

@@ -30,6 +30,9 @@ class SharedMemory {
   T* at(std::size_t offset) const {
     return reinterpret_cast<T*>(base_ + offset);
   }
+  // Gives the whole pages between two offsets back to the system, for all processes. They then read
+  // as zeros. Returns where they end, or `begin` if there are none.
+  std::size_t release(std::size_t begin, std::size_t end);
   int fd() const { return fd_.get(); }
   void close_fd() { fd_ = UniqueFd(); }
 
