@@ -38,6 +38,19 @@ void make_root_the_sum_of_its_children(CallTree& tree) {
                       Detail::kSpreads);
 }
 
+// For each path, whether it has a part in a tree: for its own calls, or as the parent of such a
+// path.
+std::vector<bool> find_shown_paths(const Scope& scope, const std::vector<CallPath>& paths) {
+  std::vector<bool> is_shown(paths.size());
+  for (std::size_t index = paths.size(); index-- > 0;) {
+    const CallPath& path = paths[index];
+    is_shown[index] = path.parent != PathTable::kNone && path.in_focus == scope.has_focus() &&
+                      (is_shown[index] || !path.statistics.empty());
+    if (is_shown[index]) is_shown[path.parent] = true;
+  }
+  return is_shown;
+}
+
 }  // namespace
 
 Index CallTree::append(Index parent, FunctionId function) {
@@ -111,25 +124,38 @@ std::vector<bool> CallTree::find_recursion(FunctionNames& names) const {
 std::vector<CallTree> build_call_trees(const Scope& scope, FunctionNames& names,
                                        const PathOptions& options, unsigned workers) {
   const std::vector<CallPath> paths = collect_call_paths(scope, names, options, workers);
+  const std::vector<bool> is_shown = find_shown_paths(scope, paths);
+  std::map<trace::SessionId, std::size_t> path_counts;
+  for (std::size_t index = 0; index < paths.size(); index++) {
+    if (is_shown[index]) path_counts[paths[index].session]++;
+  }
   std::map<trace::SessionId, CallTree> by_session;
+  for (const auto& [session, count] : path_counts) by_session[session].reserve(count + 1);
   std::vector<Index> node_of_path(paths.size(), kRoot);
+  // Only for the nodes that several functions share.
   std::map<std::pair<trace::SessionId, Index>, BusiestLine> lines;
   for (std::size_t index = 0; index < paths.size(); index++) {
+    if (!is_shown[index]) continue;
     const CallPath& path = paths[index];
-    // The callers of a kept call are kept, so nothing hangs below what is skipped here.
-    if (path.statistics.empty() || path.in_focus != scope.has_focus()) continue;
     CallTree& tree = by_session[path.session];
     if (path.in_focus && !paths[path.parent].in_focus) {
       tree.backtraces.push_back(backtrace_of(paths, path));
+    } else if (path.function == kFolded) {
+      node_of_path[index] = tree.append(node_of_path[path.parent], kFolded);
     } else {
       node_of_path[index] = tree.child(node_of_path[path.parent], path.function, names);
     }
     CallTree::Node& node = tree[node_of_path[index]];
+    if (path.function != node.function) lines.try_emplace({path.session, node_of_path[index]});
     if (path.first < node.first) node.function = path.function;
     node.add(path.statistics, path.first);
-    if (scope.function(path.function).line == 0) continue;
-    lines[{path.session, node_of_path[index]}].add(
-        scope.metadata(), path.function, static_cast<std::int64_t>(path.statistics.total));
+  }
+  for (std::size_t index = 0; index < paths.size(); index++) {
+    const CallPath& path = paths[index];
+    const auto line = lines.find({path.session, node_of_path[index]});
+    if (line == lines.end() || !is_shown[index] || path.statistics.empty()) continue;
+    line->second.add(scope.metadata(), path.function,
+                     static_cast<std::int64_t>(path.statistics.total));
   }
   for (const auto& [place, line] : lines) {
     FunctionId& function = by_session[place.first][place.second].function;
@@ -148,6 +174,13 @@ std::vector<CallTree> build_call_trees(const Scope& scope, FunctionNames& names,
     if (!tree[kRoot].statistics.empty()) trees.push_back(std::move(tree));
   }
   return trees;
+}
+
+CallTree build_whole_tree(const Scope& scope, FunctionNames& names, PathOptions options,
+                          unsigned workers) {
+  options.ranks = Ranks::kOneTree;
+  std::vector<CallTree> trees = build_call_trees(scope, names, options, workers);
+  return trees.empty() ? CallTree() : std::move(trees.front());
 }
 
 CallTree sum_trees(std::span<const CallTree> trees, FunctionNames& names) {

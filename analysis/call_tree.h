@@ -55,6 +55,7 @@ class CallTree {
   auto begin() const { return nodes_.begin(); }
   auto end() const { return nodes_.end(); }
 
+  void reserve(std::size_t nodes) { nodes_.reserve(nodes); }
   // A new last child.
   Index append(Index parent, FunctionId function);
   // The child that is displayed as `function` is; appended if there is none.
@@ -94,6 +95,11 @@ class CallTree {
 // children together. Children and backtraces are in order of first call.
 std::vector<CallTree> build_call_trees(const Scope& scope, FunctionNames& names,
                                        const PathOptions& options, unsigned workers);
+
+// One tree for all sessions, of a scope without a focus. Where the options fold paths, it has
+// leaves whose function is kFolded.
+CallTree build_whole_tree(const Scope& scope, FunctionNames& names, PathOptions options,
+                          unsigned workers);
 
 // Children are in order of first call.
 CallTree sum_trees(std::span<const CallTree> trees, FunctionNames& names);

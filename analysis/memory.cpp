@@ -157,7 +157,7 @@ class MemoryTree {
 
 std::vector<HeapSample> history_of(const TrackedProcess& process) {
   std::vector<HeapSample> samples;
-  for (const trace::TrackRecord& record : process.records) {
+  for (const trace::TrackRecord& record : process.records_by_time()) {
     if (record.type == kHeapSample) samples.push_back({record.time, record.as<std::uint64_t>()});
   }
   const auto heap = std::ranges::find(process.tallies, kHeap, &TrackTally::type);

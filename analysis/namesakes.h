@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <mutex>
+#include <string_view>
 #include <unordered_map>
 #include <utility>
 #include <vector>
@@ -20,6 +21,11 @@ class SharedNames {
   NameId id_of(trace::FunctionId function) {
     const std::lock_guard lock(mutex_);
     return names_.id_of(function);
+  }
+  // Unlike an id, it does not depend on which name was asked for first.
+  std::uint64_t hash_of(trace::FunctionId function) {
+    const std::lock_guard lock(mutex_);
+    return std::hash<std::string_view>()(names_.of(function));
   }
 
  private:

@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <unordered_map>
 #include <utility>
 #include <vector>
 
 #include "analysis/call_paths.h"
+#include "analysis/heavy_paths.h"
+#include "analysis/namesakes.h"
 #include "analysis/parallel_walk.h"
 
 namespace mixtrace::analysis {
@@ -14,11 +17,15 @@ namespace mixtrace::analysis {
 // By session, the one whose tree it joins. Ranks that run one program share the lowest's.
 std::vector<trace::SessionId> tree_sessions(const trace::Metadata& metadata, Ranks ranks);
 
-// A call's tag is the index of its path.
+// A call's tag is the index of its path. A path is made when its first call is entered, and only at
+// the exit is it known whether the filters keep that call. If not, the path is taken back.
 class PathCollector : public CallVisitor {
  public:
-  PathCollector(const Scope& scope, const PathOptions& options)
+  PathCollector(const Scope& scope, SharedNames& names, const PathOptions& options)
       : scope_(scope),
+        names_(names),
+        only_(options.only),
+        most_paths_(options.most_paths),
         detail_(options.detail),
         period_(options.period),
         only_sums_(detail_ == Detail::kSums && period_ == 1),
@@ -36,9 +43,10 @@ class PathCollector : public CallVisitor {
       call.tag = caller.tag;
       return;
     }
+    const std::uint32_t parent = hot_[caller.tag].stem;
     std::uint32_t path = hot_[latest_].successor;
-    if (hot_[path].parent != caller.tag || hot_[path].function != call.function) {
-      path = table_.find(caller.tag, index_of(call.function));
+    if (hot_[path].parent != parent || hot_[path].function != call.function) {
+      path = table_.find(parent, index_of(call.function));
       if (path == kNone) [[unlikely]] {
         path = add_callee(caller.tag, call.function, call.shown);
       }
@@ -65,9 +73,15 @@ class PathCollector : public CallVisitor {
     }
   }
 
+  [[gnu::always_inline]] void leave(const Call& call) {
+    if (call.tag == newest_ && has_own_path(call.shown, call.tag)) [[unlikely]] {
+      keep_or_take_back();
+    }
+  }
+
   // Ends the walk.
   void add_up() {
-    for (std::size_t index = 0; index < hot_.size(); index++) {
+    for (std::size_t index = 0; index < paths_.size(); index++) {
       const HotPath& hot = hot_[index];
       paths_[index].statistics.merge({.calls = hot.calls, .total = hot.total, .self = hot.self});
     }
@@ -78,10 +92,11 @@ class PathCollector : public CallVisitor {
     std::vector<std::uint32_t> ours;
     ours.reserve(other.size());
     for (const CallPath& theirs : other) {
-      ours.push_back(find_or_add({.parent = theirs.parent == kNone ? kNone : ours[theirs.parent],
-                                  .function = theirs.function,
-                                  .session = theirs.session,
-                                  .in_focus = theirs.in_focus}));
+      ours.push_back(
+          find_or_add({.parent = theirs.parent == kNone ? kNone : hot_[ours[theirs.parent]].stem,
+                       .function = theirs.function,
+                       .session = theirs.session,
+                       .in_focus = theirs.in_focus}));
       CallPath& path = paths_[ours.back()];
       path.first = std::min(path.first, theirs.first);
       path.statistics.merge(theirs.statistics);
@@ -103,6 +118,7 @@ class PathCollector : public CallVisitor {
     // The path that was entered next after this one last time. Programs repeat themselves, so this
     // guess saves most lookups, and it tends to lie next in memory.
     std::uint32_t successor = 0;
+    std::uint32_t stem = 0;  // The parent of its callees: itself, or a sibling of the same name.
     Nanos first_time = UINT64_MAX;
     std::uint64_t calls = 0;
     Nanos total = 0;
@@ -113,46 +129,58 @@ class PathCollector : public CallVisitor {
     return shown || (scope_.has_focus() && !paths_[parent].in_focus);
   }
 
-  [[gnu::noinline]] std::uint32_t add_callee(std::uint32_t parent, FunctionId function,
-                                             bool shown) {
-    const bool is_focus = shown && scope_.filters()[index_of(function)].focus;
-    return find_or_add({.parent = parent,
-                        .function = function,
-                        .session = paths_[parent].session,
-                        .in_focus = is_focus || paths_[parent].in_focus});
-  }
+  std::uint32_t add_callee(std::uint32_t caller, FunctionId function, bool shown);
+  std::uint32_t find_or_add(const CallPath& path);
 
-  std::uint32_t find_or_add(const CallPath& path) {
-    const std::uint32_t key =
-        path.parent == kNone ? index_of(path.session) : index_of(path.function);
-    std::uint32_t index = table_.find(path.parent, key);
-    if (index == kNone) {
-      index = paths_.size();
-      table_.add(path.parent, key, index);
-      paths_.push_back(path);
-      hot_.push_back({.parent = path.parent, .function = path.function});
-    }
-    return index;
+  // From now on neither it nor an older path is taken back.
+  void keep(std::uint32_t path) {
+    kept_ = std::max(kept_, path + 1);
+    if (kept_ == paths_.size()) newest_ = kNone;
   }
 
   const Scope& scope_;
+  StreamId stream_{};
+  std::vector<CallPath> paths_;
+
+ private:
+  struct Name {
+    FunctionId first{};  // That this collector has met.
+    std::uint64_t hash = 0;
+  };
+
+  // Making a path and taking it back costs ten times as much as finding it. So the first unused
+  // paths stay, and later one for every kPriceOfSparing that were taken back, which is most likely
+  // a hot one.
+  static constexpr std::uint64_t kPriceOfSparing = 2048, kSparedAtFirst = 16'384;
+
+  const Name& name_of(FunctionId function);
+  bool is_unused(std::uint32_t path) const;
+  void keep_or_take_back();
+
+  SharedNames& names_;
+  const HeavyPaths* only_;
+  std::size_t most_paths_;
   Detail detail_;
   Nanos period_;
   bool only_sums_;
   std::vector<trace::SessionId> trees_;
-  StreamId stream_{};
   PathTable table_;
-  std::vector<CallPath> paths_;
-  std::vector<HotPath> hot_;  // Numbered like paths_.
-  std::uint32_t latest_ = 0;  // The path entered last.
+  std::vector<HotPath> hot_;  // Numbered like paths_. It never shrinks, so that any guess is valid.
+  std::vector<PathHash> hashes_;  // Likewise, but only with only_.
+  std::uint32_t latest_ = 0;      // The path entered last.
+  std::uint32_t kept_ = 0;        // How many paths can no longer be taken back.
+  std::uint32_t newest_ = kNone;  // The last path, unless it is one of those.
+  std::uint64_t credit_ = kSparedAtFirst * kPriceOfSparing;
+  std::unordered_map<FunctionId, Name> names_by_function_;
+  std::unordered_map<NameId, FunctionId> first_by_name_;
 };
 
 // Of this member of the team.
 template <typename Collector>
-Collector run_collectors(const Scope& scope, const PathOptions& options, unsigned workers,
-                         const Team& team) {
+Collector run_collectors(const Scope& scope, SharedNames& names, const PathOptions& options,
+                         unsigned workers, const Team& team) {
   std::vector<Collector> collectors = walk_in_parallel(
-      scope, workers, [&] { return Collector(scope, options); }, team);
+      scope, workers, [&] { return Collector(scope, names, options); }, team);
   for (Collector& collector : collectors) collector.add_up();
   for (; collectors.size() > 1; collectors.pop_back()) collectors.front().absorb(collectors.back());
   return std::move(collectors.front());

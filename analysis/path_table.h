@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 namespace mixtrace::analysis {
@@ -24,6 +25,18 @@ class PathTable {
     if (++size_ * 4 > slots_.size()) grow();
     const std::uint64_t both = combine(parent, key);
     slots_[slot_of(both)] = {both, path};
+  }
+
+  // It must have been added.
+  void remove(std::uint32_t parent, std::uint32_t key) {
+    size_--;
+    std::size_t index = slot_of(combine(parent, key));
+    slots_[index] = {};
+    // Those behind it may have been pushed there by it, and a search would now stop at the gap.
+    while (slots_[index = (index + 1) & (slots_.size() - 1)].path != kNone) {
+      const Slot moved = std::exchange(slots_[index], {});
+      slots_[slot_of(moved.parent_and_key)] = moved;
+    }
   }
 
  private:

@@ -12,6 +12,7 @@
 
 #include "analysis/call_tree.h"
 #include "analysis/function_report.h"
+#include "analysis/heavy_paths.h"
 #include "analysis/paged_replay.h"
 #include "analysis/parallel_walk.h"
 #include "analysis/task_report.h"
@@ -269,6 +270,51 @@ TEST(RandomTraces, WithGapsAndForksComeOutTheSameForAnyNumberOfWorkers) {
       ASSERT_EQ(paths_of(focused, names, workers), paths_of(focused, names, 1));
     }
     ASSERT_EQ(steps_of(scope, 3), steps_of(scope, Timeline::kDefaultEventBudget));
+  }
+}
+
+// Returns how many nodes `part` has at and below `ours`, without folded ones.
+std::size_t expect_folded_from(const CallTree& whole, CallTree::Index theirs, const CallTree& part,
+                               CallTree::Index ours, FunctionNames& names) {
+  const auto sums = [](const Statistics& all) {
+    return std::tuple(all.calls, all.total, all.self);
+  };
+  EXPECT_EQ(sums(part[ours].statistics), sums(whole[theirs].statistics));
+  std::map<NameId, CallTree::Index> rest;
+  for (const auto child : whole[theirs].children) rest[names.id_of(whole[child].function)] = child;
+  std::size_t count = 1;
+  Statistics folded, expected;
+  for (const CallTree::Index child : part[ours].children) {
+    if (part[child].function == kFolded) {
+      folded.merge(part[child].statistics);
+      continue;
+    }
+    const NameId name = names.id_of(part[child].function);
+    count += expect_folded_from(whole, rest.at(name), part, child, names);
+    rest.erase(name);
+  }
+  for (const auto& [name, child] : rest) expected.merge(whole[child].statistics);
+  EXPECT_EQ(std::pair(folded.calls, folded.total), std::pair(expected.calls, expected.total));
+  return count;
+}
+
+TEST(RandomTraces, FoldingLightPathsLosesNoTimeAndChangesNoOtherPath) {
+  constexpr std::size_t kMost = 6;
+  for (unsigned seed = 0; seed < kSeeds; seed++) {
+    SCOPED_TRACE(seed);
+    Dice dice(seed);
+    FakeTrace trace;
+    generate(dice, trace, /*with_oddities=*/true, /*with_samples=*/dice.one_in(2));
+    const Scope scope(trace, random_selection(dice));
+    FunctionNames names(trace.metadata(), scope.demangle());
+    const CallTree whole = build_whole_tree(scope, names, {}, 1);
+
+    const HeavyPaths heavy(scope, names, kMost, /*most_levels=*/100, /*workers=*/2);
+    const CallTree part = build_whole_tree(scope, names, {.only = &heavy}, 2);
+    ASSERT_LE(expect_folded_from(whole, CallTree::kRoot, part, CallTree::kRoot, names), 3 * kMost);
+    if (!scope.has_samples()) {
+      ASSERT_EQ(heavy.count().paths, whole.size() - 1);
+    }
   }
 }
 

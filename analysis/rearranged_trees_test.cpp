@@ -2,10 +2,12 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <string>
 #include <tuple>
 #include <vector>
 
+#include "analysis/heavy_paths.h"
 #include "analysis/testing/fake_trace.h"
 
 namespace mixtrace::analysis {
@@ -24,6 +26,72 @@ std::string text_of(const CallTree& tree, Index parent, FunctionNames& names) {
     if (!tree[child].children.empty()) text += "{" + text_of(tree, child, names) + "}";
   }
   return text;
+}
+
+// main walks a binary tree of 65,534 short calls. Three of its leaves take a millisecond.
+void walk_binary_tree(FakeTrace& trace, const std::string& left, const std::string& right) {
+  Nanos time = 0;
+  const auto walk = [&](const auto& self, unsigned node) -> void {
+    trace.enter(node == 1 ? "main" : node % 2 == 0 ? left : right, time++);
+    if (node < 1 << 15) {
+      self(self, 2 * node);
+      self(self, 2 * node + 1);
+    }
+    trace.leave(time += node == 33'000 || node == 54'321 || node == 65'535 ? 1'000'000 : 1);
+  };
+  walk(walk, 1);
+}
+
+// Of the nodes that take a millisecond.
+std::string slow_paths(const CallTree& tree, FunctionNames& names) {
+  std::string text;
+  for (const Index index : tree.preorder()) {
+    const CallTree::Node& node = tree[index];
+    if (index == CallTree::kRoot || node.statistics.total < 1'000'000) continue;
+    text += std::to_string(node.depth) + " " + std::string(names.of(node.function)) + " " +
+            std::to_string(node.statistics.total) + "\n";
+  }
+  return text;
+}
+
+TEST(CallTree, AmongManyPathsTheSlowOnesAreTheSameWhenOthersAreDroppedOrFolded) {
+  FakeTrace trace;
+  walk_binary_tree(trace, "left", "right");
+  const Scope all(trace, {}), slow(trace, {.min_duration = 1'000'000});
+  FunctionNames names(trace.metadata(), all.demangle());
+  const std::string expected = slow_paths(build_whole_tree(all, names, {}, 1), names);
+  ASSERT_EQ(std::ranges::count(expected, '\n'), 45);
+
+  const CallTree filtered = build_whole_tree(slow, names, {}, 1);
+  EXPECT_EQ(slow_paths(filtered, names), expected);
+  EXPECT_EQ(filtered.size(), 1 + 45U);
+
+  const HeavyPaths heavy(all, names, /*most=*/100, /*most_levels=*/100, /*workers=*/1);
+  const CallTree folded = build_whole_tree(all, names, {.only = &heavy}, 1);
+  EXPECT_EQ(slow_paths(folded, names), expected);
+  EXPECT_LT(folded.size(), 300U);
+  EXPECT_EQ(heavy.count().paths, 65'535U);
+
+  const CallTree cut = build_whole_tree(all, names, {.most_paths = 100}, 1);
+  EXPECT_LT(cut.size(), 200U);
+  Nanos time = 0;
+  for (const CallTree::Node& node : cut)
+    time += node.function == kFolded ? node.statistics.total : node.statistics.self;
+  EXPECT_EQ(time, filtered[CallTree::kRoot].statistics.total);
+}
+
+TEST(CallTree, OverloadsShareTheirCallees) {
+  FakeTrace trace;
+  walk_binary_tree(trace, "_Z5visiti", "_Z5visitl");
+  const Scope scope(trace, {});
+  FunctionNames names(trace.metadata(), scope.demangle());
+  EXPECT_EQ(collect_call_paths(scope, names, {}, 1).size(), 2 + 2 * 15U);
+
+  const CallTree tree = build_whole_tree(scope, names, {}, 1);
+  ASSERT_EQ(tree.size(), 1 + 16U);
+  for (const CallTree::Node& node : tree) {
+    EXPECT_EQ(node.statistics.calls, node.depth == 0 ? 1 : 1U << (node.depth - 1));
+  }
 }
 
 TEST(CallTree, CountsTheTimeOfARecursiveFunctionOnceWhenCutOrInverted) {

@@ -20,6 +20,7 @@ class SampledPathCollector : public PathCollector {
       if (has_own_path(frame.shown, path)) path = add_callee(path, frame.function, frame.shown);
       if (frame.shown) sampled_callers_.push_back({open_, path});
     }
+    keep(path);
     return path;
   }
 
@@ -34,7 +35,9 @@ class SampledPathCollector : public PathCollector {
   }
 
   void finish_hidden(const Call& call, const Outcome& outcome) {
-    ledger_.add_call(session(), call, outcome.self);
+    keep(call.tag);
+    // Without self time in the ledger, the samples in folded calls move nothing.
+    if (paths_[call.tag].function != kFolded) ledger_.add_call(session(), call, outcome.self);
     for (auto frame = sampled_callers_.rbegin();
          frame != sampled_callers_.rend() && frame->level + 1 == open_; ++frame) {
       CallPath& path = paths_[frame->path];
@@ -44,7 +47,8 @@ class SampledPathCollector : public PathCollector {
     }
   }
 
-  void leave(const Call& /*call*/) {
+  void leave(const Call& call) {
+    PathCollector::leave(call);
     open_--;
     while (!sampled_callers_.empty() && sampled_callers_.back().level == open_)
       sampled_callers_.pop_back();
@@ -59,7 +63,10 @@ class SampledPathCollector : public PathCollector {
     path.first = std::min(path.first, Moment{call.entered, stream_, call.position});
   }
 
-  void sample(const SampledStack& stack) { ledger_.add_sample(session(), stream_, stack); }
+  void sample(const SampledStack& stack) {
+    keep(stack.host.tag);
+    ledger_.add_sample(session(), stream_, stack);
+  }
   void sampled_time_off_cpu(const SampledStack& stack) { sample(stack); }
 
   void absorb(SampledPathCollector& other) {
@@ -108,7 +115,9 @@ class SampledPathCollector : public PathCollector {
 std::vector<CallPath> collect_sampled_paths(const Scope& scope, FunctionNames& names,
                                             const PathOptions& options, unsigned workers,
                                             const Team& team) {
-  auto collector = run_collectors<SampledPathCollector>(scope, options, workers, team);
+  SharedNames shared_names(names);
+  auto collector =
+      run_collectors<SampledPathCollector>(scope, shared_names, options, workers, team);
   collector.settle(names, team);
   return collector.take_paths();
 }

@@ -50,7 +50,7 @@ void read_track(const Scope& scope, trace::Track track,
       scope, track, [&](trace::TrackedProcess& process, const TrackedThreads& threads) {
         const auto is_excluded = [&](const auto& entry) { return !threads.selects(entry.tid); };
         std::erase_if(process.tallies, is_excluded);
-        std::erase_if(process.records, is_excluded);
+        process.filter_records(std::not_fn(is_excluded));
         visit(process, threads);
       });
 }

@@ -56,7 +56,7 @@ void read_tracks(const Reader& reader) {
           testing::require(index_of(function) < function_count, "invalid function in a path");
       };
       for (const TrackTally& tally : process.tallies) check(tally.path);
-      for (const TrackRecord& record : process.records) check(record.path);
+      process.for_each_record([&](const TrackRecord& record) { check(record.path); });
     });
   }
 }

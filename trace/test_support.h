@@ -156,7 +156,7 @@ inline void check_track(const Reader& reader, Track track) {
       require(index_of(path) < process.paths.size(), "invalid path id");
     };
     for (const TrackTally& tally : process.tallies) check_path(tally.path);
-    for (const TrackRecord& record : process.records) check_path(record.path);
+    process.for_each_record([&](const TrackRecord& record) { check_path(record.path); });
   });
 }
 

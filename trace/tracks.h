@@ -5,8 +5,10 @@
 #include <array>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "protocol/tracks.h"
@@ -69,14 +71,35 @@ struct TrackUpdate {
   std::vector<TrackRecord> records, lasting_records;
 };
 
+// It may change the record, which lasts only as long as the visit.
+using TrackRecordVisitor = std::function<void(TrackRecord&)>;
+
 // From the reader: all of one process, for one track. Every path and function id is valid.
 struct TrackedProcess : TrackOwner {
   std::int32_t rank = kNoRank;
   std::vector<TrackPath> paths{1};  // By id. The first is the empty path.
   std::vector<std::string> texts{1};
-  std::vector<TrackTally> tallies;   // As they last stood, by number.
-  std::vector<TrackRecord> records;  // By time.
-  bool lacks_records = false;        // For --max-size or damage.
+  std::vector<TrackTally> tallies;  // As they last stood, by number.
+  // Records grow with the run, so each call reads them from the trace again, in the order in which
+  // they were stored.
+  std::function<void(const TrackRecordVisitor&)> for_each_record;
+  bool lacks_records = false;  // For --max-size or damage.
+
+  std::vector<TrackRecord> records_by_time() const {
+    std::vector<TrackRecord> records;
+    for_each_record([&](const TrackRecord& record) { records.push_back(record); });
+    std::ranges::stable_sort(records, {}, &TrackRecord::time);
+    return records;
+  }
+  // From now on, each record passes through `keeps`, which may change it.
+  void filter_records(std::function<bool(TrackRecord&)> keeps) {
+    for_each_record = [all = std::move(for_each_record),
+                       keeps = std::move(keeps)](const TrackRecordVisitor& visit) {
+      all([&](TrackRecord& record) {
+        if (keeps(record)) visit(record);
+      });
+    };
+  }
 
   // Empty for an id that is unknown.
   std::string_view text(TextId id) const {

@@ -3,11 +3,23 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <cstdlib>
+#include <cstring>
 
 #include "utils/environment.h"
+#include "utils/error.h"
+#include "utils/files.h"
 
 namespace mixtrace {
+namespace {
+
+[[noreturn]] void fail(int error) {
+  throw Error("cannot keep working data in " + scratch_directory(), std::strerror(error),
+              "set TMPDIR to a directory on a disk with room, or select less of the trace");
+}
+
+}  // namespace
 
 std::string scratch_directory() {
   const std::string chosen = variable("TMPDIR");
@@ -19,6 +31,28 @@ UniqueFd open_scratch_file() {
   UniqueFd file(::mkostemp(path.data(), O_CLOEXEC));
   if (file) ::unlink(path.c_str());
   return file;
+}
+
+bool ScratchFile::open() {
+  if (!file_) file_ = open_scratch_file();
+  return static_cast<bool>(file_);
+}
+
+void ScratchFile::append(std::span<const std::byte> bytes) {
+  if (!write_all(file_.get(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()}))
+    fail(errno);
+  size_ += bytes.size();
+}
+
+void ScratchFile::read(std::uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t got =
+        ::pread(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (got < 0 && errno == EINTR) continue;
+    if (got <= 0) fail(got < 0 ? errno : EIO);
+    offset += got;
+    bytes = bytes.subspan(got);
+  }
 }
 
 }  // namespace mixtrace

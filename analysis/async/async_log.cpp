@@ -46,10 +46,11 @@ class LogBuilder {
 
   void add(const TrackedProcess& process, const TrackedThreads& threads) {
     log_.lacks_records |= process.lacks_records;
-    if (process.records.empty()) return;
+    const std::vector<trace::TrackRecord> records = process.records_by_time();
+    if (records.empty()) return;
     const trace::Rank* const rank = find_rank(scope_.metadata(), process.rank);
     Waits waits = mpi_waits(process, rank);
-    AsyncPairing pairing = pair_records(process, threads, waits);
+    AsyncPairing pairing = pair_records(process, records, threads, waits);
 
     const bool ends_waiting = std::any_of(
         waits.begin(), waits.end(), [](const auto& thread) { return !thread.second.open.empty(); });
@@ -91,12 +92,13 @@ class LogBuilder {
     return waits;
   }
 
-  AsyncPairing pair_records(const TrackedProcess& process, const TrackedThreads& threads,
-                            Waits& waits) {
+  AsyncPairing pair_records(const TrackedProcess& process,
+                            const std::vector<trace::TrackRecord>& records,
+                            const TrackedThreads& threads, Waits& waits) {
     AsyncPairing pairing;
     paths_.clear();
     selected_paths_ = select_paths(scope_, process);
-    for (const trace::TrackRecord& stored : process.records) {
+    for (const trace::TrackRecord& stored : records) {
       const auto record = stored.as<AsyncRecord>();
       const std::optional<StreamId> stream = threads.stream_of(stored.tid);
       if (!stream) continue;

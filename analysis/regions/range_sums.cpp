@@ -4,6 +4,7 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <tuple>
 #include <utility>
@@ -40,8 +41,7 @@ void add_interval(const Scope& scope, const Annotation& interval, Nanos& counted
 }
 
 // A stray end has no time, so it is in no range.
-std::vector<AnnotationSite> sites_in_range(const Scope& scope,
-                                           std::span<const Annotation> annotations,
+std::vector<AnnotationSite> sites_in_range(const Scope& scope, Annotations& annotations,
                                            std::span<const AnnotationSite> sites,
                                            bool& lacks_some) {
   std::map<Place, PlaceSums> places;
@@ -52,17 +52,17 @@ std::vector<AnnotationSite> sites_in_range(const Scope& scope,
     place.counted += site.sums.count;
   }
   std::map<std::pair<trace::StreamId, std::string_view>, Nanos> counted_until;
-  for (const Annotation& each : annotations) {
+  annotations.for_each([&](const Annotation& each) {
     const auto place = places.find({each.kind, each.name, each.file, each.line, each.path});
-    if (place == places.end()) continue;
+    if (place == places.end()) return;
     if (!each.is_unfinished) place->second.recorded++;
-    if (!scope.reaches_into_range(each.begin, each.end)) continue;
+    if (!scope.reaches_into_range(each.begin, each.end)) return;
     if (each.is_interval()) {
       add_interval(scope, each, counted_until[{each.stream, each.name}], place->second.inside);
     } else {
       place->second.inside.count++;
     }
-  }
+  });
   std::vector<AnnotationSite> inside;
   for (const auto& [key, place] : places) {
     // Steps and marks are always recorded. In a running program only the latest may be missing.
@@ -75,20 +75,20 @@ std::vector<AnnotationSite> sites_in_range(const Scope& scope,
 }
 
 // A counter starts the range with the last value that it had before.
-std::vector<CounterSums> counters_in_range(const Scope& scope,
-                                           std::span<const Annotation> annotations,
+std::vector<CounterSums> counters_in_range(const Scope& scope, Annotations& annotations,
                                            std::span<const CounterSums> counters,
                                            bool& lacks_some) {
   struct Values {
     std::uint64_t recorded = 0;
     std::optional<CounterSums> inside;
   };
+  if (counters.empty()) return {};
   std::map<std::string_view, Values> by_name;
-  for (const Annotation& each : annotations) {
-    if (each.kind != regions::kCounter) continue;
+  annotations.for_each([&](const Annotation& each) {
+    if (each.kind != regions::kCounter) return;
     Values& values = by_name[each.name];
     values.recorded++;
-    if (each.begin > scope.range_end()) continue;
+    if (each.begin > scope.range_end()) return;
     if (!values.inside || each.begin < scope.range_begin()) {
       values.inside = CounterSums{.least = each.value, .greatest = each.value};
     }
@@ -97,7 +97,7 @@ std::vector<CounterSums> counters_in_range(const Scope& scope,
     sums.last = each.value;
     sums.least = std::fmin(sums.least, each.value);
     sums.greatest = std::fmax(sums.greatest, each.value);
-  }
+  });
   std::vector<CounterSums> inside;
   for (const CounterSums& whole : counters) {
     const auto& [recorded, sums] = by_name[whole.name];
@@ -119,8 +119,8 @@ void replace_from(std::vector<Item>& items, std::size_t first, const std::vector
 
 }  // namespace
 
-void restrict_to_range(const Scope& scope, std::span<const Annotation> annotations,
-                       std::size_t first_site, std::size_t first_counter, RegionLog& log) {
+void restrict_to_range(const Scope& scope, Annotations& annotations, std::size_t first_site,
+                       std::size_t first_counter, RegionLog& log) {
   replace_from(log.sites, first_site,
                sites_in_range(scope, annotations, std::span(log.sites).subspan(first_site),
                               log.lacks_regions_in_range));

@@ -2,15 +2,14 @@
 #pragma once
 
 #include <cstddef>
-#include <span>
 
 #include "analysis/regions/region_log.h"
 
 namespace mixtrace::analysis {
 
 // Replaces the log's sites and counters from these places on, which are those of one process.
-// `annotations` are all of that process, by their beginning.
-void restrict_to_range(const Scope& scope, std::span<const Annotation> annotations,
-                       std::size_t first_site, std::size_t first_counter, RegionLog& log);
+// `annotations` are all of that process.
+void restrict_to_range(const Scope& scope, Annotations& annotations, std::size_t first_site,
+                       std::size_t first_counter, RegionLog& log);
 
 }  // namespace mixtrace::analysis

@@ -4,11 +4,14 @@
 #include <bit>
 #include <cmath>
 #include <map>
+#include <optional>
+#include <tuple>
 #include <utility>
 
 #include "analysis/regions/range_sums.h"
 #include "analysis/tracks.h"
 #include "protocol/double_bits.h"
+#include "utils/sorted_spool.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -22,7 +25,33 @@ double from_ordered(std::uint64_t stored, std::uint64_t ordered) {
   return stored == 0 ? std::nan("") : std::bit_cast<double>(protocol::from_ordered_bits(ordered));
 }
 
-class ProcessReader {
+// An Annotation while it is being sorted.
+struct Entry {
+  Nanos begin = 0, end = 0;
+  std::uint64_t order = 0;  // In which they were stored.
+  std::uint64_t value = 0;  // As in regions::Occurrence, like the next three.
+  regions::Site site;
+  std::int32_t tid = 0;
+  std::uint32_t row = 0;
+  trace::StreamId stream{};
+  trace::PathId path{};
+  AnnotationKind kind{};
+  bool is_unfinished = false;
+};
+
+struct BeginsEarlier {
+  bool operator()(const Entry& a, const Entry& b) const {
+    return std::tie(a.begin, a.order) < std::tie(b.begin, b.order);
+  }
+};
+
+struct BeginsEarlierOrOutside {
+  bool operator()(const Entry& a, const Entry& b) const {
+    return std::tie(a.begin, b.end, a.order) < std::tie(b.begin, a.end, b.order);
+  }
+};
+
+class ProcessReader final : public Annotations {
  public:
   ProcessReader(const Scope& scope, const trace::TrackedProcess& process,
                 const TrackedThreads& threads, RegionLog& log)
@@ -32,62 +61,101 @@ class ProcessReader {
         selected_paths_(select_paths(scope, process)),
         log_(log) {}
 
-  std::vector<Annotation> read() {
-    read_records();
+  void read_sums() {
+    survey_records();
     const std::size_t first_site = log_.sites.size(), first_counter = log_.counters.size();
     for (const TrackTally& tally : process_.tallies) {
       if (tally.type.kind == regions::kCounter) read_counter(tally);
       if (tally.type.kind < regions::kCounter && selects(tally.path)) read_site(tally);
     }
     log_.lacks_records |= process_.lacks_records;
-    // Of two that begin together, the outer goes first.
-    std::stable_sort(annotations_.begin(), annotations_.end(), [](const auto& a, const auto& b) {
-      return std::pair(a.begin, b.end) < std::pair(b.begin, a.end);
+    if (scope_.has_range()) restrict_to_range(scope_, *this, first_site, first_counter, log_);
+  }
+
+  bool has_steps() const override { return has_steps_; }
+
+  void for_each(const std::function<void(const Annotation&)>& visit) override {
+    if (!std::exchange(has_sorted_records_, true)) sort_records();
+    entries_.for_each([&](const Entry& entry) {
+      visit({.kind = entry.kind,
+             .name = process_.text(entry.site.name),
+             .file = process_.text(entry.site.file),
+             .line = entry.site.line,
+             .stream = entry.stream,
+             .begin = entry.begin,
+             .end = entry.end,
+             .is_unfinished = entry.is_unfinished,
+             .path = entry.path,
+             .step = entry.kind == regions::kStep ? static_cast<std::int64_t>(entry.value) : 0,
+             .value = entry.kind == regions::kCounter ? std::bit_cast<double>(entry.value) : 0});
     });
-    if (scope_.has_range()) {
-      restrict_to_range(scope_, annotations_, first_site, first_counter, log_);
-    }
-    return std::move(annotations_);
   }
 
  private:
   bool selects(trace::PathId path) const { return selected_paths_[trace::index_of(path)]; }
 
-  // Null if its thread is not selected.
-  Annotation* add(std::uint8_t kind, regions::Site site, std::int32_t tid, Nanos begin, Nanos end) {
-    const std::optional<trace::StreamId> stream = threads_.stream_of(tid);
-    if (!stream || !threads_.selects(tid)) return nullptr;
-    return &annotations_.emplace_back(Annotation{.kind = static_cast<AnnotationKind>(kind),
-                                                 .name = process_.text(site.name),
-                                                 .file = process_.text(site.file),
-                                                 .line = site.line,
-                                                 .stream = *stream,
-                                                 .begin = begin,
-                                                 .end = std::max(begin, end)});
+  // Nothing if the thread is not selected.
+  std::optional<trace::StreamId> stream_of(std::int32_t tid) const {
+    return threads_.selects(tid) ? threads_.stream_of(tid) : std::nullopt;
   }
 
-  void read_records() {
-    std::map<std::pair<std::int32_t, std::uint32_t>, std::size_t> last_in_row;
-    annotations_.reserve(process_.records.size());
-    for (const trace::TrackRecord& record : process_.records) {
+  // For an annotation that has no record, and is known from a tally.
+  void add_unrecorded(Entry entry) {
+    const std::optional<trace::StreamId> stream = stream_of(entry.tid);
+    if (!stream) return;
+    entry.stream = *stream;
+    entry.end = std::max(entry.begin, entry.end);
+    entry.order = entry_count_++;
+    has_steps_ |= entry.kind == regions::kStep;
+    entries_.add(entry);
+  }
+
+  void survey_records() {
+    process_.for_each_record([&](const trace::TrackRecord& record) {
       const auto fields = record.as<regions::Occurrence>();
       const std::uint8_t kind = record.type.kind;
-      if (kind == regions::kClock) known_time_ = {record.time, fields.value};
-      if (kind > regions::kMark && kind != regions::kCounter) continue;
-      if (kind != regions::kCounter && !selects(record.path)) continue;
-      Annotation* const added = add(kind, fields.site, fields.tid, record.time,
-                                    record.time + process_.duration(fields.duration));
-      if (added == nullptr) continue;
-      added->path = record.path;
-      if (kind == regions::kCounter) added->value = std::bit_cast<double>(fields.value);
-      if (kind == regions::kStep) added->step = static_cast<std::int64_t>(fields.value);
-      if (!added->is_interval()) continue;
-      // Durations and instants are converted apart, so neighbours may seem to overlap a little.
-      const std::size_t index = annotations_.size() - 1;
-      const auto [last, is_first] = last_in_row.try_emplace({fields.tid, fields.row}, index);
-      Annotation& before = annotations_[std::exchange(last->second, index)];
-      if (!is_first) before.end = std::min(before.end, added->begin);
-    }
+      entry_count_++;
+      has_steps_ |= kind == regions::kStep;
+      if (kind == regions::kClock && (!known_time_ || record.time >= known_time_->first))
+        known_time_ = {record.time, fields.value};
+      if (kind == regions::kCounter && stream_of(fields.tid)) {
+        Nanos& latest = latest_values_[process_.text(fields.site.name)];
+        latest = std::max(latest, record.time);
+      }
+    });
+  }
+
+  void sort_records() {
+    SortedSpool<Entry, BeginsEarlier> intervals;
+    std::uint64_t order = 0;
+    process_.for_each_record([&](const trace::TrackRecord& record) {
+      const auto fields = record.as<regions::Occurrence>();
+      const auto kind = static_cast<AnnotationKind>(record.type.kind);
+      if (kind != regions::kCounter && (kind > regions::kMark || !selects(record.path))) return;
+      const std::optional<trace::StreamId> stream = stream_of(fields.tid);
+      if (!stream) return;
+      const Entry entry{
+          .begin = record.time,
+          .end = std::max(record.time, record.time + process_.duration(fields.duration)),
+          .order = order++,
+          .value = fields.value,
+          .site = fields.site,
+          .tid = fields.tid,
+          .row = fields.row,
+          .stream = *stream,
+          .path = record.path,
+          .kind = kind};
+      kind <= regions::kStep ? intervals.add(entry) : entries_.add(entry);
+    });
+    // Durations and instants are converted apart, so neighbours may seem to overlap a little.
+    std::map<std::pair<std::int32_t, std::uint32_t>, Entry> last_in_row;
+    intervals.for_each([&](const Entry& entry) {
+      const auto [last, is_first] = last_in_row.try_emplace({entry.tid, entry.row}, entry);
+      if (is_first) return;
+      last->second.end = std::min(last->second.end, entry.begin);
+      entries_.add(std::exchange(last->second, entry));
+    });
+    for (const auto& [row, entry] : last_in_row) entries_.add(entry);
   }
 
   Nanos time_of(std::uint64_t ticks) const {
@@ -112,11 +180,14 @@ class ProcessReader {
     if (sums.unfinished > 0 && counters[regions::kOpenSince] != 0) {
       const Nanos begin = time_of(counters[regions::kOpenSince]);
       sums.unfinished_time = process_.end - begin;
-      if (Annotation* const open = add(tally.type.kind, site, tally.tid, begin, process_.end)) {
-        open->is_unfinished = true;
-        open->path = tally.path;
-        open->step = static_cast<std::int64_t>(counters[regions::kOpenStep]);
-      }
+      add_unrecorded({.begin = begin,
+                      .end = process_.end,
+                      .value = counters[regions::kOpenStep],
+                      .site = site,
+                      .tid = tally.tid,
+                      .path = tally.path,
+                      .kind = static_cast<AnnotationKind>(tally.type.kind),
+                      .is_unfinished = true});
     }
     log_.sites.push_back({static_cast<AnnotationKind>(tally.type.kind),
                           std::string(process_.text(site.name)),
@@ -139,12 +210,12 @@ class ProcessReader {
     if (counters[regions::kUpdatedAt] <= counters[regions::kSampledAt]) return;
     // The time filter has held the last value back. It must not land before the last sample.
     Nanos time = time_of(counters[regions::kUpdatedAt]);
-    const std::string_view name = process_.text(site.name);
-    const auto sampled = std::find_if(annotations_.rbegin(), annotations_.rend(), [&](auto& each) {
-      return each.kind == regions::kCounter && each.name == name;
-    });
-    if (sampled != annotations_.rend()) time = std::max(time, sampled->begin + 1);
-    if (Annotation* const added = add(regions::kCounter, site, 0, time, time)) added->value = last;
+    const auto sampled = latest_values_.find(process_.text(site.name));
+    if (sampled != latest_values_.end()) time = std::max(time, sampled->second + 1);
+    add_unrecorded({.begin = time,
+                    .value = counters[regions::kValue],
+                    .site = site,
+                    .kind = regions::kCounter});
   }
 
   const Scope& scope_;
@@ -153,7 +224,10 @@ class ProcessReader {
   const std::vector<bool> selected_paths_;
   RegionLog& log_;
   std::optional<std::pair<Nanos, std::uint64_t>> known_time_;  // And the same in ticks.
-  std::vector<Annotation> annotations_;
+  std::map<std::string_view, Nanos> latest_values_;  // When each counter was last recorded.
+  std::uint64_t entry_count_ = 0;
+  bool has_steps_ = false, has_sorted_records_ = false;
+  SortedSpool<Entry, BeginsEarlierOrOutside> entries_;
 };
 
 }  // namespace
@@ -174,12 +248,13 @@ bool has_annotations(const trace::Reader& reader) {
   return reader.has_track(trace::Track::kRegions);
 }
 
-RegionLog read_annotations(const Scope& scope,
-                           const std::function<void(std::span<const Annotation>)>& visit) {
+RegionLog read_annotations(const Scope& scope, const std::function<void(Annotations&)>& visit) {
   RegionLog log;
   read_track(scope, trace::Track::kRegions,
              [&](const trace::TrackedProcess& process, const TrackedThreads& threads) {
-               visit(ProcessReader(scope, process, threads, log).read());
+               ProcessReader reader(scope, process, threads, log);
+               reader.read_sums();
+               visit(reader);
              });
   return log;
 }

@@ -4,7 +4,6 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
-#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -48,7 +47,7 @@ struct CounterSums {
   double last = 0, least = 0, greatest = 0;
 };
 
-// One interval, mark or value. Its texts last as long as the visit.
+// One interval, mark or value. Its texts last as long as the visit of its process's Annotations.
 struct Annotation {
   AnnotationKind kind{};
   std::string_view name, file;
@@ -63,6 +62,18 @@ struct Annotation {
   bool is_interval() const { return kind <= protocol::regions::kStep; }
 };
 
+// Those of one process. They may be far more than memory holds, so they are sorted on disk, and
+// only if someone asks for them.
+class Annotations {
+ public:
+  virtual bool has_steps() const = 0;
+  // By their beginning, whether or not -r covers them. Of two that begin together, the outer first.
+  virtual void for_each(const std::function<void(const Annotation&)>& visit) = 0;
+
+ protected:
+  ~Annotations() = default;
+};
+
 struct RegionLog {
   std::vector<AnnotationSite> sites;
   std::vector<CounterSums> counters;
@@ -75,8 +86,7 @@ struct RegionLog {
 bool has_annotations(const trace::Reader& reader);
 
 // Covers the selected threads, call paths and time, and for counters their processes. `visit` gets
-// the annotations of one process at a time, by their beginning, whether or not -r covers them.
-RegionLog read_annotations(const Scope& scope,
-                           const std::function<void(std::span<const Annotation>)>& visit);
+// the annotations of one process at a time.
+RegionLog read_annotations(const Scope& scope, const std::function<void(Annotations&)>& visit);
 
 }  // namespace mixtrace::analysis

@@ -177,7 +177,10 @@ class JobReader final : public Reader {
         if (part.clock != nullptr) {
           process.start = part.clock->apply(process.start);
           process.end = part.clock->apply(process.end);
-          for (TrackRecord& record : process.records) record.time = part.clock->apply(record.time);
+          process.filter_records([&part](TrackRecord& record) {
+            record.time = part.clock->apply(record.time);
+            return true;
+          });
         }
         visit(process);
       });

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -56,10 +57,98 @@ struct Place {
   std::uint64_t offset = 0, size = 0;
 };
 
+template <typename ReadOne>
+bool read_each(std::string_view body, ColumnTag tag, std::string& buffer, const ReadOne& read_one) {
+  const auto column = read_column(body, tag, kMaxColumnSize, buffer);
+  if (!column) return false;
+  FieldReader fields(*column);
+  while (!fields.at_end()) {
+    if (!read_one(fields)) return false;
+  }
+  return fields.ok();
+}
+
+class RecordDecoder {
+ public:
+  explicit RecordDecoder(Track track) : track_(track) {}
+
+  // Returns false if the body is damaged, after the records that precede the damage.
+  template <typename Visit>
+  bool decode(std::string_view body, const Visit& visit) {
+    const auto column = read_column(body, ColumnTag::kTrackTimes, kMaxColumnSize, time_buffer_);
+    if (!column) return false;
+    FieldReader times(*column);
+    Nanos time = 0;
+    TrackRecord record;
+    return read_each(body, ColumnTag::kTrackRecords, buffer_, [&](FieldReader& fields) {
+      record.time = time += times.number();
+      if (!fields(record.type.track, record.type.kind, record.tid, record.path, record.bytes) ||
+          !times.ok()) {
+        return false;
+      }
+      if (record.type.track == track_) visit(record);
+      return true;
+    });
+  }
+
+ private:
+  const Track track_;
+  std::string buffer_, time_buffer_;
+};
+
+// While a run with --max-size goes on, it deletes its oldest segments. They are held open, so that
+// a second reading finds what the first did. Such a run has far fewer than kMostHeld.
+class Files {
+ public:
+  explicit Files(std::vector<std::string> paths) : paths_(std::move(paths)) {
+    constexpr std::size_t kMostHeld = 32;
+    for (std::size_t file = 0; file < std::min(paths_.size(), kMostHeld); file++)
+      held_.emplace_back(paths_[file]);
+  }
+
+  const std::string& path(const Place& place) const { return paths_[place.file]; }
+  std::string_view read(const Place& place, std::string& buffer) const {
+    return place.file < held_.size()
+               ? held_[place.file].read(place.offset, place.size, buffer)
+               : InputFile(path(place)).read(place.offset, place.size, buffer);
+  }
+
+ private:
+  std::vector<std::string> paths_;
+  std::vector<InputFile> held_;
+};
+
+// Reads the records of one process again, from the chunks in which ProcessReader has found some.
+struct StoredRecords {
+  std::shared_ptr<const Files> files;
+  std::vector<Place> chunks;
+  Track track{};
+  std::size_t path_count = 0;
+
+  void operator()(const TrackRecordVisitor& visit) const {
+    RecordDecoder decoder(track);
+    std::string buffer;
+    for (const Place& place : chunks) {
+      const std::string_view bytes = files->read(place, buffer);
+      const auto header = parse_header(bytes);
+      const auto body = header ? checked_body(*header, bytes) : std::nullopt;
+      if (!body) {
+        throw DirectoryError("cannot read " + files->path(place),
+                             "it was changed or deleted while it was being read", "try again");
+      }
+      decoder.decode(*body, [&](TrackRecord& record) {
+        if (index_of(record.path) >= path_count) record.path = {};
+        visit(record);
+      });
+    }
+  }
+};
+
+// Keeps the tables, and only checks and counts the records.
 class ProcessReader {
  public:
   ProcessReader(const std::string& directory, std::size_t function_count, Track track)
-      : function_count_(function_count), track_(track), budget_(directory) {}
+      : function_count_(function_count), track_(track), budget_(directory), decoder_(track) {}
 
   // Returns false if the record is damaged.
   bool read(std::string_view bytes) {
@@ -77,31 +166,17 @@ class ProcessReader {
     return read_paths(first_path) && read_texts(first_text) && read_tallies() && read_records();
   }
 
+  std::uint64_t record_count() const { return record_count_; }
+
   TrackedProcess finish() {
-    const auto mend = [&](PathId& path) {
-      if (index_of(path) >= process_.paths.size()) path = {};
-    };
     for (auto& [number, tally] : tallies_) {
-      mend(tally.path);
+      if (index_of(tally.path) >= process_.paths.size()) tally.path = {};
       process_.tallies.push_back(tally);
     }
-    for (TrackRecord& record : process_.records) mend(record.path);
-    std::stable_sort(process_.records.begin(), process_.records.end(),
-                     [](const auto& a, const auto& b) { return a.time < b.time; });
     return std::move(process_);
   }
 
  private:
-  bool read_each(ColumnTag tag, auto read_one) {
-    const auto column = read_column(body_, tag, kMaxColumnSize, buffer_);
-    if (!column) return false;
-    FieldReader fields(*column);
-    while (!fields.at_end()) {
-      if (!read_one(fields)) return false;
-    }
-    return fields.ok();
-  }
-
   // Earlier ones may have been lost.
   template <typename Item>
   bool store(std::vector<Item>& items, std::size_t id, Item item) {
@@ -112,7 +187,7 @@ class ProcessReader {
   }
 
   bool read_paths(std::size_t id) {
-    return read_each(ColumnTag::kTrackPaths, [&](FieldReader& fields) {
+    return read_each(body_, ColumnTag::kTrackPaths, buffer_, [&](FieldReader& fields) {
       TrackPath path;
       if (!fields(path.parent, path.function) || index_of(path.parent) >= id) return false;
       if (index_of(path.function) >= function_count_) path.function = {};
@@ -121,7 +196,7 @@ class ProcessReader {
   }
 
   bool read_texts(std::size_t id) {
-    return read_each(ColumnTag::kTrackTexts, [&](FieldReader& fields) {
+    return read_each(body_, ColumnTag::kTrackTexts, buffer_, [&](FieldReader& fields) {
       std::string text;
       if (!fields(text)) return false;
       budget_.spend(text.size());
@@ -130,7 +205,7 @@ class ProcessReader {
   }
 
   bool read_tallies() {
-    return read_each(ColumnTag::kTrackTallies, [&](FieldReader& fields) {
+    return read_each(body_, ColumnTag::kTrackTallies, buffer_, [&](FieldReader& fields) {
       TrackTally tally;
       visit_tally(tally, fields);
       if (!fields.ok() || tally.number > kMaxItems) return false;
@@ -140,20 +215,9 @@ class ProcessReader {
   }
 
   bool read_records() {
-    const auto column = read_column(body_, ColumnTag::kTrackTimes, kMaxColumnSize, time_buffer_);
-    if (!column) return false;
-    FieldReader times(*column);
-    Nanos time = 0;
-    return read_each(ColumnTag::kTrackRecords, [&](FieldReader& fields) {
-      TrackRecord record{.time = time += times.number()};
-      if (!fields(record.type.track, record.type.kind, record.tid, record.path, record.bytes) ||
-          !times.ok()) {
-        return false;
-      }
-      if (record.type.track != track_) return true;
+    return decoder_.decode(body_, [&](const TrackRecord& record) {
       budget_.spend(record.bytes.size());
-      process_.records.push_back(std::move(record));
-      return true;
+      record_count_++;
     });
   }
 
@@ -161,7 +225,9 @@ class ProcessReader {
   const Track track_;
   MemoryBudget budget_;
   std::string_view body_;
-  std::string buffer_, time_buffer_;
+  RecordDecoder decoder_;
+  std::uint64_t record_count_ = 0;
+  std::string buffer_;
   TrackedProcess process_;
   std::map<std::uint32_t, TrackTally> tallies_;
 };
@@ -237,14 +303,21 @@ void read_track_chunks(const std::string& directory, std::size_t function_count,
     files.push_back((directory + "/").append(name));
     index_file(files, track, places);
   }
+  const auto shared_files = std::make_shared<const Files>(std::move(files));
   std::string buffer;
   for (const auto& [number, found] : places) {
     if (!found.has_track) continue;
     ProcessReader reader(directory, function_count, track);
+    StoredRecords records{.files = shared_files, .track = track};
     bool is_whole = !has_dropped;
-    for (const Place& place : found.chunks)
-      is_whole &= reader.read(InputFile(files[place.file]).read(place.offset, place.size, buffer));
+    for (const Place& place : found.chunks) {
+      const std::uint64_t count_before = reader.record_count();
+      is_whole &= reader.read(shared_files->read(place, buffer));
+      if (reader.record_count() > count_before) records.chunks.push_back(place);
+    }
     TrackedProcess process = reader.finish();
+    records.path_count = process.paths.size();
+    process.for_each_record = std::move(records);
     process.lacks_records = !is_whole;
     visit(process);
   }

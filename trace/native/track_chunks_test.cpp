@@ -68,10 +68,10 @@ TEST_F(Tracks, TheLastTallyCountsAndRecordsComeInOrderOfTime) {
   ASSERT_EQ(process.tallies.size(), 1U);
   EXPECT_EQ(process.tallies[0].counters[0], 8U);
   EXPECT_THAT(process.texts, ElementsAre("", "one", "two"));
-  ASSERT_EQ(process.records.size(), 2U);
-  EXPECT_EQ(process.records[0].bytes + process.records[1].bytes, "earlylate");
-  EXPECT_THAT(process.functions(process.records[0].path),
-              ElementsAre(FunctionId{1}, FunctionId{2}));
+  const std::vector<TrackRecord> records = process.records_by_time();
+  ASSERT_EQ(records.size(), 2U);
+  EXPECT_EQ(records[0].bytes + records[1].bytes, "earlylate");
+  EXPECT_THAT(process.functions(records[0].path), ElementsAre(FunctionId{1}, FunctionId{2}));
   EXPECT_THAT(read(Track::kAsync), IsEmpty());
 }
 
@@ -90,9 +90,10 @@ TEST_F(Tracks, MaxSizeDropsOnlyRecordsAndSaysSo) {
   const TrackedProcess process = read(Track::kMemory).at(0);
   EXPECT_TRUE(process.lacks_records);
   EXPECT_EQ(process.tallies.at(0).counters[0], 8U);
-  EXPECT_EQ(process.records.at(0).bytes, "early");
-  EXPECT_GT(process.records.at(1).time, 100U);
-  EXPECT_EQ(process.records.back().time, 49'999U);
+  const std::vector<TrackRecord> records = process.records_by_time();
+  EXPECT_EQ(records.at(0).bytes, "early");
+  EXPECT_GT(records.at(1).time, 100U);
+  EXPECT_EQ(records.back().time, 49'999U);
 }
 
 TEST_F(Tracks, DamageAnywhereLeavesValidIdsAndIsReported) {

@@ -26,7 +26,7 @@ struct WholeRun {
   WholeRun(const trace::Reader& reader, const DumpConfig& config, Nanos period = 1)
       : scope(reader, config.selection),
         names(scope.metadata(), scope.demangle()),
-        tree(sum_trees(build_call_trees(scope, names, {.period = period}, usable_cpus()), names)) {}
+        tree(build_whole_tree(scope, names, {.period = period}, usable_cpus())) {}
 
   std::string_view name(CallTree::Index node) {
     return node == CallTree::kRoot ? file_name(scope.metadata().start.executable)

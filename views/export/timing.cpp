@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <span>
 #include <string>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
@@ -13,6 +14,7 @@
 #include "analysis/regions/region_log.h"
 #include "trace/text_fields.h"
 #include "utils/log.h"
+#include "utils/sorted_spool.h"
 #include "utils/text.h"
 #include "views/export/dump.h"
 #include "views/export/steps.h"
@@ -52,22 +54,15 @@ std::string line_start(const trace::Metadata& metadata, const trace::Stream& str
 // The lines of regions, marks and counters, to be merged with those of calls.
 class AnnotationLines {
  public:
-  explicit AnnotationLines(const analysis::Scope& scope) : scope_(scope) {
-    const analysis::RegionLog log =
-        analysis::read_annotations(scope, [&](std::span<const analysis::Annotation> annotations) {
-          for (const analysis::Annotation& each : annotations) add(each);
-        });
-    std::stable_sort(lines_.begin(), lines_.end(),
-                     [](const Line& a, const Line& b) { return a.time < b.time; });
-    for (const analysis::AnnotationSite& site : log.sites) {
-      if (site.kind <= protocol::regions::kStep) intervals_ += site.sums.count;
-    }
-  }
+  explicit AnnotationLines(const analysis::Scope& scope) : scope_(scope), next_(read_lines()) {}
 
   void write_until(trace::Nanos time, Output& out) {
-    for (; next_ < lines_.size() && lines_[next_].time <= time && !out.closed(); next_++) {
-      out.write(*lines_[next_].text);
-      out.write(trace::seconds_text(lines_[next_].number));
+    for (; next_.peek() != nullptr && next_.peek()->time <= time && !out.closed(); next_.pop()) {
+      const Line& line = *next_.peek();
+      out.write(*line.text);
+      if (line.kind == protocol::regions::kStep) out.write(fmt::format("step={} ", line.step));
+      if (line.kind == protocol::regions::kCounter) out.write(fmt::format("value={} ", line.value));
+      out.write(trace::seconds_text(line.number));
       out.write("\n");
     }
   }
@@ -77,9 +72,28 @@ class AnnotationLines {
 
  private:
   struct Line {
-    trace::Nanos time, number;
-    const std::string* text;  // All before the number.
+    trace::Nanos time = 0, number = 0;
+    std::uint64_t order = 0;
+    const std::string* text = nullptr;  // All before the step, the value or the number.
+    analysis::AnnotationKind kind{};
+    std::int64_t step = 0;
+    double value = 0;
+
+    bool operator<(const Line& other) const {
+      return std::tie(time, order) < std::tie(other.time, other.order);
+    }
   };
+
+  SortedSpool<Line>::Cursor read_lines() {
+    const analysis::RegionLog log =
+        analysis::read_annotations(scope_, [&](analysis::Annotations& annotations) {
+          annotations.for_each([&](const analysis::Annotation& each) { add(each); });
+        });
+    for (const analysis::AnnotationSite& site : log.sites) {
+      if (site.kind <= protocol::regions::kStep) intervals_ += site.sums.count;
+    }
+    return lines_.read();
+  }
 
   void add(const analysis::Annotation& each) {
     const trace::Nanos duration = each.end - each.begin;
@@ -90,12 +104,11 @@ class AnnotationLines {
     }
     const std::string start = line_start(scope_.metadata(), scope_.stream(each.stream));
     const std::string name = without(each.name, "\"");
-    std::string place = fmt::format("{}:{} ", without(each.file, "\" "), each.line);
-    if (each.kind == protocol::regions::kStep) place += fmt::format("step={} ", each.step);
-    if (each.kind == protocol::regions::kCounter) place += fmt::format("value={} ", each.value);
+    const std::string place = fmt::format("{}:{} ", without(each.file, "\" "), each.line);
     const auto add_line = [&](trace::Nanos time, trace::Nanos number, std::string text) {
       if (time < scope_.range_begin() || time > scope_.range_end()) return;
-      lines_.push_back({time, number, &*texts_.insert(std::move(text)).first});
+      lines_.add({time, number, line_count_++, &*texts_.insert(std::move(text)).first, each.kind,
+                  each.step, each.value});
     };
     add_line(each.begin, each.begin, fmt::format("{}[ABS] \"{}\" {}", start, name, place));
     if (!each.is_interval()) return;
@@ -105,9 +118,9 @@ class AnnotationLines {
 
   const analysis::Scope& scope_;
   std::unordered_set<std::string> texts_;
-  std::vector<Line> lines_;
-  std::size_t next_ = 0;
-  std::uint64_t intervals_ = 0, recorded_ = 0;
+  SortedSpool<Line> lines_;
+  std::uint64_t line_count_ = 0, intervals_ = 0, recorded_ = 0;
+  SortedSpool<Line>::Cursor next_;  // Last, since making it fills the others.
 };
 
 }  // namespace

@@ -39,7 +39,7 @@ trace::RankSet selected_ranks(const trace::Metadata& metadata) {
   return ranks;
 }
 
-void add_trees_by_rank(Findings& findings, analysis::Selection selection, unsigned workers) {
+void add_flames_by_rank(Findings& findings, analysis::Selection selection, unsigned workers) {
   std::map<std::int32_t, std::vector<std::int32_t>> tids;
   std::map<std::int32_t, std::int32_t> rank_of_tid;
   for (const analysis::Task& task : findings.scope.tasks()) {
@@ -52,8 +52,7 @@ void add_trees_by_rank(Findings& findings, analysis::Selection selection, unsign
   for (auto& [rank, own] : tids) {
     selection.tids = std::move(own);
     const analysis::Scope scope(findings.scope.reader(), selection);
-    findings.trees_by_rank[rank] =
-        sum_trees(build_call_trees(scope, findings.names, {}, workers), findings.names);
+    findings.flames_by_rank[rank] = make_flame(scope, findings.names, kMostFramesOfRank, workers);
   }
 }
 
@@ -177,16 +176,16 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
       .scope = scope,
       .names = names,
       .functions = analysis::report_functions(scope, names, Detail::kSpreads, workers),
-      .tree = sum_trees(analysis::build_call_trees(scope, names, {}, workers), names),
+      .flame = html::make_flame(scope, names, html::kMostFrames, workers),
       // Allocations have no times.
-      .memory_tree = scope.has_range()
-                         ? analysis::CallTree()
-                         : sum_trees(analysis::build_memory_trees(scope, names), names),
+      .memory_flame = html::whole_flame(
+          scope.has_range() ? analysis::CallTree()
+                            : sum_trees(analysis::build_memory_trees(scope, names), names)),
       .overview = analysis::make_overview(scope, html::kMostLanes, html::kMostSlices, workers),
       .messages = analysis::read_messages(reader)};
   if (html::selected_ranks(scope.metadata()).size() > 1) {
     findings.imbalance = analysis::report_ranks(scope, names, analysis::RankTime::kSelf, workers);
-    html::add_trees_by_rank(findings, config.selection, workers);
+    html::add_flames_by_rank(findings, config.selection, workers);
   }
   const analysis::SelectedCalls selected(scope, findings.messages);
   findings.traffic = analysis::sum_traffic(findings.messages, selected);

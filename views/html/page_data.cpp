@@ -24,7 +24,8 @@ using analysis::Overview;
 using trace::index_of;
 using trace::Nanos;
 
-constexpr std::size_t kMostFrames = 12'000, kMostFramesOfRank = 2'000, kMostFlameLevels = 128;
+constexpr std::size_t kMostFlameLevels = 128;
+constexpr std::size_t kFewPaths = 30'000;
 constexpr std::size_t kMostFunctions = 5'000;
 constexpr std::size_t kMostArrows = 20'000;
 constexpr std::size_t kMostJobRows = 200;
@@ -41,6 +42,7 @@ std::vector<bool> widest_nodes(const CallTree& tree, std::size_t most) {
     kept[index] = true;
     if (tree[index].depth == kMostFlameLevels) continue;
     for (const CallTree::Index child : tree[index].children) {
+      if (tree[child].function == analysis::kFolded) continue;
       candidates.emplace(tree[child].statistics.total, child);
     }
   }
@@ -48,8 +50,9 @@ std::vector<bool> widest_nodes(const CallTree& tree, std::size_t most) {
 }
 
 // Rows in preorder. The callees of a frame that do not fit become one frame, named -1.
-std::string flame_json(Draft& draft, const CallTree& tree, std::size_t most,
-                       const std::string& label, bool in_bytes) {
+std::string flame_json(Draft& draft, const Flame& flame, std::size_t most, const std::string& label,
+                       bool in_bytes) {
+  const CallTree& tree = flame.tree;
   const std::vector<bool> kept = widest_nodes(tree, most);
   List rows;
   for (const CallTree::Index index : tree.preorder()) {
@@ -66,9 +69,11 @@ std::string flame_json(Draft& draft, const CallTree& tree, std::size_t most,
     if (rest.calls == 0 && rest.total == 0) continue;
     rows.add(fmt::format("[{},-1,{},0,{}]", node.depth + 1, rest.total, rest.calls));
   }
-  return fmt::format(R"({{"label":{},"inBytes":{},"total":{},"paths":{},"folded":{},"rows":{}}})",
-                     json_string(label), in_bytes, tree[CallTree::kRoot].statistics.total,
-                     tree.size() - 1, std::count(kept.begin(), kept.end(), false), rows.json());
+  const std::uint64_t drawn = std::count(kept.begin(), kept.end(), true) - 1;
+  return fmt::format(
+      R"({{"label":{},"inBytes":{},"total":{},"paths":{},"isCounted":{},"folded":{},"rows":{}}})",
+      json_string(label), in_bytes, tree[CallTree::kRoot].statistics.total, flame.count.paths,
+      flame.count.is_exact, flame.count.paths - drawn, rows.json());
 }
 
 // The places of the `most` rows for which `size` is largest, in that order.
@@ -141,6 +146,30 @@ std::string times_json(const Draft& draft, const std::vector<Row>& rows, const D
 
 }  // namespace
 
+Flame whole_flame(CallTree tree) {
+  const std::size_t paths = tree.size() - 1;
+  return {std::move(tree), {paths}};
+}
+
+Flame make_flame(const analysis::Scope& scope, analysis::FunctionNames& names,
+                 std::size_t most_frames, unsigned workers) {
+  const auto has_folded = [](const CallTree& tree) {
+    return std::ranges::any_of(tree, [](auto& node) { return node.function == analysis::kFolded; });
+  };
+  // Most traces have few enough paths, and need only this walk.
+  if (CallTree all = build_whole_tree(scope, names, {.most_paths = kFewPaths}, workers);
+      !has_folded(all)) {
+    return whole_flame(std::move(all));
+  }
+  // Twice as many, since the weights of sampled frames are rough.
+  const analysis::HeavyPaths heavy(scope, names, 2 * most_frames, kMostFlameLevels, workers);
+  Flame flame = whole_flame(build_whole_tree(scope, names, {.only = &heavy}, workers));
+  if (has_folded(flame.tree)) {
+    flame.count = {std::max(flame.count.paths, heavy.count().paths), heavy.count().is_exact};
+  }
+  return flame;
+}
+
 std::string json_string(std::string_view text, std::size_t longest) {
   const bool is_cut = text.size() > longest;
   while (is_cut && longest > 0 && (text[longest] & 0xc0) == 0x80) longest--;  // Inside a character.
@@ -170,16 +199,16 @@ std::uint32_t Draft::name_of(trace::FunctionId id) {
 std::string flames_json(Draft& draft) {
   const Findings& findings = draft.findings();
   List flames;
-  const auto add = [&](const CallTree& tree, std::size_t most, const std::string& label,
+  const auto add = [&](const Flame& flame, std::size_t most, const std::string& label,
                        bool in_bytes = false) {
-    flames.add(flame_json(draft, tree, draft.limit(most), label, in_bytes));
+    flames.add(flame_json(draft, flame, draft.limit(most), label, in_bytes));
   };
-  add(findings.tree, kMostFrames, findings.imbalance.empty() ? "all" : "all ranks");
-  for (const auto& [rank, tree] : findings.trees_by_rank) {
-    add(tree, kMostFramesOfRank, fmt::format("rank {}", rank));
+  add(findings.flame, kMostFrames, findings.imbalance.empty() ? "all" : "all ranks");
+  for (const auto& [rank, flame] : findings.flames_by_rank) {
+    add(flame, kMostFramesOfRank, fmt::format("rank {}", rank));
   }
-  if (!findings.memory_tree[CallTree::kRoot].statistics.empty())
-    add(findings.memory_tree, kMostFrames, "allocated bytes", /*in_bytes=*/true);
+  if (!findings.memory_flame.tree[CallTree::kRoot].statistics.empty())
+    add(findings.memory_flame, kMostFrames, "allocated bytes", /*in_bytes=*/true);
   return flames.json();
 }
 

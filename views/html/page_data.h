@@ -13,6 +13,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/function_names.h"
 #include "analysis/function_report.h"
+#include "analysis/heavy_paths.h"
 #include "analysis/mpi/waits.h"
 #include "analysis/overview.h"
 #include "analysis/rank_report.h"
@@ -23,15 +24,25 @@ namespace mixtrace::views::html {
 
 inline constexpr std::size_t kMostLanes = 512;
 inline constexpr std::size_t kMostSlices = 100'000;
+inline constexpr std::size_t kMostFrames = 12'000, kMostFramesOfRank = 2'000;
+
+struct Flame {
+  analysis::CallTree tree;    // Paths that cannot be among the widest may be folded already.
+  analysis::PathCount count;  // With those.
+};
+
+Flame make_flame(const analysis::Scope& scope, analysis::FunctionNames& names,
+                 std::size_t most_frames, unsigned workers);
+Flame whole_flame(analysis::CallTree tree);
 
 // All that the page is made from, before folding.
 struct Findings {
   const analysis::Scope& scope;
   analysis::FunctionNames& names;
   std::vector<analysis::FunctionRow> functions;
-  analysis::CallTree tree;                                   // Of all sessions.
-  std::map<std::int32_t, analysis::CallTree> trees_by_rank;  // If there are few.
-  analysis::CallTree memory_tree;
+  Flame flame;                                   // Of all sessions.
+  std::map<std::int32_t, Flame> flames_by_rank;  // If there are few.
+  Flame memory_flame;
   analysis::Overview overview;
   std::vector<analysis::RankRow> imbalance;  // Of self times. Empty with fewer than two ranks.
   analysis::MessageLog messages;

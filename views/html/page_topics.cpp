@@ -153,7 +153,7 @@ std::string table_json(const Draft& draft, const TopicTable& table) {
   return fmt::format(
       R"({{"name":{},"title":{},"gauge":{},"isSequence":{},"count":{},"columns":{},"rows":{}}})",
       json_string(table.name), json_string(table.title), json_string(table.gauge),
-      table.is_sequence, table.rows.rows().size(), columns.json(), rows.json());
+      table.is_sequence, table.row_count(), columns.json(), rows.json());
 }
 
 std::string bins_json(const Draft& draft, const std::vector<Bin>& bins) {
@@ -178,7 +178,7 @@ TopicFindings find_topics(const analysis::Scope& scope, analysis::FunctionNames&
                           const analysis::Overview& overview) {
   TopicFindings findings;
   for (const Topic* topic : topics_in(scope.reader())) {
-    TopicReport report = topic->report({scope, names, {}});
+    TopicReport report = topic->report({scope, names, {}, kMostTableRows});
     if (report.refusal) report.warnings.emplace_back(report.refusal->what());
     findings.sections.push_back({topic, std::move(report)});
   }

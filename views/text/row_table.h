@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -53,6 +54,9 @@ class RowTable {
   // {} is blank, or null in JSON. Strings may be raw text from the trace, and fit any column.
   using Value = std::variant<std::monostate, std::int32_t, std::uint32_t, std::int64_t,
                              std::uint64_t, double, std::string>;
+
+  // Hands rows to a visitor one by one, where they are too many to hold.
+  using Source = std::function<void(const std::function<void(const std::vector<Value>&)>&)>;
 
   explicit RowTable(std::vector<Column> columns) : columns_(std::move(columns)) {}
 

@@ -6,9 +6,12 @@
 #include <cmath>
 #include <map>
 #include <optional>
+#include <set>
+#include <tuple>
 #include <utility>
 #include <vector>
 
+#include "utils/sorted_spool.h"
 #include "views/text/table_keys.h"
 
 namespace mixtrace::views {
@@ -152,7 +155,64 @@ std::vector<Column> choose_columns(const RowTable& base, const RowTable& other,
   return columns;
 }
 
+// A row of a table that is too large to hold.
+struct RowDigest {
+  std::uint64_t name = 0;   // A hash of its texts and ordinals.
+  std::uint64_t place = 0;  // Those of the base come first.
+  double weight = 0;
+  bool is_base = false;
+
+  bool operator<(const RowDigest& other) const {
+    return std::tie(name, place) < std::tie(other.name, other.place);
+  }
+};
+
+std::uint64_t hash_of_name(const std::vector<Column>& columns, const Values& row) {
+  constexpr std::uint64_t kOddMultiplier = 0x9e3779b97f4a7c15;
+  std::uint64_t hash = 0;
+  for (std::size_t column = 0; column < row.size(); column++) {
+    if (names_row(columns[column])) hash = hash * kOddMultiplier + std::hash<Value>()(row[column]);
+  }
+  return hash;
+}
+
 }  // namespace
+
+std::size_t choose_greatest_changes(StreamedTable& base, StreamedTable& other,
+                                    std::string_view weight, const DiffPolicy& policy,
+                                    std::size_t most) {
+  const std::vector<Column>& columns = base.chosen.columns();
+  const std::size_t weighed = base.chosen.find_column(weight).value_or(0);
+  SortedSpool<RowDigest> digests;
+  std::uint64_t place = 0;
+  for (const StreamedTable* side : {&base, &other}) {
+    side->all_rows([&](const Values& row) {
+      digests.add({hash_of_name(columns, row), place++, magnitude(row[weighed]), side == &base});
+    });
+  }
+
+  // The negated change, the place and the name, so that the first is the greatest.
+  std::set<std::tuple<double, std::uint64_t, std::uint64_t>> greatest;
+  std::size_t pair_count = 0;
+  for (auto cursor = digests.read(); cursor.peek() != nullptr; pair_count++) {
+    const RowDigest first = *cursor.peek();
+    Values base_weight(1), other_weight(1);
+    for (; cursor.peek() != nullptr && cursor.peek()->name == first.name; cursor.pop())
+      (cursor.peek()->is_base ? base_weight : other_weight).front() = cursor.peek()->weight;
+    const Change change({&base_weight, &other_weight}, 0, columns[weighed]);
+    greatest.emplace(-change.sort_value(policy), first.place, first.name);
+    if (greatest.size() > most) greatest.erase(std::prev(greatest.end()));
+  }
+
+  std::set<std::uint64_t> names;
+  for (const auto& each : greatest) names.insert(std::get<2>(each));
+  for (StreamedTable* side : {&base, &other}) {
+    side->all_rows([&](const Values& row) {
+      if (names.contains(hash_of_name(columns, row))) side->chosen.add(row);
+    });
+  }
+  return pair_count - greatest.size();
+}
 
 RowTable diff_tables(const RowTable& base, const RowTable& other, std::string_view weight,
                      const ReportConfig& config) {

@@ -1,6 +1,7 @@
 // --diff for any report that is a RowTable.
 #pragma once
 
+#include <cstddef>
 #include <string_view>
 
 #include "views/text/commands.h"
@@ -13,5 +14,16 @@ namespace mixtrace::views {
 // diff's policy; without -s the greatest change in the column `weight` comes first.
 RowTable diff_tables(const RowTable& base, const RowTable& other, std::string_view weight,
                      const ReportConfig& config);
+
+struct StreamedTable {
+  RowTable::Source all_rows;  // No two have the same texts and ordinals.
+  RowTable chosen;
+};
+
+// For tables that are too large to hold. Adds to `chosen` the rows of the `most` pairs that
+// diff_tables() would put first without -s, and returns the number of the other pairs.
+std::size_t choose_greatest_changes(StreamedTable& base, StreamedTable& other,
+                                    std::string_view weight, const DiffPolicy& policy,
+                                    std::size_t most);
 
 }  // namespace mixtrace::views

@@ -21,10 +21,11 @@ using trace::TrackedProcess;
 
 // Records are in the order of their start, so a call comes before those inside it.
 void draw_calls(const analysis::Scope& scope, const TrackedProcess& process,
-                const TrackedThreads& threads, TrackSink& sink) {
+                const std::vector<trace::TrackRecord>& records, const TrackedThreads& threads,
+                TrackSink& sink) {
   const analysis::IoNames names(process);
   const std::vector<bool> selected = analysis::select_paths(scope, process);
-  for (const trace::TrackRecord& record : process.records) {
+  for (const trace::TrackRecord& record : records) {
     if (record.type != protocol::kIoIntervalRecord || !selected[trace::index_of(record.path)])
       continue;
     const auto call = record.as<protocol::IoInterval>();
@@ -58,7 +59,8 @@ void draw_calls(const analysis::Scope& scope, const TrackedProcess& process,
   }
 }
 
-void draw_totals(const TrackedProcess& process, trace::StreamId stream, TrackSink& sink) {
+void draw_totals(const TrackedProcess& process, const std::vector<trace::TrackRecord>& records,
+                 trace::StreamId stream, TrackSink& sink) {
   using Series = std::pair<std::uint64_t, std::uint64_t>;
   const auto track_of = [&](Series series) -> std::optional<TrackSink::Track> {
     const auto [api, direction] = series;
@@ -71,7 +73,7 @@ void draw_totals(const TrackedProcess& process, trace::StreamId stream, TrackSin
   };
 
   std::map<Series, trace::Nanos> latest;
-  for (const trace::TrackRecord& record : process.records) {
+  for (const trace::TrackRecord& record : records) {
     if (record.type != protocol::kIoSampleRecord) continue;
     const auto sample = record.as<protocol::IoSample>();
     const Series series{sample.api, sample.direction};
@@ -104,9 +106,10 @@ void draw_totals(const TrackedProcess& process, trace::StreamId stream, TrackSin
 void draw_io(const TopicQuery& query, TrackSink& sink) {
   analysis::read_track(query.scope, trace::Track::kIo,
                        [&](const TrackedProcess& process, const TrackedThreads& threads) {
-                         draw_calls(query.scope, process, threads, sink);
+                         const std::vector<trace::TrackRecord> records = process.records_by_time();
+                         draw_calls(query.scope, process, records, threads, sink);
                          if (const auto stream = threads.stream_of(0)) {
-                           draw_totals(process, *stream, sink);
+                           draw_totals(process, records, *stream, sink);
                          }
                        });
 }

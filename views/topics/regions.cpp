@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <memory>
 #include <string>
 #include <tuple>
 #include <utility>
@@ -157,9 +158,49 @@ TopicTable by_path(const RegionLog& log, analysis::FunctionNames& names) {
   return {"path", "By call path", std::move(rows), 0, "total_ns"};
 }
 
-TopicTable by_step(const std::vector<analysis::StepRow>& steps) {
-  const bool has_parts =
-      std::any_of(steps.begin(), steps.end(), [](const auto& row) { return row.min != row.max; });
+Values step_values(const analysis::StepRow& step) {
+  const double ratio = static_cast<double>(step.max) / static_cast<double>(step.median);
+  return {std::string(step.name),
+          step.number,
+          step.count,
+          step.max,
+          ratio,
+          std::string(step.cause),
+          unless_zero(step.cause_excess),
+          rank_cell(step.cause_rank),
+          step.mean,
+          step.min,
+          rank_cell(step.slowest_rank),
+          unless_zero(step.unfinished),
+          step.start};
+}
+
+// Keeps their order. Of equally long steps, the earlier stay.
+void keep_longest(std::vector<analysis::StepRow>& steps, std::size_t most) {
+  if (steps.size() <= most) return;
+  const auto place = [](const analysis::StepRow& step) {
+    return std::pair(step.name, step.number);
+  };
+  std::ranges::stable_sort(steps, std::greater(), &analysis::StepRow::max);
+  steps.resize(most);
+  std::ranges::sort(steps, {}, place);
+}
+
+TopicTable by_step(const std::shared_ptr<analysis::StepCollector>& steps, std::size_t most) {
+  std::vector<analysis::StepRow> longest;
+  std::size_t count = 0;
+  Nanos enough = 0;  // A shorter step cannot be among the longest.
+  bool has_parts = false;
+  steps->for_each_row([&](const analysis::StepRow& step) {
+    count++;
+    has_parts |= step.min != step.max;
+    if (step.max < enough) return;
+    longest.push_back(step);
+    if (longest.size() / 2 < most) return;
+    keep_longest(longest, most);
+    enough = std::ranges::min(longest, {}, &analysis::StepRow::max).max + 1;
+  });
+  keep_longest(longest, most);
   RowTable rows({{"name", "Name", RowTable::kText},
                  {"step", "Step", RowTable::kOrdinal},
                  {"count"},
@@ -173,13 +214,17 @@ TopicTable by_step(const std::vector<analysis::StepRow>& steps) {
                  RowTable::remark({"slowest_rank", "Slowest rank", RowTable::kOrdinal}),
                  {"unfinished", "Open"},
                  {"start_ns", "Starts at", RowTable::kTimestamp}});
-  for (const analysis::StepRow& step : steps) {
-    const double ratio = static_cast<double>(step.max) / static_cast<double>(step.median);
-    rows.add({step.name, step.number, step.count, step.max, ratio, step.cause,
-              unless_zero(step.cause_excess), rank_cell(step.cause_rank), step.mean, step.min,
-              rank_cell(step.slowest_rank), unless_zero(step.unfinished), step.start});
-  }
-  return {"step", "Steps", std::move(rows), kSlowestSteps, "total_ns", /*is_sequence=*/true};
+  for (const analysis::StepRow& step : longest) rows.add(step_values(step));
+  return {.name = "step",
+          .title = "Steps",
+          .rows = std::move(rows),
+          .rows_in_summary = kSlowestSteps,
+          .gauge = "total_ns",
+          .is_sequence = true,
+          .rows_left_out = count - longest.size(),
+          .all_rows = [steps](const auto& visit) {
+            steps->for_each_row([&](const analysis::StepRow& step) { visit(step_values(step)); });
+          }};
 }
 
 // Each process has a counter of its own, so their last values add up.
@@ -278,16 +323,17 @@ std::optional<Error> refuse_sums(const TopicQuery& query, RegionLog& log) {
 }
 
 TopicReport report(const TopicQuery& query) {
-  analysis::StepCollector steps(query.scope);
-  RegionLog log = analysis::read_annotations(query.scope, [&](auto annotations) {
-    if (query.wants("step")) steps.add(annotations);
+  const auto steps = std::make_shared<analysis::StepCollector>(query.scope);
+  RegionLog log = analysis::read_annotations(query.scope, [&](analysis::Annotations& annotations) {
+    if (query.wants("step")) steps->add(annotations);
   });
   TopicReport report{.warnings = list_imbalances(log)};
   report.refusal = refuse_sums(query, log);
   // Outside a job a table by rank would repeat another, so it comes only if asked for.
   const bool has_ranks = query.is_job() || query.only_table;
   if (query.wants("name")) report.tables.push_back(by_name(log));
-  if (query.wants("step")) report.tables.push_back(by_step(steps.rows()));
+  if (query.wants("step"))
+    report.tables.push_back(by_step(steps, std::max(query.most_in_sequence, kSlowestSteps)));
   if (query.wants("counter")) report.tables.push_back(by_counter(log, false));
   if (query.wants("rank") && has_ranks) report.tables.push_back(by_rank(log));
   if (query.wants("rank-counter") && has_ranks) report.tables.push_back(by_counter(log, true));
@@ -301,12 +347,12 @@ TopicReport report(const TopicQuery& query) {
 }
 
 void draw(const TopicQuery& query, TrackSink& sink) {
-  analysis::read_annotations(query.scope, [&](std::span<const Annotation> annotations) {
-    for (const Annotation& each : annotations) {
+  analysis::read_annotations(query.scope, [&](analysis::Annotations& annotations) {
+    annotations.for_each([&](const Annotation& each) {
       if (each.kind == regions::kCounter) {
         sink.sample(sink.counter_track(each.stream, each.name, TrackSink::Unit::kNone), each.begin,
                     each.value);
-        continue;
+        return;
       }
       const TrackSink::Detail details[] = {
           {"step", each.kind == regions::kStep ? Value(each.step) : Value()},
@@ -318,7 +364,7 @@ void draw(const TopicQuery& query, TrackSink& sink) {
       } else {
         sink.instant(track, each.name, each.begin, details);
       }
-    }
+    });
   });
 }
 

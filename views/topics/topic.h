@@ -25,6 +25,9 @@ struct TopicQuery {
   const analysis::Scope& scope;
   analysis::FunctionNames& names;
   std::optional<std::string> only_table;  // The others need not be made.
+  // A sequence grows with the run, and a view may show only its longest bars: this many, or the
+  // table's rows_in_summary if that is more.
+  std::size_t most_in_sequence = SIZE_MAX;
 
   bool wants(std::string_view table) const { return !only_table || *only_table == table; }
   bool is_job() const { return !scope.metadata().ranks.empty(); }
@@ -36,8 +39,12 @@ struct TopicTable {
   RowTable rows;  // In the order to show them: the most telling first.
   // Without --by, a report in text shows this many rows of each table that has any.
   std::size_t rows_in_summary = 20;
-  std::string gauge;         // The key of the column that gets a bar, if any.
-  bool is_sequence = false;  // The rows are in time order, so a summary has the longest bars.
+  std::string gauge;              // The key of the column that gets a bar, if any.
+  bool is_sequence = false;       // The rows are in time order, so a summary has the longest bars.
+  std::size_t rows_left_out = 0;  // From `rows`, for TopicQuery::most_in_sequence.
+  RowTable::Source all_rows;      // Of a sequence, with those left out.
+
+  std::size_t row_count() const { return rows.rows().size() + rows_left_out; }
 };
 
 struct TopicReport {

@@ -45,7 +45,7 @@ void sort_rows(RowTable& table, const std::vector<std::string>& options) {
 void print_summary(const Topic& topic, TopicReport& report, Output& out) {
   bool is_first = true;
   for (TopicTable& table : report.tables) {
-    const std::size_t count = table.rows.rows().size();
+    const std::size_t count = table.row_count();
     const std::size_t shown = std::min(count, table.rows_in_summary);
     if (shown == 0) continue;
     const std::optional<std::size_t> gauge = table.rows.find_column(table.gauge);
@@ -68,7 +68,7 @@ void print_summary(const Topic& topic, TopicReport& report, Output& out) {
 TopicReport make_report(const Topic& topic, const analysis::Scope& scope,
                         const std::optional<std::string>& only_table) {
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
-  TopicReport report = topic.report({scope, names, only_table});
+  TopicReport report = topic.report({scope, names, only_table, only_table ? SIZE_MAX : 0});
   if (report.refusal) {
     if (std::ranges::all_of(report.tables, [](auto& table) { return table.rows.empty(); })) {
       throw Error(*report.refusal);
@@ -81,6 +81,23 @@ TopicReport make_report(const Topic& topic, const analysis::Scope& scope,
         fmt::format("the trace holds nothing for --{}; {}", topic.name, topic.how_to_record));
   }
   return report;
+}
+
+TopicTable diff_of(const TopicTable& base, const TopicTable& other, const ReportConfig& config) {
+  if (base.rows_left_out + other.rows_left_out == 0) {
+    return {base.name, base.title, diff_tables(base.rows, other.rows, base.gauge, config),
+            base.rows_in_summary};
+  }
+  // The rows that have changed most need not be the longest.
+  StreamedTable base_side{base.all_rows, RowTable(base.rows.columns())};
+  StreamedTable other_side{other.all_rows, RowTable(other.rows.columns())};
+  const std::size_t left_out =
+      choose_greatest_changes(base_side, other_side, base.gauge, config.diff, base.rows_in_summary);
+  return {.name = base.name,
+          .title = base.title,
+          .rows = diff_tables(base_side.chosen, other_side.chosen, base.gauge, config),
+          .rows_in_summary = base.rows_in_summary,
+          .rows_left_out = left_out};
 }
 
 }  // namespace
@@ -118,9 +135,7 @@ void diff_topic(const Topic& topic, const Comparison& traces, const ReportConfig
     if (match == other.tables.end() || (only_table && only_table != table.name)) continue;
     // A table that one side has refused is not a table of zeros.
     if ((base.refusal && table.rows.empty()) || (other.refusal && match->rows.empty())) continue;
-    changes.tables.push_back({table.name, table.title,
-                              diff_tables(table.rows, match->rows, table.gauge, config),
-                              table.rows_in_summary});
+    changes.tables.push_back(diff_of(table, *match, config));
   }
   for (const TopicReport* side : {&base, &other}) {
     if (changes.tables.empty() && side->refusal) throw Error(*side->refusal);

@@ -45,8 +45,9 @@ function showFlames() {
     unit = flame.inBytes ? BYTE_UNIT : TIME_UNIT;
     byId("flame-meaning").textContent = unit.meaning;
     holder.replaceChildren();
+    const about = flame.isCounted ? "" : "about ";
     byId("flame-folded").textContent = !flame.total ? "There are no calls to show." : !flame.folded ? "" :
-        `Folded: ${number(flame.folded)} of ${countOf(flame.paths, "call path")}, the narrowest or deepest. ` +
+        `Folded: ${about}${number(flame.folded)} of ${about}${countOf(flame.paths, "call path")}, the narrowest or deepest. ` +
         `Their ${unit.whole} is in the grey frames.`;
     width = holder.offsetWidth;
     chart = flamegraph().width(holder.clientWidth).cellHeight(ROW).inverted(true).minFrameSize(1)
