@@ -66,7 +66,8 @@ bench: configured
 	@$(call build,$(BUILD)) all bench_workloads
 	$(PYTHON) -m bench.run --peer "$(PEER)" $(ARGS)
 
-soak: all
+soak: configured
+	@$(call build,$(BUILD)) all soak_workloads
 	$(PYTHON) -m bench.soak $(ARGS)
 
 fuzz:

@@ -6,6 +6,7 @@ set(CMAKE_CXX_FLAGS_${build_type} "")
 
 add_custom_target(workloads)       # For the tests.
 add_custom_target(bench_workloads) # For `make bench`.
+add_custom_target(soak_workloads)  # For `make soak`.
 
 # workload(NAME SOURCE FLAG...)
 function(workload name source)
@@ -31,6 +32,14 @@ workload(bare-clock clock/bare_clock.cpp -O2)
 target_link_libraries(bare-clock PRIVATE mixtrace_planner)
 add_dependencies(bench_workloads empty many threads bare-clock)
 
+workload(libraries sized/libraries.c -O2)
+target_link_libraries(libraries PRIVATE ${CMAKE_DL_LIBS})
+workload(idle sized/idle.c -O0 -pthread)
+workload(paths sized/paths.c -O0)
+workload(steps sized/steps.c -O2)
+target_include_directories(steps PRIVATE ${PROJECT_SOURCE_DIR}/include)
+add_dependencies(bench_workloads libraries idle paths steps)
+
 workload(synthetic-job job/synthetic_job.cpp -O2)
 target_link_libraries(synthetic-job PRIVATE mixtrace_trace)
 add_dependencies(workloads synthetic-job)
@@ -46,6 +55,7 @@ if(NOT pic_FOUND OR NOT PYBIND11_INCLUDE_DIR)
                     COMMAND ${CMAKE_COMMAND} -E false)
   add_dependencies(workloads pic_is_missing)
   add_dependencies(bench_workloads pic_is_missing)
+  add_dependencies(soak_workloads pic_is_missing)
   return()
 endif()
 
@@ -65,6 +75,13 @@ pic_variant(pic-pg -O2 -pg)
 pic_variant(pic-finstr -O2 -finstrument-functions$<$<CXX_COMPILER_ID:Clang>:-after-inlining>)
 add_dependencies(bench_workloads pic-O0 pic-O2)
 configure_file(pic/config.py pic_config.py COPYONLY)
+
+workload(long-job long_job/long_job.cpp -O2 -g -pthread -fvisibility=hidden)
+target_compile_definitions(long-job PRIVATE OMPI_SKIP_MPICXX)
+target_include_directories(long-job SYSTEM PRIVATE ${PYBIND11_INCLUDE_DIR})
+target_include_directories(long-job PRIVATE ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(long-job PRIVATE PkgConfig::pic)
+add_dependencies(soak_workloads long-job)
 
 # clang-tidy would check a source once for each of its variants.
 set_target_properties(dense-O2 pic-O2 pic-pg pic-finstr PROPERTIES EXPORT_COMPILE_COMMANDS OFF)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from statistics import median
 
 from bench.environment import WORKLOADS
-from bench.measure import Command, Run, RunFailed, measure, peak_megabytes, size_of
+from bench.measure import Command, Run, RunFailed, measure, size_of
 from bench.regions import region_rows
 from bench.rows import Row, Tracer
 from bench.scheduler import scheduler_rows
@@ -88,35 +88,6 @@ def thread_rows(ours: Tracer, _peer: Tracer | None, repeats: int) -> list[Row]:
     ]
 
 
-def growth_rows(ours: Tracer, _peer: Tracer | None, repeats: int) -> list[Row]:
-    scratch = ours.data.parent
-
-    def figures(count: int) -> list[float]:
-        record: Command = [ours.program, "record", "-d", ours.data, "-P.", *_calls(count)]
-        return [
-            peak_megabytes(record, scratch),
-            peak_megabytes([ours.program, "report", "-d", ours.data], scratch),
-            ours.record(["-P."], _calls(count)).cpu,
-            ours.report().cpu,
-        ]
-
-    rounds = [figures(CALLS) + figures(10 * CALLS) for _ in range(repeats)]
-    medians = [median(column) for column in zip(*rounds, strict=True)]
-    rows = []
-    for index, (name, unit, limit) in enumerate(
-        [
-            ("peak memory of record", "MB", 1.2),
-            ("peak memory of report", "MB", 1.2),
-            ("CPU of record", "s", 11),
-            ("CPU of report", "s", 11),
-        ]
-    ):
-        few, many = medians[index], medians[index + 4]
-        detail = f"{many:.2f}, {few:.2f} {unit}"
-        rows.append(Row(f"ten times the calls: {name}", many / few, "-", detail, limit))
-    return rows
-
-
 def _call_count(tracer: Tracer) -> int:
     return sum(
         map(int, re.findall(r"^ *(\d+)  ", tracer.report("-f", "call").stdout, re.MULTILINE))
@@ -172,7 +143,6 @@ PARTS = {
     "threads": thread_rows,
     "scheduler": scheduler_rows,
     "regions": region_rows,
-    "growth": growth_rows,
     "analysis": analysis_rows,
     "seek": seek_rows,
 }

@@ -35,7 +35,9 @@ def _cpu_of_children() -> float:
 
 
 @contextmanager
-def _started(command: Command, scratch: Path, directory: Path) -> Iterator[Callable[[], Run]]:
+def _started(
+    command: Command, scratch: Path, directory: Path, timeout: int = TIMEOUT_SECONDS
+) -> Iterator[Callable[[], Run]]:
     """Gives a function that waits for the command, which is killed if it outlasts the block."""
     name, environment = " ".join(map(str, command)), private_environment(scratch)
     start = time.perf_counter()
@@ -53,9 +55,9 @@ def _started(command: Command, scratch: Path, directory: Path) -> Iterator[Calla
         def finish() -> Run:
             cpu = _cpu_of_children()  # A child's time is added when it is waited for.
             try:
-                stdout, stderr = process.communicate(timeout=TIMEOUT_SECONDS)
+                stdout, stderr = process.communicate(timeout=timeout)
             except subprocess.TimeoutExpired:
-                raise RunFailed(f"{name} did not end in {TIMEOUT_SECONDS} s") from None
+                raise RunFailed(f"{name} did not end in {timeout} s") from None
             if process.returncode != 0:
                 raise RunFailed(f"{name} ended with status {process.returncode}\n{stderr[-2000:]}")
             return Run(stdout, _cpu_of_children() - cpu, time.perf_counter() - start)
@@ -67,9 +69,11 @@ def _started(command: Command, scratch: Path, directory: Path) -> Iterator[Calla
                 os.killpg(process.pid, signal.SIGKILL)
 
 
-def measure(command: Command, scratch: Path, directory: Path | None = None) -> Run:
+def measure(
+    command: Command, scratch: Path, directory: Path | None = None, timeout: int = TIMEOUT_SECONDS
+) -> Run:
     """Runs `command` in `directory`, or else in `scratch`. It must succeed."""
-    with _started(command, scratch, directory or scratch) as finish:
+    with _started(command, scratch, directory or scratch, timeout) as finish:
         return finish()
 
 
@@ -85,11 +89,18 @@ def measure_on_one_core(commands: Sequence[Command], scratch: Path) -> list[Run]
     return runs
 
 
-def peak_megabytes(command: Command, scratch: Path) -> float:
-    """Of its largest process. A child of ours would start with our own peak, so `time` runs it."""
+def measure_with_peak(command: Command, scratch: Path) -> tuple[Run, float]:
+    """With the megabytes of its largest process.
+
+    A child of ours would start with our own peak, so `time` runs it.
+    """
     file = scratch / "peak"
-    measure(["/usr/bin/time", "--format=%M", "--output", file, *command], scratch)
-    return int(file.read_text()) / 1024
+    run = measure(["/usr/bin/time", "--format=%M", "--output", file, *command], scratch)
+    return run, int(file.read_text()) / 1024
+
+
+def peak_megabytes(command: Command, scratch: Path) -> float:
+    return measure_with_peak(command, scratch)[1]
 
 
 def size_of(directory: Path) -> int:

@@ -14,7 +14,18 @@ from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-from bench import io_calls, jobs, limits, memory, messages, overhead, python_calls, values, viewers
+from bench import (
+    growth,
+    io_calls,
+    jobs,
+    limits,
+    memory,
+    messages,
+    overhead,
+    python_calls,
+    values,
+    viewers,
+)
 from bench.conda import Unavailable
 from bench.environment import MIXTRACE, WORKLOADS
 from bench.measure import Command, Run, RunFailed, measure, print_table, progress, size_of
@@ -178,6 +189,10 @@ def _limits_part(rows_of: Callable[[Tracer, Tracer | None, int], list[Row]]) -> 
     return lambda b: rows_of(b.ours, b.peer, b.repeats)
 
 
+def _growth_part(rows_of: Callable[[Tracer, int], list[Row]]) -> Part:
+    return lambda b: rows_of(b.ours, b.repeats)
+
+
 PARTS: dict[str, Part] = {
     **{f"overhead/{workload.name}": _overhead_part(workload) for workload in overhead.ALL},
     "overhead/trace-size": lambda b: [
@@ -185,6 +200,7 @@ PARTS: dict[str, Part] = {
     ],
     "calls": Bench.calls,
     **{name: _limits_part(rows_of) for name, rows_of in limits.PARTS.items()},
+    **{name: _growth_part(rows_of) for name, rows_of in growth.PARTS.items()},
     "tui": lambda b: [b.first_screen()],
     "values": lambda b: [b.values(case) for case in values.CASES],
     "python": lambda b: [python_row(b.scratch, b.repeats)],

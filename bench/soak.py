@@ -1,4 +1,7 @@
-"""Traces every function of packaged programs, which must behave as they do untraced."""
+"""Traces every function of packaged programs, which must behave as they do untraced.
+
+The last part is a long job, in which memory must stay flat.
+"""
 
 import argparse
 import re
@@ -9,7 +12,7 @@ from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-from bench import lammps
+from bench import lammps, long_run
 from bench.environment import MIXTRACE, SOURCE
 from bench.measure import Command, RunFailed, measure, size_of
 
@@ -100,7 +103,7 @@ def hookable(library: str, scratch: Path) -> str:
     return summary
 
 
-def all_checks() -> dict[str, Callable[[Path], str]]:
+def all_checks(job_seconds: int) -> dict[str, Callable[[Path], str]]:
     checks: dict[str, Callable[[Path], str]] = {}
     for name, command in PROGRAMS.items():
         checks[f"{name}, every call"] = partial(compare, command, [])
@@ -109,14 +112,19 @@ def all_checks() -> dict[str, Callable[[Path], str]]:
     checks["lmp, shares under -P. -t 1ms"] = shares
     for library in "liblammps", "libstdc++":
         checks[f"hookable in {library}"] = partial(hookable, library)
+    checks["job, -P. -t 1ms"] = partial(long_run.run_long_job, job_seconds)
     return checks
 
 
 def main() -> int:
-    names = [*PROGRAMS, "hookable"]
+    names = [*PROGRAMS, "hookable", "job"]
     parser = argparse.ArgumentParser(prog="make soak ARGS=", description=__doc__)
     parser.add_argument("only", nargs="*", help=f"some of: {', '.join(names)}")
-    only = parser.parse_args().only or names
+    parser.add_argument("--seconds", type=int, default=600, help="of the job (%(default)s)")
+    arguments = parser.parse_args()
+    only = arguments.only or names
+    if arguments.seconds < long_run.LEAST_SECONDS:
+        parser.error(f"--seconds must be at least {long_run.LEAST_SECONDS}")
     if unknown := set(only) - set(names):
         parser.error(f"there is no check {min(unknown)}; choose from {', '.join(names)}")
     for name in set(only) & set(PROGRAMS):
@@ -125,7 +133,7 @@ def main() -> int:
 
     passed = failed = 0
     with tempfile.TemporaryDirectory(prefix="mixtrace-soak-") as scratch:
-        for name, check in all_checks().items():
+        for name, check in all_checks(arguments.seconds).items():
             if not name.startswith(tuple(only)):
                 continue
             try:
