@@ -1,8 +1,8 @@
 """A pytest plugin for CI: a skip fails unless it is on a list, so no test can stop running unseen.
 
 A list maps a reason to the tests that may give it. Both are patterns that match from the start,
-the latter in a name such as "test_cases.py::test_case[longjmp]". The reason of a case's variant
-begins with the variant's label.
+the latter in a name such as "test_cases.py::test_case[longjmp]". The reason of a case, or of
+one of its variants, begins with that one's name.
 """
 
 import re
@@ -20,8 +20,10 @@ NATIVE = {
     "needs qemu-user": [r"test_aarch64\.py"],
     # These depend on the processor, the kernel or the load of the machine that CI gets.
     r"\S+: this CPU has no avx": [r".*\[wide-values\]"],
-    r"\S+: the machine is too unsteady": [r".*\[python-(builtin|loop)-skew\]"],
-    "the kernel gave no huge pages": [r"test_resting\.py"],
+    r"\S+: (the machine is too unsteady|no variant could run)": [
+        r".*\[python-(builtin|loop)-skew\]"
+    ],
+    "the kernel gave no huge pages": [r".*::test_a_call_that_only_faults_in_huge_pages"],
     "this kernel has function_graph": [r"test_tracepoints\.py"],
 }
 

@@ -34,7 +34,10 @@ CANNOT_RUN_VARIANTS = "kill-recorder kill-recorder-spawn without-perf"
 
 # All that may be skipped in CI; see tests/listed_skips.py.
 SKIPS = {re.escape(reason): tests for reason, tests in CANNOT_RUN.items()} | {
-    r"(\S+: )?x86-64 only": [r"test_"],
+    r"\S+: x86-64 only": [
+        r".*\[(libcall-names|many-threads|odd-prologues|patch-instrumented-build|wide-values)\]"
+    ],
+    r"cold\S*: the compiler made no \.cold part": [r".*\[tail-calls-cold-parts\]"],
 }
 
 # The end-to-end tests of what differs between architectures.

@@ -47,7 +47,7 @@ QUICK_PIC = [
 ]
 TIMEOUT = 120  # Seconds. It only ends hangs: no test measures speed.
 
-# Any other of ours in the developer's environment would change a default.
+# Any other of ours, or one of pytest's, would change the defaults of what a test runs.
 _HARNESS_VARIABLES = {"MIXTRACE_BUILD", "MIXTRACE_EMULATED"}
 _DURATION = r" *(\d+\.\d{3}) +(us|ms|s)"
 _SECONDS = {"us": 1e-6, "ms": 1e-3, "s": 1.0}
@@ -217,7 +217,7 @@ class Box:
         self.env = {
             name: value
             for name, value in private_environment(scratch).items()
-            if not name.startswith("MIXTRACE_") or name in _HARNESS_VARIABLES
+            if not name.startswith(("MIXTRACE_", "PYTEST_")) or name in _HARNESS_VARIABLES
         }
         self.tmp = Path(self.env["TMPDIR"])
         self._processes = []

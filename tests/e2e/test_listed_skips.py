@@ -23,7 +23,7 @@ def run(box, files, *options):
     for name, source in files.items():
         (box.path / name).write_text(f"import pytest\n{source}\n")
     (box.path / "test_passing.py").write_text("def test(): pass")
-    env = {"PYTHONPATH": str(SOURCE), "PYTEST_ADDOPTS": "", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    env = {"PYTHONPATH": str(SOURCE), "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     result = box.run(sys.executable, "-m", "pytest", "-ra", *options, env=env)
     return result.status, re.findall(r"^(?:FAILED|ERROR) (\w+\.py)", result.stdout, re.MULTILINE)
 
