@@ -17,6 +17,7 @@ enum class Kind : std::uint8_t {
   kByName,      // By `__name__`.
   kByOwnName,   // The same, where only the type's own attribute look-up knows that name.
   kCython,      // By `__qualname__`. Its closures are many objects with one definition.
+  kOfCffi,      // By the address of its code.
   kHoldsFirst,  // It calls the object in its first field.
   kHoldsSecond,
 };
@@ -71,6 +72,7 @@ Tag look_up_slot(Topic topic, Object* type, const char* slot) {
   if (is_plumbing_type(name)) return kUnrecorded;
   if (ends_with(name, "nb_bound_method")) return tag_for(Kind::kHoldsSecond);
   if (is_of_cython(name)) return tag_for(Kind::kCython);
+  if (equals(name, "_cffi_backend._CDataBase")) return tag_for(Kind::kOfCffi);
   if (is_of_nanobind(name) || equals(name, "fortran")) return tag_for(Kind::kByOwnName);
   const bool may_have_name =
       member<long>(type, kTypeDictOffset) != 0 || find_in_type(type, "__name__") != nullptr;
@@ -146,6 +148,22 @@ Tag tag_of_named(Object* callable, Kind kind, Object* owner) {
   return tag.has(Tag::kKnown) ? tag : remember(key, learn_object(callable, kind, name, owner));
 }
 
+[[gnu::noinline]] Tag learn_address(const void* address) {
+  const OwnWork work;
+  Inquiry inquiry(Topic::kBuiltin);
+  inquiry.module.append("cffi");
+  name_code_at(address, inquiry.name);
+  return inquiry.look_up();
+}
+
+// A pointer to a function has no name. Its value follows its C type.
+Tag tag_of_cffi_function(Object* callable) {
+  const auto* const address = member<const void*>(callable, sizeof(Object*));
+  const std::uint64_t key = mix(kObjectKey, member<Object*>(callable, 0), address);
+  const Tag tag = recall(key);
+  return tag.has(Tag::kKnown) ? tag : remember(key, learn_address(address));
+}
+
 }  // namespace
 
 constinit UnrecordedClasses unrecorded_classes;
@@ -172,6 +190,7 @@ Tag tag_of_object(Object* callable, Object* owner) {
                         : tag_of_type(type_of(callable));
     const auto kind = static_cast<Kind>(tag.flags >> kKindShift);
     if (kind == Kind::kByType) return tag;
+    if (kind == Kind::kOfCffi) return tag_of_cffi_function(callable);
     if (kind != Kind::kHoldsFirst && kind != Kind::kHoldsSecond)
       return tag_of_named(callable, kind, owner);
     callable = member<Object*>(callable, kind == Kind::kHoldsFirst ? 0 : sizeof(Object*));

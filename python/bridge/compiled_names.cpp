@@ -2,6 +2,11 @@
 // and a ufunc may not know its module. So those are searched for where they are held.
 #include "python/bridge/compiled_names.h"
 
+#include <dlfcn.h>
+
+// In libdl before glibc 2.34, which every interpreter has loaded.
+#pragma weak dladdr
+
 namespace mixtrace::runtime::python {
 namespace {
 
@@ -143,6 +148,22 @@ void name_object(Object* callable, Object* name, bool has_own_look_up, Object* o
   if (inquiry.name.size == 0) inquiry.name.append("<unnamed>");
   if (inquiry.module.size == 0) return find_module_of(callable, inquiry);
   if (!is_qualified) add_class_if_method(callable, inquiry);
+}
+
+void name_code_at(const void* address, Text& name) {
+  Dl_info info{};
+  if (&dladdr == nullptr || dladdr(address, &info) == 0) return name.append("<callback>");
+  if (info.dli_sname != nullptr && info.dli_saddr == address) return name.append(info.dli_sname);
+  const char* file = info.dli_fname;
+  for (const char* letter = file; *letter != '\0'; letter++) {
+    if (*letter == '/') file = letter + 1;
+  }
+  char digits[2 * sizeof address + 1] = {};
+  char* first = digits + sizeof digits - 1;
+  for (std::uint64_t rest = as_word(address) - as_word(info.dli_fbase); rest != 0; rest >>= 4)
+    *--first = "0123456789abcdef"[rest & 15];
+  for (const char* const piece : {"<", file, "+0x", static_cast<const char*>(first), ">"})
+    name.append(piece);
 }
 
 void name_member_of(Object* type, Inquiry& inquiry) {

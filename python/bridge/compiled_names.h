@@ -13,6 +13,8 @@ void name_builtin(Object* callable, const MethodDefinition& definition, Object* 
 // With `has_own_look_up`, attributes are asked of the object's type, which must be a compiled one.
 void name_object(Object* callable, Object* name, bool has_own_look_up, Object* owner,
                  Inquiry& inquiry);
+// Its exported symbol, or else its place in its file.
+void name_code_at(const void* address, Text& name);
 // Up to the dot, after which the caller adds the member.
 void name_member_of(Object* type, Inquiry& inquiry);
 

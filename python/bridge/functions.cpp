@@ -18,13 +18,17 @@ Object* global(Object* globals, const char* name) {
   return globals != nullptr ? PyDict_GetItemString(globals, name) : nullptr;
 }
 
-[[gnu::noinline]] Tag look_up_code(Object* code, Object* globals, Topic topic) {
+[[gnu::noinline]] Tag look_up_code(Object* code, Object* globals, Topic topic,
+                                   const Activation* running = nullptr) {
   Inquiry inquiry(topic);
   inquiry.file.append(attribute(code, "co_filename"));
   inquiry.module.append(global(globals, "__name__"));
   if (inquiry.file.bytes[0] == '<') inquiry.module_file.append(global(globals, "__file__"));
   if (topic == Topic::kFunction) {
-    append_qualified_name(code, inquiry.name);
+    const bool is_generated = running != nullptr && inquiry.file.bytes[0] == '<' &&
+                              !starts_with(inquiry.file.bytes, "<frozen ");
+    if (!is_generated || !name_generated_method(*running, inquiry.name))
+      append_qualified_name(code, inquiry.name);
     inquiry.line = static_cast<std::uint32_t>(integer_attribute(code, "co_firstlineno"));
   }
   return inquiry.look_up();
@@ -49,7 +53,8 @@ void store_tag(Object* code, Tag tag) {
 
 [[gnu::noinline]] Tag learn_name(Activation activation, Tag tag) {
   const OwnWork work;
-  const Tag named = look_up_code(activation.code, activation.globals(), Topic::kFunction);
+  const Tag named =
+      look_up_code(activation.code, activation.globals(), Topic::kFunction, &activation);
   if (!named.has(Tag::kKnown)) return tag;
   tag = {named.function, tag.flags | (named.flags & ~Tag::kLibrary)};
   if (loads_modules(tag)) {

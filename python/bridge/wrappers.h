@@ -2,7 +2,7 @@
 // wrapper, whose code serves all that the decorator was applied to, takes that function's name.
 #pragma once
 
-#include "python/bridge/functions.h"
+#include "python/bridge/inquiry.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::python {
@@ -16,6 +16,10 @@ Tag tag_of_wrapped(Activation wrapper, Tag own);
 
 // Whether it is a Python function of the program's. The caller must hold an OwnWork.
 bool is_program_function(Object* callable);
+
+// For code that has just started, and has been made from a string, as a dataclass makes its
+// `__init__`. If a class of its first argument has it as a special method, appends that name.
+bool name_generated_method(Activation activation, Text& name);
 
 }  // namespace mixtrace::runtime::python
 #pragma GCC visibility pop

@@ -220,3 +220,16 @@ def test_events_that_compiled_code_fires_do_no_harm(python, options, run):
         work()
     """
     assert under(python.trace(source, options), "work") == f"work{{{run}leaf {run}leaf}}"
+
+
+@on("system")
+def test_cffi(python):
+    source = """
+        import cffi
+        ffi = cffi.FFI()
+        ffi.cdef("int usleep(unsigned); int getuid(void);")
+        libc = ffi.dlopen(None)
+        usleep, getuid = libc.usleep, libc.getuid
+        def work(): usleep(0); getuid(); libc.usleep(0)
+    """
+    expect_each_time(python, source, "cffi.usleep cffi.getuid cffi.usleep")

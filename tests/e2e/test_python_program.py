@@ -166,3 +166,46 @@ def test_methods_carry_their_class(python):
         "work{Fields.advance Particles.advance Fields.Cell.size "
         "Fields.Cell.size{Fields.Cell.size.<locals>.<lambda>}}"
     )
+
+
+@on(*ALL_VERSIONS)
+def test_a_decorator_of_any_shape_does_not_hide_the_name(python):
+    library = """
+        import functools
+        def log(): pass
+        def checked(f, before=log):
+            @functools.wraps(f)
+            def wrapper(grid): before(); return f(grid)
+            return wrapper
+        @checked
+        def solve(grid): pass
+        @checked
+        def plot(grid): pass
+        class Mesh:
+            @checked
+            def refine(self): pass
+    """
+    python.write(library, "site-packages/lib.py")
+    source = """
+        import lib
+        def work(mesh): refine = mesh.refine; refine(); lib.solve(1); lib.plot(1); lib.solve(2)
+        work(lib.Mesh())
+    """
+    expected = "work{lib.Mesh.refine lib.solve lib.plot lib.solve}"
+    assert under(python.trace(source, env=INSTALLED), "work") == expected
+
+
+@on(*ALL_VERSIONS)
+def test_the_generated_methods_of_a_dataclass_carry_their_class(python):
+    source = """
+        from dataclasses import dataclass
+        @dataclass
+        class Cell: size: int = 0
+        @dataclass
+        class Patch: size: int = 0
+        class Ghost(Patch): pass
+        def work(): Cell() == Ghost(); Patch()
+        work()
+    """
+    expected = "work{Cell.__init__ Patch.__init__ Cell.__eq__ Patch.__eq__ Patch.__init__}"
+    assert under(python.trace(source), "work") == expected
