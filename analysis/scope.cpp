@@ -77,7 +77,7 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
                  selection.max_depth < protocol::kLargestMaxDepth || !selection.starts_tracing;
   has_conditions_ = rules.uses(FunctionRule::kCondition);
   has_backtraces_ = rules.uses(FunctionRule::kBacktrace);
-  if (selection.phase != filter::Phase::kRawDump) split_parts_ = SplitParts(metadata_);
+  split_parts_ = SplitParts(metadata_);
   choose_events(selection);
   if (hides_calls_ || focus) match_functions(rules, selection, focus);
   choose_kernel_side(selection);

@@ -239,7 +239,7 @@ bool resume_calls_around(Thread& thread, Frame& innermost) {
       frame->info.flags &= ~SiteInfo::kChecked;
       frame->start_slack = 0;
       protocol::FilterState state = thread.filter;
-      const Admission admission = judge_resumed_call(frame->info.function, state);
+      const Admission admission = judge_resumed_call(frame->info.function, *thread.top, state);
       push(thread, *frame, RecordKind::kResumedEntry, admission, state);
     }
     frame = inner;
@@ -265,7 +265,7 @@ std::uint64_t guard_of_reported_call(const Thread& thread, std::uint64_t stack_p
 
 Frame* open_call(Thread& thread, const NewCall& call, bool is_trial) {
   protocol::FilterState state = thread.filter;
-  const Admission admission = judge_call(call.info.function, call.registers, state);
+  const Admission admission = judge_call(call.info.function, *thread.top, call.registers, state);
   const bool kept = is_logged(admission);
   // A reported exit always needs its own frame, or it would close an outer call of that function.
   // The call paths of --track and of regions are those of the program, whatever the filters.
@@ -359,7 +359,7 @@ Frame* insert_call(Thread& thread, Frame& caller, const NewCall& call, StartWind
     if (frame->restores_filter) state = frame->outer_filter;
     inner += frame->kept ? 1 : 0;
   }
-  const Admission admission = judge_resumed_call(call.info.function, state);
+  const Admission admission = judge_resumed_call(call.info.function, caller, state);
   const Record* const first_inner = thread.held - inner;
   if (!is_logged(admission) || (inner > 0 && first_inner->time == protocol::kLogged))
     return nullptr;
@@ -474,7 +474,7 @@ void resume_interpreted_call(Thread& thread, const NewCall& call, RecordKind ent
   frame->kind = FrameKind::kReported;
   frame->place = call.stack_pointer;
   protocol::FilterState state = thread.filter;
-  const Admission admission = judge_resumed_call(call.info.function, state);
+  const Admission admission = judge_resumed_call(call.info.function, *thread.top, state);
   push(thread, *frame, entry, admission, state);
 }
 

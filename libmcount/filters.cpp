@@ -22,10 +22,31 @@ void on_trigger_signal(int number) {
   }
 }
 
+bool is_rest_of(const Frame& caller, std::uint32_t function) {
+  const auto tags_of = [](std::uint32_t id) {
+    return property_of<protocol::SplitTags>(id, protocol::FunctionProperty::kSplit);
+  };
+  const protocol::SplitTags* const part = tags_of(function);
+  if (part == nullptr || part->as_part == 0 || !caller.kept) return false;
+  const protocol::SplitTags* const head = tags_of(caller.info.function);
+  return head != nullptr && head->as_head == part->as_part;
+}
+
+// The head has used the level, unless the function's rule has just refilled the depth.
+Admission admit(const protocol::FilterSettings& settings, const FunctionRule& rule, bool is_rest,
+                protocol::FilterState& state) {
+  if (!is_rest || state.depth_used == 0) [[likely]] {
+    return protocol::admit_call(settings, rule, is_tracing(), state);
+  }
+  FunctionRule of_part = rule;
+  of_part.flags |= FunctionRule::kSplitPart;
+  return protocol::admit_call(settings, of_part, is_tracing(), state);
+}
+
 }  // namespace
 
-Admission judge_call(std::uint32_t function, const machine::EntryRegisters* registers,
-                     protocol::FilterState& state) {
+Admission judge_call(std::uint32_t function, const Frame& caller,
+                     const machine::EntryRegisters* registers, protocol::FilterState& state) {
   if (process.control->finished.load(std::memory_order_relaxed) != 0) return Admission::kDropped;
   const protocol::FilterSettings settings = process.control->filters.load();
   const FunctionRule& rule = rule_of(function);
@@ -38,14 +59,15 @@ Admission judge_call(std::uint32_t function, const machine::EntryRegisters* regi
     if (rule.has(FunctionRule::kTraceOff)) switch_tracing(false);
     if (rule.has(FunctionRule::kFinish)) finish_is_due = true;
   }
-  return protocol::admit_call(settings, rule, is_tracing(), state);
+  return admit(settings, rule, is_rest_of(caller, function), state);
 }
 
-Admission judge_resumed_call(std::uint32_t function, protocol::FilterState& state) {
+Admission judge_resumed_call(std::uint32_t function, const Frame& caller,
+                             protocol::FilterState& state) {
   const protocol::FilterSettings settings = process.control->filters.load();
   const FunctionRule& rule = rule_of(function);
   if (!protocol::select_call(settings, rule, true, state)) return Admission::kDropped;
-  return protocol::admit_call(settings, rule, is_tracing(), state);
+  return admit(settings, rule, is_rest_of(caller, function), state);
 }
 
 void finish_if_triggered(Thread& thread) {

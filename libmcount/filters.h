@@ -20,10 +20,12 @@ inline void switch_tracing(bool on) {
 }
 
 // For a new call. Without `registers`, a condition on its arguments counts as true.
-protocol::Admission judge_call(std::uint32_t function, const machine::EntryRegisters* registers,
+protocol::Admission judge_call(std::uint32_t function, const Frame& caller,
+                               const machine::EntryRegisters* registers,
                                protocol::FilterState& state);
 // For a suspended call that goes on. Its switches do not act again.
-protocol::Admission judge_resumed_call(std::uint32_t function, protocol::FilterState& state);
+protocol::Admission judge_resumed_call(std::uint32_t function, const Frame& caller,
+                                       protocol::FilterState& state);
 
 // Once the entry that judge_call() was asked about has been logged, or dropped.
 void finish_if_triggered(Thread& thread);

@@ -14,7 +14,14 @@ namespace mixtrace::protocol {
 enum class FunctionProperty : std::uint8_t {
   kRule,     // A FunctionRule.
   kCapture,  // The values to record.
+  kSplit,    // SplitTags.
   kCount,
+};
+
+// Of a function that the compiler has split. A call of a part from the head that has its tag is the
+// rest of the same call.
+struct SplitTags {
+  std::uint32_t as_head = 0, as_part = 0;  // 0 if it is none.
 };
 
 struct FunctionTable {

@@ -46,6 +46,7 @@ enum class SampleKind : std::uint16_t {
   kAsleep,  // These two are time off the CPU, for where the kernel tells of no switches.
   kPreempted,
   kAsLast,  // CPU time at the thread's end, which counts as its last sample does.
+  kWait,    // With the previous stack, the thread has just waited for as long as -t asks. In ticks.
 };
 
 struct SampleHead {

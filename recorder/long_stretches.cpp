@@ -1,11 +1,11 @@
 #include "recorder/long_stretches.h"
 
-#include <optional>
+#include <utility>
+#include <vector>
 
 #include "trace/events.h"
 
 namespace mixtrace::recorder {
-namespace {
 
 std::optional<trace::FunctionId> innermost_after(std::span<const trace::Event> events,
                                                  std::span<const trace::OpenCall> open_before) {
@@ -18,16 +18,19 @@ std::optional<trace::FunctionId> innermost_after(std::span<const trace::Event> e
   return open_before[open_before.size() - 1 - closed].function;
 }
 
-}  // namespace
-
 void find_long_stretches(std::span<const trace::Event> events, trace::Nanos last,
                          const trace::StreamWriter& stream,
-                         const std::function<void(trace::FunctionId)>& found) {
+                         const std::function<void(trace::FunctionId, trace::FunctionId)>& found) {
   if (events.empty() || events.back().time < last + kLongStretch) return;
-  for (std::size_t index = 0; index < events.size(); last = events[index++].time) {
-    if (events[index].time < last + kLongStretch) continue;
-    if (const auto function = innermost_after(events.first(index), stream.open_calls()))
-      found(*function);
+  std::vector<trace::FunctionId> open;
+  for (const trace::OpenCall& call : stream.open_calls()) open.push_back(call.function);
+  for (const trace::Event& event : events) {
+    if (event.time >= std::exchange(last, event.time) + kLongStretch) {
+      for (std::size_t depth = 0; depth < open.size(); depth++)
+        found(open[depth], depth + 1 < open.size() ? open[depth + 1] : trace::FunctionId{});
+    }
+    if (trace::is_entry(event.kind)) open.push_back(event.function());
+    if (trace::is_exit(event.kind) && !open.empty()) open.pop_back();
   }
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <functional>
+#include <optional>
 #include <span>
 
 #include "trace/model.h"
@@ -12,9 +13,14 @@ namespace mixtrace::recorder {
 
 inline constexpr trace::Nanos kLongStretch = 1'000'000;
 
-// `events` are about to be appended to `stream`, which has had none since `last`.
+// The call that is innermost once `events` have happened.
+std::optional<trace::FunctionId> innermost_after(std::span<const trace::Event> events,
+                                                 std::span<const trace::OpenCall> open_before);
+
+// `events` are about to be appended to `stream`, which has had none since `last`. `found` gets
+// each call that is open during such a stretch, with its callee or, for the innermost, 0.
 void find_long_stretches(std::span<const trace::Event> events, trace::Nanos last,
                          const trace::StreamWriter& stream,
-                         const std::function<void(trace::FunctionId)>& found);
+                         const std::function<void(trace::FunctionId, trace::FunctionId)>& found);
 
 }  // namespace mixtrace::recorder

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <bit>
 
 #include "recorder/held_threads.h"
 #include "recorder/planning/hidden_calls.h"
@@ -141,11 +142,15 @@ void ModuleService::review_hiding_places(const LoadedModule& module,
   if (functions.empty()) return;
   const symbols::DemangleStyle style = config_.filters.demangle;
   ModuleFile& file = *module.file;
-  const auto warning_for = [&](std::size_t index) -> std::function<std::string()>& {
+  const auto warning_for = [&](std::size_t index,
+                               std::uint32_t callee = 0) -> std::function<std::string()>& {
     const symbols::FunctionSymbol& symbol = file.functions()[index];
-    return hiding_places_[trace::FunctionId{catalog_.name_function(
-        file, symbol.address, static_cast<std::uint32_t>(symbol.size), file.name_of(symbol))}];
+    return hiding_places_[{
+        trace::FunctionId{catalog_.name_function(
+            file, symbol.address, static_cast<std::uint32_t>(symbol.size), file.name_of(symbol))},
+        trace::FunctionId{callee}}];
   };
+  has_hiding_places_ = true;
   if (selector_.ticks().settings.takes_samples) {
     for (const std::size_t index : functions) {
       warning_for(index) = [&file, index, style, reason = module.functions[index].reason] {
@@ -158,26 +163,41 @@ void ModuleService::review_hiding_places(const LoadedModule& module,
     warning_for(entry.first) = [&file, entry, style] {
       return describe_long_stretch(file, entry.first, entry.second, style);
     };
-    watches_long_stretches_ = true;
+    for (const std::size_t place : entry.second) {
+      for (const std::uint32_t callee : find_hooked_callees(module, place)) {
+        warning_for(entry.first, callee) = [&file, caller = entry.first, place, style] {
+          return describe_missing_caller(file, caller, place, style);
+        };
+      }
+    }
   }
 }
 
 bool ModuleService::may_hide_calls(trace::FunctionId function) {
   const std::lock_guard lock(mutex_);
-  return hiding_places_.contains(function);
+  return hiding_places_.contains({function, {}});
 }
 
-void ModuleService::note_slow_call(trace::FunctionId function) {
+void ModuleService::note_slow_call(trace::FunctionId function, trace::FunctionId callee) {
   const std::lock_guard lock(mutex_);
-  if (const auto place = hiding_places_.extract(function);
+  if (const auto place = hiding_places_.extract({function, callee});
       place && hidden_calls_++ < kMostHiddenCalls)
     add_problem(place.mapped()());
 }
 
 void ModuleService::publish_properties(const LoadedModule& module) const {
   if (!control_.has_function_table()) return;
+  const auto split_tags = catalog_.split_tags();
   const auto publish = [&](const Choice& choice) {
-    if (choice.info.function != 0) control_.set_rule(choice.info.function, choice.rule);
+    const std::uint32_t function = choice.info.function;
+    if (function == 0) return;
+    control_.set_rule(function, choice.rule);
+    if (function >= split_tags->size()) return;
+    if (const protocol::SplitTags& tags = (*split_tags)[function];
+        (tags.as_head | tags.as_part) != 0) {
+      control_.set_property(function, protocol::FunctionProperty::kSplit,
+                            {reinterpret_cast<const char*>(&tags), sizeof tags});
+    }
   };
   for (const Choice& choice : module.functions) publish(choice);
   for (const Import& import : module.imports) publish(import.choice);
@@ -338,7 +358,10 @@ void ModuleService::serve_name(const Connection& connection, const Image& image)
   const auto address = connection.receive<std::uint64_t>();
   protocol::SiteInfo info;
   std::unique_lock lock(mutex_);
-  if (const LoadedModule* module = image.module_holding(address)) {
+  if (const auto origin = std::bit_cast<protocol::MpiOrigin>(address);
+      origin.mark == protocol::MpiOrigin::kMark) {
+    info.function = name_mpi_call(origin, image);
+  } else if (const LoadedModule* module = image.module_holding(address)) {
     ModuleFile& file = *module->file;
     const std::uint64_t place = address - module->bias;
     const symbols::FunctionSymbol* function = file.table().containing(place);

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "protocol/messages.h"
+#include "protocol/mpi_origin.h"
 #include "recorder/agent.h"
 #include "recorder/connection.h"
 #include "recorder/planning/catalog.h"
@@ -80,9 +81,10 @@ class ModuleService {
   // Whether slow calls could be missing where time passes in this function. With samples it is one
   // that could not be hooked, and without them the caller of one.
   bool may_hide_calls(trace::FunctionId function);
-  const std::atomic<bool>& watches_long_stretches() const { return watches_long_stretches_; }
-  // Much time has passed in it. If it may hide calls, the trace says so.
-  void note_slow_call(trace::FunctionId function);
+  const std::atomic<bool>& has_hiding_places() const { return has_hiding_places_; }
+  // Much time has passed in it: in `callee`, or else in itself. If that may hide calls, the trace
+  // says so.
+  void note_slow_call(trace::FunctionId function, trace::FunctionId callee = {});
 
   // For naming samples; in sampling/naming_service.cpp.
   struct Role {  // Of a file, in the first process that loaded it.
@@ -122,6 +124,8 @@ class ModuleService {
                                      const Image& image, int pid);
   CodeDescription describe_code(const protocol::CodeQuestion& question, const Image& image,
                                 int pid);
+  // In mpi_pointer_calls.cpp. 0 if the stand-in is to open no call.
+  std::uint32_t name_mpi_call(protocol::MpiOrigin origin, const Image& image);
   void note_layout(Image& image, trace::Nanos now);
   void publish_properties(const LoadedModule& module) const;
   void review(LoadedModule& module);
@@ -149,8 +153,10 @@ class ModuleService {
   std::map<const ModuleFile*, Role> roles_;
   std::shared_ptr<const filter::RuleSet> sample_rules_;
   std::map<std::string, trace::ModuleId> pseudo_modules_;
-  std::map<trace::FunctionId, std::function<std::string()>> hiding_places_;  // With their warnings.
-  std::atomic<bool> watches_long_stretches_{false};
+  // With their warnings, by the arguments of note_slow_call().
+  std::map<std::pair<trace::FunctionId, trace::FunctionId>, std::function<std::string()>>
+      hiding_places_;
+  std::atomic<bool> has_hiding_places_{false};
   std::size_t hidden_calls_ = 0;
   Tally tally_;
   std::vector<std::string> problems_;

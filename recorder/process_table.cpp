@@ -158,9 +158,10 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
         .kernel = kernel_.for_process(/*shares_thread_ids=*/pid == hello.pid),
         .samples = &samples_,
         .image = &process->image,
-        .wants_long_stretches = &modules_.watches_long_stretches(),
-        .on_long_stretch = [this](trace::FunctionId function) {
-          modules_.note_slow_call(function);
+        .wants_long_stretches =
+            settings_.ticks.takes_samples ? nullptr : &modules_.has_hiding_places(),
+        .on_long_stretch = [this](trace::FunctionId function, trace::FunctionId callee) {
+          modules_.note_slow_call(function, callee);
         }};
     // Where filters drop calls, it is not known from outside which those are.
     if (settings_.ticks.may_rest && modules_.selector().has_fast_hook({})) {

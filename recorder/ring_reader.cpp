@@ -111,12 +111,31 @@ void RingReader::watch_stretches(std::span<const Event> events) {
     find_long_stretches(events, last, *thread_->writer, owner_.on_long_stretch);
 }
 
+void RingReader::count_joined_parts(std::span<const Event> events) {
+  if (const std::uint32_t count = catalog_.count(); count != split_tags_cover_) {
+    split_tags_cover_ = count;
+    split_tags_ = catalog_.split_tags();
+  }
+  const std::span<const protocol::SplitTags> tags = *split_tags_;
+  if (tags.empty()) return;
+  const auto tags_of = [&](std::uint32_t function) {
+    return function < tags.size() ? tags[function] : protocol::SplitTags{};
+  };
+  for (std::size_t index = 0; index < events.size(); index++) {
+    const std::uint32_t tag = tags_of(events[index].value).as_part;
+    if (tag == 0 || events[index].kind != EventKind::kEntry) continue;
+    const auto caller = innermost_after(events.first(index), thread_->writer->open_calls());
+    if (caller && tags_of(trace::index_of(*caller)).as_head == tag) thread_->joined_parts++;
+  }
+}
+
 // Records without a thread are the held calls of one whose stream we have closed with them.
 void RingReader::append(std::span<const Event> events) {
   if (events.empty() || !thread_) return;
   thread_->last_seen = std::max(thread_->last_seen, events.back().time);
   trace::StreamWriter& writer = stream_writer();
   watch_stretches(events);
+  count_joined_parts(events);
   while (!events.empty()) {
     std::size_t count =
         thread_->weaver ? thread_->weaver->write_before(events, writer) : events.size();
@@ -187,6 +206,7 @@ inline std::string_view RingReader::payload_of(std::uint16_t type, std::string_v
   }
   thread_->last_seen = latest;
   watch_stretches({batch.events.data(), count});
+  count_joined_parts({batch.events.data(), count});
   thread_->writer->append_each({batch.events.data(), count}, {batch.payloads.data(), count});
   return taken - records.data();
 }
@@ -492,8 +512,13 @@ void RingReader::end_thread(Nanos end, std::span<const OpenCall> held) {
       kernel_calls = thread_->weaver->entry_count();
       take_names_from_kernel();
     }
-    calls_ += std::max(stream_writer().call_count(), kernel_calls) - kernel_calls +
-              std::ranges::count(held, EventKind::kEntry, &OpenCall::kind);
+    std::vector<Event> entries;
+    for (const OpenCall& call : held)
+      entries.push_back({call.entered, trace::index_of(call.function), call.kind});
+    const std::uint64_t all =
+        stream_writer().call_count() + std::ranges::count(held, EventKind::kEntry, &OpenCall::kind);
+    count_joined_parts(entries);
+    calls_ += all - std::min(all, kernel_calls + thread_->joined_parts);
   }
   if (thread_->samples) {
     thread_->samples->close(thread_->stream, std::move(thread_->writer), end, held);

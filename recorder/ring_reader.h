@@ -68,7 +68,7 @@ class RingReader {
     WaitingStack::Finder find_hooked_calls;  // Empty unless hooks may rest.
     // As in long_stretches.h, while the flag is set.
     const std::atomic<bool>* wants_long_stretches = nullptr;
-    std::function<void(trace::FunctionId)> on_long_stretch;
+    std::function<void(trace::FunctionId, trace::FunctionId)> on_long_stretch;
   };
 
   // Throws Error.
@@ -94,6 +94,7 @@ class RingReader {
     WaitingStack waiting;
     trace::Nanos last_seen = 0;
     trace::Nanos last_event = 0;
+    std::uint64_t joined_parts = 0;  // Entries that are no calls; see analysis/split_parts.h.
     bool is_gone = false;
     std::unique_ptr<ThreadWeaver> weaver;    // Null if the kernel tells nothing.
     std::unique_ptr<ThreadSamples> samples;  // Null before its first.
@@ -110,7 +111,9 @@ class RingReader {
   void append_named_samples();
   void handle_thread_change(const protocol::Record& record, trace::Nanos time);
   void append(std::span<const trace::Event> events);
+  // Both look at events that are about to be written.
   void watch_stretches(std::span<const trace::Event> events);
+  void count_joined_parts(std::span<const trace::Event> events);
   std::string_view payload_of(std::uint16_t type, std::string_view bytes, trace::Nanos time);
   std::size_t append_calls_with_values(std::span<const protocol::Record> records);
   trace::StreamWriter& stream_writer();
@@ -145,6 +148,8 @@ class RingReader {
   std::string attachment_, payload_;
   Renamings renamings_{writer_};
   protocol::MpiDecoder mpi_;
+  std::shared_ptr<const std::vector<protocol::SplitTags>> split_tags_;
+  std::uint32_t split_tags_cover_ = 0;  // The catalog's count when they were fetched.
   std::uint64_t calls_ = 0, mpi_records_ = 0, track_records_ = 0;
   bool damaged_ = false;
   bool closed_ = false;

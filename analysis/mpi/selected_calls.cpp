@@ -1,13 +1,16 @@
 #include "analysis/mpi/selected_calls.h"
 
 #include <algorithm>
+#include <cctype>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
 
 #include "analysis/call_walker.h"
 #include "analysis/mpi/gather.h"
+#include "analysis/overview.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -21,13 +24,65 @@ struct Standing {
 
   friend bool operator==(const Standing&, const Standing&) = default;
 };
+
+bool passes(Standing standing, const Scope& scope) {
+  return !standing.excluded && (standing.selected || !scope.settings().has_selection);
+}
+
 struct Change {
   Nanos time = 0;
   Standing standing;
 };
 
+using Verdicts = SelectedCalls::Verdicts;
+
+Standing standing_inside(const Call& call) {
+  return {call.callee_state.selected, call.callee_state.excluded};
+}
+
+// As the probes name it, or in Fortran's spelling. MPI_Wtime and its like have no probe.
+bool has_probe(const trace::Function& function) {
+  const auto lowered = [](std::string text) {
+    for (char& letter : text)
+      letter = static_cast<char>(std::tolower(static_cast<unsigned char>(letter)));
+    return text;
+  };
+  static const std::set<std::string> kNames = [&] {
+    std::set<std::string> names;
+    protocol::for_each_mpi_function([&](protocol::MpiFunction each) {
+      for (const char* ending : {"", "_", "_f08_", "_f08ts_"})
+        names.insert(lowered(trace::mpi::function_name(each)) + ending);
+    });
+    return names;
+  }();
+  if (code_kind(function) != CodeKind::kMpi) return false;
+  const std::string name = lowered(function.symbol);
+  return kNames.contains(name.starts_with('p') ? name.substr(1) : name);
+}
+
 class ChangeFinder : public CallVisitor {
  public:
+  ChangeFinder(const Scope& scope, Verdicts& verdicts) : scope_(scope), verdicts_(verdicts) {}
+
+  void sample(const SampledStack& stack) {
+    if (!scope_.is_in_range(stack.sample.time)) return;
+    const Standing known = changes_.empty() ? Standing{} : changes_.back().standing;
+    const Call* named = nullptr;
+    for (const Call& frame : stack.frames) {
+      if (has_probe(scope_.function(frame.function))) {
+        if (named == nullptr) return;
+        verdicts_.function = named->function;
+        verdicts_.misjudged_time += stack.sample.cpu;
+        return;
+      }
+      if (passes(standing_inside(frame), scope_) == passes(known, scope_)) {
+        named = nullptr;
+      } else if (named == nullptr) {
+        named = &frame;
+      }
+    }
+  }
+
   // They tell the untraced functions of a library through which a slow MPI call was made.
   bool needs_samples() const { return true; }
 
@@ -35,7 +90,7 @@ class ChangeFinder : public CallVisitor {
 
   void enter(Call& call, const Call& /*caller*/) {
     const Standing outer = changes_.empty() ? Standing{} : changes_.back().standing;
-    const Standing inner{call.callee_state.selected, call.callee_state.excluded};
+    const Standing inner = standing_inside(call);
     call.tag = outer != inner ? 1 : 0;
     if (outer == inner) return;
     outer_.push_back(outer);
@@ -48,23 +103,28 @@ class ChangeFinder : public CallVisitor {
     outer_.pop_back();
   }
 
-  std::vector<Change> take_changes() { return std::move(changes_); }
+  std::vector<Change> changes() const { return changes_; }
 
  private:
+  const Scope& scope_;
+  Verdicts& verdicts_;
   Nanos now_ = 0;
   std::vector<Standing> outer_;
   std::vector<Change> changes_;
 };
 
 // By time. The calls that never return hold to the end.
-std::vector<Change> find_changes(const Scope& wide, StreamId stream) {
-  ChangeFinder finder;
+std::vector<Change> find_changes(const Scope& scope, const Scope& wide, StreamId stream,
+                                 Verdicts& verdicts) {
+  ChangeFinder finder(scope, verdicts);
   CallWalker walker(wide, stream, finder);
   trace::Chunk chunk;
   for (std::size_t index = 0; index < wide.reader().chunks(stream).size(); index++) {
     if (walker.open_chunk(index, chunk)) walker.walk(chunk.events);
   }
-  return finder.take_changes();
+  std::vector<Change> changes = finder.changes();
+  walker.detach();  // It takes the samples after the last event.
+  return changes;
 }
 
 // An MPI function that -F or -N names counts by that name, as most of its calls are too short to
@@ -94,11 +154,11 @@ class NamedFunctions {
   std::map<std::pair<std::uint8_t, protocol::MpiForm>, Standing> by_function_;
 };
 
-std::vector<std::uint8_t> judge_calls(const Scope& scope, const Scope& wide, const RankLog& log,
-                                      const std::vector<bool>& has_stream, NamedFunctions named) {
+Verdicts judge_calls(const Scope& scope, const Scope& wide, const RankLog& log,
+                     const std::vector<bool>& has_stream, NamedFunctions named) {
   std::map<StreamId, std::vector<Change>> changes;
-  std::vector<std::uint8_t> passes;
-  passes.reserve(log.calls.size());
+  Verdicts verdicts;
+  verdicts.passes.reserve(log.calls.size());
   for (const trace::mpi::Call& call : log.calls) {
     // Hooks and probes read the clock apart, so the ends of a call may seem to be outside its
     // caller.
@@ -106,16 +166,16 @@ std::vector<std::uint8_t> judge_calls(const Scope& scope, const Scope& wide, con
     bool is_chosen = has_stream[index_of(call.stream)] && scope.is_tracing_before(middle + 1);
     if (is_chosen && scope.selects_by_callers()) {
       const auto [entry, is_new] = changes.try_emplace(call.stream);
-      if (is_new) entry->second = find_changes(wide, call.stream);
+      if (is_new) entry->second = find_changes(scope, wide, call.stream, verdicts);
       const auto next = std::ranges::upper_bound(entry->second, middle, {}, &Change::time);
       const Standing around = next == entry->second.begin() ? Standing{} : next[-1].standing;
       const Standing own = named.of(call);
-      is_chosen = !around.excluded && !own.excluded &&
-                  (around.selected || own.selected || !scope.settings().has_selection);
+      is_chosen = passes({around.selected || own.selected, around.excluded || own.excluded}, scope);
     }
-    passes.push_back(is_chosen ? 1 : 0);
+    verdicts.passes.push_back(is_chosen ? 1 : 0);
+    if (is_chosen && scope.is_in_range(middle)) verdicts.chosen_time += call.end - call.begin;
   }
-  return passes;
+  return verdicts;
 }
 
 }  // namespace
@@ -126,10 +186,27 @@ SelectedCalls::SelectedCalls(const Scope& scope, const MessageLog& messages)
   const NamedFunctions named(scope);
   std::vector<bool> has_stream(scope.metadata().streams.size());
   for (const StreamId stream : scope.streams()) has_stream[index_of(stream)] = true;
-  passes_ = compute_in_team(
+  verdicts_ = compute_in_team(
       logs_.size(),
       [&](std::size_t log) { return judge_calls(scope, wide, logs_[log], has_stream, named); },
-      [](std::vector<std::uint8_t>& passes, auto& visit) { visit(passes); });
+      [](Verdicts& verdicts, auto& visit) {
+        visit(verdicts.passes);
+        visit(verdicts.chosen_time);
+        visit(verdicts.misjudged_time);
+        visit(verdicts.function);
+      });
+}
+
+std::optional<FunctionId> SelectedCalls::find_obstacle(Subject subject) const {
+  constexpr Nanos kChosenPerHarmless = 20;
+  Nanos chosen = 0, misjudged = 0;
+  for (const Verdicts& each : verdicts_) {
+    chosen += each.chosen_time;
+    misjudged += each.misjudged_time;
+  }
+  if (misjudged <= (subject == Subject::kWaits ? chosen / kChosenPerHarmless : 0))
+    return std::nullopt;
+  return std::ranges::max_element(verdicts_, {}, &Verdicts::misjudged_time)->function;
 }
 
 bool SelectedCalls::passes(OperationRef ref) const {

@@ -104,12 +104,16 @@ void count_wait_of_unknown_length(Thread& thread, Ticks now) {
   thread.waited = now - std::min(now, thread.last_look);
 }
 
-// After time in the kernel.
-void catch_up(Thread& thread, const WalkStart& start, Moment now) {
+// After time in the kernel. `wait` is 0 unless that was as long as the time filter asks: such a
+// wait meets no tick, yet the recorder must learn of a function around it that could not be hooked.
+void catch_up(Thread& thread, const WalkStart& start, Moment now, Ticks wait = 0) {
   const SampleHead weight = weigh_missed_ticks(thread, now);
   plan_next_look(thread, now);
-  if ((weight.cpu_nanos != 0 || hooks_rest()) && !look(thread, start, now, {weight, now.time}))
-    put_off_look(thread);
+  if (weight.cpu_nanos == 0 && !hooks_rest() && wait == 0) return;
+  if (!look(thread, start, now, {weight, now.time})) return put_off_look(thread);
+  if (wait == 0 || !is_tracing()) return;
+  log_sample(thread, now.time,
+             {static_cast<std::uint16_t>(protocol::SampleKind::kWait), &wait, sizeof wait});
 }
 
 // The kernel's tick also pre-empts, and so makes a slow call of the short one that it samples. The
@@ -240,8 +244,12 @@ extern "C" void mixtrace_end_wait(machine::StackRegisters& registers) {
   notice_abandoned_handler();
   const BlockedSignals blocked;
   const Moment now = Moment::now();
-  if (!count_wait(thread, now.time)) count_wait_of_unknown_length(thread, now.time);
-  catch_up(thread, {.registers = &registers}, now);
+  const Ticks earlier = thread.waited;
+  const bool is_timed = count_wait(thread, now.time);
+  if (!is_timed) count_wait_of_unknown_length(thread, now.time);
+  const Ticks wait = is_timed ? thread.waited - earlier : 0;
+  catch_up(thread, {.registers = &registers}, now,
+           wait >= process.settings.min_duration ? wait : 0);
 }
 
 }  // namespace mixtrace::runtime

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "recorder/planning/source_names.h"
+#include "recorder/planning/split_functions.h"
 #include "trace/events.h"
 
 namespace mixtrace::recorder {
@@ -105,6 +106,7 @@ void Catalog::name_functions(LoadedModule& module) {
     }
     choice.info.function = ids.imports[branch.slot];
   }
+  note_split_functions(module);
   write_added();
   const std::lock_guard lock(merged_mutex_);
   for (const Choice& choice : module.functions) {
@@ -112,6 +114,26 @@ void Catalog::name_functions(LoadedModule& module) {
     merged_calls_.emplace(choice.info.function, MergedCall{ids.functions[choice.merged_callee],
                                                            choice.merged_call->address});
   }
+}
+
+// Readers may still use the old table, so it is replaced.
+void Catalog::note_split_functions(const LoadedModule& module) {
+  if (module.functions.empty()) return;
+  std::shared_ptr<std::vector<protocol::SplitTags>> table;
+  for (const auto& [index, tags] : find_split_functions(*module.file)) {
+    const std::uint32_t function = module.functions[index].info.function;
+    if (function == 0) continue;
+    if (!table) table = std::make_shared<std::vector<protocol::SplitTags>>(*split_tags_);
+    if (function >= table->size()) table->resize(function + 1);
+    (*table)[function] = tags;
+  }
+  const std::lock_guard lock(split_mutex_);
+  if (table) split_tags_ = std::move(table);
+}
+
+std::shared_ptr<const std::vector<protocol::SplitTags>> Catalog::split_tags() const {
+  const std::lock_guard lock(split_mutex_);
+  return split_tags_;
 }
 
 std::uint32_t Catalog::merged_callee(std::uint32_t function) const {
@@ -176,6 +198,19 @@ std::uint32_t Catalog::name_library_call(ModuleFile& file, std::size_t slot) {
                                  .size = filter::kLibraryCallSize});
   }
   return ids.imports[slot];
+}
+
+std::uint32_t Catalog::name_pointer_call(ModuleFile& caller, const Place& definition,
+                                         const std::string& symbol, const std::string& library) {
+  std::uint32_t& id = known(caller).pointer_calls[symbol];
+  if (id == 0) {
+    id = add_now(definition, {.symbol = symbol,
+                              .module = module_id(caller),
+                              .kind = trace::FunctionKind::kLibraryCall,
+                              .size = filter::kLibraryCallSize,
+                              .library = library});
+  }
+  return id;
 }
 
 std::uint32_t Catalog::name_module(ModuleFile& file) {

@@ -1,11 +1,12 @@
 // Gives modules and functions their ids, and writes their names to the trace before any event can
 // refer to them. A function keeps its id in all processes. Not thread-safe, but for count(),
-// has_source_lines() and merged_callee().
+// has_source_lines(), merged_callee() and split_tags().
 #pragma once
 
 #include <atomic>
 #include <cstdint>
 #include <map>
+#include <memory>
 #include <mutex>
 #include <optional>
 #include <string>
@@ -14,6 +15,7 @@
 #include <unordered_set>
 #include <vector>
 
+#include "protocol/function_table.h"
 #include "recorder/planning/loaded_module.h"
 #include "trace/writer.h"
 
@@ -59,6 +61,9 @@ class Catalog {
   // Where in its file it makes that call.
   std::uint64_t merged_call_address(std::uint32_t function) const;
 
+  // By function, up to the last that has any.
+  std::shared_ptr<const std::vector<protocol::SplitTags>> split_tags() const;
+
   // Whether it has had Hook::kWrapper.
   bool is_wrapper(std::uint32_t function) const { return wrappers_.contains(function); }
 
@@ -69,12 +74,17 @@ class Catalog {
   };
   const Place& place_of(std::uint32_t function) const { return places_.at(function); }
 
+  // A library call that has no slot, and so is known by the definition that it reaches.
+  std::uint32_t name_pointer_call(ModuleFile& caller, const Place& definition,
+                                  const std::string& symbol, const std::string& library);
+
  private:
   struct Known {
     trace::ModuleId id{};
     std::vector<std::uint32_t> functions, imports;  // In step with the file's.
     std::map<std::uint64_t, std::uint32_t> others;  // By address, while `functions` is empty too.
     std::map<std::tuple<std::string, std::string, std::uint32_t>, std::uint32_t> inlined;
+    std::map<std::string, std::uint32_t> pointer_calls;
     std::uint32_t whole = 0;
   };
 
@@ -89,6 +99,7 @@ class Catalog {
   std::uint32_t add(const Place& place, trace::Function function);
   std::uint32_t add_now(const Place& place, trace::Function function);
   void write_added();
+  void note_split_functions(const LoadedModule& module);
 
   trace::Writer& writer_;
   const bool with_source_lines_;
@@ -101,6 +112,9 @@ class Catalog {
   std::atomic<std::uint32_t> count_{1};
   mutable std::mutex merged_mutex_;
   std::unordered_map<std::uint32_t, MergedCall> merged_calls_;
+  mutable std::mutex split_mutex_;
+  std::shared_ptr<const std::vector<protocol::SplitTags>> split_tags_ =
+      std::make_shared<std::vector<protocol::SplitTags>>();
 };
 
 }  // namespace mixtrace::recorder

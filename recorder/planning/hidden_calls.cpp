@@ -48,7 +48,8 @@ std::vector<std::size_t> find_hiding_places(const LoadedModule& module) {
 std::string describe_hidden_call(ModuleFile& file, std::size_t function, SkipReason reason,
                                  symbols::DemangleStyle style) {
   return fmt::format(
-      "slow calls of {} in {} may be missing: samples found it running for longer than -t, but it "
+      "slow calls of {} in {} may be missing: it was seen to run or wait for longer than -t, but "
+      "it "
       "could not be hooked, because {}; build it with -fpatchable-function-entry=5",
       name_of(file, function, style), file_name(file.elf().path()), explain(reason));
 }
@@ -95,6 +96,24 @@ std::string describe_long_stretch(ModuleFile& file, std::size_t caller,
       "the self time of {} in {} may hide slow calls of {}, which could not be hooked; record with "
       "-t for samples that tell, or build with -fpatchable-function-entry=5",
       name_of(file, caller, style), file_name(file.elf().path()), fmt::join(names, ", "));
+}
+
+std::set<std::uint32_t> find_hooked_callees(const LoadedModule& module, std::size_t place) {
+  const planner::ModuleFacts& facts = module.file->facts();
+  std::set<std::uint32_t> callees;
+  for (const planner::Call& call : facts.calls_of(facts.functions[place])) {
+    const Choice* const callee = call.is_tail == 0 ? module.choice_called_by(call) : nullptr;
+    if (callee != nullptr && callee->fate == Fate::kHooked) callees.insert(callee->info.function);
+  }
+  return callees;
+}
+
+std::string describe_missing_caller(ModuleFile& file, std::size_t caller, std::size_t place,
+                                    symbols::DemangleStyle style) {
+  return fmt::format(
+      "slow calls of {} in {} may be missing below {}, as it could not be hooked; build it with "
+      "-fpatchable-function-entry=5",
+      name_of(file, place, style), file_name(file.elf().path()), name_of(file, caller, style));
 }
 
 }  // namespace mixtrace::recorder

@@ -26,4 +26,10 @@ std::string describe_long_stretch(ModuleFile& file, std::size_t caller,
                                   const std::set<std::size_t>& places,
                                   symbols::DemangleStyle style);
 
+// The ids of the hooked functions and library calls that a place calls, other than by a last jump.
+std::set<std::uint32_t> find_hooked_callees(const LoadedModule& module, std::size_t place);
+// For a caller of `place` below which one of those has been slow.
+std::string describe_missing_caller(ModuleFile& file, std::size_t caller, std::size_t place,
+                                    symbols::DemangleStyle style);
+
 }  // namespace mixtrace::recorder

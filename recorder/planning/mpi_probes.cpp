@@ -47,10 +47,15 @@ bool has_mpi_library(const ModuleList& all) {
   });
 }
 
-bool is_mpi_call(const LoadedModule& module, std::string_view name) {
+bool is_mpi_name(std::string_view name) {
   if (name.starts_with("PMPI")) name.remove_prefix(1);
   const bool is_fortran = name.starts_with("mpi_") && name.ends_with('_');
-  if (!is_fortran && !name.starts_with("MPI_") && !name.starts_with("MPIX_")) return false;
+  return is_fortran || name.starts_with("MPI_") || name.starts_with("MPIX_");
+}
+
+bool is_mpi_call(const LoadedModule& module, std::string_view name) {
+  if (!is_mpi_name(name)) return false;
+  if (name.starts_with("PMPI")) name.remove_prefix(1);
   const symbols::ElfFile& elf = module.file->elf();
   return !is_runtime_library(elf.soname(), elf.path()) && elf.find_exports(name).empty() &&
          elf.find_exports("PMPI_Init").empty();

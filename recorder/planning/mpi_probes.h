@@ -17,6 +17,8 @@ bool bind_mpi_helpers(LoadedModule& module);
 // Of any ABI.
 bool has_mpi_library(const ModuleList& all);
 
+bool is_mpi_name(std::string_view name);
+
 // Whether this import of the module is a use of MPI, in C or Fortran. The calls by which MPI's own
 // libraries, or a profiling layer, serve such a use are none.
 bool is_mpi_call(const LoadedModule& module, std::string_view name);

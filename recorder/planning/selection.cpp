@@ -287,9 +287,6 @@ Choice Selector::choose_function(LoadedModule& module, std::size_t index, bool i
   const bool is_small = symbol.size != 0 && symbol.size < config_.filters.min_size;
   if (is_always_too_small(choice.rule) || (is_small && !is_profiled && !is_reported)) return choice;
   if (choice.rule.has(FunctionRule::kRecover)) choice.info.flags |= SiteInfo::kEntryOnly;
-  // Where its first half was inlined, this records one level too many, and so loses nothing.
-  if (limits_depth(config_) && !choice.rule.is_named() && symbols::is_split_part(symbol.name))
-    choice.rule.flags |= FunctionRule::kSplitPart;
   choice.fate = is_reported ? Fate::kReported : Fate::kHooked;
   if (!is_reported && (facts.obstacle != Obstacle::kNone || is_unwinder_internal(symbol.name))) {
     choice.fate = Fate::kSkipped;
@@ -418,6 +415,18 @@ std::optional<FunctionRule> Selector::rule_for_reported(
     return std::nullopt;
   const FunctionRule rule = rule_for(module, symbol, function);
   return is_always_too_small(rule) ? std::nullopt : std::optional(rule);
+}
+
+// A hook may have dropped the call by a condition, which cannot be tested again.
+std::optional<FunctionRule> Selector::rule_for_pointer_call(const LoadedModule& caller,
+                                                            std::string_view symbol) const {
+  const filter::FunctionRef call{.symbol = symbol, .is_library_call = true};
+  if (config_.library_calls == LibraryCalls::kNone ||
+      patches_.match(caller.ref, call) == filter::PatchChoice::kUnpatch) {
+    return std::nullopt;
+  }
+  const FunctionRule rule = rules_->match(caller.ref, call);
+  return rule.has(FunctionRule::kCondition) ? std::nullopt : std::optional(rule);
 }
 
 std::optional<FunctionRule> Selector::rule_for_python(const filter::ModuleRef& module,

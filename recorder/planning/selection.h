@@ -29,6 +29,9 @@ class Selector {
   std::optional<protocol::FunctionRule> rule_for_reported(
       const LoadedModule& module, std::string_view symbol,
       const symbols::FunctionSymbol* function) const;
+  // Likewise, for a library call that is made through a pointer.
+  std::optional<protocol::FunctionRule> rule_for_pointer_call(const LoadedModule& caller,
+                                                              std::string_view symbol) const;
 
   // Nothing if -U excludes it.
   std::optional<protocol::FunctionRule> rule_for_python(const filter::ModuleRef& module,

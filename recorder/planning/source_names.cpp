@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 #include <unordered_set>
 
@@ -180,7 +181,8 @@ class Namer {
     return owner_in(name_of(*user.function));
   }
 
-  // Of several, the nearest: a compiler emits what it makes of a function next to that.
+  // Of several, the others have its owner inlined, and perhaps more owners. So it is the one that
+  // uses fewest. Of those, clang puts a region just after its owner, and a host is the smallest.
   User user_of(const FunctionSymbol& function) {
     if (!users_) find_users();
     const auto found = users_->find(function.address);
@@ -190,23 +192,30 @@ class Namer {
   void find_users() {
     users_.emplace();
     std::vector<std::uint64_t> targets;
+    std::unordered_set<std::uint64_t> regions;
     for (const FunctionSymbol& function : file_.functions()) {
-      if (function.name.find(".omp_") != kNone || is_internal_procedure(function.name))
+      if (function.name.find(".omp_") != kNone) regions.insert(function.address);
+      if (regions.contains(function.address) || is_internal_procedure(function.name))
         targets.push_back(function.address);
     }
     std::vector<planner::CodeReference> references;
+    std::unordered_map<std::uint64_t, std::tuple<std::size_t, bool, std::uint64_t>> best;
     for (const FunctionSymbol& function : file_.functions()) {
+      if (function.name.empty()) continue;
       references.clear();
       planner::find_references(file_.elf(), function, targets, references);
+      std::set<std::uint64_t> used;
+      for (const planner::CodeReference& reference : references) used.insert(reference.target);
       for (const auto [address, target] : references) {
-        const auto distance = [to = target](std::uint64_t from) {
-          return std::max(from, to) - std::min(from, to);
-        };
-        User& user = (*users_)[target];
-        if (target != function.address && !function.name.empty() &&
-            (user.function == nullptr || distance(address) < distance(user.address))) {
-          user = {&function, address};
-        }
+        if (target == function.address) continue;
+        const std::uint64_t distance = std::max(address, target) - std::min(address, target);
+        const bool is_region = regions.contains(target);
+        const std::tuple rank(used.size(), is_region && address > target,
+                              is_region ? distance : function.size);
+        const auto [entry, is_new] = best.try_emplace(target, rank);
+        if (!is_new && rank >= entry->second) continue;
+        entry->second = rank;
+        (*users_)[target] = {&function, address};
       }
     }
   }

@@ -26,4 +26,10 @@ void HiddenCallWatch::note(std::span<const ShownFrame> frames, trace::Nanos time
   }
 }
 
+void HiddenCallWatch::note_slow(std::span<const ShownFrame> frames) {
+  for (const ShownFrame& shown : frames) {
+    if (!shown.is_traced) modules_.note_slow_call(shown.function->id);
+  }
+}
+
 }  // namespace mixtrace::recorder

@@ -23,6 +23,8 @@ class HiddenCallWatch {
 
   // For each sample of the thread that `runs` belong to.
   void note(std::span<const ShownFrame> frames, trace::Nanos time, std::vector<Run>& runs);
+  // For a stack that is known to have lasted that long.
+  void note_slow(std::span<const ShownFrame> frames);
 
  private:
   ModuleService& modules_;

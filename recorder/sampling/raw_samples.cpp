@@ -18,7 +18,7 @@ bool RawSampleReader::add(trace::Nanos time, protocol::SampleKind kind, std::str
 
 bool RawSampleReader::add_bare_time(protocol::SampleKind kind, std::string_view bytes) {
   protocol::SampleHead head{.shared = static_cast<std::uint32_t>(depth_)};
-  if (kind > protocol::SampleKind::kAsLast || bytes.size() != sizeof head.cpu_nanos) return false;
+  if (kind > protocol::SampleKind::kWait || bytes.size() != sizeof head.cpu_nanos) return false;
   std::memcpy(&head.cpu_nanos, bytes.data(), sizeof head.cpu_nanos);
   batch_.samples.push_back({time_, head, 0, kind});
   return true;

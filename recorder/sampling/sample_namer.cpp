@@ -52,6 +52,12 @@ std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thre
     thread.described = std::min(thread.described, thread.steps.size());
     for (std::size_t count = 0; count < entry_count; count++) thread.steps.push_back({*entry++});
     if (head.cpu_nanos == 0) continue;
+    if (kind == protocol::SampleKind::kWait) {
+      if (!modules_.has_hiding_places()) continue;
+      describe_steps(thread, time);
+      hidden_calls_.note_slow(builder_.build(thread.steps, 0, filters));
+      continue;
+    }
     if (kind == protocol::SampleKind::kAsLast) {
       if (!thread.last_sample) continue;
       samples.push_back(*thread.last_sample);

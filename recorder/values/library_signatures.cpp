@@ -146,6 +146,7 @@ constexpr Family kFamilies[] = {
     {"p s s", "p", "dlvsym"},
     {"p", "int", "dlclose"},
     {"", "s", "dlerror"},
+    {"", "int", "setjmp _setjmp sigsetjmp __sigsetjmp getcontext"},
     // Threads and signals.
     {"p p p p", "int", "pthread_create"},
     {"d p", "int", "pthread_join"},

@@ -44,3 +44,24 @@ def test_without_samples_a_long_stretch_in_its_caller_tells(box, app, options):
     for text in said(box.transparent(f"-P. {options}", app, "long")):
         assert "self time of run in app may hide slow calls of slow_loop, which" in text
         assert "unused_loop" not in text
+
+
+NAP = {
+    "x86_64": "push %rdi; .cfi_adjust_cfa_offset 8; call rest; pop %rdi; .cfi_adjust_cfa_offset -8;"
+    " dec %rdi; jnz nap; ret",
+    "aarch64": "stp x0, x30, [sp, -16]!; .cfi_adjust_cfa_offset 16; .cfi_offset 30, -8; bl rest;"
+    " ldp x0, x30, [sp], 16; .cfi_adjust_cfa_offset -16; .cfi_restore 30;"
+    " subs x0, x0, 1; b.ne nap; ret",
+}[MACHINE]
+
+
+@pytest.mark.parametrize("options", ["", "-t 1ms", "-t 1ms --no-libcall", "-t 1ms --no-samples"])
+def test_one_that_sleeps_is_named(box, options):
+    source = f"""
+        asm(".text; .globl nap; .type nap, %function; nap: .cfi_startproc; {NAP};"
+            ".cfi_endproc; .size nap, . - nap");
+        void rest(void) {{ usleep(20000); }}
+        int main(void) {{ nap(1); return 0; }}"""
+    for text in said(box.transparent(f"-P. {options}", box.compile(SOURCE + source, "-O0 -w"))):
+        assert "slow calls of nap in app may be missing" in text
+        assert "_loop" not in text

@@ -114,3 +114,34 @@ def test_lammps_waits_in_mpi_for_no_longer_than_its_own_timers_say(box):
     # Setting up comes before its timers, and sends a few messages too.
     calls = [call for call in trace.calls("--rank 0") if call.name == "MPI_Send"]
     assert sum(call.seconds for call in calls[len(calls) // 4 :]) <= 2 * float(average)
+
+
+BY_POINTER = """
+    #include <dlfcn.h>
+    #include <mpi.h>
+    int (*volatile barrier)(MPI_Comm) = MPI_Barrier;
+    #define KEPT __attribute__((noinline))
+    KEPT int direct(void) { return MPI_Barrier(MPI_COMM_WORLD); }
+    KEPT int called(void) { return barrier(MPI_COMM_WORLD) + 1; }
+    KEPT int jumped_to(void) { return barrier(MPI_COMM_WORLD); }
+    KEPT int looked_up(void) {
+      int value = 0;
+      __typeof__(MPI_Bcast)* const broadcast = dlsym(RTLD_DEFAULT, "MPI_Bcast");
+      return broadcast(&value, 1, MPI_INT, 0, MPI_COMM_WORLD);
+    }
+    KEPT int work(void) { return direct() + called() + jumped_to() + looked_up() - 1; }
+    int main(void) { return MPI_Init(0, 0) + work() + MPI_Finalize(); }"""
+
+
+@pytest.mark.parametrize(("mpi", "flags"), [(OPEN_MPI, "-fno-pie -no-pie"), (MPICH, "")])
+def test_a_call_through_a_pointer_shows_once(box, mpi, flags):
+    app = box.compile(BY_POINTER, f"-O2 -D_GNU_SOURCE {flags} -ldl", compiler=mpi.compiler[0])
+
+    def tree(options):
+        trace = launch(box, mpi, traced(f"-P. --no-sched {options}", app))
+        trace.run.ok()
+        return trace.tree("-F work -N dlsym")
+
+    expected = "work{direct{B} called{B} jumped_to{B} looked_up{MPI_Bcast}}"
+    assert tree("") == expected.replace("{B}", "{MPI_Barrier}")
+    assert tree("-N MPI_Bcast -U MPI_Barrier@plt") == "work{direct called jumped_to looked_up}"

@@ -80,6 +80,17 @@ def test_a_part_uses_no_level_of_depth(box, app):
     assert box.record("-P. -F refresh -D 2", app).tree() == expected
     assert box.record("-P. -D 4", app).tree("-F refresh") == expected
     assert "getppid" not in box.record("-P.", app).counts("-D 3")
+    assert "getppid" not in box.record("-P. -D 3", app).counts()
+    assert box.record("-P. -T work@depth=3", app).tree("-F refresh") == expected
+    assert "getppid" not in box.record("-P. -T work@depth=2", app).counts()
+
+
+@pytest.mark.parametrize("options", ["", "-a"])
+def test_the_summary_and_the_raw_dump_count_a_split_call_once(box, app, options):
+    trace = box.record(f"{CALLS} --no-sched {options}", app)
+    counts = trace.counts()
+    assert f"; {counts.total()} calls kept" in trace.run.stderr
+    assert trace.view("dump").stdout.count("[entry] refresh(") == counts["refresh"] == 4
 
 
 def test_lambdas_are_told_apart(box, app):
@@ -233,3 +244,40 @@ def test_folded_functions_show_and_answer_to_all_their_names(box):
     for name in "energy", "kinetic_energy", both:
         assert trace.counts(f"-F '{name}'") == {both: 2}
         assert box.record(f"-P '{name}' --no-libcall", app, data="one").counts() == {both: 2}
+
+
+def test_a_region_is_not_named_after_a_caller_that_has_its_owner_inlined(box):
+    source = """
+        volatile int sink;
+        void relax(int n) {
+        #pragma omp parallel for num_threads(2)
+          for (int i = 0; i < n; i++) sink++;
+          sink = sink * n, sink = sink / n, sink = sink ^ n, sink = sink - n, sink = sink + n;
+        }
+        int main(int argc, char** argv) { relax(argc); }"""
+    app = box.compile(source, "-O2 -fopenmp", compiler="clang")
+    assert box.record(CALLS, app, env=PASSIVE).counts()["relax::omp_region#0"] == 2
+
+
+def test_a_procedure_is_not_named_after_a_caller_that_has_its_host_inlined(box):
+    (box.path / "grid.f90").write_text("""
+        module grid
+          real, volatile :: sink = 1
+        contains
+          subroutine sweep(n)
+            call row(n); call row(n + 1)
+          contains
+            subroutine row(j)
+              if (sink < 0) print *, j, sink
+              if (sink < -5) print *, sink, j
+            end
+          end
+          subroutine driver(n)
+            call sweep(n); call sweep(n + 2)
+          end
+        end
+        use grid
+        call driver(1)
+        end""")
+    box.run("gfortran", "-O2", "grid.f90", "-o", "app").ok()
+    assert box.record(CALLS, "./app").counts()["grid::sweep::row"] == 4

@@ -42,7 +42,8 @@ def test_each_ends_where_it_returns(box, compiler, flags):
 
 def test_each_shows_its_result(box):
     options = "-P. -R who_calls|_setjmp|getcontext@retval/i32 -R load|dlopen@retval/p"
-    text = box.transparent(options, build(box, "-O2")).replay()
+    app = build(box, "-O2")
+    text = box.transparent(options, app).replay()
     for line in (
         "who_calls() = 41;",
         "getcontext() = 0;",
@@ -51,6 +52,8 @@ def test_each_shows_its_result(box):
     ):
         assert line in text
     assert re.search(r"dlopen\(\) = (0x\w+);\n.*\} = \1; /\* load \*/", text)
+    text = box.transparent("-P. -a", app).replay()
+    assert "_setjmp() = 0;" in text and "getcontext() = 0;" in text
 
 
 @pytest.mark.parametrize("options", ["-t 1ms", "-t 1ms --no-samples", "-P .@libc.so -t 1ms", "-l"])

@@ -196,6 +196,8 @@ def test_a_range_inside_a_wait_has_just_its_own_length_of_everything(jobs):
     totals = {row["function"]: row["total_ns"] for row in rows(job, options)}
     assert (totals["main"], totals["solve"], totals["usleep"]) == (2 * MS, 2 * MS, MS)
     assert [row["total_ns"] for row in rows(job, f"--task {options}")] == [MS, MS]
+    lives = job.view("graph", f"--task -f total {options}").stdout
+    assert set(re.findall(r"(\S+ +\w+) : ", lives)) == {"1.000 ms"}
     assert [row["total_ns"] for row in rows(job, f"--regions {options}")] == [2 * MS]
     assert [row["duration_ns"] for row in rows(job, f"--async {options}")] == [MS]
     waits = rows(job, f"--waits {options}")
@@ -282,3 +284,40 @@ def test_the_summary_of_a_trace_that_lost_a_file_does_not_say_kept(box):
         int main(void) { return system("rm trace.data/tables.dat"); }"""
     summary = box.record("-P.", box.compile(source)).run.ok().stderr
     assert "were deleted or moved" in summary and " kept" not in summary
+
+
+HALO = """#include <mpi.h>
+    #include <unistd.h>
+    int rank, value;
+    void halo(void) {
+      MPI_Sendrecv_replace(&value, 1, MPI_INT, !rank, 0, !rank, 0, MPI_COMM_WORLD,
+                           MPI_STATUS_IGNORE);
+    }
+    void to_self(void) {
+      MPI_Sendrecv_replace(&value, 1, MPI_INT, rank, 0, rank, 0, MPI_COMM_WORLD, MPI_STATUS_IGNORE);
+    }
+    void solve(void) {
+      usleep(100000 * (1 + rank));
+      halo();
+      for (int i = 0; i < 20; i++) to_self();
+    }
+    int main(void) {
+      MPI_Init(0, 0);
+      MPI_Comm_rank(MPI_COMM_WORLD, &rank);
+      solve();
+      MPI_Finalize();
+    }"""
+
+
+def test_messages_are_not_chosen_by_calls_that_were_not_kept(box):
+    app = box.compile(HALO, compiler="mpicc.openmpi")
+    job = record_job(box, 2, "-P. -t 50ms", app)
+    assert sorted(row["count"] for row in rows(job, "--messages -F solve")) == [1, 1, 20, 20]
+    for option in "-F", "-N":
+        result = box.mixtrace("report", "-d", job.directory, "--messages", option, "to_self")
+        assert result.status == 1 and "cannot choose messages by to_self" in result.stderr
+    assert any(row["caller"] == "halo" for row in rows(job, "--waits -N to_self"))
+    assert "cannot choose messages by to_self" in json.dumps(page_data(job, "-F to_self"))
+
+    job = record_job(box, 2, "-P. -t 50ms -T to_self@trace", app, data="all.data")
+    assert [row["count"] for row in rows(job, "--messages -F to_self")] == [20, 20]

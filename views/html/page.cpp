@@ -188,13 +188,21 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
     html::add_flames_by_rank(findings, config.selection, workers);
   }
   const analysis::SelectedCalls selected(scope, findings.messages);
-  findings.traffic = analysis::sum_traffic(findings.messages, selected);
-  if (findings.messages.logs.size() > 1) {
+  std::vector<std::string> refusals;
+  const auto can_tell = [&](analysis::SelectedCalls::Subject subject) {
+    const std::optional<Error> error = refuse_selection(scope, selected, subject);
+    if (error) refusals.emplace_back(error->what());
+    return !error;
+  };
+  if (can_tell(analysis::SelectedCalls::Subject::kMessages))
+    findings.traffic = analysis::sum_traffic(findings.messages, selected);
+  if (findings.messages.logs.size() > 1 && can_tell(analysis::SelectedCalls::Subject::kWaits)) {
     findings.waits = analysis::report_waits(scope, findings.messages, selected);
   }
   findings.topics = html::find_topics(scope, names, findings.overview);
   findings.listings = html::find_listings(scope, names, workers);
   findings.caveats = html::list_caveats(findings, config);
+  findings.caveats.insert(findings.caveats.begin(), refusals.begin(), refusals.end());
 
   constexpr std::size_t kLongestTitle = 255;
   out.write(html::kBeforeTitle);

@@ -6,6 +6,7 @@
 #include <map>
 #include <tuple>
 
+#include "analysis/function_names.h"
 #include "analysis/mpi/selected_calls.h"
 #include "analysis/mpi/waits.h"
 #include "utils/log.h"
@@ -56,14 +57,18 @@ void check_ranks(const MessageLog& messages, const RankSet& ranks) {
               "the trace has MPI calls of " + present.in_words(), "choose among those");
 }
 
+using Subject = analysis::SelectedCalls::Subject;
+
 // The MPI calls of one trace, and what the options choose of them.
 struct Source {
-  Source(const analysis::Scope& of_trace, const RankSet& of_rows)
+  Source(const analysis::Scope& of_trace, const RankSet& of_rows, Subject subject)
       : scope(of_trace),
         ranks(of_rows),
         messages(analysis::read_messages(scope.reader())),
         selected(scope, messages) {
     check_ranks(messages, ranks);
+    if (std::optional<Error> error = refuse_selection(scope, selected, subject))
+      throw Error(*error);
   }
 
   const analysis::Scope& scope;
@@ -71,8 +76,6 @@ struct Source {
   const MessageLog messages;
   const analysis::SelectedCalls selected;
 };
-
-enum class Subject : bool { kMessages, kWaits };
 
 // `traces` is null outside a diff.
 void warn_of_gaps(const Source& source, Subject subject, const Comparison* traces = nullptr) {
@@ -372,9 +375,22 @@ std::string selection_gap(const analysis::Scope& scope) {
   const Nanos least = scope.metadata().start.time_filter;
   if (least == 0 || !scope.selects_by_callers()) return {};
   return fmt::format(
-      "calls shorter than {} were not recorded (-t), so -F and -N miss the MPI calls that those "
-      "made; to keep them all, record with -T FUNCTION@trace",
+      "calls shorter than {} were not recorded (-t), so -F and -N miss any MPI calls of those that "
+      "no sample has shown; to keep them all, record with -T FUNCTION@trace",
       duration_words(least));
+}
+
+std::optional<Error> refuse_selection(const analysis::Scope& scope,
+                                      const analysis::SelectedCalls& selected, Subject subject) {
+  const std::optional<trace::FunctionId> function = selected.find_obstacle(subject);
+  if (!function) return std::nullopt;
+  analysis::FunctionNames names(scope.metadata(), scope.demangle());
+  return Error(
+      fmt::format("cannot choose {} by {}", subject == Subject::kWaits ? "waits" : "messages",
+                  printable(names.of(*function))),
+      "it has called MPI in calls that the recording did not keep",
+      "choose by a slower function, an MPI function or -r; or record with -T FUNCTION@trace, and a "
+      "-P that covers it");
 }
 
 std::string wait_kind_name(analysis::WaitKind kind) {
@@ -397,7 +413,7 @@ std::vector<WaitReport::PathRow> sum_by_cause(const WaitReport& report) {
 void report_messages(const trace::Reader& reader, const ReportConfig& config, const RankSet& ranks,
                      Output& out) {
   const analysis::Scope scope(reader, config.selection);
-  const Source source(scope, ranks);
+  const Source source(scope, ranks, Subject::kMessages);
   traffic_table(source, config.format).print(config.format, out);
   if (config.format == TableFormat::kText) {
     print_collectives(collective_table(source), out);
@@ -411,7 +427,7 @@ void report_messages(const trace::Reader& reader, const ReportConfig& config, co
 void report_waits(const trace::Reader& reader, const ReportConfig& config, const RankSet& ranks,
                   Output& out) {
   const analysis::Scope scope(reader, config.selection);
-  const Source source(scope, ranks);
+  const Source source(scope, ranks, Subject::kWaits);
   const WaitReport report = find_waits(source);
   if (config.format == TableFormat::kText) {
     print_waits_as_text(report, out);
@@ -424,7 +440,8 @@ void report_waits(const trace::Reader& reader, const ReportConfig& config, const
 
 void diff_messages(const Comparison& traces, const ReportConfig& config, const RankSet& ranks,
                    Output& out) {
-  const Source base(traces.base(), ranks), other(traces.other(), ranks);
+  const Source base(traces.base(), ranks, Subject::kMessages),
+      other(traces.other(), ranks, Subject::kMessages);
   traces.print_header(config.format, out);
   diff_tables(traffic_table(base, config.format), traffic_table(other, config.format), "bytes",
               config)
@@ -440,7 +457,8 @@ void diff_messages(const Comparison& traces, const ReportConfig& config, const R
 
 void diff_waits(const Comparison& traces, const ReportConfig& config, const RankSet& ranks,
                 Output& out) {
-  const Source base(traces.base(), ranks), other(traces.other(), ranks);
+  const Source base(traces.base(), ranks, Subject::kWaits),
+      other(traces.other(), ranks, Subject::kWaits);
   const WaitReport before = find_waits(base), after = find_waits(other);
   traces.print_header(config.format, out);
   if (config.format == TableFormat::kText) {

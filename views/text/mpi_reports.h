@@ -4,12 +4,15 @@
 // the rows; it is empty for all.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
+#include "analysis/mpi/selected_calls.h"
 #include "analysis/mpi/waits.h"
 #include "trace/rank.h"
 #include "trace/reader.h"
+#include "utils/error.h"
 #include "views/text/commands.h"
 #include "views/text/comparison.h"
 
@@ -33,6 +36,10 @@ std::vector<std::string> message_gaps(const analysis::MessageLog& messages);
 std::string clock_gap(const analysis::MessageLog& messages);
 // Empty unless -F or -N must do without the calls that the recording's -t has dropped.
 std::string selection_gap(const analysis::Scope& scope);
+// Nothing unless that is known to make the result wrong.
+std::optional<Error> refuse_selection(const analysis::Scope& scope,
+                                      const analysis::SelectedCalls& selected,
+                                      analysis::SelectedCalls::Subject subject);
 std::string wait_kind_name(analysis::WaitKind kind);
 // Longest first.
 std::vector<analysis::WaitReport::PathRow> sum_by_cause(const analysis::WaitReport& report);

@@ -128,10 +128,13 @@ void print_family(const std::vector<Node>& nodes, const Node& root,
 void task_graph(const trace::Reader& reader, const GraphConfig& config, Output& out) {
   const std::vector<Field> fields = choose_fields(kFields, config.fields, "all");
   // This view is about tasks, not calls: -t judges their lifetimes.
-  const analysis::Scope scope(reader,
-                              {.tids = config.selection.tids, .samples = config.selection.samples});
+  const analysis::Scope scope(reader, {.tids = config.selection.tids,
+                                       .range = config.selection.range,
+                                       .samples = config.selection.samples});
   std::vector<TaskRow> rows = analysis::report_tasks(scope, usable_cpus());
-  const std::vector<Node> nodes = arrange(reader, rows, config.selection.min_duration);
+  const std::vector<Node> nodes =
+      arrange(reader, rows,
+              std::max<trace::Nanos>(config.selection.min_duration, scope.has_range() ? 1 : 0));
 
   out.write("========== TASK GRAPH ==========\n");
   for (const Field& field : fields) {

@@ -4,11 +4,15 @@
 #include <array>
 #include <utility>
 
+#include "libmcount/call_stack.h"
+#include "libmcount/labels.h"
 #include "libmcount/probes/async/requests.h"
 #include "libmcount/probes/io/invocation.h"
 #include "libmcount/probes/mpi/invocation.h"
 #include "libmcount/ticks/look.h"
 #include "protocol/mpi_io_calls.h"
+#include "protocol/mpi_origin.h"
+#include "runtime/stack.h"
 
 namespace mixtrace::runtime::mpi {
 namespace {
@@ -58,19 +62,72 @@ int probe(const Invocation& call) {
   }
 }
 
-// A call that is kept may have met no tick. See analysis/sampled_callers.h.
-void sample_if_slow(Ticks begin) {
-  constexpr int kLongerThanLook = 100;  // Microseconds.
-  const Ticks duration = read_clock() - begin;
-  if (duration < process.settings.min_duration / 2 || duration < rough_ticks(kLongerThanLook))
-    return;
-  if (const ThreadAccess thread(as_word(&begin)); thread) sample_callers(*thread);
+// Whether it is the 1st, 4th, 16th or 64th call from its place. A place is a hash of what is at
+// hand, and threads may race for a count.
+bool is_due_at_call_site(const Thread& thread, Word return_address, Word stack_pointer) {
+  constexpr int kHashBits = 13, kCallers = 3;
+  constexpr Word kMixer = 0x9e3779b97f4a7c15;
+  static constinit std::atomic<std::uint8_t> counts[1 << kHashBits] = {};
+  Word hash = (return_address * kMixer + stack_pointer) * kMixer;
+  const Frame* call = thread.top;
+  for (int count = 0; count < kCallers && call != &thread.root; count++, call = call->parent)
+    hash = (hash + call->return_address) * kMixer;
+  std::atomic<std::uint8_t>& stored = counts[hash >> (64 - kHashBits)];
+  const int count = stored.load(std::memory_order_relaxed) + 1;
+  if (count > 64) return false;
+  stored.store(count, std::memory_order_relaxed);
+  return count == 1 || count == 4 || count == 16 || count == 64;
 }
 
-int dispatch(const Invocation& call) {
-  const Ticks begin = process.takes_ticks ? read_clock() : 0;
-  const int result = async::follows_requests() ? async::follow_requests(call, probe) : probe(call);
-  if (begin != 0) sample_if_slow(begin);
+// A call that is kept may have met no tick; see analysis/sampled_callers.h. And a few from each
+// place tell which short calls make calls of MPI; see analysis/mpi/selected_calls.h.
+void sample_if_telling(Ticks begin, Word return_address) {
+  constexpr int kLongerThanLook = 100;  // Microseconds.
+  const Ticks duration = read_clock() - begin;
+  const ThreadAccess thread(as_word(&begin));
+  if (!thread) return;
+  if ((duration >= process.settings.min_duration / 2 && duration >= rough_ticks(kLongerThanLook)) ||
+      is_due_at_call_site(*thread, return_address, as_word(&begin))) {
+    sample_callers(*thread);
+  }
+}
+
+// Returns whether it has begun a call, whose key is the address of `call`.
+bool begin_call_if_unhooked(const Invocation& call, std::size_t place, Word return_address) {
+  const Word key = as_word(&call);
+  const ThreadAccess thread(key);
+  if (!thread) return false;
+  const Frame& top = *(*thread).top;
+  const bool is_jump = returns_to_hook(return_address) ||
+                       (top.kind == FrameKind::kEntryOnly && top.return_address == return_address);
+  const SiteInfo info = find_label(__builtin_bit_cast(
+      Word, protocol::MpiOrigin{is_jump ? top.info.function : return_address, place, is_jump}));
+  if (info.function == 0) return false;
+  begin_call(*thread, {.info = info,
+                       .kind = FrameKind::kReported,
+                       .stack_pointer = key,
+                       .return_address = return_address,
+                       .anchor = 0,
+                       .body = key});
+  return true;
+}
+
+int probe_with_requests(const Invocation& call) {
+  return async::follows_requests() ? async::follow_requests(call, probe) : probe(call);
+}
+
+// With ticks, a call that has passed no hook may be a resting one, and samples see them all.
+int dispatch(const Invocation& call, std::size_t place, Word return_address) {
+  if (process.takes_ticks) {
+    const Ticks begin = read_clock();
+    const int result = probe_with_requests(call);
+    sample_if_telling(begin, return_address);
+    return result;
+  }
+  const bool has_begun = begin_call_if_unhooked(call, place, return_address);
+  const int result = probe_with_requests(call);
+  if (!has_begun) return result;
+  if (const ThreadAccess thread(as_word(&call)); thread) end_reported_call(*thread, as_word(&call));
   return result;
 }
 
@@ -104,7 +161,8 @@ struct alignas(StandIn) Entry<kPlace, std::index_sequence<kIndex...>> {
   }
   static int stand_in(Argument<kIndex>... words) {
     Word arguments[] = {words..., 0};
-    return dispatch({kFunctions[kPlace], arguments, call_library});
+    return dispatch({kFunctions[kPlace], arguments, call_library}, kPlace,
+                    machine::without_signature(as_word(__builtin_return_address(0))));
   }
 
   protocol::Binding binding = kBinding;
