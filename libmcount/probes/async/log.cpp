@@ -18,19 +18,28 @@ void write(const Tracker& tracker, Ticks time, PathId path, const AsyncRecord& r
               is_definition ? Tracker::Keeping::kForGood : Tracker::Keeping::kUntilNoRoom);
 }
 
-// The first start from a place waits for the recorder to look it up, since `entered`. That is no
-// part of this operation, and no work that overlaps the others.
-void write_start(const Tracker& tracker, Ticks entered, PathId path, const AsyncRecord& record) {
+void write_pause(const Tracker& tracker, Ticks entered, Ticks now) {
   constexpr Ticks kPausesPerMillisecond = 50;  // Any lookup takes longer than one of these.
-  const Ticks now = read_clock();
   if (now > entered + ledger::shape().ticks_per_millisecond / kPausesPerMillisecond) {
     write(tracker, entered, PathId{}, {.kind = AsyncKind::kWaitBegins});
     write(tracker, now, PathId{}, {.kind = AsyncKind::kWaitEnds});
   }
+}
+
+// The first start from a place waits for the recorder to look it up, since `entered`. That is no
+// part of this operation, and no work that overlaps the others.
+void write_start(const Tracker& tracker, Ticks entered, PathId path, const AsyncRecord& record) {
+  const Ticks now = read_clock();
+  write_pause(tracker, entered, now);
   write(tracker, now, path, record);
 }
 
 }  // namespace
+
+void log_pause(Ticks entered) {
+  const Ticks now = read_clock();
+  if (const Tracker tracker(call_site()); tracker) write_pause(tracker, entered, now);
+}
 
 void log(Ticks time, AsyncRecord record, const char* name, const char* error) {
   const Tracker tracker(call_site());

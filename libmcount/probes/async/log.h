@@ -18,5 +18,8 @@ void log(protocol::Ticks time, AsyncRecord record, const char* name = nullptr,
 void log_start(AsyncRecord record, const char* name = nullptr);
 void log_insertion(AsyncRecord record, const char* name, const char* file, const char* function);
 
+// The thread may have waited for the recorder since `entered`.
+void log_pause(protocol::Ticks entered);
+
 }  // namespace mixtrace::runtime::async
 #pragma GCC visibility pop

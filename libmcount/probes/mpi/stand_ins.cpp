@@ -6,6 +6,7 @@
 
 #include "libmcount/call_stack.h"
 #include "libmcount/labels.h"
+#include "libmcount/probes/async/log.h"
 #include "libmcount/probes/async/requests.h"
 #include "libmcount/probes/io/invocation.h"
 #include "libmcount/probes/mpi/invocation.h"
@@ -124,7 +125,9 @@ int dispatch(const Invocation& call, std::size_t place, Word return_address) {
     sample_if_telling(begin, return_address);
     return result;
   }
+  const Ticks entered = async::follows_requests() ? read_clock() : 0;
   const bool has_begun = begin_call_if_unhooked(call, place, return_address);
+  if (entered != 0) async::log_pause(entered);
   const int result = probe_with_requests(call);
   if (!has_begun) return result;
   if (const ThreadAccess thread(as_word(&call)); thread) end_reported_call(*thread, as_word(&call));
