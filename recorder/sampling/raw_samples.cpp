@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "trace/limits.h"
 
@@ -11,9 +12,14 @@ using protocol::StackEntry;
 
 bool RawSampleReader::add(trace::Nanos time, protocol::SampleKind kind, std::string_view bytes,
                           std::uint32_t function_count) {
-  time_ = std::max(time_, time);
-  return kind == protocol::SampleKind::kStack ? add_stack(bytes, function_count)
-                                              : add_bare_time(kind, bytes);
+  const trace::Nanos earlier = std::exchange(time_, std::max(time_, time));
+  const bool is_valid = kind == protocol::SampleKind::kStack ? add_stack(bytes, function_count)
+                                                             : add_bare_time(kind, bytes);
+  // One that is never stored must not hold back the next, which may be dated before it.
+  if (is_valid &&
+      (kind == protocol::SampleKind::kWait || batch_.samples.back().head.cpu_nanos == 0))
+    time_ = earlier;
+  return is_valid;
 }
 
 bool RawSampleReader::add_bare_time(protocol::SampleKind kind, std::string_view bytes) {
