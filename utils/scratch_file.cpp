@@ -1,6 +1,7 @@
 #include "utils/scratch_file.h"
 
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -39,6 +40,13 @@ bool ScratchFile::open() {
 }
 
 void ScratchFile::append(std::span<const std::byte> bytes) {
+  // A write beyond the limit would end this process with a signal, and without a word.
+  if (rlimit limit{};
+      ::getrlimit(RLIMIT_FSIZE, &limit) == 0 && size_ + bytes.size() > limit.rlim_cur) {
+    throw Error("cannot keep working data in " + scratch_directory(),
+                "it has reached the limit on the size of a file",
+                "raise `ulimit -f`, or select less of the trace");
+  }
   if (!write_all(file_.get(), {reinterpret_cast<const char*>(bytes.data()), bytes.size()}))
     fail(errno);
   size_ += bytes.size();
