@@ -11,8 +11,7 @@ import pytest
 
 import planted
 from bench.environment import MIXTRACE, SOURCE
-from kernel_rows import without_scheduler_rows
-from support import CXX_COMPILERS, EMULATED, Trace, await_condition
+from support import CXX_COMPILERS, EMULATED, Trace, await_condition, parse_replay
 
 # qemu-user has no perf, and two of the kernel's ticks may take 20 ms.
 THRESHOLD_MICROS = 20_000 if EMULATED else 1_000
@@ -155,9 +154,8 @@ def kill_once_replay_shows(box, app, *stack):
     pid = int(await_condition(recorder.output, "the program to hang"))
 
     def shows_stack():
-        return re.search(
-            r".*\n.*".join(stack), without_scheduler_rows(box.mixtrace("replay").stdout)
-        )
+        calls = parse_replay(box.mixtrace("replay").stdout)
+        return any(tuple(call.stack()[-len(stack) :]) == stack for call in calls)
 
     await_condition(shows_stack, "a checkpoint")
     os.kill(pid, signal.SIGKILL)

@@ -110,10 +110,10 @@ def test_the_package_has_them(trace, monkeypatch):
     with pytest.warns(mixtrace.TraceWarning):
         report, tree, kept = opened.report(), opened.tree(), opened.select(samples=False).report()
     assert {row.name: (row.self_ns, row.sampled_ns) for row in report} == {
-        name: (row["self_ns"], row["sampled_ns"]) for name, row in by_name(trace).items()
+        row["function"]: (row["self_ns"], row["sampled_ns"]) for row in rows(trace)
     }
     assert [tree[node.parent].name for node in tree if node.name == "push"] == ["step"]
-    assert [row.name for row in kept] == ["main"]
+    assert [row.name for row in kept if not is_scheduler_event(row.name)] == ["main"]
 
 
 def test_diff_finds_the_function_that_gained(box, app, trace):

@@ -263,6 +263,7 @@ def test_the_tree_of_callers_splits_self_time(tui):
 def test_the_flame_graph(tui):
     terminal = tui()
     terminal.press("F")
+    terminal.await_text("uftrace flame")
     assert "load" not in await_order(terminal, "main", "work", "nap", "usleep", "linux:schedule")
     walk(terminal, ("Down j", "work"))
     terminal.await_text("2.152 ms  99.6%  (1) work", "uftrace flame: tree.c [line:")
