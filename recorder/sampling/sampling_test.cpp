@@ -43,8 +43,11 @@ TEST(RawSamples, WhatAProgramHasScribbledIsRefusedWhole) {
 
 TEST(RawSamples, TimesAreMadePossible) {
   RawSampleReader reader;
+  ASSERT_TRUE(reader.add(20, protocol::SampleKind::kStack, bytes_of({.cpu_nanos = 1}, {kAddress}),
+                         kFunctionCount));
+  // This one is never stored, and so holds nothing back.
   ASSERT_TRUE(
-      reader.add(20, protocol::SampleKind::kStack, bytes_of({}, {kAddress}), kFunctionCount));
+      reader.add(30, protocol::SampleKind::kStack, bytes_of({.shared = 1}, {}), kFunctionCount));
   reader.take();
   ASSERT_TRUE(reader.add(10, protocol::SampleKind::kStack,
                          bytes_of({.cpu_nanos = 5, .system_nanos = 6, .shared = 1}, {}),
