@@ -25,7 +25,7 @@ bool leads_to(Object* entry, Object* callable) {
   if (entry == nullptr || entry == callable) return entry == callable;
   if (is_instance(entry, interpreter.property_type)) {
     return leads_to(member<Object*>(entry, 0), callable) ||
-           leads_to(member<Object*>(entry, sizeof entry), callable);
+           leads_to(member<Object*>(entry, sizeof(Object*)), callable);
   }
   const bool is_holder = type_of(entry) == interpreter.instance_method_type ||
                          equals(name_of_type(type_of(entry)), "staticmethod");
