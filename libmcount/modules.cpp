@@ -4,6 +4,7 @@
 #include <link.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "libmcount/bindings.h"
 #include "libmcount/channel.h"
@@ -35,7 +36,22 @@ constinit Module modules[protocol::kMaxModules];
 constinit std::atomic<std::uint32_t> slots_used{0};
 constinit std::atomic<std::uint32_t> generation{1};
 constinit Module* load_order[protocol::kMaxModules];
+constinit std::uint32_t first_free_slot = 0;  // Or one before it.
 constinit bool has_put_off_a_load = false;
+
+// The start of the loader's list, as the recorder has it too. The loader adds at the end, so only
+// the rest needs a look. It is empty unless we are sure to hear of each module that goes.
+struct Settled {
+  std::uint32_t count = 0;
+  const link_map* last = nullptr;
+  std::uint64_t epoch = 0;  // A forked child is another process to the recorder.
+
+  const link_map* rest() const { return last != nullptr ? last->l_next : _r_debug.r_map; }
+};
+constinit Settled settled;
+// A program that names _r_debug has a copy of it, whose state never changes.
+constinit bool has_seen_loader_adding = false, has_seen_loader_done = false;
+
 constinit char path_buffer[protocol::kMaxPath];
 constinit char send_buffer[2 * protocol::kMaxPath];
 
@@ -66,7 +82,7 @@ Module* find_known(const link_map& map, std::uint64_t caller, std::uint32_t hint
 }
 
 Module* add_module(const link_map& map) {
-  std::uint32_t slot = 0;
+  std::uint32_t& slot = first_free_slot;
   while (slot < slots_used && modules[slot].loaded) slot++;
   if (slot == protocol::kMaxModules) return nullptr;
   modules[slot] = {.bias = map.l_addr,
@@ -85,6 +101,7 @@ void forget_unseen_modules() {
       const AppliedPlan plan = module.plan;
       forget_code(module.dynamic_address);
       module = {};
+      first_free_slot = std::min(first_free_slot, slot);
       generation++;
       forget_rests(plan);
       forget_labels(plan.begin, plan.end);
@@ -97,8 +114,7 @@ void forget_unseen_modules() {
   }
 }
 
-// An MPI program loads a hundred plugins one by one, and each request lists all modules. So entries
-// are gathered, and sent with one system call.
+// A request may list hundreds of modules. So entries are gathered, and sent with one system call.
 class EntrySender {
  public:
   explicit EntrySender(Channel& channel) : channel_(channel) {}
@@ -137,18 +153,24 @@ class EntrySender {
 
 void request_plans(std::uint32_t count, bool is_start, bool may_be_running) {
   Channel channel(protocol::RequestType::kModules, process.settings.process);
-  channel.send(protocol::ModuleList{count, may_be_running ? current_tid() : 0});
-  const link_map* map = _r_debug.r_map;
+  channel.send(protocol::ModuleList{count, settled.count, may_be_running ? current_tid() : 0});
+  const Settled before = std::exchange(settled, {});
+  const link_map* last = nullptr;
   {
     EntrySender sender(channel);
-    for (std::uint32_t i = 0; i < count && map != nullptr; i++, map = map->l_next) {
+    const link_map* map = before.rest();
+    for (std::uint32_t i = before.count; i < count && map != nullptr; i++, map = map->l_next) {
       sender.send(*map, *load_order[i]);
+      last = map;
       load_order[i]->is_new = false;
     }
   }
   protocol::PlanHeader header;
   while (channel.receive(header)) {
-    if (header.module >= count) return;
+    if (header.module >= count) {
+      if (has_seen_loader_adding && has_seen_loader_done) settled = {count, last, current_epoch()};
+      return;
+    }
     AppliedPlan& plan = load_order[header.module]->plan;
     apply_plan(channel, header, plan);
     if (is_start) plan.witness = nullptr;  // What is loaded at the start is never unloaded.
@@ -172,17 +194,19 @@ void follow_list(std::uint64_t caller, bool is_before_relocation) {
   if (is_borrower() || !ensure_process()) return;
   const Locked locked(mixtrace_fork_page.module_lock);
   const bool is_start = slots_used == 0;
-  std::uint32_t count = 0;
-  for (const link_map* map = _r_debug.r_map; map != nullptr && count < protocol::kMaxModules;
+  if (settled.epoch != current_epoch()) settled = {};
+  const std::uint32_t first = settled.count;
+  std::uint32_t count = first;
+  for (const link_map* map = settled.rest(); map != nullptr && count < protocol::kMaxModules;
        map = map->l_next, count++) {
-    load_order[count] = find_known(*map, caller, count);
+    load_order[count] = first == 0 ? find_known(*map, caller, count) : nullptr;
     if (load_order[count] != nullptr) load_order[count]->seen = true;
   }
-  forget_unseen_modules();
+  if (first == 0) forget_unseen_modules();
 
   const auto for_each_new = [&](const auto& use) {
-    const link_map* map = _r_debug.r_map;
-    for (std::uint32_t i = 0; i < count && map != nullptr; i++, map = map->l_next) {
+    const link_map* map = settled.rest();
+    for (std::uint32_t i = first; i < count && map != nullptr; i++, map = map->l_next) {
       if (load_order[i] == nullptr) use(*map, load_order[i]);
     }
   };
@@ -198,7 +222,7 @@ void follow_list(std::uint64_t caller, bool is_before_relocation) {
     request_plans(count, is_start, !is_in_time && !is_only_thread());
   }
   if (is_before_relocation) return;
-  for (std::uint32_t i = 0; i < count; i++) {
+  for (std::uint32_t i = first; i < count; i++) {
     if (load_order[i]->plan.contains(caller)) load_order[i]->initialised = true;
   }
   python::notice_interpreter();
@@ -211,7 +235,18 @@ void update_modules(std::uint64_t caller) {
 }
 
 void follow_loader() {
-  if (_r_debug.r_state == r_debug::RT_CONSISTENT) follow_list(0, /*is_before_relocation=*/true);
+  switch (_r_debug.r_state) {
+    case r_debug::RT_ADD:
+      has_seen_loader_adding = true;
+      break;
+    case r_debug::RT_DELETE:
+      settled = {};
+      break;
+    case r_debug::RT_CONSISTENT:
+      has_seen_loader_done = true;
+      follow_list(0, /*is_before_relocation=*/true);
+      break;
+  }
 }
 
 std::uint32_t module_generation() { return generation.load(std::memory_order_acquire); }

@@ -87,7 +87,8 @@ struct Settings {
 };
 
 struct ModuleList {
-  std::uint32_t count = 0;  // Every module now loaded, in the loader's order.
+  std::uint32_t count = 0;    // Every module now loaded, in the loader's order.
+  std::uint32_t settled = 0;  // So many come first as they did last time, and have no entry.
   // If not 0, other threads may be running the new modules, and this is the thread that asks.
   std::int32_t asking_tid = 0;
 };

@@ -203,15 +203,18 @@ void ModuleService::publish_properties(const LoadedModule& module) const {
   for (const Import& import : module.imports) publish(import.choice);
 }
 
-ModuleService::NewModules ModuleService::update_image(Image& image,
+ModuleService::NewModules ModuleService::update_image(Image& image, std::size_t settled,
                                                       const std::vector<Announced>& announced,
                                                       int pid, trace::Nanos now) {
   std::unique_lock lock(mutex_);
+  if (settled > image.modules.size()) throw PeerGone();
+  auto after_last = image.modules.begin() + static_cast<std::ptrdiff_t>(settled);
+  const bool only_adds = after_last == image.modules.end();
   ModuleList modules;
+  modules.reserve(settled + announced.size());
+  modules.assign(image.modules.begin(), after_last);
   std::vector<LoadedModule*> fresh;
   NewModules arrivals;
-  modules.reserve(announced.size());
-  auto after_last = image.modules.begin();
   for (const Announced& next : announced) {
     if (next.entry.is_new == 0) {
       const auto is_same = [&](const std::shared_ptr<LoadedModule>& module) {
@@ -245,7 +248,7 @@ ModuleService::NewModules ModuleService::update_image(Image& image,
     roles_.try_emplace(module->file, Role{module->ref, module->is_python});
   if (const std::lock_guard images_lock(images_mutex_); true) {
     image.modules.swap(modules);
-    note_layout(image, now);
+    note_layout(image, only_adds ? settled : 0, now);
   }
 
   std::vector<trace::Mapping> mappings;
@@ -340,15 +343,16 @@ void ModuleService::send_plan(const Connection& connection, const Image& image,
 
 void ModuleService::serve_modules(const Connection& connection, Image& image, trace::Nanos now) {
   const auto list = connection.receive<protocol::ModuleList>();
-  if (list.count > protocol::kMaxModules) throw PeerGone();
-  std::vector<Announced> announced(list.count);
+  if (list.count > protocol::kMaxModules || list.settled > list.count) throw PeerGone();
+  std::vector<Announced> announced(list.count - list.settled);
   for (Announced& next : announced) {
     next.entry = connection.receive<protocol::ModuleEntry>();
     if (next.entry.name_size > protocol::kMaxPath) throw PeerGone();
     next.name.resize(next.entry.name_size);
     connection.receive_bytes(next.name.data(), next.name.size());
   }
-  for (const auto& [position, module] : update_image(image, announced, connection.pid(), now))
+  for (const auto& [position, module] :
+       update_image(image, list.settled, announced, connection.pid(), now))
     send_plan(connection, image, *module, position, list.asking_tid);
   connection.send(protocol::PlanHeader{});
 }

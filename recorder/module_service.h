@@ -118,15 +118,16 @@ class ModuleService {
 
   using NewModules = std::map<std::size_t, std::shared_ptr<LoadedModule>>;  // By position.
 
-  NewModules update_image(Image& image, const std::vector<Announced>& announced, int pid,
-                          trace::Nanos now);
+  NewModules update_image(Image& image, std::size_t settled,
+                          const std::vector<Announced>& announced, int pid, trace::Nanos now);
   std::shared_ptr<LoadedModule> load(const Announced& announced, bool is_executable,
                                      const Image& image, int pid);
   CodeDescription describe_code(const protocol::CodeQuestion& question, const Image& image,
                                 int pid);
   // In mpi_pointer_calls.cpp. 0 if the stand-in is to open no call.
   std::uint32_t name_mpi_call(protocol::MpiOrigin origin, const Image& image);
-  void note_layout(Image& image, trace::Nanos now);
+  // The first `settled` modules are all that it had before, unless that is 0.
+  void note_layout(Image& image, std::size_t settled, trace::Nanos now);
   void publish_properties(const LoadedModule& module) const;
   void review(LoadedModule& module);
   void review_hiding_places(const LoadedModule& module, const std::vector<std::size_t>& functions);

@@ -48,7 +48,7 @@ Object* get_property(Object* property, Object* self, Object* type) {
 }
 
 int set_property(Object* property, Object* self, Object* value) {
-  Object* const setter = value != nullptr ? member<Object*>(property, sizeof value) : nullptr;
+  Object* const setter = value != nullptr ? member<Object*>(property, sizeof(void*)) : nullptr;
   return run_call(enter_accessor(setter, self), real_set_property, property, self, value);
 }
 

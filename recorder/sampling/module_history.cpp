@@ -40,6 +40,10 @@ void ModuleHistory::update(const std::vector<PlacedModule>& modules, trace::Nano
   while (unloaded_.size() > kMostUnloaded) unloaded_.pop_front();
 }
 
+void ModuleHistory::add(const std::vector<PlacedModule>& modules, trace::Nanos now) {
+  for (const PlacedModule& module : modules) loaded_.push_back({module, now});
+}
+
 ModuleLayout ModuleHistory::at(trace::Nanos time) const {
   ModuleLayout layout{.until = kForEver};
   const auto consider = [&](const Stay& stay) {

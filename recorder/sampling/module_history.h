@@ -33,6 +33,8 @@ class ModuleHistory {
  public:
   // From `now` on the process has exactly these modules.
   void update(const std::vector<PlacedModule>& modules, trace::Nanos now);
+  // From `now` on it has these too.
+  void add(const std::vector<PlacedModule>& modules, trace::Nanos now);
   ModuleLayout at(trace::Nanos time) const;
 
  private:

@@ -15,10 +15,9 @@ std::uint64_t vdso_size() {
 
 }  // namespace
 
-void ModuleService::note_layout(Image& image, trace::Nanos now) {
+void ModuleService::note_layout(Image& image, std::size_t settled, trace::Nanos now) {
   std::vector<PlacedModule> placed;
-  placed.reserve(image.modules.size());
-  for (const std::shared_ptr<LoadedModule>& module : image.modules) {
+  for (const std::shared_ptr<LoadedModule>& module : std::span(image.modules).subspan(settled)) {
     if (ModuleFile* const file = module->file) {
       placed.push_back(
           {file, module->bias + file->begin(), module->bias + file->end(), module->bias});
@@ -29,6 +28,7 @@ void ModuleService::note_layout(Image& image, trace::Nanos now) {
       placed.push_back({.begin = image.runtime_begin, .end = image.runtime_end});
     }
   }
+  if (settled > 0) return image.history.add(placed, now);
   image.history.update(placed, now);
 }
 
