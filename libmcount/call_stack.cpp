@@ -500,7 +500,6 @@ void end_jumped_over_calls(Thread& thread, std::uint64_t target, int value) {
     survivor = survivor->parent;
   }
   close_calls_inside(thread, *survivor, FrameStatus::kJumpedOver, now);
-  thread.saved_at = kAboveAllStacks;
   if (thread.last_setjmp != 0 && admits_event(thread) && required_ticks(thread) == 0) {
     keep_open_calls(thread, now);
     // Where entries are held, values wait with a call, and a landing is none.

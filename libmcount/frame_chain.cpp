@@ -2,6 +2,7 @@
 
 #include <new>
 
+#include "libmcount/saved_contexts.h"
 #include "libmcount/ticks/marks.h"
 
 namespace mixtrace::runtime {
@@ -34,7 +35,8 @@ std::uint64_t weight_of(const Frame& frame) { return frame.mark != 0 ? kWeightOf
 // Frees the thread's oldest retired frame, or makes it the newest if its exit may yet come.
 void review_oldest_retired(Thread& thread) {
   Frame& oldest = *thread.retired->next;
-  if (oldest.status != FrameStatus::kExited && superseded_calls_return) {
+  if (is_in_lasting_context(oldest) ||
+      (oldest.status != FrameStatus::kExited && superseded_calls_return)) {
     thread.retired = &oldest;
     return;
   }
@@ -129,12 +131,6 @@ Frame* extend_chain(Thread& thread) {
   order_for_signals();
   thread.top->next = frame;
   return frame;
-}
-
-void note_saved_context(Thread& thread, std::uint64_t stack_pointer) {
-  thread.saved_at = stack_pointer;
-  for (Frame* frame = thread.top; frame != &thread.root; frame = frame->parent)
-    frame->is_saved = frame->kind == FrameKind::kReturning;
 }
 
 void retire_spare(Thread& thread) {

@@ -6,8 +6,8 @@
 //
 // A program may also copy its stack after a setjmp, and put it back before the longjmp. A call that
 // was open at the setjmp can then return after another has used its place, or return a second time.
-// So its frame is *retired* for a long while before it is reused. If the exit of a retired frame
-// ever comes, the program is one of those, and its frames stay retired for as long as they must.
+// So its frame is *retired* while that context lasts, and for a good while in any case. If the exit
+// of a retired frame ever comes, the program is one of those, and no such exit is ruled out again.
 #pragma once
 
 #include "libmcount/state.h"
@@ -31,9 +31,6 @@ inline void reset_frame(Frame& frame) {
   frame.start_slack = 0;
   frame.status.store(FrameStatus::kInChain, std::memory_order_relaxed);
 }
-
-// For a setjmp or a getcontext with this stack pointer.
-void note_saved_context(Thread& thread, std::uint64_t stack_pointer);
 
 // The call of the spare frame has just returned, and that frame is_saved.
 void retire_spare(Thread& thread);

@@ -20,6 +20,7 @@ using protocol::RecordKind;
 using protocol::SiteInfo;
 using protocol::Ticks;
 
+struct ContextBuffers;
 struct OpenRegions;
 struct PathCache;
 struct Samples;
@@ -27,7 +28,6 @@ struct ValueState;
 struct WalkMemory;
 
 inline constexpr Ticks kNever = ~Ticks{0};
-inline constexpr std::uint64_t kAboveAllStacks = ~std::uint64_t{0};
 
 enum class FrameKind : std::uint8_t {
   kReturning,  // The function returns through the hook, which needs this frame until then.
@@ -65,10 +65,13 @@ struct alignas(16) Frame {
   protocol::FilterState outer_filter;
   Samples* samples = nullptr;  // Made for its first read= trigger.
 
-  std::uint64_t place = 0;  // Unless kReturning: the calls inside it are below this on the stack.
-  Ticks start_slack = 0;    // See slack_of().
-  Ticks trial_start = 0;    // With SiteInfo::kOnTrial.
-  std::uint32_t batch = 0;  // Frames that left the chain together share one.
+  union {
+    std::uint64_t place = 0;  // Unless kReturning: the calls inside it are below this on the stack.
+    std::uint64_t context;    // If is_saved; see saved_contexts.h.
+  };
+  Ticks start_slack = 0;              // See slack_of().
+  Ticks trial_start = 0;              // With SiteInfo::kOnTrial.
+  std::uint32_t batch = 0;            // Frames that left the chain together share one.
   std::uint32_t entries_outside = 0;  // With SiteInfo::kChecked: those of a sample, up to its own.
 
   std::uint64_t stack_pointer() const { return kind == FrameKind::kReturning ? guard : anchor; }
@@ -98,6 +101,14 @@ struct Timer {
 struct OffCpuMeter {
   Ticks next_reading = kNever;
   std::uint64_t nanos = 0, sleeps = 0;  // At the last reading, from some origin.
+};
+
+// What a thread has saved since its last longjmp; see saved_contexts.h.
+struct LatestContext {
+  std::uint64_t context = 0;
+  std::uint64_t stack_pointer = 0;   // 0 if there is none.
+  const Frame* innermost = nullptr;  // Of the calls that were open.
+  bool has_unmarked_calls = false;   // No look has been through the stack since.
 };
 
 // The thread has switched to a fiber whose stack is known, and has not come back.
@@ -134,8 +145,8 @@ struct alignas(64) Thread {
   Frame* free_frames = nullptr;
   Frame* retired = nullptr;  // The newest of a circle; see frame_chain.h.
   std::uint64_t retired_weight = 0;
-  // The stack pointer at its latest setjmp, until a look has marked the calls that were open then.
-  std::uint64_t saved_at = kAboveAllStacks;
+  LatestContext latest_context;
+  ContextBuffers* context_buffers = nullptr;
   Frame** jumped_over = nullptr;          // Hash buckets, by stack pointer.
   struct StagedRecord* staged = nullptr;  // What waits with the held calls; see event_log.cpp.
   std::uint32_t staged_count = 0;

@@ -5,6 +5,7 @@
 #include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -22,10 +23,12 @@ namespace {
 constexpr const char* kName = "signal-witness";
 constexpr int kMillisBetweenLooks = 100, kMillisToAnswer = 5000;
 
-// One of the two is set.
+using Sighting = GroupWitness::Sighting;
+
+constexpr std::size_t kMostSightings = 1024;
+
 struct Question {
-  int signal = 0;
-  int stopped_pid = 0;
+  int stopped_pid = 0;  // If it is 0, the question is for the sightings.
 };
 
 // `pkill mixtrace`, also with -f, must not look like a signal to the group.
@@ -41,28 +44,29 @@ bool is_stopped(int pid) {
   return end_of_name != std::string::npos && stat[end_of_name + 2] == 'T';
 }
 
-bool take_pending(int signal) {
-  sigset_t one;
-  ::sigemptyset(&one);
-  ::sigaddset(&one, signal);
-  const timespec at_once{};
-  return ::sigtimedwait(&one, nullptr, &at_once) == signal;
-}
-
+// It takes signals as they come, or the kernel would merge two that the program gets one by one.
 [[noreturn]] void act_as_witness(int socket, int recorder) {
   sigset_t all;
   ::sigfillset(&all);
   ::sigprocmask(SIG_SETMASK, &all, nullptr);
+  const int signals = ::signalfd(-1, &all, SFD_NONBLOCK);
   take_own_name();
+  std::vector<Sighting> sightings(1);  // An empty message would look like the end.
   for (Question question;;) {
-    pollfd source{.fd = socket, .events = POLLIN};
-    if (::poll(&source, 1, question.stopped_pid != 0 ? kMillisBetweenLooks : -1) <= 0) {
-      if (is_stopped(recorder) && !is_stopped(question.stopped_pid)) ::kill(recorder, SIGCONT);
+    pollfd sources[] = {{.fd = socket, .events = POLLIN}, {.fd = signals, .events = POLLIN}};
+    ::poll(sources, 2, question.stopped_pid != 0 ? kMillisBetweenLooks : -1);
+    for (signalfd_siginfo signal{}; ::read(signals, &signal, sizeof signal) > 0;) {
+      if (sightings.size() < kMostSightings)
+        sightings.push_back({static_cast<int>(signal.ssi_signo), std::chrono::steady_clock::now()});
+    }
+    if (sources[0].revents == 0) {
+      if (question.stopped_pid != 0 && is_stopped(recorder) && !is_stopped(question.stopped_pid))
+        ::kill(recorder, SIGCONT);
     } else if (::recv(socket, &question, sizeof question, 0) != sizeof question) {
       ::_exit(0);
-    } else if (question.signal != 0) {
-      const bool answer = take_pending(question.signal);
-      ::send(socket, &answer, sizeof answer, MSG_NOSIGNAL);
+    } else if (question.stopped_pid == 0) {
+      ::send(socket, sightings.data(), sightings.size() * sizeof(Sighting), MSG_NOSIGNAL);
+      sightings.resize(1);
     }
   }
 }
@@ -88,15 +92,26 @@ GroupWitness::~GroupWitness() {
   ::waitpid(pid_, nullptr, 0);
 }
 
-bool GroupWitness::has_had(int signal) const {
-  bool answer = false;
-  while (::recv(socket_.get(), &answer, sizeof answer, MSG_DONTWAIT) > 0) {  // One that came late.
+std::vector<Sighting> GroupWitness::take_sightings() const {
+  std::vector<Sighting> sightings;
+  const auto receive = [&] {
+    std::vector<Sighting> answer(kMostSightings);
+    const ssize_t size =
+        ::recv(socket_.get(), answer.data(), answer.size() * sizeof(Sighting), MSG_DONTWAIT);
+    if (size <= 0) return false;
+    answer.resize(size / sizeof(Sighting));
+    sightings.insert(sightings.end(), answer.begin() + 1, answer.end());
+    return true;
+  };
+  while (receive()) {  // One that came late.
   }
-  const Question question{.signal = signal};
+  const Question question;
   pollfd source{.fd = socket_.get(), .events = POLLIN};
-  return ::send(socket_.get(), &question, sizeof question, MSG_NOSIGNAL) > 0 &&
-         ::poll(&source, 1, kMillisToAnswer) > 0 &&
-         ::recv(socket_.get(), &answer, sizeof answer, 0) > 0 && answer;
+  if (::send(socket_.get(), &question, sizeof question, MSG_NOSIGNAL) > 0 &&
+      ::poll(&source, 1, kMillisToAnswer) > 0) {
+    receive();
+  }
+  return sightings;
 }
 
 bool GroupWitness::wake_us_with(int pid) const {

@@ -4,7 +4,8 @@
 // reason to signal the witness alone, so what reaches it has reached the program too.
 #pragma once
 
-#include <cstdint>
+#include <chrono>
+#include <vector>
 
 #include "utils/unique_fd.h"
 
@@ -20,9 +21,14 @@ class GroupWitness {
 
   int pid() const { return pid_; }
 
-  // Whether it has had this signal since the last such question.
-  bool has_had(int signal) const;
+  struct Sighting {
+    int signal = 0;
+    std::chrono::steady_clock::time_point time;  // When it was read, which is after it came.
+  };
+  // All that it has had since the last such question, in order.
+  std::vector<Sighting> take_sightings() const;
   // It sends us SIGCONT once that process is no longer stopped. Returns false if it cannot.
+  // The next question ends that.
   bool wake_us_with(int pid) const;
 
  private:

@@ -71,8 +71,9 @@ Strings traced_environment(const Config& config, const Program& program, const s
 SignalInbox::SignalInbox() {
   sigset_t signals;
   ::sigemptyset(&signals);
-  for (const int number : {SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM,
-                           SIGPIPE, SIGXFSZ, SIGXCPU, SIGPWR, SIGTSTP, SIGCONT}) {
+  for (const int number : {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT,   SIGTERM, SIGUSR1, SIGUSR2,
+                           SIGALRM, SIGPIPE, SIGXFSZ, SIGXCPU,   SIGPWR,  SIGTSTP, SIGCONT,
+                           SIGTTIN, SIGTTOU, SIGABRT, SIGVTALRM, SIGPROF, SIGIO,   SIGSTKFLT}) {
     ::sigaddset(&signals, number);
   }
   for (int number = SIGRTMIN; number <= SIGRTMAX; number++) ::sigaddset(&signals, number);

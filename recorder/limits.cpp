@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -11,6 +12,8 @@
 #include <vector>
 
 #include "utils/error.h"
+#include "utils/log.h"
+#include "utils/text.h"
 
 namespace mixtrace::recorder {
 namespace {
@@ -43,6 +46,14 @@ void check_descriptors() {
               fmt::format("raise `ulimit -n` to {} or more", needed));
 }
 
+// A limit on bytes: what it must be for a trace to come about, in the shell's units.
+void check_size(decltype(RLIMIT_AS) resource, char option, rlim_t least, std::string_view of_what) {
+  const rlim_t limit = limit_on(resource).rlim_cur;
+  if (limit >= least) return;
+  throw Error("cannot record", fmt::format("{} may have only {}", of_what, byte_size(limit)),
+              fmt::format("raise `ulimit -{}` to {} or more", option, least / 1024));
+}
+
 // The user's other processes count too, and a cgroup may have a limit. Only a try can tell.
 void check_tasks() {
   std::promise<void> end;
@@ -65,8 +76,29 @@ void check_tasks() {
 }  // namespace
 
 void check_limits() {
+  check_size(RLIMIT_STACK, 's', 256 << 10, "a stack");
+  check_size(RLIMIT_FSIZE, 'f', 64 << 10, "a file");
+  check_size(RLIMIT_DATA, 'd', 32 << 20, "a process's data");
+  check_size(RLIMIT_AS, 'v', 64 << 20, "a process's memory");
   check_descriptors();
   check_tasks();
+}
+
+void warn_of_tight_limits() {
+  constexpr rlim_t kAmpleTasks = 256, kAmpleMemory = rlim_t{2} << 30;
+  if (const rlim_t tasks = limit_on(RLIMIT_NPROC).rlim_cur;
+      tasks < kAmpleTasks && ::geteuid() != 0) {
+    log::warn(
+        fmt::format("mixtrace takes up to {} of the {} threads that you may have; if the "
+                    "program cannot start one, raise `ulimit -u`",
+                    kTasksNeeded, tasks));
+  }
+  if (const rlim_t bytes = limit_on(RLIMIT_AS).rlim_cur; bytes < kAmpleMemory) {
+    log::warn(
+        fmt::format("tracing takes 3 MB for each thread of the {} that the program may map; "
+                    "if it runs out of memory, raise `ulimit -v`",
+                    byte_size(bytes)));
+  }
 }
 
 void raise_own_limits() {

@@ -9,6 +9,8 @@ namespace mixtrace::recorder {
 
 // Before the program starts. Throws Error, naming the limit to raise.
 void check_limits();
+// What the program itself needs is not known, so it may be our share that makes it fail.
+void warn_of_tight_limits();
 
 // Once the program has its own.
 void raise_own_limits();

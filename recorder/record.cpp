@@ -153,6 +153,7 @@ std::unique_ptr<Agent> start_agent(int pid, ModuleService& modules) {
 }  // namespace
 
 int record(const Config& config) {
+  if (!config.saves_nothing) check_limits();
   Clock clock(config.clock, /*may_use_cycle_counter=*/!uses_tracefs(config));
   Selector selector(config, clock.uses_cycle_counter());
   ModuleFiles files(config.values.symbol_directory);
@@ -161,9 +162,9 @@ int record(const Config& config) {
   const std::string runtime = find_runtime(config);
 
   if (config.saves_nothing) return run_unrecorded(config, program, runtime, clock);
-  check_limits();
   if (config.agent) prepare_agent_directory();
   JobRole role(config, program);
+  if (!role.is_rank()) warn_of_tight_limits();
   const SignalInbox signals;
   const Control control(selector.needs_function_table());
   Listener listener;

@@ -5,7 +5,9 @@
 #include <sys/signalfd.h>
 
 #include <chrono>
+#include <csignal>
 #include <map>
+#include <optional>
 #include <vector>
 
 #include "recorder/group_witness.h"
@@ -35,7 +37,8 @@ class SignalRelay {
   struct Waiting {
     int number = 0, sender = 0;
     bool is_for_program = false;
-    TimePoint due;
+    TimePoint read;
+    std::optional<sigval> value;  // From sigqueue.
   };
 
   struct Witnessed {
@@ -43,11 +46,14 @@ class SignalRelay {
     int sender = 0;
   };
 
+  void ask_witness();
+  bool is_witnessed(const Waiting& signal);
   void forget(int number);
 
   GroupWitness witness_;
   int program_ = 0;
   std::vector<Waiting> waiting_;
+  std::vector<GroupWitness::Sighting> sightings_;  // That no signal of ours has been paired with.
   std::map<int, Witnessed> last_witnessed_;
   bool has_had_interrupt_ = false;
 };

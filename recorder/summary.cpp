@@ -101,7 +101,7 @@ Figures figures_of(const Results& results, const trace::Writer& writer,
           .bytes = std::min(writer.size(), present),
           .dropped_oldest = writer.dropped_oldest(),
           .stopped_early = !writer.failure().empty(),
-          .was_removed = present < writer.size()};
+          .was_removed = present < writer.size() && writer.failure().empty()};
 }
 
 std::vector<std::string> summarise(const Figures& figures, const std::string& directory,

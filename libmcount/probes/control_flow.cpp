@@ -4,8 +4,8 @@
 #include <ucontext.h>
 
 #include "libmcount/call_stack.h"
-#include "libmcount/frame_chain.h"
 #include "libmcount/modules.h"
+#include "libmcount/saved_contexts.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/timer.h"
 #include "runtime/stack.h"
@@ -30,8 +30,10 @@ void on_clone(const machine::EntryRegisters& registers) {
 
 void on_longjmp(const machine::EntryRegisters& registers) {
   const std::uint64_t target = machine::jump_target_stack_pointer(registers.argument(0));
-  if (const ThreadAccess thread(target, VforkChild::kServed); thread)
+  if (const ThreadAccess thread(target, VforkChild::kServed); thread) {
+    note_jump(*thread, target);
     end_jumped_over_calls(*thread, target, static_cast<int>(registers.argument(1)));
+  }
 }
 
 // Most are of calls that are not traced.
@@ -73,7 +75,7 @@ void run_probe(protocol::Probe probe, machine::EntryRegisters& registers) {
     case protocol::Probe::kSaveContext:
       // The C library saves one in each new thread, which is no reason to attach that.
       if (mixtrace_thread->top != nullptr)
-        note_saved_context(*mixtrace_thread, registers.stack_pointer());
+        note_saved_context(*mixtrace_thread, registers.argument(0), registers.stack_pointer());
       break;
     case protocol::Probe::kLongjmp:
       on_longjmp(registers);

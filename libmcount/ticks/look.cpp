@@ -9,6 +9,7 @@
 #include "libmcount/filters.h"
 #include "libmcount/frame_chain.h"
 #include "libmcount/process.h"
+#include "libmcount/saved_contexts.h"
 #include "libmcount/ticks/entrances.h"
 #include "python/bridge/api.h"
 #include "python/bridge/lines.h"
@@ -106,7 +107,7 @@ class Look {
     if (hooks_rest() && may_mark) {
       mark_calls();
       release_idle_marks();
-      thread_.saved_at = kAboveAllStacks;
+      thread_.latest_context.has_unmarked_calls = false;
     }
     // Each slow call meets two looks, so one alone that gets lost does no harm.
     if (has_left_calls_unmarked_ || (hooks_rest() && trusted_ == 0 && thread_.was_last_look_lost))
@@ -234,7 +235,7 @@ class Look {
                                       .anchor = step.callers_anchor},
                                      window_for(index));
     if (frame == nullptr) return caller;
-    frame->is_saved = step.position > thread_.saved_at;
+    save_if_due(thread_, *frame);
     slot_of_mark(machine::without_signature(stub)).return_address = return_address;
     *step.return_slot = stub;
     if (step.return_copy != nullptr) *step.return_copy = stub;

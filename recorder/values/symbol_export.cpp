@@ -4,12 +4,15 @@
 #include <fmt/core.h>
 #include <unistd.h>
 
+#include <cerrno>
 #include <map>
 #include <set>
 
 #include "recorder/values/known_signature.h"
 #include "symbols/demangle.h"
+#include "utils/error.h"
 #include "utils/files.h"
+#include "utils/log.h"
 #include "utils/text.h"
 #include "utils/unique_fd.h"
 #include "utils/written_file.h"
@@ -80,8 +83,11 @@ void export_symbols(const std::string& directory, ModuleFile& file, bool with_de
     const UniqueFd fd(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
     std::string header = "# path name: " + printable(file.elf().path()) + '\n';
     if (!file.elf().build_id().empty()) header += "# build-id: " + file.elf().build_id() + '\n';
-    if (fd && !(write_all(fd.get(), header + lines) && is_fully_written(fd.get())))
+    if (fd && !(write_all(fd.get(), header + lines) && is_fully_written(fd.get()))) {
+      log::warn(
+          fmt::format("cannot write {}: {}; only --with-syms needs it", path, errno_text(errno)));
       ::unlink(path.c_str());
+    }
   };
   write(".sym", symbol_lines(file));
   if (with_debug_information) write(".dbg", debug_lines(file));

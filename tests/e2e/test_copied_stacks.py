@@ -34,3 +34,9 @@ def test_long_runs_under_a_time_filter(box, app, scenario):
 def test_memory_stays_flat_with_every_hook_in_place(box, app, scenario):
     trace = box.transparent("-P. -t 1ms --no-prune", app, scenario, MANY)
     assert "grew by 0 " in trace.run.stdout
+
+
+@pytest.mark.parametrize("options", ["-P.", "-P. -t 1ms"])
+@pytest.mark.parametrize("scenario", ["crowd", "local-crowd", "late"])
+def test_however_long_a_copy_waits(box, app, options, scenario):
+    assert box.transparent(options, app, scenario, MANY // 5).counts()["main"] == 1

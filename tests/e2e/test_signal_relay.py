@@ -60,6 +60,20 @@ def test_each_signal_arrives_once(box, options, env):
     assert record.wait().ok().stdout.split()[1:] == [str(int(number)) for _, number in sendings]
 
 
+@pytest.mark.parametrize("send", [os.killpg, os.kill])
+def test_signals_in_quick_succession_and_of_any_kind(box, send):
+    record = box.start(MIXTRACE, "record", "-P.", box.compile(ECHO))
+    await_condition(record.output, "the program")
+    numbers = [signal.SIGUSR1] * 3 + [signal.SIGABRT, signal.SIGVTALRM, signal.SIGPROF]
+    numbers += [signal.SIGIO, signal.SIGTTIN, signal.SIGRTMIN, signal.SIGRTMIN]
+    for count, number in enumerate(numbers, start=2):
+        send(record.pid, number)
+        await_condition(lambda count=count: len(record.output().split()) >= count, "the signal")
+        await_condition(lambda: not any(map(has_pending, in_group(record.pid))), "all to have it")
+    os.kill(record.pid, signal.SIGUSR2)
+    assert record.wait().ok().stdout.split()[1:] == [str(int(number)) for number in numbers]
+
+
 def state_of(pid):
     return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2][0]
 

@@ -9,26 +9,27 @@
 #define APART __attribute__((noinline))
 
 struct Copy {
-  jmp_buf jump;
-  ucontext_t context;
+  jmp_buf own_buffer, *jump;
+  ucontext_t* context;
   char *low, *bytes;
 };
 
 static char* high;  // All that is copied lies below this.
-static int uses_contexts;
+static int uses_contexts, uses_local_buffers;
 static long count, sum;
 
 APART static void save_stack(struct Copy* copy) {
   copy->low = __builtin_frame_address(0);
-  copy->bytes = realloc(copy->bytes, high - copy->low);
+  free(copy->bytes);
+  copy->bytes = malloc(high - copy->low);
   if (copy->bytes == NULL) abort();
   memcpy(copy->bytes, copy->low, high - copy->low);
 }
 
 APART static void overwrite_and_jump(struct Copy* copy) {
   memcpy(copy->low, copy->bytes, high - copy->low);
-  if (uses_contexts) setcontext(&copy->context);
-  longjmp(copy->jump, 1);
+  if (uses_contexts) setcontext(copy->context);
+  longjmp(*copy->jump, 1);
 }
 
 // Goes deeper than the copy first, or it would overwrite its own frame.
@@ -49,12 +50,14 @@ static long peak_megabytes(void) {
 }
 
 // Coroutines that take turns on one stack.
-enum { kCoroutines = 300 };
-static struct Copy coroutines[kCoroutines], *current;
+static long coroutine_count = 300;
+static struct Copy *coroutines, *current;
 static jmp_buf scheduler;
 
 APART static void yield(void) {
-  if (setjmp(current->jump) != 0) return;
+  jmp_buf local;
+  current->jump = uses_local_buffers ? &local : &current->own_buffer;
+  if (setjmp(*current->jump) != 0) return;
   save_stack(current);
   longjmp(scheduler, 1);
 }
@@ -85,14 +88,16 @@ APART static void resume(long number) {
 }
 
 // A search that returns from one call again and again.
-static struct Copy choices[2];
+static ucontext_t contexts[2];
+static struct Copy choices[2] = {{.jump = &choices[0].own_buffer, .context = &contexts[0]},
+                                 {.jump = &choices[1].own_buffer, .context = &contexts[1]}};
 
 APART static long choose(struct Copy* choice, long* next) {
   *next = 0;
   if (uses_contexts) {
-    getcontext(&choice->context);
+    getcontext(choice->context);
   } else {
-    setjmp(choice->jump);
+    setjmp(*choice->jump);
   }
   if (*next == 0) save_stack(choice);
   return (*next)++;
@@ -122,11 +127,18 @@ APART static void attempt(long number) {
   leaf(number);
 }
 
+APART static void go_back_after_errors(void) {
+  static long next;
+  if (choose_below(2, &choices[0], &next) > 0) return;
+  for (long index = 0; index < count; index++) attempt(index);
+  restore(&choices[0]);
+}
+
 APART static void repeat(void (*action)(long)) {
   long early_peak = 0;
   for (long index = 0; index < count; index++) {
     if (index == count / 3) early_peak = peak_megabytes();
-    action(index % kCoroutines);
+    action(index % coroutine_count);
   }
   printf("grew by %ld tens of megabytes\n", (peak_megabytes() - early_peak) / 10);
 }
@@ -136,8 +148,15 @@ int main(int argc, char** argv) {
   count = strtol(argv[2], NULL, 10);
   uses_contexts = strcmp(argv[1], "contexts") == 0;
   high = __builtin_frame_address(0);
+  uses_local_buffers = strcmp(argv[1], "local-crowd") == 0;
+  if (strstr(argv[1], "crowd") != NULL) coroutine_count = count / 2;
+  coroutines = calloc(coroutine_count, sizeof *coroutines);
   if (strcmp(argv[1], "coroutines") == 0) {
     repeat(resume);
+  } else if (strstr(argv[1], "crowd") != NULL) {
+    for (long index = 0; index < count; index++) resume(index % coroutine_count);
+  } else if (strcmp(argv[1], "late") == 0) {
+    go_back_after_errors();
   } else if (strcmp(argv[1], "errors") == 0) {
     repeat(attempt);
   } else {
