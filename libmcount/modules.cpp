@@ -68,13 +68,15 @@ bool is_same_load(const Module& module, std::uint64_t caller) {
   return module.plan.witness == nullptr || *module.plan.witness == module.plan.witness_value;
 }
 
-// `hint` is where the search starts: the lists are mostly in the same order.
-Module* find_known(const link_map& map, std::uint64_t caller, std::uint32_t hint) {
+// The search starts at `hint`, and leaves it after the find: the lists are mostly in the same
+// order.
+Module* find_known(const link_map& map, std::uint64_t caller, std::uint32_t& hint) {
   const std::uint32_t count = slots_used;
   for (std::uint32_t i = 0; i < count; i++) {
     Module& module = modules[(hint + i) % count];
     if (module.loaded && module.dynamic_address == reinterpret_cast<std::uint64_t>(map.l_ld) &&
         module.bias == map.l_addr && module.name_hash == hash_of(map.l_name)) {
+      hint += i + 1;
       return is_same_load(module, caller) ? &module : nullptr;
     }
   }
@@ -94,7 +96,9 @@ Module* add_module(const link_map& map) {
   return &modules[slot];
 }
 
-void forget_unseen_modules() {
+// Returns whether there were any.
+bool forget_unseen_modules() {
+  const std::uint32_t before = generation;
   for (std::uint32_t slot = 0; slot < slots_used; slot++) {
     Module& module = modules[slot];
     if (module.loaded && !module.seen) {
@@ -112,6 +116,7 @@ void forget_unseen_modules() {
     }
     module.seen = false;
   }
+  return generation != before;
 }
 
 // A request may list hundreds of modules. So entries are gathered, and sent with one system call.
@@ -196,13 +201,14 @@ void follow_list(std::uint64_t caller, bool is_before_relocation) {
   const bool is_start = slots_used == 0;
   if (settled.epoch != current_epoch()) settled = {};
   const std::uint32_t first = settled.count;
-  std::uint32_t count = first;
+  std::uint32_t count = first, hint = 0;
   for (const link_map* map = settled.rest(); map != nullptr && count < protocol::kMaxModules;
        map = map->l_next, count++) {
-    load_order[count] = first == 0 ? find_known(*map, caller, count) : nullptr;
+    load_order[count] = first == 0 ? find_known(*map, caller, hint) : nullptr;
     if (load_order[count] != nullptr) load_order[count]->seen = true;
   }
-  if (first == 0) forget_unseen_modules();
+  // Generated code may take a library's place, and its samples must not get that library's names.
+  const bool tells_of_loss = first == 0 && forget_unseen_modules() && process.takes_ticks;
 
   const auto for_each_new = [&](const auto& use) {
     const link_map* map = settled.rest();
@@ -217,7 +223,7 @@ void follow_list(std::uint64_t caller, bool is_before_relocation) {
   });
   const bool is_in_time = is_before_relocation && !has_put_off_a_load;
   has_put_off_a_load = must_wait;
-  if (any_new && !must_wait) {
+  if ((any_new || tells_of_loss) && !must_wait) {
     for_each_new([](const link_map& map, Module*& module) { module = add_module(map); });
     request_plans(count, is_start, !is_in_time && !is_only_thread());
   }
@@ -268,7 +274,7 @@ UnwindInfo unwind_info_at(std::uint64_t instruction) {
   if (is_runtime_code(instruction)) {
     index = unwind_index_of(runtime_base());
   } else if (const AppliedPlan* const plan = plan_holding(instruction)) {
-    // We hear that a module has been closed only when the next one is opened.
+    // We hear that a module has been closed only once it is gone.
     if (is_page_readable(plan->unwind_index) &&
         reinterpret_cast<const std::uint32_t*>(plan->unwind_index)[1] == plan->unwind_index_word) {
       index = plan->unwind_index;

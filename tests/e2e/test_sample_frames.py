@@ -145,6 +145,34 @@ def test_a_closed_library_keeps_its_names_when_another_takes_its_place(box, app)
     assert stacks(trace) >= {f"main;plugin;repeat;entry;{name}" for name in ("first", "other")}
 
 
+def test_generated_code_does_not_inherit_a_closed_librarys_names(box):
+    box.compile(
+        "void gone(void) { for (volatile int i = 0; i < 9; i++); }", "-shared -fPIC", name="a.so"
+    )
+    source = """
+        #include <dlfcn.h>
+        #include <string.h>
+        #include <sys/mman.h>
+        #include <time.h>
+        __attribute__((noinline, section("model"))) static void spin(void) {
+          for (volatile int i = 0; i < 100000; i++);
+        }
+        extern char __start_model[], __stop_model[];
+        int main(void) {
+          void* library = dlopen("./a.so", RTLD_NOW);
+          char* place = dlsym(library, "gone");
+          dlclose(library);
+          mmap((void*)((long)place & -4096), 8192, PROT_READ | PROT_WRITE | PROT_EXEC,
+               MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
+          memcpy(place, __start_model, __stop_model - __start_model);
+          __builtin___clear_cache(place, place + (__stop_model - __start_model));
+          while (clock() < CLOCKS_PER_SEC / 10) ((void (*)(void))place)();
+        }
+    """
+    shown = names(box.transparent("-P main -t 10ms", box.compile(source)))
+    assert "<anonymous>" in shown and "gone" not in shown
+
+
 def test_code_without_symbols_counts_as_its_module(box, app):
     box.compile(PLUGIN, "-O2 -s -shared -fPIC -DNAME=hidden", name="bare.so")
     # The generated code is likely to take the place of the closed library's data.
