@@ -113,7 +113,7 @@ bool is_language_binding(std::string_view path) {
 
 bool is_plumbing_function(std::string_view name) {
   return has_prefix(name, {"std::", "__gnu_cxx::", "__cxa_", "__cxxabiv1::", "_gfortran_"}) ||
-         is_allocator_method(name) || is_known_wrapper(name);
+         name == "mixtrace_send_" || is_allocator_method(name) || is_known_wrapper(name);
 }
 
 bool is_interpreter_function(std::string_view symbol) { return has_prefix(symbol, {"Py", "_Py"}); }

@@ -81,6 +81,17 @@ def test_counts_paths_and_counters_are_exact_whatever_is_traced(box, app, option
         assert size_of(trace) < MANY
 
 
+@pytest.mark.parametrize("level", ["-O0", "-O2"])
+def test_a_path_ends_in_the_function_with_the_region_and_not_in_our_header(box, level):
+    source = """
+        #include "mixtrace.h"
+        __attribute__((noipa)) void work(void) { MIXTRACE_REGION("work"); }
+        int main(void) { for (int i = 0; i < 300000; i++) work(); }
+    """
+    app = box.compile(source, f"{level} -g -I{SOURCE / 'include'}")
+    assert paths_of(box.transparent("-P. -t 1ms", app), "work") == {"main > work": 300000}
+
+
 def test_function_filters_select_by_call_path(everything):
     assert counts(everything, "-F first_caller") == {"tiny": 1}
     assert counts(everything, "-N second_caller") == EVERYTHING | {"tiny": 1}
