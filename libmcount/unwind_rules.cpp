@@ -117,7 +117,7 @@ Expression read_expression(Bytes bytes, std::uint64_t instruction) {
 struct CommonEntry {
   std::int64_t code_alignment = 0, data_alignment = 0, return_register = 0;
   std::uint8_t address_encoding = 0;
-  bool has_augmentation_data = false;
+  bool has_augmentation_data = false, uses_second_key = false;
   Bytes program{nullptr, 0};
 };
 
@@ -126,8 +126,7 @@ CommonEntry read_common_entry(Bytes bytes) {
   bytes.take(sizeof(std::uint32_t));  // The id that makes it a common entry.
   const std::uint8_t version = bytes.byte();
   const std::uint8_t* letter = bytes.here();
-  while (bytes.byte() != 0) {
-  }
+  while (const std::uint8_t next = bytes.byte()) common.uses_second_key |= next == 'B';
   common.code_alignment = bytes.leb128();
   common.data_alignment = bytes.leb128(true);
   common.return_register = version == 1 ? bytes.byte() : bytes.leb128();
@@ -334,7 +333,9 @@ UnwindInfo find_unwind_info(std::uint64_t index, std::uint64_t instruction) {
   if (instruction - function >= static_cast<std::uint64_t>(entry.number(common.address_encoding)))
     return {};
   if (common.has_augmentation_data) entry.take(entry.leb128());
-  return {function, RuleBuilder(common, function, instruction).run(entry)};
+  UnwindRule rule = RuleBuilder(common, function, instruction).run(entry);
+  rule.uses_second_key = common.uses_second_key;
+  return {function, rule};
 }
 
 std::uint64_t unwind_index_of(std::uint64_t elf_header) {

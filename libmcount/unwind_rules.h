@@ -31,7 +31,8 @@ struct UnwindRule {
   // there.
   std::uint8_t frame_base = 0;
   bool is_frame_address_loaded = false;
-  bool is_return_signed = false;  // On aarch64.
+  bool is_return_signed : 1 = false;  // On aarch64,
+  bool uses_second_key : 1 = false;   // which has two keys for that.
   bool is_known = false;
   std::int32_t frame_offset = 0;
   SavedRegister return_address, frame_pointer, anchor;

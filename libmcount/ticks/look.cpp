@@ -221,7 +221,8 @@ class Look {
     Frame* const spare = spare_frame(thread_);
     std::uint64_t stub = spare != nullptr ? mark_of(*spare) : 0;
     if (stub != 0 && step.is_return_signed)
-      stub = machine::signed_like(stub, *step.return_slot, step.position + sizeof stub);
+      stub = machine::signed_like(stub, *step.return_slot, step.position + sizeof stub,
+                                  step.uses_second_key);
     if (stub == 0) {
       has_left_calls_unmarked_ = true;
       return caller;

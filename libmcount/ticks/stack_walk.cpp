@@ -195,6 +195,7 @@ class Walker {
     step.position = frame - sizeof frame;
     step.callers_anchor = now_.anchor;
     step.is_return_signed = rule.is_return_signed;
+    step.uses_second_key = rule.uses_second_key;
     // vfork holds its return address in an ordinary register, which is not ours to change.
     step.return_slot = rule.return_address.place != Place::kInRegister ? slot : nullptr;
     // An epilogue may have loaded the link register while the table still names the slot.

@@ -23,7 +23,7 @@ struct Step {
   std::uint32_t function = 0;   // If it has been hooked.
   std::uint32_t entered = 0;    // The hooked function that its caller called, if that is known.
   bool is_interrupted = false;  // `address` is an instruction, and no return address.
-  bool is_return_signed = false;
+  bool is_return_signed = false, uses_second_key = false;
 };
 
 struct Walk {

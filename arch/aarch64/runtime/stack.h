@@ -51,17 +51,11 @@ std::uint64_t with_signature(std::uint64_t address, std::uint64_t frame_address)
   return pointer;
 }
 
+// The model cannot tell the key: signatures are so short that both keys may give the same.
 inline std::uint64_t signed_like(std::uint64_t address, std::uint64_t model,
-                                 std::uint64_t frame_address) {
-  const std::uint64_t plain = without_signature(model);
-  const std::uint64_t first = with_signature<false>(address, frame_address);
-  const std::uint64_t second = with_signature<true>(address, frame_address);
-  const bool is_first = with_signature<false>(plain, frame_address) == model;
-  const bool is_second = with_signature<true>(plain, frame_address) == model;
-  // Signatures are short, so both keys may fit the model.
-  if (is_first && is_second) return first == second ? first : 0;
-  if (is_first) return first;
-  return is_second ? second : 0;
+                                 std::uint64_t frame_address, bool with_second_key) {
+  const auto sign = with_second_key ? with_signature<true> : with_signature<false>;
+  return sign(without_signature(model), frame_address) == model ? sign(address, frame_address) : 0;
 }
 
 inline constexpr std::uint64_t kCodeWindow = 16;

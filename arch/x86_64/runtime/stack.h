@@ -44,7 +44,7 @@ inline std::uint64_t without_signature(std::uint64_t return_address) { return re
 
 // `address`, signed as `model` is for a frame at `frame_address`; 0 if that cannot be done.
 inline std::uint64_t signed_like(std::uint64_t address, std::uint64_t /*model*/,
-                                 std::uint64_t /*frame_address*/) {
+                                 std::uint64_t /*frame_address*/, bool /*with_second_key*/) {
   return address;
 }
 
