@@ -1,7 +1,6 @@
 #include "recorder/group_witness.h"
 
 #include <fcntl.h>
-#include <fmt/core.h>
 #include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
@@ -15,6 +14,7 @@
 #include <cstring>
 #include <string>
 
+#include "recorder/proc_files.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {
@@ -36,12 +36,6 @@ void take_own_name() {
   ::prctl(PR_SET_NAME, kName);
   const std::size_t size = read_file("/proc/self/cmdline").value_or("").size();
   if (size > 0) std::strncpy(program_invocation_name, kName, size - 1);
-}
-
-bool is_stopped(int pid) {
-  const std::string stat = read_file(fmt::format("/proc/{}/stat", pid)).value_or("");
-  const std::size_t end_of_name = stat.rfind(") ");
-  return end_of_name != std::string::npos && stat[end_of_name + 2] == 'T';
 }
 
 // It takes signals as they come, or the kernel would merge two that the program gets one by one.

@@ -11,11 +11,11 @@
 #include <climits>
 #include <cstdio>
 #include <cstdlib>
-#include <filesystem>
 #include <memory>
 #include <sstream>
 #include <thread>
 
+#include "trace/input_file.h"
 #include "utils/environment.h"
 #include "utils/files.h"
 
@@ -34,6 +34,11 @@ std::string value_of(const std::string& text, const std::string& key, char separ
   const std::size_t value = line.find_first_not_of(" \t", line.find(separator) + 1);
   return value == std::string::npos ? std::string() : line.substr(value);
 }
+
+// The letter in a task's status file; 0 if there is none.
+char state_in(const std::string& status) { return value_of(status, "State", ':')[0]; }
+
+bool is_alive(char state) { return state != 0 && state != 'Z' && state != 'X'; }
 
 // All of /proc/cpuinfo takes long on a large machine.
 std::string start_of_file(const char* path) {
@@ -100,24 +105,25 @@ int parent_of(int pid) {
 
 bool is_running(int pid) {
   const std::string status = read_file(fmt::format("/proc/{}/status", pid)).value_or("");
-  const std::string state = value_of(status, "State", ':');
+  const char state = state_in(status);
   // A first thread that has ended is a zombie while the others go on.
-  return !state.empty() &&
-         ((state[0] != 'Z' && state[0] != 'X') || value_of(status, "Threads", ':') != "1");
+  return is_alive(state) || (state != 0 && value_of(status, "Threads", ':') != "1");
 }
 
 bool is_thread_running(int pid, int tid) {
-  const std::string state = value_of(
-      read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or(""), "State", ':');
-  return !state.empty() && state[0] != 'Z' && state[0] != 'X';
+  return is_alive(
+      state_in(read_file(fmt::format("/proc/{}/task/{}/status", pid, tid)).value_or("")));
+}
+
+bool is_stopped(int pid) {
+  return state_in(read_file(fmt::format("/proc/{}/status", pid)).value_or("")) == 'T';
 }
 
 std::vector<int> threads_of(int pid) {
   std::vector<int> tids;
-  std::error_code error;
-  for (std::filesystem::directory_iterator task(fmt::format("/proc/{}/task", pid), error), end;
-       task != end; task.increment(error)) {
-    tids.push_back(std::atoi(task->path().filename().c_str()));
+  for (const std::string& name : trace::list_directory(fmt::format("/proc/{}/task", pid))
+                                     .value_or(std::vector<std::string>())) {
+    tids.push_back(std::atoi(name.c_str()));
   }
   return tids;
 }

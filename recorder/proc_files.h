@@ -26,6 +26,9 @@ int parent_of(int pid);
 bool is_running(int pid);
 bool is_thread_running(int pid, int tid);
 
+// By a signal, and not by a debugger.
+bool is_stopped(int pid);
+
 std::vector<int> threads_of(int pid);
 
 // The running processes of this user, not older than `eldest`, that started with this NAME=VALUE
