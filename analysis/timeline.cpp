@@ -295,7 +295,9 @@ Timeline::Timeline(const Scope& scope, std::span<const StreamId> streams, Progre
           std::max<std::size_t>(event_budget / most_overlapping_streams(scope, streams), 1)) {
   for (const StreamId stream : streams) {
     const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(stream);
-    if (!chunks.empty()) heap_.push_back({chunks.front().first, stream, nullptr});
+    if (chunks.empty()) continue;
+    const trace::Stream& task = scope.stream(stream);
+    heap_.push_back({chunks.front().first, {task.rank, task.tid, stream}, stream, nullptr});
   }
   std::make_heap(heap_.begin(), heap_.end(), is_later);
 }
@@ -303,7 +305,7 @@ Timeline::Timeline(const Scope& scope, std::span<const StreamId> streams, Progre
 Timeline::~Timeline() = default;
 
 bool Timeline::is_later(const Waiting& a, const Waiting& b) {
-  return std::tie(a.time, a.stream) > std::tie(b.time, b.stream);
+  return std::tie(a.time, a.order) > std::tie(b.time, b.order);
 }
 
 // Makes a step of the next external event, if that is to be shown. It goes to the task of the step
@@ -354,8 +356,9 @@ std::span<const Step> Timeline::next_recorded() {
     std::size_t count = steps.size();
     if (heap_.size() > 1) {
       const Waiting& rival = heap_.front();
+      const bool wins_ties = earliest.order < rival.order;
       const auto precedes_rival = [&](const Step& step) {
-        return std::tie(step.time, step.stream) < std::tie(rival.time, rival.stream);
+        return step.time < rival.time || (step.time == rival.time && wins_ties);
       };
       count = std::find_if_not(steps.begin(), steps.end(), precedes_rival) - steps.begin();
     }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <vector>
 
 #include "analysis/call.h"
@@ -77,6 +78,8 @@ class Timeline {
   // A stream and a time that none of its remaining steps precedes.
   struct Waiting {
     Nanos time;
+    // Decides between steps of the same time: the rank, and then the thread's id, as in uftrace.
+    std::tuple<std::int32_t, std::int32_t, StreamId> order;
     StreamId stream;
     std::unique_ptr<Cursor> cursor;  // Null until it is needed.
   };
