@@ -79,6 +79,14 @@ void wipe_fork_page() {
   __builtin_memset(static_cast<void*>(&mixtrace_fork_page), 0, sizeof(ForkPage));
 }
 
+// Where a handler wipes the page, a child runs some of the C library before that. If this code is
+// hooked, the child must not log it in the ring that it still shares with its parent.
+void before_fork() { lend_thread(Loan::kEndOfFork, 0); }
+
+void after_fork_in_parent() {
+  if (loan.until == Loan::kEndOfFork) loan = {};
+}
+
 bool takes_advice_on_fork_page(int advice) {
   return system_call(SYS_madvise, &mixtrace_fork_page, sizeof mixtrace_fork_page, advice) == 0;
 }
@@ -108,7 +116,7 @@ constinit std::uint64_t first_stack_top = 0;
                            auxiliary_value(AT_HWCAP2, environment));
   if (!have_kernel_wipe_fork_page()) {
     // Nothing is hooked yet, and the first handlers need no malloc.
-    __register_atfork(nullptr, nullptr, wipe_fork_page, nullptr);
+    __register_atfork(before_fork, after_fork_in_parent, wipe_fork_page, nullptr);
   }
   if (process.settings.ticks.takes_samples)
     __register_atfork(nullptr, nullptr, attach_forked_thread, nullptr);

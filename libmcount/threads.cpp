@@ -114,6 +114,13 @@ void divert() {
   if (thread.gate == thread.idle) thread.gate = kGateDiverted;
 }
 
+void lend_thread(std::uint64_t until, std::uint64_t stack_pointer) {
+  if (is_borrower()) return;
+  // A child must find the thread attached, or it would attach in the owner's name.
+  const ThreadAccess thread(stack_pointer);
+  if (loan.lender == 0 || until > loan.until) loan = {.lender = current_tid(), .until = until};
+}
+
 void attach_thread() {
   Thread* thread = mixtrace_thread;
   if (thread == &unrecorded_thread || process.epochs_used == 0) return;

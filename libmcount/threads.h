@@ -16,7 +16,9 @@ struct Unwinding {
 
 // A child of vfork, posix_spawn or clone runs with our thread-local storage.
 struct Loan {
-  static constexpr std::uint64_t kNextEvent = 0, kForever = ~std::uint64_t{0};  // For `until`.
+  // For `until`.
+  static constexpr std::uint64_t kNextEvent = 0, kForever = ~std::uint64_t{0};
+  static constexpr std::uint64_t kEndOfFork = kForever - 1;
 
   int lender = 0;  // The tid of the rightful owner; 0 without a loan.
   // The loan is over once the owner's stack pointer is at or above this.
@@ -29,6 +31,9 @@ extern constinit thread_local Unwinding unwinding;
 extern constinit thread_local Loan loan;
 
 inline bool is_borrower() { return loan.lender != 0 && loan.lender != current_tid(); }
+
+// Call this before the child exists. Its events are then kept out of the calling thread's ring.
+void lend_thread(std::uint64_t until, std::uint64_t stack_pointer);
 
 // Without a ring. Null if there is no memory.
 Thread* new_thread();

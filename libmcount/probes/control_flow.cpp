@@ -13,13 +13,6 @@
 namespace mixtrace::runtime {
 namespace {
 
-void lend_thread(std::uint64_t until, std::uint64_t stack_pointer) {
-  if (is_borrower()) return;
-  // A child must find the thread attached, or it would attach in the owner's name.
-  const ThreadAccess thread(stack_pointer);
-  if (loan.lender == 0 || until > loan.until) loan = {.lender = current_tid(), .until = until};
-}
-
 void on_clone(const machine::EntryRegisters& registers) {
   const std::uint64_t flags = registers.argument(2);
   if ((flags & CLONE_VM) == 0 || (flags & CLONE_SETTLS) != 0) return;
