@@ -1,5 +1,6 @@
 """Hot, short functions lose their hooks under -t. Ticks must still find each slow call."""
 
+import itertools
 import json
 import os
 import platform
@@ -140,6 +141,14 @@ def test_an_estimated_start_is_marked_and_close_to_the_truth(box, app):
     ]
     times = {call.name: call.seconds for call in trace.calls("-F scenario")}
     assert SLOW_MICROS / 1e6 <= times["seldom_called"] <= times["inner"] <= times["scenario"]
+
+    document = json.loads(trace.view("dump", "--speedscope -F scenario").stdout)
+    frames = document["shared"]["frames"]
+    opened = [
+        frames[e["frame"]]["name"] for e in document["profiles"][0]["events"] if e["type"] == "O"
+    ]
+    before = [name for name, then in itertools.pairwise(opened) if then == "[estimated start]"]
+    assert {"outer", "inner"} <= set(before) and "seldom_called" not in before
 
 
 def test_a_crash_shows_the_resting_callers(box, app):

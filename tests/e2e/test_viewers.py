@@ -293,6 +293,7 @@ def speedscope_calls(file):
             else:
                 assert stack.pop() == event["frame"]
         assert not stack
+    del calls["[estimated start]"]  # A remark on a call, and none itself.
     return document, calls
 
 

@@ -25,6 +25,8 @@ using trace::Nanos;
 // At about 80 bytes each, more would pass the longest string that a browser can hold.
 constexpr std::uint64_t kMostCallsThatOpen = 5'000'000;
 
+constexpr std::string_view kEstimatedStartName = "[estimated start]";
+
 class SpeedscopeWriter {
  public:
   SpeedscopeWriter(const analysis::Scope& scope, Output& out)
@@ -51,15 +53,20 @@ class SpeedscopeWriter {
       out_.commit(put_text(put_decimal(put_text(to, ",\"at\":"), last), "}"));
       if (!std::exchange(begun, true)) first = last;
     };
+    // The format has no place for remarks, so a frame of no length stands for one.
+    const auto write_remark = [&](std::string_view remark, Nanos time) {
+      for (const char type : {'O', 'C'}) write_event(type, find_frame(remark, {}), time);
+    };
     reader.read(task, [&](const Step& step, Nanos time) {
       if (step.kind == Step::kEntry) {
         write_event('O', frame_of(step.function), time);
+        if (step.is_start_estimated) write_remark(kEstimatedStartName, time);
         calls_++;
       } else if (step.kind == Step::kExit) {
         write_event('C', frame_of(step.function), time);
         if (step.ending == analysis::Ending::kUnfinished) unfinished_++;
       } else if (step.kind == Step::kLost) {
-        for (const char type : {'O', 'C'}) write_event(type, find_frame(kLostName, {}), time);
+        write_remark(kLostName, time);
       }
     });
     if (begun) out_.write(fmt::format(R"(],"startValue":{},"endValue":{}}})", first, last));
