@@ -94,6 +94,42 @@ class SampleWriter {
   std::uint32_t count_ = 0;
 };
 
+// The calls that return through the step at `index` and have no frame yet, outermost first. The
+// walk must have a step outside it.
+TailCalls calls_without_frames(const Walk& walk, std::uint32_t index) {
+  const Step& step = walk.steps[index];
+  TailCalls resting;
+  if (step.return_slot == nullptr) return resting;
+  // Then the step outside is a call that has a frame, and this code runs in its place.
+  const bool is_in_call = returns_to_hook(machine::without_signature(*step.return_slot));
+  const TailCalls calls = infer_tail_calls(
+      is_in_call ? walk.steps[index + 1].function : step.entered, step.function, step.start);
+  const std::uint32_t end = calls.count - (step.call != nullptr ? 1 : 0);
+  for (std::uint32_t next = is_in_call ? 1 : 0; next < end; next++) {
+    if (is_resting(calls.functions[next]))
+      resting.functions[resting.count++] = calls.functions[next];
+  }
+  return resting;
+}
+
+// Whether the walk has met just the thread's open calls, so that a look would change none of them.
+bool agrees_with_frames(const Walk& walk, const Thread& thread) {
+  const auto native = [&](const Frame* call) {
+    while (call != &thread.root && call->kind == FrameKind::kReported) call = call->parent;
+    return call;
+  };
+  const Frame* expected = native(thread.top);
+  for (std::uint32_t index = 0; index < walk.steps.size(); index++) {
+    if (const Frame* const call = walk.steps[index].call; call != nullptr) {
+      if (call != expected) return false;
+      expected = native(call->parent);
+    }
+    if (index + 1 < walk.steps.size() && calls_without_frames(walk, index).count > 0) return false;
+  }
+  return walk.end == Walk::End::kCheckedCall ||
+         (walk.end == Walk::End::kOutermostFrame && expected == &thread.root);
+}
+
 class Look {
  public:
   Look(Thread& thread, Walk walk, Moment now) : thread_(thread), walk_(walk), now_(now) {}
@@ -109,8 +145,7 @@ class Look {
       release_idle_marks();
       thread_.latest_context.has_unmarked_calls = false;
     }
-    // Each slow call meets two looks, so one alone that gets lost does no harm.
-    if (has_left_calls_unmarked_ || (hooks_rest() && trusted_ == 0 && thread_.was_last_look_lost))
+    if (has_left_calls_unmarked_ || may_have_missed_slow_call())
       thread_.ring->blind_ticks.fetch_add(1, std::memory_order_relaxed);
     thread_.was_last_look_lost = trusted_ == 0;
     if (may_mark) start_looking(thread_, now_);
@@ -119,6 +154,14 @@ class Look {
   }
 
  private:
+  // Each slow call meets two looks, so one alone that gets lost does no harm. Nor do several within
+  // less than the time filter, as when page faults hit the C library's start and exit code, which
+  // has no unwind tables.
+  bool may_have_missed_slow_call() const {
+    return hooks_rest() && trusted_ == 0 && thread_.was_last_look_lost &&
+           now_.time - window_for(walk_.in_handler).earliest >= process.settings.min_duration;
+  }
+
   // Makes the thread's open calls agree with those that the walk has met, as an exit would, and
   // settles how many steps can be relied on. Wrong tables seldom lead a walk to a known frame.
   void match_calls() {
@@ -189,17 +232,9 @@ class Look {
     for (std::uint32_t index = trusted_ - 1; index-- > 0;) {
       Step& step = walk_.steps[index];
       Frame* const outer = caller;
-      if (step.return_slot != nullptr) {
-        // Then the step outside is a call that has a frame, and this code runs in its place.
-        const bool is_in_call = returns_to_hook(machine::without_signature(*step.return_slot));
-        const TailCalls calls = infer_tail_calls(
-            is_in_call ? walk_.steps[index + 1].function : step.entered, step.function, step.start);
-        const std::uint32_t end = calls.count - (step.call != nullptr ? 1 : 0);
-        for (std::uint32_t next = is_in_call ? 1 : 0; next < end; next++) {
-          if (is_resting(calls.functions[next]))
-            caller = &mark(*caller, calls.functions[next], index);
-        }
-      }
+      const TailCalls calls = calls_without_frames(walk_, index);
+      for (const std::uint32_t function : std::span(calls.functions, calls.count))
+        caller = &mark(*caller, function, index);
       if (step.call != nullptr) caller = step.call;
       if (caller != outer) step.call = caller;
     }
@@ -309,6 +344,15 @@ void look_from_runtime(Thread& thread, Frame* returning, protocol::SampleHead we
 
 void find_resting_calls(Thread& thread, Frame* returning) {
   if (hooks_rest()) look_from_runtime(thread, returning, {});
+}
+
+void complete_call_path(Thread& thread) {
+  note_use_of_call_path();
+  if (!hooks_rest()) return;
+  machine::StackRegisters registers = machine::own_stack_registers();
+  const Walk walk = walk_stack(thread, {.registers = &registers, .is_in_runtime = true});
+  if (!agrees_with_frames(walk, thread)) look_from_runtime(thread, nullptr, {});
+  order_for_signals();
 }
 
 void sample_callers(Thread& thread) {

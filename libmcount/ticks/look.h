@@ -36,8 +36,12 @@ struct SampleTimes {
 bool look(Thread& thread, const WalkStart& start, Moment now, SampleTimes sample);
 
 // Gives each open call of a resting function its frame. The runtime needs that before it logs a
-// call, or takes a call path from the frames. `returning` is as in WalkStart.
+// call. `returning` is as in WalkStart.
 void find_resting_calls(Thread& thread, Frame* returning = nullptr);
+
+// The same for a probe that takes a call path from the frames. Probes run often and seldom lack a
+// frame, so this first checks for that without a system call.
+void complete_call_path(Thread& thread);
 
 // Logs a sample that stands for next to no time, for the sake of its stack.
 void sample_callers(Thread& thread);

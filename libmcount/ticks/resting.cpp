@@ -27,6 +27,7 @@ constexpr std::uint32_t kMostFunctions = protocol::FunctionTable::kMaxFunctions;
 
 constinit std::uint8_t standings[kMostFunctions] = {};
 constinit std::atomic<std::uint64_t> trials{0};
+constinit thread_local Ticks last_call_path = 0;
 
 std::atomic_ref<std::uint8_t> standing_of(std::uint32_t function) {
   return std::atomic_ref(standings[function]);
@@ -110,6 +111,8 @@ void let_doze_if_due(const protocol::Site& site) {
   unlock(mixtrace_fork_page.module_lock);
 }
 
+void note_use_of_call_path() { last_call_path = read_clock(); }
+
 void end_trial(const Frame& frame, Ticks duration) {
   const std::uint32_t function = frame.info.function;
   if (function >= kMostFunctions) return;
@@ -117,7 +120,7 @@ void end_trial(const Frame& frame, Ticks duration) {
   if (old >= kDozing) return;
   const std::uint8_t short_before = old & ~kCanHide;
   std::uint8_t short_trials = 0;
-  if (duration < nanos_to_ticks(kShortNanos)) {
+  if (duration < nanos_to_ticks(kShortNanos) && last_call_path < frame.trial_start) {
     if (!hooks_rest()) trials.fetch_add(1, std::memory_order_relaxed);
     short_trials = std::min<std::uint8_t>(short_before + 1, kEnoughTrials);
   }

@@ -22,6 +22,10 @@ bool is_resting(std::uint32_t function);
 // Each site of a function learns so, on its next slow path, that the function's hook is to doze.
 void let_doze_if_due(const protocol::Site& site);
 
+// A probe needs the calls that are open now. They fail their trials: if their functions rested,
+// marking each call would cost far more than the hook does.
+void note_use_of_call_path();
+
 // A call with SiteInfo::kOnTrial has returned.
 void end_trial(const Frame& frame, Ticks duration);
 

@@ -141,9 +141,12 @@ class Walker {
     Code* const cache = context_ != nullptr ? memory_.interrupted : memory_.callers;
     Code& code = cache[key * 0x9e3779b97f4a7c15 >> (64 - kCacheBits)];
     if (code.key != key || code.generation != generation_) {
+      code.key = 0;  // A signal handler may leave this walk by a jump.
+      order_for_signals();
       learn_code(now_.program_counter, context_ != nullptr, code);
-      code.key = key;
       code.generation = generation_;
+      order_for_signals();
+      code.key = key;
     }
     return code;
   }

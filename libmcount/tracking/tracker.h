@@ -46,7 +46,7 @@ class Tracker {
 
   // Its id holds on every thread, and in forked children.
   CallPath path() const {
-    if (hooks_rest()) find_resting_calls(*access_);
+    if (process.settings.ticks.may_rest || hooks_rest()) complete_call_path(*access_);
     return find_call_path(*access_, site_);
   }
   // Where the path's last function made its call.

@@ -92,6 +92,27 @@ def test_a_path_ends_in_the_function_with_the_region_and_not_in_our_header(box, 
     assert paths_of(box.transparent("-P. -t 1ms", app), "work") == {"main > work": 300000}
 
 
+def test_a_path_has_the_functions_whose_hooks_rest(box):
+    source = """
+        #include "mixtrace.h"
+        #define TRACED __attribute__((noipa)) void
+        volatile int once = 1;
+        TRACED work(int annotates) {
+          for (int i = 0; i < once; i++) if (annotates) { MIXTRACE_REGION("work"); }
+        }
+        TRACED rests(int annotates) { for (int i = 0; i < once; i++) work(annotates); }
+        TRACED stays(void) { for (int i = 0; i < once; i++) { MIXTRACE_REGION("work"); } }
+        int main(void) {
+          for (int i = 0; i < 2000000; i++) rests(0);
+          for (int i = 0; i < 20000; i++) rests(1), work(1), stays();
+        }
+    """
+    trace = box.transparent("-P. -t 1ms", box.compile(source, f"-O1 -I{SOURCE / 'include'}"))
+    assert "rested_hooks:2\n" in (trace.directory / "info").read_text()
+    paths = ["main > rests > work", "main > work", "main > stays"]
+    assert paths_of(trace, "work") == dict.fromkeys(paths, 20000)
+
+
 def test_function_filters_select_by_call_path(everything):
     assert counts(everything, "-F first_caller") == {"tiny": 1}
     assert counts(everything, "-N second_caller") == EVERYTHING | {"tiny": 1}
