@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <chrono>
+#include <thread>
 
 #include "recorder/held_threads.h"
 #include "recorder/planning/hidden_calls.h"
@@ -24,6 +26,8 @@ namespace {
 // With a selection this small, the user has named each function and wants to hear of each.
 constexpr std::uint64_t kFewFunctions = 8;
 constexpr std::size_t kMostProblems = 20, kMostHiddenCalls = 5;
+// A mutex that is taken again at once never gets to a thread that sleeps on it.
+constexpr std::chrono::microseconds kTimeToTakeLock{100};
 
 bool is_loader(const LoadedModule& module) {
   return module.file->elf().soname().starts_with("ld-") &&
@@ -244,6 +248,13 @@ ModuleService::NewModules ModuleService::update_image(Image& image, std::size_t 
     lock.lock();
   }
   selector_.select(modules, fresh);
+  const auto let_others_in = [&] {
+    if (config_.agent) return;
+    lock.unlock();
+    std::this_thread::sleep_for(kTimeToTakeLock);
+    lock.lock();
+  };
+  for (LoadedModule* module : fresh) catalog_.name_functions(*module, let_others_in);
   for (const auto& [position, module] : arrivals)
     roles_.try_emplace(module->file, Role{module->ref, module->is_python});
   if (const std::lock_guard images_lock(images_mutex_); true) {
@@ -255,7 +266,6 @@ ModuleService::NewModules ModuleService::update_image(Image& image, std::size_t 
   for (LoadedModule* module : fresh) {
     // Not only once it starts, or -F on a Python function would let all calls before that pass.
     if (module->is_python) selector_.expect_python_functions();
-    catalog_.name_functions(*module);
     publish_properties(*module);
     values_.prepare(*module, image.session, module->loaded_late ? now : 0);
     if (module->ref.is_executable) executables_.insert(module->file);

@@ -65,15 +65,19 @@ std::uint32_t Catalog::add_without_code(trace::Function function) {
   return add_now({}, std::move(function));
 }
 
-void Catalog::name_functions(LoadedModule& module) {
+void Catalog::name_functions(LoadedModule& module, const std::function<void()>& pause) {
+  constexpr std::size_t kFunctionsAtOnce = 4096;
   ModuleFile& file = *module.file;
   Known& ids = known(file);
   if (ids.functions.empty() && !module.functions.empty()) {
     ids.functions.resize(module.functions.size());
     for (const auto& [address, id] : std::exchange(ids.others, {})) id_at(file, address) = id;
   }
-  added_.reserve(module.functions.size() + module.imports.size());
   for (std::size_t index = 0; index < module.functions.size(); index++) {
+    if (added_.size() == kFunctionsAtOnce) {
+      write_added();
+      pause();
+    }
     Choice& choice = module.functions[index];
     // The pruned too, so that a pattern finds them when the trace is read.
     if (choice.fate == Fate::kUnselected || choice.fate == Fate::kSkipped) continue;

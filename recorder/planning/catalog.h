@@ -5,6 +5,7 @@
 
 #include <atomic>
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
 #include <mutex>
@@ -27,8 +28,10 @@ class Catalog {
 
   trace::ModuleId module_id(ModuleFile& file);
 
-  // Fills in the function of each choice that is to be recorded.
-  void name_functions(LoadedModule& module);
+  // Fills in the function of each choice that is to be recorded. Every few thousand it calls
+  // `pause`, during which others may use the catalog.
+  void name_functions(
+      LoadedModule& module, const std::function<void()>& pause = [] {});
   std::uint32_t name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,
                               const std::string& symbol);
   // 0 if the function that starts there has no id yet.
