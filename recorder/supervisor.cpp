@@ -170,25 +170,33 @@ void Supervisor::wait_for_descendants() {
 }
 
 bool Supervisor::leaves_after_finish() {
-  // A launcher takes the end of a rank's recorder for the end of the rank.
-  if (is_rank_ || parts_.control.page().finished == 0) return false;
+  if (parts_.control.page().finished == 0) return false;
   if (!leaving_due_) leaving_due_ = steady_clock::now() + kTimeToEndAfterFinish;
   return steady_clock::now() >= *leaving_due_;
 }
 
+void Supervisor::end_recording() {
+  parts_.control.page().stopped = 1;
+  parts_.listener.shut_down();
+  parts_.processes.close_all();
+}
+
 Outcome Supervisor::run() {
   parts_.listener.start(std::bind_front(&ProcessTable::serve, &parts_.processes));
-  while (!outcome_ && !leaves_after_finish())
-    wait_for_news(parts_.relay.is_idle() ? kTick : kShortTick);
+  const auto wait = [this] { wait_for_news(parts_.relay.is_idle() ? kTick : kShortTick); };
+  while (!outcome_ && !leaves_after_finish()) wait();
+  if (!outcome_ && is_rank_) {
+    end_recording();
+    // A launcher takes the end of a rank's recorder for the end of the rank.
+    while (!outcome_) wait();
+  }
   if (!outcome_) {
     log::note(
         fmt::format("the recording is finished; {} runs on as process {}", program_name_, pid_));
     outcome_.emplace();
   }
   wait_for_descendants();
-  parts_.control.page().stopped = 1;
-  parts_.listener.shut_down();
-  parts_.processes.close_all();
+  end_recording();
   do_what_is_due();
   return *outcome_;
 }

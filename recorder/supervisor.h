@@ -47,6 +47,7 @@ class Supervisor {
   void reap_program();
   bool leaves_after_finish();
   void wait_for_descendants();
+  void end_recording();
   std::vector<int> descendants();
   void report_stacks(const std::string& heading, int pid, bool aloud = true);
 
