@@ -26,8 +26,14 @@ bool set_socket_name(const char* name) {
   return true;
 }
 
-Channel::Channel(protocol::RequestType type, std::uint32_t sender)
-    : fd_(static_cast<int>(system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0))) {
+Channel::Channel(protocol::RequestType type, std::uint32_t sender, bool needs_socket)
+    : request_{.type = type, .process = sender},
+      uses_mail_(!needs_socket && protocol::goes_by_mail(type) && prefers_mail()) {
+  if (!uses_mail_) connect();
+}
+
+void Channel::connect() {
+  fd_ = static_cast<int>(system_call(SYS_socket, AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
   if (fd_ < 0) return;
   long result = 0;
   do {
@@ -40,7 +46,16 @@ Channel::Channel(protocol::RequestType type, std::uint32_t sender)
       (peer.uid != 0 && peer.uid != system_call(SYS_geteuid))) {
     fail();
   }
-  send(protocol::Request{.type = type, .process = sender});
+  send(request_);
+}
+
+// Each question is a letter of its own. Where no box is to be had, the socket takes over.
+bool Channel::has_letter() {
+  if (uses_mail_ && !letter_.has_box() && !letter_.begin(request_)) {
+    uses_mail_ = false;
+    connect();
+  }
+  return uses_mail_;
 }
 
 Channel::~Channel() { fail(); }
@@ -48,6 +63,8 @@ Channel::~Channel() { fail(); }
 bool Channel::fail() {
   if (fd_ >= 0) system_call(SYS_close, fd_);
   fd_ = -1;
+  letter_.drop();
+  uses_mail_ = false;
   return false;
 }
 
@@ -57,6 +74,7 @@ void Channel::set_timeout(int seconds) {
 }
 
 bool Channel::send(const void* bytes, std::size_t size) {
+  if (has_letter()) return letter_.write(bytes, size) || fail();
   const char* next = static_cast<const char*>(bytes);
   while (size > 0) {
     const long count = system_call(SYS_sendto, fd_, next, size, MSG_NOSIGNAL, nullptr, 0);
@@ -69,6 +87,7 @@ bool Channel::send(const void* bytes, std::size_t size) {
 }
 
 bool Channel::receive(void* bytes, std::size_t size) {
+  if (has_letter()) return letter_.read(bytes, size) || fail();
   char* next = static_cast<char*>(bytes);
   while (size > 0) {
     const long count = system_call(SYS_recvfrom, fd_, next, size, MSG_WAITALL, nullptr, nullptr);
@@ -97,7 +116,7 @@ void* Channel::receive_mapping(void* bytes, std::size_t size, std::size_t& mappi
   int fd = -1;
   __builtin_memcpy(&fd, control + CMSG_LEN(0), sizeof fd);
   void* mapping = nullptr;
-  mapping_size = system_call(SYS_lseek, fd, 0, SEEK_END);
+  if (mapping_size == 0) mapping_size = system_call(SYS_lseek, fd, 0, SEEK_END);
   if (count == static_cast<long>(size)) {
     mapping = map_memory(0, mapping_size, PROT_READ | PROT_WRITE, MAP_SHARED, fd);
   }

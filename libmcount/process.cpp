@@ -62,6 +62,7 @@ void say_hello() {
     unmap(control, size);  // A child has the page already.
   } else {
     process.control = static_cast<protocol::ControlPage*>(control);
+    find_mailroom(control, size);
     if (settings.has_function_table != 0) {
       process.functions = reinterpret_cast<const protocol::FunctionTable*>(
           static_cast<char*>(control) + protocol::kFunctionTableOffset);
@@ -179,9 +180,9 @@ std::uint32_t introduce_vfork_child() {
   return settings.process;
 }
 
-bool recorder_listens() {
-  return (process.control->life[0] & FUTEX_OWNER_DIED) == 0 && process.control->stopped == 0;
-}
+bool recorder_lives() { return (process.control->life[0] & FUTEX_OWNER_DIED) == 0; }
+
+bool recorder_listens() { return recorder_lives() && process.control->stopped == 0; }
 
 // It accepts any advice, and follows none.
 bool is_emulated() {
@@ -191,7 +192,7 @@ bool is_emulated() {
 
 Ticks read_system_clock() {
   timespec time{};
-  if (process.vdso != 0 && process.settings.vdso_clock_offset != 0) {
+  if (process.vdso != 0 && process.settings.vdso_clock_offset != 0 && !counter_may_fault()) {
     // The vDSO is kernel code, which uses no vector register.
     reinterpret_cast<int (*)(clockid_t, timespec*)>(
         process.vdso + process.settings.vdso_clock_offset)(process.settings.clock, &time);

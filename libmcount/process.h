@@ -12,6 +12,7 @@ bool ensure_process();
 // recorder's number for the child, or 0.
 std::uint32_t introduce_vfork_child();
 
+bool recorder_lives();
 // Whether the recorder is alive and wants events.
 bool recorder_listens();
 
@@ -19,10 +20,15 @@ bool recorder_listens();
 bool is_emulated();
 
 Ticks read_system_clock();
+Ticks read_guarded_cycle_counter();  // See cycle_counter.h.
+
+inline bool counter_may_fault() {
+  return mixtrace_counter_may_fault.load(std::memory_order_relaxed);
+}
 
 inline Ticks read_clock() {
-  return process.settings.use_cycle_counter != 0 ? machine::read_cycle_counter()
-                                                 : read_system_clock();
+  if (process.settings.use_cycle_counter == 0) return read_system_clock();
+  return counter_may_fault() ? read_guarded_cycle_counter() : machine::read_cycle_counter();
 }
 
 // Only where entries are held back.

@@ -180,6 +180,8 @@ struct ForkPage {
   Lock python_lock;
   Lock ledger_lock;
   Lock mapping_lock;
+  Lock ring_lock;
+  char* last_ring;  // The recorder's last too, or null. See protocol::RingPlace.
   std::atomic<protocol::LedgerHeader*> ledger;
   std::atomic<void*> heap;  // Of --track=mem.
 };
@@ -241,11 +243,12 @@ static_assert(static_cast<int>(RecordKind::kExit) == MIXTRACE_RECORD_EXIT);
 
 }  // namespace mixtrace::runtime
 
-// The hooks name these two.
+// The hooks name these.
 extern "C" {
 struct alignas(mixtrace::machine::kLargestPageSize) MixtraceForkPage : mixtrace::runtime::ForkPage {
 };
 extern constinit MixtraceForkPage mixtrace_fork_page;
+extern constinit std::atomic<bool> mixtrace_counter_may_fault;  // See cycle_counter.h.
 extern constinit thread_local mixtrace::runtime::Thread* mixtrace_thread;
 }
 

@@ -1,5 +1,7 @@
 #include "libmcount/threads.h"
 
+#include <sys/mman.h>
+
 #include <cerrno>
 #include <csignal>
 #include <new>
@@ -27,6 +29,38 @@ constinit Thread unrecorded_thread;
 constexpr int kThreadsToCheck = 16;
 
 bool is_at_work(std::uint64_t gate) { return gate > kLastEpoch && gate < kGateShut; }
+
+void* ask_for_ring_in_new_file(std::uint32_t process_number) {
+  Channel channel(protocol::RequestType::kNewRing, process_number, /*needs_socket=*/true);
+  channel.send(protocol::RingPlace::kNewFile);
+  char reply = 0;
+  std::size_t size = process.settings.ring.bytes();
+  return channel.receive_mapping(&reply, 1, size);
+}
+
+// Given a size of 0, mremap makes a second mapping of the file, from that page on.
+void* ask_for_ring_after(const char* last) {
+  const std::size_t size = (process.settings.ring.bytes() + page_size - 1) & -page_size;
+  const long overlap =
+      system_call(SYS_mremap, last + size - page_size, 0, page_size + size, MREMAP_MAYMOVE);
+  if (overlap < 0) return nullptr;
+  char* const ring = reinterpret_cast<char*>(overlap) + page_size;
+  unmap(ring - page_size, page_size);
+  Channel channel(protocol::RequestType::kNewRing, process.settings.process);
+  char reply = 0;
+  if (channel.send(protocol::RingPlace::kAfterLast) && channel.receive(reply)) return ring;
+  unmap(ring, size);
+  return nullptr;
+}
+
+void* ask_for_next_ring() {
+  const Locked locked(mixtrace_fork_page.ring_lock);
+  char*& last = mixtrace_fork_page.last_ring;
+  void* ring = last != nullptr && prefers_mail() ? ask_for_ring_after(last) : nullptr;
+  if (ring == nullptr) ring = ask_for_ring_in_new_file(process.settings.process);
+  last = static_cast<char*>(ring);
+  return ring;
+}
 
 bool give_ring(Thread& thread) {
   if (!ask_for_ring(thread, process.settings.process)) return false;
@@ -101,10 +135,9 @@ Thread* new_thread() {
 }
 
 bool ask_for_ring(Thread& thread, std::uint32_t process_number) {
-  Channel channel(protocol::RequestType::kNewRing, process_number);
-  char reply = 0;
-  std::size_t size = 0;
-  void* memory = channel.receive_mapping(&reply, 1, size);
+  void* const memory = process_number == process.settings.process
+                           ? ask_for_next_ring()
+                           : ask_for_ring_in_new_file(process_number);
   if (memory != nullptr) start_log(thread, memory);
   return memory != nullptr;
 }

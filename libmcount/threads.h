@@ -75,7 +75,9 @@ class ThreadAccess {
   ~ThreadAccess() {
     order_for_signals();
     if (thread_ == nullptr || thread_->gate == kGateShut) return;
-    const bool diverted = loan.lender != 0 || unwinding.exception != nullptr || thread_->is_paused;
+    const bool diverted = loan.lender != 0 || unwinding.exception != nullptr ||
+                          thread_->is_paused ||
+                          mixtrace_counter_may_fault.load(std::memory_order_relaxed);
     thread_->gate = diverted ? kGateDiverted : thread_->idle;
   }
 

@@ -2,7 +2,7 @@
 // programs close and reuse descriptors. Both ends come from one build, so structs go as they are.
 //
 //   kHello        Hello -> Settings, with the control page's descriptor
-//   kNewRing      -> one byte, with the ring's descriptor
+//   kNewRing      RingPlace (mailroom.h) -> one byte, with the descriptor of a new file
 //   kModules      ModuleList, then each ModuleEntry with its name ->
 //                 for each plan: PlanHeader, <- the arena's address or 0, PlanBody and its arrays,
 //                 <- the number of patches that were skipped; at the end, kNoMorePlans

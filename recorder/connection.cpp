@@ -21,6 +21,10 @@ std::string random_name() {
 }
 
 void Connection::send_bytes(const void* bytes, std::size_t size, int descriptor) const {
+  if (is_letter()) {
+    answer_->append(static_cast<const char*>(bytes), size);
+    return;
+  }
   alignas(cmsghdr) char control[CMSG_SPACE(sizeof descriptor)] = {};
   iovec rest{.iov_base = const_cast<void*>(bytes), .iov_len = size};
   msghdr message{};
@@ -47,6 +51,7 @@ void Connection::send_bytes(const void* bytes, std::size_t size, int descriptor)
 void Connection::receive_bytes(void* bytes, std::size_t size) const {
   for (char* next = static_cast<char*>(bytes); size > 0;) {
     if (unread_.empty()) {
+      if (is_letter()) throw PeerGone();
       const ssize_t received = ::recv(fd_, buffer_.data(), buffer_.size(), 0);
       if (received < 0 && errno == EINTR) continue;
       if (received <= 0) throw PeerGone();

@@ -15,8 +15,11 @@ struct PeerGone {};
 class Connection {
  public:
   Connection(int fd, int pid) : fd_(fd), pid_(pid) {}
+  // For a letter, which has no pid and takes no descriptor.
+  Connection(std::string_view request, std::string& answer) : answer_(&answer), unread_(request) {}
   Connection(const Connection&) = delete;
 
+  bool is_letter() const { return answer_ != nullptr; }
   // As we see it, which in another pid namespace is not as it sees itself.
   int pid() const { return pid_; }
 
@@ -40,8 +43,9 @@ class Connection {
   }
 
  private:
-  int fd_;
-  int pid_;
+  int fd_ = -1;
+  int pid_ = 0;
+  std::string* answer_ = nullptr;
   // Received and not yet taken, so that many small fields cost one system call.
   mutable std::array<char, 4096> buffer_;
   mutable std::string_view unread_;

@@ -5,14 +5,16 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cstdlib>
 #include <filesystem>
 #include <future>
+#include <sstream>
 #include <system_error>
 #include <thread>
 #include <vector>
 
 #include "utils/error.h"
-#include "utils/log.h"
+#include "utils/files.h"
 #include "utils/text.h"
 
 namespace mixtrace::recorder {
@@ -23,6 +25,7 @@ constexpr rlim_t kLeastReserve = 16, kGreatestReserve = 1024, kDescriptorsPerReq
 
 // Our threads, the witness, a rank's recorder and the program itself.
 constexpr int kTasksNeeded = 8;
+constexpr rlim_t kAmpleTasks = 256;
 
 rlimit limit_on(decltype(RLIMIT_AS) resource) {
   rlimit limit{RLIM_INFINITY, RLIM_INFINITY};
@@ -54,8 +57,40 @@ void check_size(decltype(RLIMIT_AS) resource, char option, rlim_t least, std::st
               fmt::format("raise `ulimit -{}` to {} or more", option, least / 1024));
 }
 
-// The user's other processes count too, and a cgroup may have a limit. Only a try can tell.
+// The lowest pids.max of our cgroup and of those above it, in either version's hierarchy.
+rlim_t cgroup_limit_on_tasks() {
+  rlim_t lowest = RLIM_INFINITY;
+  std::istringstream groups(read_file("/proc/self/cgroup").value_or(""));
+  for (std::string line; std::getline(groups, line);) {
+    const bool is_unified = line.starts_with("0::");
+    if (!is_unified && line.find(":pids:") == std::string::npos) continue;
+    const std::string root = is_unified ? "/sys/fs/cgroup" : "/sys/fs/cgroup/pids";
+    for (std::string path = line.substr(std::min(line.find('/'), line.size())) + '/';
+         !path.empty();) {
+      path.resize(path.rfind('/'));
+      const std::string text = read_file(root + path + "/pids.max").value_or("max");
+      if (text != "max" && text != "max\n")
+        lowest = std::min<rlim_t>(lowest, std::strtoull(text.c_str(), nullptr, 10));
+    }
+  }
+  return lowest;
+}
+
+// Even if every task of the machine counted against us. Each thread also maps a stack.
+bool has_ample_room_for_tasks() {
+  if (limit_on(RLIMIT_AS).rlim_cur != RLIM_INFINITY ||
+      limit_on(RLIMIT_DATA).rlim_cur != RLIM_INFINITY)
+    return false;
+  const std::string load = read_file("/proc/loadavg").value_or("");  // Has RUNNING/ALL.
+  const std::size_t slash = load.find('/');
+  return slash != std::string::npos &&
+         std::strtoull(load.c_str() + slash + 1, nullptr, 10) + kAmpleTasks <
+             std::min(limit_on(RLIMIT_NPROC).rlim_cur, cgroup_limit_on_tasks());
+}
+
+// The user's other processes count too, so near a limit only a try can tell.
 void check_tasks() {
+  if (has_ample_room_for_tasks()) return;
   std::promise<void> end;
   std::vector<std::thread> threads;
   try {
@@ -84,21 +119,26 @@ void check_limits() {
   check_tasks();
 }
 
-void warn_of_tight_limits() {
-  constexpr rlim_t kAmpleTasks = 256, kAmpleMemory = rlim_t{2} << 30;
+std::vector<TightLimit> tight_limits(int recorders) {
+  constexpr rlim_t kAmpleMemory = rlim_t{2} << 30;
+  const rlim_t our_tasks = rlim_t{kTasksNeeded} * recorders;
+  std::vector<TightLimit> limits;
   if (const rlim_t tasks = limit_on(RLIMIT_NPROC).rlim_cur;
-      tasks < kAmpleTasks && ::geteuid() != 0) {
-    log::warn(
-        fmt::format("mixtrace takes up to {} of the {} threads that you may have; if the "
-                    "program cannot start one, raise `ulimit -u`",
-                    kTasksNeeded, tasks));
+      tasks < kAmpleTasks + 2 * (our_tasks - kTasksNeeded) && ::geteuid() != 0) {
+    limits.push_back(
+        {"threads",
+         fmt::format("mixtrace takes up to {} of the {} threads that you may have; if the "
+                     "program cannot start one, raise `ulimit -u`",
+                     our_tasks, tasks)});
   }
   if (const rlim_t bytes = limit_on(RLIMIT_AS).rlim_cur; bytes < kAmpleMemory) {
-    log::warn(
-        fmt::format("tracing takes 3 MB for each thread of the {} that the program may map; "
-                    "if it runs out of memory, raise `ulimit -v`",
-                    byte_size(bytes)));
+    limits.push_back(
+        {"memory",
+         fmt::format("tracing takes 3 MB for each thread of the {} that the program may map; "
+                     "if it runs out of memory, raise `ulimit -v`",
+                     byte_size(bytes))});
   }
+  return limits;
 }
 
 void raise_own_limits() {

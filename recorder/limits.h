@@ -2,6 +2,8 @@
 #pragma once
 
 #include <cstddef>
+#include <string>
+#include <vector>
 
 #include "utils/unique_fd.h"
 
@@ -9,8 +11,13 @@ namespace mixtrace::recorder {
 
 // Before the program starts. Throws Error, naming the limit to raise.
 void check_limits();
+
 // What the program itself needs is not known, so it may be our share that makes it fail.
-void warn_of_tight_limits();
+struct TightLimit {
+  std::string name, warning;
+};
+// `recorders` counts those that the job has on this host.
+std::vector<TightLimit> tight_limits(int recorders);
 
 // Once the program has its own.
 void raise_own_limits();

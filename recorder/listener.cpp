@@ -21,8 +21,10 @@ constexpr std::chrono::milliseconds kRetry{1};
 
 }  // namespace
 
-Listener::Listener()
-    : name_("mixtrace-" + random_name()), fd_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)) {
+Listener::Listener(Mailroom& mailroom)
+    : name_("mixtrace-" + random_name()),
+      fd_(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0)),
+      mailroom_(mailroom) {
   sockaddr_un address{.sun_family = AF_UNIX};
   name_.copy(address.sun_path + 1, name_.size());
   const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + name_.size());
@@ -38,59 +40,81 @@ Listener::~Listener() { shut_down(); }
 void Listener::start(Serve serve) {
   serve_ = std::move(serve);
   const std::lock_guard lock(mutex_);
-  if (!add_worker()) {
+  if (!add_worker(socket_crew_)) {
     throw Error("cannot start a thread to serve the traced program", errno_text(EAGAIN),
                 "raise `ulimit -u`");
   }
+  if (add_worker(mail_crew_)) mailroom_.open();  // Else all requests take the socket.
 }
 
-bool Listener::add_worker() {
-  workers_.remove_if([](Worker& worker) {
+bool Listener::add_worker(Crew& crew) {
+  crew.workers.remove_if([](Worker& worker) {
     if (worker.has_ended) worker.thread.join();
     return worker.has_ended;
   });
-  if (workers_.size() >= most_requests_at_once()) return false;
-  Worker& worker = workers_.emplace_back();
+  if (crew.workers.size() >= most_requests_at_once()) return false;
+  Worker& worker = crew.workers.emplace_back();
   try {
-    worker.thread = std::thread([this, &worker] { work(worker); });
+    worker.thread = std::thread([this, &crew, &worker] { work(crew, worker); });
   } catch (const std::system_error&) {
-    workers_.pop_back();
+    crew.workers.pop_back();
     return false;
   }
-  idle_count_++;
+  crew.idle_count++;
   return true;
 }
 
-void Listener::work(Worker& worker) {
-  std::unique_lock lock(mutex_);
-  while (!is_shut_ && idle_count_ <= kMostIdle) {
-    lock.unlock();
-    UniqueFd peer(::accept4(fd_.get(), nullptr, nullptr, SOCK_CLOEXEC));
-    if (!peer && errno != EINVAL) std::this_thread::sleep_for(kRetry);  // Out of descriptors.
-    lock.lock();
-    if (!peer || is_shut_) continue;
-    worker.peer = std::move(peer);
-    // At the limit on threads or descriptors, the next request waits for this one.
-    if (--idle_count_ == 0) add_worker();
-    lock.unlock();
-    serve_peer(worker.peer.get());
-    lock.lock();
-    worker.peer = UniqueFd();
-    idle_count_++;
-  }
-  idle_count_--;
+void Listener::work(Crew& crew, Worker& worker) {
+  Lock lock(mutex_);
+  while (!is_shut_ && crew.idle_count <= kMostIdle) (this->*crew.serve_next)(worker, lock);
+  crew.idle_count--;
   worker.has_ended = true;
+}
+
+void Listener::serve_as_busy(Crew& crew, Lock& lock, const std::function<void()>& serve) {
+  // At the limit on threads or descriptors, the next request waits for this one.
+  if (--crew.idle_count == 0) add_worker(crew);
+  lock.unlock();
+  serve();
+  lock.lock();
+  crew.idle_count++;
+}
+
+void Listener::serve_next_peer(Worker& worker, Lock& lock) {
+  lock.unlock();
+  UniqueFd peer(::accept4(fd_.get(), nullptr, nullptr, SOCK_CLOEXEC));
+  if (!peer && errno != EINVAL) std::this_thread::sleep_for(kRetry);  // Out of descriptors.
+  lock.lock();
+  if (!peer || is_shut_) return;
+  worker.peer = std::move(peer);
+  serve_as_busy(socket_crew_, lock, [&] { serve_peer(worker.peer.get()); });
+  worker.peer = UniqueFd();
+}
+
+void Listener::serve_next_letter(Worker& /*worker*/, Lock& lock) {
+  lock.unlock();
+  const std::optional<Mailroom::Letter> letter = mailroom_.take();
+  lock.lock();
+  if (!letter || is_shut_) return;
+  serve_as_busy(mail_crew_, lock, [&] {
+    std::string answer;
+    serve_request(Connection(letter->request, answer));
+    mailroom_.answer(*letter, answer);
+  });
 }
 
 void Listener::serve_peer(int fd) {
   ucred peer{};
   socklen_t size = sizeof peer;
-  if (::getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0 || peer.uid != ::geteuid())
-    return;
+  if (::getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.uid == ::geteuid())
+    serve_request(Connection(fd, peer.pid));
+}
+
+void Listener::serve_request(const Connection& connection) {
   try {
-    serve_(Connection(fd, peer.pid));
+    serve_(connection);
   } catch (const PeerGone&) {
-    log::debug(fmt::format("process {} ended during a request", peer.pid));
+    log::debug(fmt::format("process {} ended during a request", connection.pid()));
   } catch (const std::exception& error) {
     const std::lock_guard lock(mutex_);
     if (failures_.insert(error.what()).second) log::warn(error.what());
@@ -102,12 +126,15 @@ void Listener::shut_down() {
     const std::lock_guard lock(mutex_);
     if (std::exchange(is_shut_, true)) return;
     ::shutdown(fd_.get(), SHUT_RDWR);  // Each accept now fails with EINVAL.
-    for (const Worker& worker : workers_) {
+    for (const Worker& worker : socket_crew_.workers) {
       if (worker.peer) ::shutdown(worker.peer.get(), SHUT_RDWR);
     }
   }
-  for (Worker& worker : workers_) worker.thread.join();
-  workers_.clear();
+  mailroom_.close();
+  for (Crew* crew : {&socket_crew_, &mail_crew_}) {
+    for (Worker& worker : crew->workers) worker.thread.join();
+    crew->workers.clear();
+  }
   fd_ = UniqueFd();
 }
 

@@ -1,4 +1,4 @@
-// An abstract Unix socket with a random name, for processes of the same user.
+// An abstract Unix socket with a random name, for processes of the same user, and the mailroom.
 //
 // Each request in progress has a thread of its own, as a process may be stopped in the middle of
 // one. The threads accept connections themselves and are used again: MPI_Init alone makes a hundred
@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "recorder/connection.h"
+#include "recorder/mailroom.h"
 #include "utils/unique_fd.h"
 
 namespace mixtrace::recorder {
@@ -22,7 +23,7 @@ class Listener {
   using Serve = std::function<void(const Connection&)>;
 
   // Throws Error. Requests wait until start().
-  Listener();
+  explicit Listener(Mailroom& mailroom);
   ~Listener();
 
   const std::string& name() const { return name_; }
@@ -39,18 +40,32 @@ class Listener {
     bool has_ended = false;
   };
 
-  bool add_worker();  // With the lock held.
-  void work(Worker& worker);
+  using Lock = std::unique_lock<std::mutex>;
+  // The threads of one way in.
+  struct Crew {
+    void (Listener::*serve_next)(Worker&, Lock&);  // Waits and serves without the lock.
+    std::list<Worker> workers;
+    int idle_count = 0;
+  };
+
+  // With the lock held.
+  bool add_worker(Crew& crew);
+  void serve_as_busy(Crew& crew, Lock& lock, const std::function<void()>& serve);
+  void serve_next_peer(Worker& worker, Lock& lock);
+  void serve_next_letter(Worker& worker, Lock& lock);
+
+  void work(Crew& crew, Worker& worker);
   void serve_peer(int fd);
+  void serve_request(const Connection& connection);
 
   std::string name_;
   UniqueFd fd_;
+  Mailroom& mailroom_;
   Serve serve_;
 
   std::mutex mutex_;
-  std::list<Worker> workers_;
+  Crew socket_crew_{&Listener::serve_next_peer}, mail_crew_{&Listener::serve_next_letter};
   std::set<std::string> failures_;  // Each is told once.
-  int idle_count_ = 0;
   bool is_shut_ = false;
 };
 

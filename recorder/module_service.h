@@ -59,7 +59,7 @@ class ModuleService {
   void serve_name(const Connection& connection, const Image& image);
   void serve_python(const Connection& connection, const Image& image);
   // In tracking/code_service.cpp.
-  void serve_code(const Connection& connection, const Image& image);
+  void serve_code(const Connection& connection, const Image& image, int pid);
 
   // For the agent. Throws Error, and then changes nothing.
   void change_filters(const FilterChange& change);

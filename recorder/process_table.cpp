@@ -88,6 +88,7 @@ void ProcessTable::serve(const Connection& connection) {
         "a process has loaded the libmcount of another mixtrace, and is not traced; "
         "check --libmcount-path and LD_PRELOAD");
   }
+  if (connection.is_letter() && !protocol::goes_by_mail(request.type)) return;
   ProcessPtr process;
   if (const std::lock_guard lock(mutex_); request.process - 1 < processes_.size()) {
     process = processes_[request.process - 1];
@@ -107,7 +108,7 @@ void ProcessTable::serve(const Connection& connection) {
       pool_.add(process->owner.ledger);
       return process->owner.ledger->serve(connection);
     case protocol::RequestType::kCode:
-      return modules_.serve_code(connection, process->image);
+      return modules_.serve_code(connection, process->image, process->pid);
     case protocol::RequestType::kTimer:
       return serve_timer(connection, *process);
     case protocol::RequestType::kRest:
@@ -189,7 +190,7 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
     crashed_pids_.erase(pid);
     processes_.push_back(process);
     live_[pid] = process;
-    settings.process = static_cast<std::uint32_t>(processes_.size());
+    process->number = settings.process = static_cast<std::uint32_t>(processes_.size());
     epoll_event event{.events = EPOLLIN | EPOLLONESHOT, .data = {.u32 = settings.process}};
     if (process->pidfd) ::epoll_ctl(notices_.get(), EPOLL_CTL_ADD, process->pidfd.get(), &event);
   }
@@ -197,8 +198,17 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
 }
 
 void ProcessTable::serve_ring(const Connection& connection, Process& process) {
+  std::shared_ptr<RingReader> last;
+  if (connection.receive<protocol::RingPlace>() == protocol::RingPlace::kAfterLast) {
+    const std::lock_guard lock(mutex_);
+    if (process.rings.empty() || !process.rings.back()->memory().has_room_for_next()) return;
+    last = process.rings.back();
+  } else if (connection.is_letter()) {
+    return;
+  }
   auto ring = std::make_shared<RingReader>(settings_.ring, process.owner, writer_, clock_,
-                                           modules_.catalog());
+                                           modules_.catalog(),
+                                           SharedMemory::Series{last ? &last->memory() : nullptr});
   {
     const std::lock_guard lock(mutex_);
     if (process.closed) return;
@@ -256,6 +266,7 @@ void ProcessTable::close(const ProcessPtr& process) {
     }
   }
   timers_.stop_process(process->pid);
+  control_.mailroom().forget_process(process->number);
   for (const ProcessPtr& old : forgotten) modules_.forget_modules(old->image);
   RingTotals totals;
   for (const std::shared_ptr<RingReader>& ring : rings) totals += ring->close(now);

@@ -47,6 +47,7 @@ class ProcessTable {
     int pid = 0;  // As we see it.
     RingReader::Owner owner;
     Image image;
+    std::uint32_t number = 0;  // As in its requests.
     UniqueFd pidfd;
     std::vector<std::shared_ptr<RingReader>> rings;
     std::mutex crash_mutex;

@@ -164,16 +164,16 @@ int record(const Config& config) {
   if (config.saves_nothing) return run_unrecorded(config, program, runtime, clock);
   if (config.agent) prepare_agent_directory();
   JobRole role(config, program);
-  if (!role.is_rank()) warn_of_tight_limits();
   const SignalInbox signals;
   const Control control(selector.needs_function_table());
-  Listener listener;
+  Listener listener(control.mailroom());
   trace::RecordingStart start =
       role.with_rank(describe_start(config, program, selector.values(), clock));
   start.sample_timer = selector.ticks().timer();
   start.why_no_perf_timer = selector.ticks().why_no_perf;
   if (config.before_start) config.before_start(start);
   const std::string directory = role.prepare_directory();
+  role.warn_of_tight_limits();
   if (config.on_directory) config.on_directory(role.directory());
   std::unique_ptr<trace::Writer> writer =
       trace::create_trace(directory, start, {.max_size = config.max_size});
@@ -213,16 +213,18 @@ int record(const Config& config) {
   kernel.finish(*writer, end, note.warnings);
   const bool had_failed = !writer->failure().empty();
   writer->finish(end);
-  if (!had_failed && !writer->failure().empty()) note.warnings.push_back(writer->failure());
+  note.is_cut = !had_failed && !writer->failure().empty();
+  if (note.is_cut) note.warnings.push_back(writer->failure());
   if (program.file != nullptr && !role.is_rank() && config.max_size == 0 &&
       writer->failure().empty()) {
     export_symbols(directory, *program.file, config.source_lines);
   }
   if (config.print_time) print_times(end);
   note.figures = figures_of(results, *writer, directory);
-  role.conclude(std::move(note));
+  const bool is_cut = role.conclude(std::move(note));
   give_to_sudo_user(directory);
-  return exit_status(outcome, relay);
+  const int status = exit_status(outcome, relay);
+  return status == 0 && is_cut ? 1 : status;
 }
 
 }  // namespace mixtrace::recorder

@@ -82,13 +82,13 @@ RingTotals& RingTotals::operator+=(const RingTotals& other) {
 }
 
 RingReader::RingReader(protocol::RingShape shape, Owner owner, trace::Writer& writer, Clock& clock,
-                       const Catalog& catalog)
+                       const Catalog& catalog, SharedMemory::Series series)
     : shape_(shape),
       owner_(std::move(owner)),
       writer_(writer),
       clock_(clock),
       catalog_(catalog),
-      memory_(shape.bytes()),
+      memory_(shape.bytes(), series),
       header_(*memory_.at<protocol::RingHeader>(0)) {}
 
 std::optional<Nanos> RingReader::to_nanos(protocol::Ticks ticks) {

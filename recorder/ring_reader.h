@@ -73,7 +73,7 @@ class RingReader {
 
   // Throws Error.
   RingReader(protocol::RingShape shape, Owner owner, trace::Writer& writer, Clock& clock,
-             const Catalog& catalog);
+             const Catalog& catalog, SharedMemory::Series series = {});
 
   SharedMemory& memory() { return memory_; }
 

@@ -63,9 +63,10 @@ bool add_job_part(const std::string& path, const std::string& name, Contents& jo
   if (!names) return false;
   Contents part{.exists = true, .names = std::move(*names)};
   for (const std::string& file : part.names) {
-    const bool is_ours =
-        holds_notes ? ::fnmatch("@(summary|+([0-9])?(.new))", file.c_str(), FNM_EXTMATCH) == 0
-                    : belongs_to_trace(inner, file) || add_job_part(inner, file, part);
+    const bool is_ours = holds_notes
+                             ? ::fnmatch("@(summary|threads|memory|+([0-9])?(.new))", file.c_str(),
+                                         FNM_EXTMATCH) == 0
+                             : belongs_to_trace(inner, file) || add_job_part(inner, file, part);
     if (!is_ours && part.user_file.empty()) part.user_file = file;
   }
   if (job.user_file.empty() && !part.user_file.empty()) job.user_file = name + "/" + part.user_file;

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "libmcount/channel.h"
+#include "libmcount/cycle_counter.h"
 #include "libmcount/event_log.h"
 #include "libmcount/filters.h"
 #include "libmcount/modules.h"
@@ -88,7 +89,10 @@ void die_on_return(const siginfo_t& info) {
 
 void on_crash_signal(int number, siginfo_t* info, void* raw_context) {
   auto& context = *static_cast<ucontext_t*>(raw_context);
-  if (handle_probe(*info, context) || recover_from_read(*info, context)) return;
+  if (handle_probe(*info, context) || recover_from_read(*info, context) ||
+      recover_from_counter_fault(*info, context)) {
+    return;
+  }
   ProgramAction& action = program_actions[number];
   const Handler handler =
       (action.flags & SA_RESETHAND) != 0 ? action.handler.exchange(nullptr) : action.handler.load();

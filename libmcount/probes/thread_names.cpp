@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #include "libmcount/bindings.h"
+#include "libmcount/cycle_counter.h"
 #include "libmcount/event_log.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
@@ -24,6 +25,7 @@ void log_new_name(const ThreadName& name) {
 int on_prctl(int option, unsigned long second, unsigned long third, unsigned long fourth,
              unsigned long fifth) {
   const auto real = bound<int (*)(int, ...)>(binding(SystemBinding::kPrctl));
+  if (option == PR_SET_TSC && second == PR_TSC_SIGSEGV) expect_forbidden_counter();
   const int result = real(option, second, third, fourth, fifth);
   // A thread that has no ring yet logs its name when it gets one.
   if (option == PR_SET_NAME && result == 0 && mixtrace_thread->ring != nullptr) {

@@ -10,6 +10,7 @@
 
 #include "recorder/connection.h"
 #include "recorder/job/handover.h"
+#include "recorder/limits.h"
 #include "trace/job/claim.h"
 #include "trace/writer.h"
 #include "utils/environment.h"
@@ -129,6 +130,14 @@ std::string JobRole::prepare_directory() {
   return rank_ ? trace::rank_directory(job_, rank_->rank) : job_;
 }
 
+// A launcher's ranks may have other limits than we, and know how many they are.
+void JobRole::warn_of_tight_limits() const {
+  if (program_.is_launcher) return;
+  for (const TightLimit& limit : tight_limits(rank_ ? std::max(rank_->local_count, 1) : 1)) {
+    if (!rank_ || take_the_floor(job_, limit.name)) log::warn(limit.warning);
+  }
+}
+
 Invocation JobRole::invocation() {
   Invocation invocation{.arguments = config_.command, .is_traced = !program_.is_launcher};
   if (rank_) return invocation;
@@ -208,7 +217,7 @@ void JobRole::conclude_as_rank(const RankNote& note) const {
       break;
     }
   }
-  if (!take_the_floor(jobs.front())) return;
+  if (!take_the_floor(jobs.front(), "summary")) return;
 
   const JobSummary summary = add_up(jobs);
   // All of this host's ranks and not the first: a disk of its own, and another host speaks.
@@ -220,7 +229,8 @@ void JobRole::conclude_as_rank(const RankNote& note) const {
   print(summary, is_later && launch == 1 ? job_ : trace::launch_directory(directory_, launch));
 }
 
-void JobRole::conclude_outside(const RankNote& note) const {
+bool JobRole::conclude_outside(const RankNote& note) const {
+  bool is_cut = note.is_cut;
   for (const std::string& warning : note.warnings) log::warn(warning);
   std::int32_t launch = 1;
   for (std::vector<std::string> jobs; !(jobs = directories_of_launch(launch)).empty(); launch++) {
@@ -236,8 +246,13 @@ void JobRole::conclude_outside(const RankNote& note) const {
           "merge`, and else put `mixtrace record` after the launcher's options");
     }
     print(summary, trace::launch_directory(directory_, launch));
+    is_cut |= summary.is_cut;
   }
-  if (launch > 1) return;
+  if (launch == 1) conclude_without_ranks(note);
+  return is_cut;
+}
+
+void JobRole::conclude_without_ranks(const RankNote& note) const {
   if (program_.is_launcher) {
     if (config_.is_sent) return;
     log::warn(
@@ -250,10 +265,11 @@ void JobRole::conclude_outside(const RankNote& note) const {
   for (const std::string& line : summarise(note.figures, job_, config_.tracks)) log::note(line);
 }
 
-void JobRole::conclude(RankNote note) const {
+bool JobRole::conclude(RankNote note) const {
   if (!rank_) return conclude_outside(note);
   note.rank_count = rank_->count;
   conclude_as_rank(note);
+  return false;
 }
 
 }  // namespace mixtrace::recorder

@@ -26,20 +26,24 @@ class JobRole {
 
   // Returns an empty directory for our own trace. Throws DirectoryError.
   std::string prepare_directory();
+  // After that, and before the program starts. One rank speaks for all.
+  void warn_of_tight_limits() const;
   // That of the whole run, as the user should give it to -d.
   const std::string& directory() const { return directory_; }
   // Once that trace has been created.
   Invocation invocation();
   void program_started(int pid);
 
-  // Says what there is to say at the end, or leaves that to another rank.
-  void conclude(RankNote note) const;
+  // Says what there is to say at the end, or leaves that to another rank. Returns whether our
+  // status should tell of a cut trace. A rank's never does, or its launcher would kill the others.
+  bool conclude(RankNote note) const;
 
  private:
   std::string expanded_directory() const;
   std::vector<std::string> directories_of_launch(std::int32_t launch) const;
   void conclude_as_rank(const RankNote& note) const;
-  void conclude_outside(const RankNote& note) const;
+  bool conclude_outside(const RankNote& note) const;
+  void conclude_without_ranks(const RankNote& note) const;
   void print(const JobSummary& summary, const std::string& directory) const;
 
   const Config& config_;

@@ -27,7 +27,7 @@ void visit_numbers(auto& note, const auto& visit) {
   auto& figures = note.figures;
   visit(note.rank_count, figures.hooked, figures.pruned, figures.skipped, figures.library_calls,
         figures.calls, figures.bytes, figures.dropped_oldest, figures.stopped_early,
-        figures.was_removed);
+        figures.was_removed, note.is_cut);
 }
 
 std::optional<RankNote> read_note(const std::string& job, std::int32_t rank) {
@@ -83,8 +83,9 @@ JobProgress look_at(const std::vector<std::string>& jobs) {
   return progress;
 }
 
-bool take_the_floor(const std::string& job) {
-  const std::string path = notes_of(job) + "/summary";
+bool take_the_floor(const std::string& job, const std::string& topic) {
+  ::mkdir(notes_of(job).c_str(), 0777);
+  const std::string path = notes_of(job) + "/" + topic;
   return bool{UniqueFd(::open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666))};
 }
 
@@ -109,6 +110,7 @@ JobSummary add_up(const std::vector<std::string>& jobs) {
       }
       summary.rank_count = std::max(summary.rank_count, note->rank_count);
       add_figures(note->figures, summary.figures);
+      summary.is_cut |= note->is_cut;
       for (const std::string& warning : note->warnings) add_warning(warning, rank);
       if (emptiness.empty()) emptiness = note->emptiness;
     }

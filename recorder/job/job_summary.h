@@ -16,6 +16,7 @@ struct RankNote {
   std::int32_t rank_count = 0;  // As the launcher said.
   std::vector<std::string> warnings;
   std::string emptiness;  // Why the rank kept no call.
+  bool is_cut = false;    // What we took for written was lost as the trace was closed.
 };
 
 void leave_note(const std::string& job, std::int32_t rank, const RankNote& note);
@@ -27,13 +28,14 @@ struct JobProgress {
 };
 JobProgress look_at(const std::vector<std::string>& jobs);
 
-// True for only one of those who ask.
-bool take_the_floor(const std::string& job);
+// True for only one of those who ask for that topic.
+bool take_the_floor(const std::string& job, const std::string& topic);
 
 struct JobSummary {
   trace::RankSet ranks;
   std::int32_t rank_count = 0;
   Figures figures;
+  bool is_cut = false;
   std::vector<std::string> warnings;  // Each once, with its ranks unless it is true of all.
 };
 JobSummary add_up(const std::vector<std::string>& jobs);

@@ -28,7 +28,7 @@ CodeDescription ModuleService::describe_code(const CodeQuestion& question, const
   }
 }
 
-void ModuleService::serve_code(const Connection& connection, const Image& image) {
+void ModuleService::serve_code(const Connection& connection, const Image& image, int pid) {
   for (CodeQuestion question;;) {
     try {
       question = connection.receive<CodeQuestion>();
@@ -36,7 +36,7 @@ void ModuleService::serve_code(const Connection& connection, const Image& image)
       return;  // It has no more to ask.
     }
     if (question.topic != CodeQuestion::kSourceOfReturnAddress) {
-      auto [info, file, function, call] = describe_code(question, image, connection.pid());
+      auto [info, file, function, call] = describe_code(question, image, pid);
       if (file != nullptr) {
         const std::vector<symbols::SourceFrame> frames = file->lines().frames_at(function, call);
         const std::lock_guard lock(mutex_);

@@ -8,6 +8,7 @@ import resource
 import shutil
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -367,3 +368,32 @@ def test_pic_keeps_its_checksum(box, side, count):
     run = box.run(*command_of(side, launcher, WORKLOADS / "pic-O2", *QUICK_PIC)).ok()
     assert "e5fcf565354b884b" in run.stdout
     assert job(box).counts()["pic::solver::HybridSolver::advance_level"] == 8 * count
+
+
+def test_one_rank_tells_of_a_tight_limit_before_the_start(box, plain):
+    tight = ["prlimit", "--as=1000000000", *RECORD, plain]
+    for step in range(2):  # The second moves the first aside, with its note of having told.
+        assert srun(box, 3, *tight, step=step).count("raise `ulimit -v`") == 1
+    assert (
+        work_by_rank(job(box)) == work_by_rank(job(box, "uftrace.data.old")) == {0: 1, 1: 2, 2: 3}
+    )
+
+
+def test_a_ranks_trace_ends_after_finish_while_its_recorder_stays(box):
+    app = box.compile("""
+        #include <unistd.h>
+        void last(void) {}
+        int main(void) { last(); while (access("go", F_OK) != 0) usleep(1000); return 3; }""")
+    rank = box.start(*RECORD, "-T", "last@finish", app, env=slurm(0, 2))
+
+    def seen():
+        return box.mixtrace("report", "--format=json").stdout
+
+    def has_settled():
+        before = seen()
+        time.sleep(0.6)  # Two checkpoints.
+        return '"last"' in before and before == seen()
+
+    await_condition(has_settled, "the end of the trace")
+    (box.path / "go").touch()
+    assert rank.wait().status == 3

@@ -13,8 +13,22 @@ def failing_close(box, *paths):
 @pytest.mark.parametrize("name", ["events-000001.dat", "tables.dat", "info"])
 def test_a_cut_trace_is_no_success(box, call_tree, name):
     words = [*failing_close(box, f"uftrace.data/{name}"), MIXTRACE, "record", "-P.", call_tree]
-    assert "Disk quota exceeded" in box.run(*words).stderr
+    run = box.run(*words)
+    assert run.status == 1 and "Disk quota exceeded" in run.stderr
     assert "Disk quota exceeded" in box.mixtrace("report").stderr
+
+
+def test_the_programs_own_failure_wins(box):
+    record = [MIXTRACE, "record", "--force", "sh", "-c", "exit 7"]
+    run = box.run(*failing_close(box, "uftrace.data/tables.dat"), *record)
+    assert run.status == 7 and "Disk quota exceeded" in run.stderr
+
+
+def test_a_cut_rank_fails_the_record_outside_and_not_the_job(box, call_tree):
+    job = ["sh", "-c", f'PMI_RANK=0 PMI_SIZE=1 {call_tree} >/dev/null; echo "rank: $?"']
+    failing = failing_close(box, "uftrace.data/rank-0/tables.dat")
+    run = box.run(*failing, MIXTRACE, "record", "--force", "-P.", *job)
+    assert (run.status, run.stdout) == (1, "rank: 0\n") and "Disk quota exceeded" in run.stderr
 
 
 def test_a_cut_output_is_an_error(box, call_tree):

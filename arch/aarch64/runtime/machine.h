@@ -3,6 +3,7 @@
 
 #include <ucontext.h>
 
+#include <csignal>
 #include <cstdint>
 
 #include "arch/hook_layout.h"
@@ -124,6 +125,20 @@ inline std::uint64_t program_counter(const ucontext_t& context) { return context
 
 inline void set_program_counter(ucontext_t& context, std::uint64_t address) {
   context.uc_mcontext.pc = address;
+}
+
+inline bool may_be_counter_fault(const siginfo_t& info) {
+  return info.si_signo == SIGSEGV && info.si_code == SI_KERNEL;
+}
+
+// Returns false unless the thread stands at an instruction that reads the cycle counter.
+inline bool finish_counter_reading(ucontext_t& context, std::uint64_t ticks) {
+  constexpr std::uint32_t kReadCounter = 0xd53be040, kTarget = 31;  // mrs xN, cntvct_el0
+  const std::uint32_t code = *reinterpret_cast<const std::uint32_t*>(program_counter(context));
+  if ((code & ~kTarget) != kReadCounter || (code & kTarget) == kTarget) return false;
+  context.uc_mcontext.regs[code & kTarget] = ticks;
+  context.uc_mcontext.pc += sizeof code;
+  return true;
 }
 
 inline void copy_dwarf_registers(const ucontext_t& context, std::uint64_t* registers) {

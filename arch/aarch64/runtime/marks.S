@@ -99,6 +99,9 @@ END_WAIT_HOOK wait_begin
 #define SAVED 176
 
 WAIT_HOOK wait_end
+	adrp x14, mixtrace_counter_may_fault
+	ldrb w14, [x14, :lo12:mixtrace_counter_may_fault]
+	cbnz w14, 2f
 	mrs x14, cntvct_el0
 	ldr x15, [x13, MIXTRACE_THREAD_NEXT_LOOK]
 	cmp x14, x15

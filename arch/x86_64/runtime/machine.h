@@ -3,6 +3,7 @@
 
 #include <ucontext.h>
 
+#include <csignal>
 #include <cstdint>
 
 #include "arch/hook_symbols.h"
@@ -77,6 +78,20 @@ inline std::uint64_t program_counter(const ucontext_t& context) {
 
 inline void set_program_counter(ucontext_t& context, std::uint64_t address) {
   context.uc_mcontext.gregs[REG_RIP] = static_cast<greg_t>(address);
+}
+
+inline bool may_be_counter_fault(const siginfo_t& info) {
+  return info.si_signo == SIGSEGV && info.si_code == SI_KERNEL;
+}
+
+// Returns false unless the thread stands at an instruction that reads the cycle counter.
+inline bool finish_counter_reading(ucontext_t& context, std::uint64_t ticks) {
+  const auto* const code = reinterpret_cast<const std::uint8_t*>(program_counter(context));
+  if (code[0] != 0x0f || code[1] != 0x31) return false;
+  context.uc_mcontext.gregs[REG_RAX] = static_cast<std::uint32_t>(ticks);
+  context.uc_mcontext.gregs[REG_RDX] = static_cast<greg_t>(ticks >> 32);
+  context.uc_mcontext.gregs[REG_RIP] += 2;
+  return true;
 }
 
 inline void copy_dwarf_registers(const ucontext_t& context, std::uint64_t* registers) {

@@ -106,6 +106,8 @@ END_WAIT_HOOK wait_begin, rcx
 
 // Adds the wait to the thread's sum, or has the runtime look at the stack. Goes on at r11.
 WAIT_HOOK wait_end
+	cmpb $0, mixtrace_counter_may_fault(%rip)
+	jne 2f
 	READ_CLOCK
 	cmp MIXTRACE_THREAD_NEXT_LOOK(%r11), %rax
 	jae 2f
