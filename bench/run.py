@@ -204,6 +204,7 @@ PARTS: dict[str, Part] = {
     "tui": lambda b: [b.first_screen()],
     "values": lambda b: [b.values(case) for case in values.CASES],
     "python": lambda b: [python_row(b.scratch, b.repeats)],
+    "python-shares": lambda b: python_calls.share_rows(b.ours),
     "job": lambda b: job_rows(b.scratch, b.repeats),
     "messages": lambda b: [message_row(b.scratch, b.repeats)],
     "memory": lambda b: memory.rows(b.ours, b.repeats),

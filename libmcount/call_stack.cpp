@@ -1,6 +1,7 @@
 #include "libmcount/call_stack.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "libmcount/cost_sampling.h"
 #include "libmcount/event_log.h"
@@ -346,8 +347,8 @@ Frame* begin_call(Thread& thread, const NewCall& call) {
   }
   const CostSample sample(thread, call.info);
   close_finished_calls(thread, call);
-  Frame* const frame =
-      open_call(thread, call, sample.is_trial() && call.kind == FrameKind::kReturning);
+  const bool may_rest = call.kind == FrameKind::kReturning || call.may_doze;
+  Frame* const frame = open_call(thread, call, sample.is_trial() && may_rest);
   finish_if_triggered(thread);
   return frame;
 }
@@ -386,7 +387,8 @@ Frame* insert_call(Thread& thread, Frame& caller, const NewCall& call, StartWind
   return &frame;
 }
 
-void date_dozing_calls(Thread& thread, StartWindow window) {
+void date_dozing_calls(Thread& thread, StartWindow window, Ticks now) {
+  const Ticks previous = std::exchange(thread.last_dating, now);
   Frame* call = thread.top;
   Record* entry = thread.held;
   for (; call != &thread.root && (call->info.flags & SiteInfo::kChecked) == 0; call = call->parent)
@@ -396,7 +398,13 @@ void date_dozing_calls(Thread& thread, StartWindow window) {
     if (!call->kept) continue;
     // Its time so far, if it has one, is that of a hooked callee.
     if (protocol::quietness_in(entry->kind) != 0 && entry->time != protocol::kLogged) {
-      entry->time = estimate_start(*call, window, *call->parent, entry[-1], entry->time);
+      // Had it been open at the previous look, or without a time at the thread's latest reading of
+      // the clock, it would have got its start then. That holds even if the look lost its way.
+      const Ticks begun_after =
+          std::max(previous, entry->time == protocol::kNotStamped ? thread.last_time : 0);
+      const StartWindow own{std::max(window.earliest, begun_after),
+                            std::max(window.latest, begun_after)};
+      entry->time = estimate_start(*call, own, *call->parent, entry[-1], entry->time);
       entry->kind = RecordKind::kEstimatedEntry;
     }
     entry++;
@@ -471,6 +479,7 @@ void resume_interpreted_call(Thread& thread, const NewCall& call, RecordKind ent
   frame->body = call.body;
   frame->guard = thread.top->guard;
   frame->info = call.info;
+  frame->info.flags &= ~SiteInfo::kOnTrial;
   frame->kind = FrameKind::kReported;
   frame->place = call.stack_pointer;
   protocol::FilterState state = thread.filter;

@@ -17,6 +17,7 @@ struct NewCall {
   std::uint64_t body;                                  // For kReported, the key.
   const machine::EntryRegisters* registers = nullptr;  // Null if its arguments are out of reach.
   const struct Bytes* values = nullptr;  // Its arguments, if it has packed them itself.
+  bool may_doze = false;  // For a Python call: its hook may, if it proves hot and short.
 };
 
 // Closes the calls that cannot be this one's callers, filters it, logs it and pushes its frame.
@@ -33,7 +34,7 @@ struct StartWindow {
 Frame* insert_call(Thread& thread, Frame& caller, const NewCall& call, StartWindow window);
 
 // Estimates the starts of the open calls whose hooks doze. Signals must be blocked.
-void date_dozing_calls(Thread& thread, StartWindow window);
+void date_dozing_calls(Thread& thread, StartWindow window, Ticks now);
 
 // A look has found the thread to be directly inside this call, or on a stack with no open call. The
 // first returns false if the call cannot be the thread's.

@@ -66,16 +66,6 @@ void log_held_calls(Thread& thread) {
   for (; staged != end; staged++) append(thread, staged->record);
 }
 
-void forget_held_call(Thread& thread) {
-  thread.held[-1].value = 0;
-  order_for_signals();
-  thread.held--;
-  while (thread.staged_count > 0 &&
-         thread.staged[thread.staged_count - 1].place > place_before(thread, thread.held)) {
-    thread.staged_count--;
-  }
-}
-
 template <typename Store>
 void encode(Bytes bytes, RecordKind kind, Ticks time, Store store) {
   const char* next = static_cast<const char*>(bytes.data);
@@ -188,6 +178,13 @@ bool make_room(Thread& thread) {
   }
   thread.gate = kGateShut;
   return false;
+}
+
+void forget_staged_records(Thread& thread) {
+  while (thread.staged_count > 0 &&
+         thread.staged[thread.staged_count - 1].place > place_before(thread, thread.held)) {
+    thread.staged_count--;
+  }
 }
 
 void keep_open_calls(Thread& thread, Ticks time) {

@@ -30,6 +30,25 @@ void release_entry(Thread& thread, RecordKind exit, Ticks time, Ticks required);
 // Holds an entry before the innermost `inner` ones, none of which may have been logged.
 void hold_entry_before(Thread& thread, std::uint32_t inner, const Record& record);
 
+// Without a time, and with the quietness by which date_dozing_calls() knows it.
+inline void hold_dozing_entry(Thread& thread, std::uint32_t function) {
+  constexpr RecordKind kDozingEntry{static_cast<std::uint32_t>(RecordKind::kEntry) | 1U << 24};
+  static_assert(protocol::quietness_in(kDozingEntry) == 1);
+  *thread.held = {protocol::kNotStamped, function, kDozingEntry};
+  order_for_signals();
+  thread.held++;
+}
+
+void forget_staged_records(Thread& thread);
+
+// Drops the innermost held entry, and what waits with it.
+inline void forget_held_call(Thread& thread) {
+  thread.held[-1].value = 0;
+  order_for_signals();
+  thread.held--;
+  if (thread.staged_count > 0) forget_staged_records(thread);
+}
+
 // Logs the held entries, whatever their calls' duration will be.
 void keep_open_calls(Thread& thread, Ticks time);
 

@@ -158,6 +158,7 @@ struct alignas(64) Thread {
   Timer timer;
   OffCpuMeter off_cpu;
   Ticks last_look = 0;       // Each call of a resting function that was open then has been marked.
+  Ticks last_dating = 0;     // Each dozing call that was open then has its start.
   Ticks waited_earlier = 0;  // The part of `waited` before the latest wait.
   std::uint64_t cpu_at_last_look = 0;
   bool is_look_due = false, was_last_look_lost = false;

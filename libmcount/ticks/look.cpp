@@ -135,7 +135,7 @@ class Look {
   Look(Thread& thread, Walk walk, Moment now) : thread_(thread), walk_(walk), now_(now) {}
 
   void take(SampleTimes sample) {
-    if (hooks_rest()) date_dozing_calls(thread_, window_for(walk_.in_handler));
+    if (hooks_rest()) date_dozing_calls(thread_, window_for(walk_.in_handler), now_.time);
     match_calls();
     close_returned_calls();
     outside_ = &call_outside_steps();
@@ -288,8 +288,15 @@ class Look {
     writer.add_calls_up_to(*outside_);
     for (std::uint32_t index = walk_.steps.size(); index-- > 0;)
       writer.add(walk_.steps[index], !walk_.meets_unwinder && index < trusted_);
+    if (has_interrupted_bridge()) weight.cpu_nanos = weight.system_nanos;
     if (weight.cpu_nanos != 0) weight.python_line = python_line();
     writer.finish(weight);
+  }
+
+  // Most of a Python hook runs without holding the thread. That time too is the tracer's own.
+  bool has_interrupted_bridge() const {
+    return is_interpreted(*thread_.top) && !walk_.steps.empty() &&
+           walk_.steps.front().is_interrupted && walk_.steps.front().address == 0;
   }
 
   std::uint32_t python_line() const {

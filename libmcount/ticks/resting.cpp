@@ -19,30 +19,26 @@ constexpr std::uint64_t kNanosInHook = 45;
 // until hooks have cost this much, and this share of the process's CPU time.
 constexpr std::uint64_t kNanosBeforeResting = 8'000'000;
 constexpr std::uint64_t kPercentBeforeResting = 1;
+// A Python hook saves only part of its cost by dozing, so it takes more to pay for the ticks.
+constexpr std::uint64_t kPercentBeforePythonDozes = 8;
 
-// A function's standing is the number of its trials in a row that were short, or one of these.
-constexpr std::uint8_t kEnoughTrials = 4, kDozing = 253, kResting = 254, kMustStay = 255;
-constexpr std::uint8_t kCanHide = 0x10;  // Added to that number: a look might not find its calls.
-constexpr std::uint32_t kMostFunctions = protocol::FunctionTable::kMaxFunctions;
+constexpr std::uint8_t kCanHide =
+    0x10;  // Added to a number of trials: a look might miss its calls.
 
-constinit std::uint8_t standings[kMostFunctions] = {};
 constinit std::atomic<std::uint64_t> trials{0};
 constinit thread_local Ticks last_call_path = 0;
 
-std::atomic_ref<std::uint8_t> standing_of(std::uint32_t function) {
-  return std::atomic_ref(standings[function]);
-}
-
-bool is_resting_worthwhile() {
+bool is_resting_worthwhile(std::uint64_t percent) {
   const std::uint64_t in_hooks =
       trials.load(std::memory_order_relaxed) * kCallsPerTrial * kNanosInHook;
   return in_hooks > kNanosBeforeResting &&
-         in_hooks - kNanosBeforeResting >
-             read_nanos(CLOCK_PROCESS_CPUTIME_ID) / 100 * kPercentBeforeResting;
+         in_hooks - kNanosBeforeResting > read_nanos(CLOCK_PROCESS_CPUTIME_ID) / 100 * percent;
 }
 
-bool start_resting() {
-  if (!is_resting_worthwhile()) return false;
+bool start_resting(const Frame& call) {
+  if (!is_resting_worthwhile(is_interpreted(call) ? kPercentBeforePythonDozes
+                                                  : kPercentBeforeResting))
+    return false;
   Channel channel(protocol::RequestType::kRest, process.settings.process);
   char done = 0;
   if (channel.receive(done)) {
@@ -85,6 +81,8 @@ std::uint8_t rest(std::uint32_t function, const Entrances& entrances) {
 
 }  // namespace
 
+constinit std::uint8_t standings[kMostFunctions] = {};
+
 bool is_resting(std::uint32_t function) {
   return function < kMostFunctions &&
          standing_of(function).load(std::memory_order_relaxed) == kResting;
@@ -92,10 +90,7 @@ bool is_resting(std::uint32_t function) {
 
 void let_doze_if_due(const protocol::Site& site) {
   const std::uint32_t function = site.info.function;
-  if (!hooks_rest() || site.info.quietness != 0 || function >= kMostFunctions ||
-      standing_of(function).load(std::memory_order_relaxed) != kDozing) {
-    return;
-  }
+  if (!hooks_rest() || site.info.quietness != 0 || !is_dozing(function)) return;
   const BlockedSignals blocked;
   if (!try_to_lock(mixtrace_fork_page.module_lock)) return;
   // So little quietness earns no callee any credit.
@@ -125,8 +120,12 @@ void end_trial(const Frame& frame, Ticks duration) {
     short_trials = std::min<std::uint8_t>(short_before + 1, kEnoughTrials);
   }
   std::uint8_t standing = short_trials | (old & kCanHide);
-  const bool is_due = short_trials == kEnoughTrials && (hooks_rest() || start_resting());
-  if (is_due || short_before < short_trials) {
+  const bool is_due = short_trials == kEnoughTrials && (hooks_rest() || start_resting(frame));
+  if (is_interpreted(frame)) {
+    if (is_due && standing_of(function).compare_exchange_strong(old, kDozing))
+      process.control->rested_hooks++;
+    if (is_due) return;
+  } else if (is_due || short_before < short_trials) {
     const Entrances entrances = entrances_of(function);
     if (entrances.all.empty() || entrances.all.front().rest.size == 0 ||
         property_of<char>(function, protocol::FunctionProperty::kCapture) != nullptr) {

@@ -4,7 +4,8 @@
 // lasts. Being chosen several times shows that a function is hot.
 //
 // A function that can end by jumping to another may leave no trace on the stack. Its hook *dozes*
-// instead: it still opens a frame, but reads no clock, and a look gives a slow call its start.
+// instead: it still opens a frame, but reads no clock, and a look gives a slow call its start. So
+// does the hook of a Python call, which has no frame of its own on the stack.
 #pragma once
 
 #include "libmcount/patcher.h"
@@ -18,6 +19,20 @@ inline constexpr std::uint32_t kCallsPerTrial = 128;  // On average.
 inline bool hooks_rest() { return process.hooks_rest.load(std::memory_order_relaxed); }
 
 bool is_resting(std::uint32_t function);
+
+// A function's standing is the number of its trials in a row that were short, or one of these.
+inline constexpr std::uint8_t kEnoughTrials = 4, kDozing = 253, kResting = 254, kMustStay = 255;
+inline constexpr std::uint32_t kMostFunctions = protocol::FunctionTable::kMaxFunctions;
+extern constinit std::uint8_t standings[kMostFunctions];
+
+inline std::atomic_ref<std::uint8_t> standing_of(std::uint32_t function) {
+  return std::atomic_ref(standings[function]);
+}
+
+inline bool is_dozing(std::uint32_t function) {
+  return function < kMostFunctions &&
+         standing_of(function).load(std::memory_order_relaxed) == kDozing;
+}
 
 // Each site of a function learns so, on its next slow path, that the function's hook is to doze.
 void let_doze_if_due(const protocol::Site& site);

@@ -59,6 +59,8 @@ bool learn_layout() {
   self.function_type = type_of(function);
   self.code_type = type_of(code);
   self.extra_index = PyUnstable_Eval_RequestCodeExtraIndex(nullptr);
+  constexpr std::size_t kCodeExtras[] = {144, 144, 144, 176, 184, 192, 200};  // From 3.8 on.
+  if (!is_free_threaded()) self.code_extras = kCodeExtras[self.minor_version - 8];
   return self.extra_index >= 0 && definition_of(builtin) == &kSample &&
          has_type_flag(builtins, TypeFlag::kDict);
 }

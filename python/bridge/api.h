@@ -57,6 +57,7 @@ struct Interpreter {
   int minor_version = 0;
   std::size_t header_size = 0;  // sizeof(PyObject), which free threading doubles.
   long extra_index = 0;         // Of our word in each code object.
+  std::size_t code_extras = 0;  // The offset of co_extra; 0 where threads may change it under us.
   Object* none = nullptr;
   Object* true_value = nullptr;
   Object* float_type = nullptr;

@@ -129,12 +129,39 @@ const void* enter_star_call(Object* callable) {
   return frame.is_watched() ? enter_builtin(callable) : nullptr;
 }
 
+// Calls the C function directly, where a special form of PRECALL would do nothing else. Those for
+// other conventions also count the depth of recursion.
+[[gnu::always_inline]] inline Object* call_as_warm_code(Object* callable, Object* const* arguments,
+                                                        std::size_t count_and_flag,
+                                                        Object* keywords) {
+  using WithKeywords = Object*(Object*, Object* const*, long, Object*);
+  constexpr int kKeywords = 0x2;
+  const auto count = static_cast<long>(count_and_flag << 1 >> 1);
+  const bool is_method = type_of(callable) == interpreter.descriptor_type && count > 0 &&
+                         type_of(arguments[0]) == member<Object*>(callable, 0);
+  if (keywords == nullptr && (is_method || type_of(callable) == interpreter.builtin_type)) {
+    const MethodDefinition& definition = *definition_of(callable);
+    Object* const self = is_method ? arguments[0] : member<Object*>(callable, sizeof(Object*));
+    const long first = is_method ? 1 : 0;
+    if (definition.flags == kFastCall)
+      return definition.function(self, arguments + first, count - first);
+    if (definition.flags == (kFastCall | kKeywords)) {
+      return __builtin_bit_cast(WithKeywords*, definition.function)(self, arguments + first,
+                                                                    count - first, nullptr);
+    }
+  }
+  return PyObject_Vectorcall(callable, arguments, count_and_flag, keywords);
+}
+
 // Other calls are tail calls, so that Python calls take no more of the C stack.
 Object* vectorcall(Object* callable, Object* const* arguments, std::size_t count,
                    Object* keywords) {
   const void* const key = enter_call(callable, arguments, keywords);
   if (key == nullptr) return PyObject_Vectorcall(callable, arguments, count, keywords);
-  Object* const result = PyObject_Vectorcall(callable, arguments, count, keywords);
+  // Only a hot call would surely have been in warm code.
+  Object* const result = is_dozing(mixtrace_thread->top->info.function)
+                             ? call_as_warm_code(callable, arguments, count, keywords)
+                             : PyObject_Vectorcall(callable, arguments, count, keywords);
   leave_builtin(key);
   return result;
 }

@@ -2,12 +2,17 @@
 //
 // They are kReported frames with SiteInfo::kInterpreted. Each has a key, which its exit brings:
 // the interpreter's frame, or what key_of() gives for compiled code.
+//
+// The hook of a hot, short function dozes; see libmcount/ticks/resting.h. Its calls then cost
+// little more than the instructions here, so those that run for every call are all inlined.
 #pragma once
 
 #include "libmcount/call_stack.h"
 #include "libmcount/event_log.h"
 #include "libmcount/frame_chain.h"
 #include "libmcount/process.h"
+#include "libmcount/ticks/resting.h"
+#include "python/bridge/compiled.h"
 #include "python/bridge/functions.h"
 #include "python/bridge/imports.h"
 #include "python/bridge/values.h"
@@ -57,6 +62,8 @@ inline SiteInfo site_of(Tag tag) {
 void open_filtered_call(Thread& thread, Tag tag, const void* key, std::uint64_t stack_pointer,
                         const Bytes* values = nullptr);
 
+void log_timed_entry(Thread& thread, std::uint32_t function);
+
 [[gnu::always_inline]] inline void open_call(Tag tag, const void* key) {
   const auto stack_pointer = reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa());
   const ThreadAccess access(stack_pointer);
@@ -76,7 +83,11 @@ void open_filtered_call(Thread& thread, Tag tag, const void* key, std::uint64_t 
   frame->info = site_of(tag);
   frame->kind = FrameKind::kReported;
   frame->place = place_of_call(stack_pointer);
-  log_entry(thread, RecordKind::kEntry, tag.function, read_clock());
+  if (is_dozing(tag.function)) {
+    hold_dozing_entry(thread, tag.function);
+  } else {
+    log_timed_entry(thread, tag.function);
+  }
   order_for_signals();
   thread.top = frame;
 }
@@ -87,23 +98,30 @@ inline bool has_key(const Frame* frame, const void* key) {
 }
 
 // Closes the innermost call with this key, if one is open.
-[[gnu::always_inline]] inline void close_call(const void* key) {
+void close_timed_call(const void* key);
+
+// Returns false, having done nothing, unless the innermost call has this key and is dozing still.
+// Then no look has met it, so it was short.
+[[gnu::always_inline]] inline bool drop_dozing_call(const void* key) {
+  const Thread& peeked = *mixtrace_thread;
+  if (!has_key(peeked.top, key) || !is_dozing(peeked.top->info.function)) return false;
   const ThreadAccess access(reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa()));
-  if (!access) return;
+  if (!access) return false;
   Thread& thread = *access;
   Frame& frame = *thread.top;
   if (!has_key(&frame, key) || frame.restores_filter || thread.frameless_calls != 0 ||
-      thread.is_paused) {
-    return end_reported_call(thread, reinterpret_cast<std::uint64_t>(key));
-  }
-  const Ticks now = read_clock();
-  if (may_lack_resting_callers(thread, now, thread.min_duration)) [[unlikely]] {
-    return end_reported_call(thread, reinterpret_cast<std::uint64_t>(key));
+      thread.held[-1].time != protocol::kNotStamped) {
+    return false;
   }
   thread.top = frame.parent;
   order_for_signals();
   frame.kind = FrameKind::kReturning;
-  log_exit(thread, RecordKind::kExit, now, thread.min_duration);
+  forget_held_call(thread);
+  return true;
+}
+
+[[gnu::always_inline]] inline void close_call(const void* key) {
+  if (!drop_dozing_call(key)) close_timed_call(key);
 }
 
 // The same two for Python code, which may have values. Without a function table none has.
@@ -113,24 +131,37 @@ inline bool has_key(const Frame* frame, const void* key) {
 }
 
 [[gnu::always_inline]] inline void close_code(const void* key, Object* result) {
+  if (drop_dozing_call(key)) return;
   if (process.functions != nullptr) return close_call_with_result(key, result);
-  close_call(key);
+  close_timed_call(key);
 }
 
 // For calls whose exit cannot tell whether their entry was recorded, and so counts only if it
 // matches the innermost Python frame. Beyond the depth limit they leave no trace but a count.
-bool may_open_optional_call(Tag tag);
+bool has_room_for_optional_call();
+inline bool may_open_optional_call(Tag tag) {
+  if (tag.function == 0) return false;
+  const Frame* const top = mixtrace_thread->top;
+  return (top != nullptr && top->next != nullptr) || has_room_for_optional_call();
+}
 bool is_open_optional_call(const void* key);
 
 // For a call that watched code makes. Returns its key, or null if `callable` is not compiled code
 // or its call goes unrecorded.
-const void* enter_builtin(Object* callable);
+[[gnu::always_inline]] inline const void* enter_builtin(Object* callable) {
+  if (interpreter.awaits_program) return nullptr;
+  const Tag tag = tag_of_compiled(callable);
+  if (!may_open_optional_call(tag)) return nullptr;
+  const void* const key = key_of(callable);
+  open_call(tag, key);
+  return key;
+}
 // The same for a call that any code may have made, and that enter_builtin() may have seen too.
 // `owner` is the class that has `callable` as a property, or null.
 const void* enter_indirect_call(Object* callable, Object* owner = nullptr);
 
-inline void leave_builtin(const void* key) {
-  if (is_open_optional_call(key)) close_call(key);
+[[gnu::always_inline]] inline void leave_builtin(const void* key) {
+  if (!drop_dozing_call(key) && is_open_optional_call(key)) close_timed_call(key);
 }
 
 }  // namespace mixtrace::runtime::python

@@ -2,6 +2,7 @@
 // a key that also holds the callable's name.
 #include "python/bridge/compiled.h"
 
+#include "libmcount/modules.h"
 #include "python/bridge/compiled_names.h"
 #include "python/bridge/inquiry.h"
 #include "python/bridge/wrappers.h"
@@ -115,7 +116,10 @@ Tag look_up_slot(Topic topic, Object* type, const char* slot) {
   const OwnWork work;
   Inquiry inquiry(Topic::kBuiltin);
   name_builtin(callable, definition, owner, inquiry);
-  return inquiry.look_up();
+  Tag tag = inquiry.look_up();
+  if (tag.has(Tag::kKnown) && plan_holding(reinterpret_cast<std::uint64_t>(&definition)) != nullptr)
+    tag.flags |= Tag::kIsLasting;
+  return tag;
 }
 
 Tag tag_of_class(Object* type) {
@@ -167,8 +171,10 @@ Tag tag_of_cffi_function(Object* callable) {
 }  // namespace
 
 constinit UnrecordedClasses unrecorded_classes;
+constinit LastingBuiltins lasting_builtins;
 
 void prepare_compiled_names() {
+  lasting_builtins.clear();  // The interpreter's library may have been loaded anew.
   name_key = PyUnicode_InternFromString("__name__");
   qualified_name_key = PyUnicode_InternFromString("__qualname__");
 }
@@ -207,8 +213,10 @@ Tag tag_of_builtin(Object* callable, const MethodDefinition& definition, Object*
   for (const char* letter = definition.name; *letter != '\0'; letter++)
     name_hash = name_hash * 33 + *letter;
   const std::uint64_t key = mix(kBuiltinKey, &definition, name_hash);
-  const Tag tag = recall(key);
-  return tag.has(Tag::kKnown) ? tag : remember(key, learn_builtin(callable, definition, owner));
+  Tag tag = recall(key);
+  if (!tag.has(Tag::kKnown)) tag = remember(key, learn_builtin(callable, definition, owner));
+  lasting_builtins.add(definition, tag);
+  return tag;
 }
 
 bool is_plumbing_type(const char* name) {

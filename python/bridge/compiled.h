@@ -48,14 +48,58 @@ class UnrecordedClasses {
 };
 extern constinit UnrecordedClasses unrecorded_classes;
 
+// The same for the latest built-ins with Tag::kIsLasting that are plain or never recorded. A slot
+// holds a function's id, and above it the bits of the definition's address that its index lacks.
+class LastingBuiltins {
+ public:
+  // Without kKnown if it is not here.
+  Tag find(const MethodDefinition& definition) const {
+    const std::uint64_t slot = slots_[index_of(definition)].load(std::memory_order_relaxed);
+    if (slot >> kFunctionBits != fingerprint_of(definition)) return {};
+    return {static_cast<std::uint32_t>(slot % (1U << kFunctionBits)), kFlags};
+  }
+  void add(const MethodDefinition& definition, Tag tag) {
+    const bool fits = tag.function == 0 ? tag.has(Tag::kIsLasting)
+                                        : tag.flags == kFlags && tag.function >> kFunctionBits == 0;
+    if (!fits) return;
+    slots_[index_of(definition)].store(fingerprint_of(definition) << kFunctionBits | tag.function,
+                                       std::memory_order_relaxed);
+  }
+  void clear() {
+    for (auto& slot : slots_) {
+      if (slot.load(std::memory_order_relaxed) != 0) slot = 0;
+    }
+  }
+
+ private:
+  static constexpr std::size_t kSize = 4096;
+  static constexpr int kFunctionBits = 22;
+  static constexpr std::uint32_t kFlags =
+      Tag::kKnown | Tag::kNamed | Tag::kLibrary | Tag::kIsBuiltin | Tag::kIsPlain | Tag::kIsLasting;
+
+  static std::uint64_t word_of(const MethodDefinition& definition) {
+    return reinterpret_cast<std::uint64_t>(&definition) / alignof(MethodDefinition);
+  }
+  static std::size_t index_of(const MethodDefinition& definition) {
+    return word_of(definition) % kSize;
+  }
+  static std::uint64_t fingerprint_of(const MethodDefinition& definition) {
+    return word_of(definition) / kSize;
+  }
+
+  std::atomic<std::uint64_t> slots_[kSize] = {};
+};
+extern constinit LastingBuiltins lasting_builtins;
+
 // Its `function` is 0 for what runs Python code, which shows by itself. `owner` is a class that is
 // known to hold `callable`, or null. No exception may be pending.
-inline Tag tag_of_compiled(Object* callable, Object* owner = nullptr) {
-  if (type_of(callable) == interpreter.function_type || unrecorded_classes.contains(callable))
-    return kUnrecorded;
+[[gnu::always_inline]] inline Tag tag_of_compiled(Object* callable, Object* owner = nullptr) {
+  if (type_of(callable) == interpreter.function_type) return kUnrecorded;
   const MethodDefinition* const definition = definition_of(callable);
-  return definition != nullptr ? tag_of_builtin(callable, *definition, owner)
-                               : tag_of_object(callable, owner);
+  if (definition == nullptr)
+    return unrecorded_classes.contains(callable) ? kUnrecorded : tag_of_object(callable, owner);
+  const Tag tag = lasting_builtins.find(*definition);
+  return tag.has(Tag::kKnown) ? tag : tag_of_builtin(callable, *definition, owner);
 }
 
 // False for what is not compiled, and for a built-in that is pruned or left out.

@@ -24,6 +24,7 @@ struct Tag {
         1 << 10,  // It runs a library's module, and shows where the program imports that.
     // In place of kNamed: `function` holds, but each call may get the name of what it runs.
     kHasAliases = 1 << 11,
+    kIsLasting = 1 << 12,  // A built-in whose definition is part of a module, and is never freed.
     kOneFreeVariable = 1 << 24,  // With kHasAliases, the top byte counts those of a closure.
   };
   std::uint32_t function = 0;  // 0 if its calls are not recorded.
@@ -61,10 +62,17 @@ struct Activation {
 };
 
 // Without kKnown if the code has not run yet.
-inline Tag stored_tag(Object* code) {
-  void* word = nullptr;
-  PyUnstable_Code_GetExtra(code, interpreter.extra_index, &word);
-  return __builtin_bit_cast(Tag, word);
+[[gnu::always_inline]] inline Tag stored_tag(Object* code) {
+  if (interpreter.code_extras == 0) {
+    void* word = nullptr;
+    PyUnstable_Code_GetExtra(code, interpreter.extra_index, &word);
+    return __builtin_bit_cast(Tag, word);
+  }
+  const long* const extras =
+      field<const long*>(code, interpreter.code_extras);  // A count, then words.
+  const long index = interpreter.extra_index;
+  return extras != nullptr && index < extras[0] ? __builtin_bit_cast(Tag, extras[1 + index])
+                                                : Tag();
 }
 
 Tag learn_code(Activation activation);

@@ -137,8 +137,13 @@ constexpr MethodDefinition kBuiltinCallbacks[] = {
 int register_callback(Object* monitoring, int tool, const MethodDefinition& callback) {
   const int event =
       static_cast<int>(integer_attribute(attribute(monitoring, "events"), callback.name));
-  const Reference previous(PyObject_CallMethod(monitoring, "register_callback", "iiN", tool, event,
-                                               PyCFunction_NewEx(&callback, nullptr, nullptr)));
+  Object* const function = PyCFunction_NewEx(&callback, nullptr, nullptr);
+  // A callback reads nothing but its array of arguments, so it can serve as its own vectorcall.
+  constexpr std::size_t kBuiltinVectorcall = 32;
+  if (function != nullptr)
+    member<decltype(callback.function)>(function, kBuiltinVectorcall) = callback.function;
+  const Reference previous(
+      PyObject_CallMethod(monitoring, "register_callback", "iiN", tool, event, function));
   return event;
 }
 

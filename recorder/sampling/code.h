@@ -53,6 +53,7 @@ struct Code {
   bool is_c_library = false;    // Where threads start, and signal handlers return.
   bool is_interpreter = false;  // CPython.
   bool is_evaluator = false;    // Its loop that runs Python code.
+  bool is_monitoring = false;   // Its functions that deliver the events of sys.monitoring.
 };
 
 struct StackStep {

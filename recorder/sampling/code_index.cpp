@@ -58,6 +58,13 @@ bool is_own_body(const Frame& outer, const SampledFunction& function,
           (inlined.definition && inlined.definition->line == outer.line));
 }
 
+bool is_in_monitoring(ModuleFile& file, std::uint64_t address) {
+  const FunctionSymbol* const function = file.table().containing(address);
+  return function != nullptr && (function->name.starts_with("_Py_call_instrumentation") ||
+                                 function->name.starts_with("call_instrumentation_vector") ||
+                                 function->name.starts_with("call_one_instrument"));
+}
+
 }  // namespace
 
 CodeIndex::CodeIndex(const Config& config, ModuleService& modules)
@@ -279,6 +286,7 @@ void CodeIndex::describe(Instruction& instruction, const ModuleLayout& layout) {
   instruction.is_interpreter = module.is_interpreter;
   instruction.is_evaluator =
       module.is_interpreter && is_in_evaluator(*module.file, address, module.evaluator_parts);
+  instruction.is_monitoring = module.role.is_python && is_in_monitoring(*module.file, address);
   instruction.is_folded = module.is_runtime && folds_runtimes_;
   if (instruction.is_folded) return;
 

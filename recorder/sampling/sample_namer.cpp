@@ -8,6 +8,20 @@ namespace mixtrace::recorder {
 
 using protocol::StackEntry;
 
+namespace {
+
+// Whether the interpreter is on its way to a hook or back, which is the tracer's time. Another
+// tool's callback in Python has an evaluator of its own, and so counts as the program's.
+bool is_delivering_event(std::span<const StackStep> steps) {
+  for (auto step = steps.rbegin(); step != steps.rend(); ++step) {
+    if (step->code == nullptr || step->code->is_evaluator) break;
+    if (step->code->is_monitoring) return true;
+  }
+  return false;
+}
+
+}  // namespace
+
 void SampleNamer::describe_steps(Thread& thread, trace::Nanos time) {
   if (time >= thread.layout.until) {
     ModuleLayout layout = modules_.layout_at(*thread.image, time);
@@ -72,6 +86,7 @@ std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thre
     }
     thread.last_sample.reset();
     describe_steps(thread, time);
+    if (is_delivering_event(thread.steps)) continue;
     const std::span<const ShownFrame> frames =
         builder_.build(thread.steps, head.python_line, filters);
     hidden_calls_.note(frames, time, thread.unhooked_runs);

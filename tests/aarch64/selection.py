@@ -8,7 +8,7 @@ import pytest
 # Patterns match the start of a name such as "test_cases.py::test_case[longjmp]".
 CANNOT_RUN = {
     "qemu-user has no perf events, seccomp, ptrace or core dumps of the kernel's": [
-        r"test_(scheduler|tracepoints)\.py",
+        r"test_(scheduler|tracepoints|python_resting)\.py",
         r".*::test_(a_debugger_|a_core_dump_|a_bad_pointer_harms_nothing\[sandbox)",
     ],
     "qemu-user shares memory among threads alone": [r".*::test_calls_in_a_child_that_shares_"],
