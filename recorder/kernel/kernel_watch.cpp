@@ -316,6 +316,11 @@ std::uint64_t KernelWatch::most_spilled_bytes() const {
 
 bool KernelWatch::traces_kernel() const { return impl_->instance_.has_value(); }
 
+Nanos KernelWatch::evens_out_below() const {
+  const Config& config = impl_->config_;
+  return traces_kernel() || !config.values.events.empty() ? 0 : config.filters.min_duration_ns;
+}
+
 trace::FunctionId KernelWatch::function_for(KernelEvent::Kind kind) const {
   return impl_->functions_[kind];
 }

@@ -45,6 +45,8 @@ class KernelWatch {
   // Of one thread's Backlog.
   std::uint64_t most_spilled_bytes() const;
   bool traces_kernel() const;
+  // The time filter; 0 where the user has asked for the kernel's events, and so gets exact times.
+  trace::Nanos evens_out_below() const;
   trace::FunctionId function_for(trace::KernelEvent::Kind kind) const;
 
   // Once every Weaver has ended. Notes what is missing.

@@ -49,23 +49,44 @@ void Weaver::take_next(trace::StreamWriter* writer) {
   if (nesting_.is_empty()) write_episode(writer);
 }
 
+bool Weaver::is_stretch(const Event& event) const {
+  return event.function() == settings_.sleep || event.function() == settings_.preemption;
+}
+
+void Weaver::write(std::span<const Event> events, trace::StreamWriter& writer) {
+  if (birth_) writer.append({&*birth_, 1});
+  birth_.reset();
+  if (!std::exchange(is_cpu_written_, true)) writer.note_cpu(*cpu_);
+  for (Event event : events) {
+    if (is_stretch(event) && writer.open_calls().empty()) {  // See trace::IdleStretches.
+      if (event.kind != EventKind::kEntry) event.value = index_of(settings_.switch_in);
+      event.kind = EventKind::kMarker;
+    }
+    entry_count_ += event.kind == EventKind::kEntry ? 1 : 0;
+    event.payload != 0 ? writer.append(event, payloads_.of(event)) : writer.append({&event, 1});
+  }
+}
+
+void Weaver::write_polling(trace::StreamWriter& writer) {
+  if (const std::vector<Event> events = polling_.take(); !events.empty()) write(events, writer);
+}
+
+bool Weaver::add_episode_to_polling(trace::StreamWriter& writer) {
+  if (episode_.size() != 2 || !is_stretch(episode_[0]) || episode_[1].kind != EventKind::kExit ||
+      !polling_.is_polling(episode_[0], episode_[1])) {
+    return false;
+  }
+  if (!polling_.is_continued_by(episode_[0])) write_polling(writer);
+  polling_.add(episode_[0], episode_[1]);
+  return true;
+}
+
 void Weaver::write_episode(trace::StreamWriter* writer) {
   const bool is_wanted =
       has_own_events_ || (!episode_.empty() && episode_.front().time >= settings_.start);
-  if (writer != nullptr && is_wanted) {
-    if (birth_) writer->append({&*birth_, 1});
-    birth_.reset();
-    if (!std::exchange(is_cpu_written_, true)) writer->note_cpu(*cpu_);
-    for (Event event : episode_) {
-      const bool is_stretch =
-          event.function() == settings_.sleep || event.function() == settings_.preemption;
-      if (is_stretch && writer->open_calls().empty()) {  // See trace::IdleStretches.
-        if (event.kind != EventKind::kEntry) event.value = index_of(settings_.switch_in);
-        event.kind = EventKind::kMarker;
-      }
-      entry_count_ += event.kind == EventKind::kEntry ? 1 : 0;
-      event.payload != 0 ? writer->append(event, payloads_.of(event)) : writer->append({&event, 1});
-    }
+  if (writer != nullptr && is_wanted && !add_episode_to_polling(*writer)) {
+    write_polling(*writer);
+    write(episode_, *writer);
   }
   episode_.clear();
   if (payloads_.size() > 0) payloads_ = {};
@@ -86,6 +107,8 @@ std::size_t Weaver::write_before(std::span<const Event> events, trace::StreamWri
   }
   nesting_.close_all(time, episode_);
   write_episode(&writer);
+  write_polling(writer);
+  polling_.note_own_event();
   if (!std::exchange(has_own_events_, true)) write_episode(&writer);  // Its birth, and its CPU.
 
   if (pending_.empty()) return events.size();
@@ -97,12 +120,14 @@ std::size_t Weaver::write_before(std::span<const Event> events, trace::StreamWri
 
 void Weaver::write_until(Nanos time, trace::StreamWriter* writer) {
   while (!pending_.empty() && pending_.front().time < time) take_next(writer);
+  if (writer != nullptr) write_polling(*writer);
 }
 
 Nanos Weaver::finish(Nanos end, trace::StreamWriter& writer) {
   write_until(UINT64_MAX, &writer);
   nesting_.close_all(exited_.value_or(end), episode_);
   write_episode(&writer);
+  write_polling(writer);
   return std::min(end, exited_.value_or(end));
 }
 
@@ -118,7 +143,8 @@ ThreadWeaver::ThreadWeaver(KernelWatch& watch, const trace::Stream& stream)
               .sleep = watch.function_for(KernelEvent::kSleep),
               .preemption = watch.function_for(KernelEvent::kPreemption),
               .switch_in = watch.function_for(KernelEvent::kSwitchIn),
-              .start = watch.traces_kernel() && !stream.forked ? stream.start : UINT64_MAX}),
+              .start = watch.traces_kernel() && !stream.forked ? stream.start : UINT64_MAX,
+              .evens_out_below = watch.evens_out_below()}),
       watch_(watch),
       tid_(stream.tid) {
   watch_.claim(tid_);

@@ -14,6 +14,7 @@
 
 #include "recorder/kernel/backlog.h"
 #include "recorder/kernel/kernel_watch.h"
+#include "recorder/kernel/polling.h"
 #include "trace/payloads.h"
 #include "trace/writer.h"
 
@@ -27,8 +28,10 @@ class Weaver {
     trace::FunctionId sleep{}, preemption{}, switch_in{};
     // Before the thread's first event, what is earlier than this is dropped, but for its birth.
     trace::Nanos start = UINT64_MAX;
+    trace::Nanos evens_out_below = 0;  // See polling.h.
   };
-  explicit Weaver(const Settings& settings) : settings_(settings), nesting_(settings.limits) {}
+  explicit Weaver(const Settings& settings)
+      : settings_(settings), nesting_(settings.limits), polling_(settings.evens_out_below) {}
 
   // In time order. Must hold all that precede the events given below.
   Backlog& pending() { return pending_; }
@@ -59,11 +62,16 @@ class Weaver {
 
   Verdict judge_switch_out(trace::Nanos own_event) const;
   void take_next(trace::StreamWriter* writer);
+  bool is_stretch(const trace::Event& event) const;
+  bool add_episode_to_polling(trace::StreamWriter& writer);
+  void write_polling(trace::StreamWriter& writer);
   void write_episode(trace::StreamWriter* writer);
+  void write(std::span<const trace::Event> events, trace::StreamWriter& writer);
 
   const Settings settings_;
   Backlog pending_;
   trace::KernelNesting nesting_;
+  PollingRun polling_;  // Empty between calls of the public functions.
   std::vector<trace::Event> episode_;
   trace::Payloads payloads_;  // Of the episode.
   Names names_;

@@ -67,7 +67,9 @@ class Weaving : public ::testing::Test {
   trace::testing::ScratchDirectory directory_;
   std::unique_ptr<trace::Writer> trace_ = trace::create_trace(directory_.path(), {});
   std::unique_ptr<trace::StreamWriter> stream_;
-  Weaver weaver_{{.sleep = trace::FunctionId{kSleep}, .switch_in = trace::FunctionId{kSwitchIn}}};
+  Weaver weaver_{{.sleep = trace::FunctionId{kSleep},
+                  .switch_in = trace::FunctionId{kSwitchIn},
+                  .evens_out_below = 1000 * kMicrosecond}};
 };
 
 TEST_F(Weaving, AStretchIsACallInsideCallsAndTwoMarkersOutside) {
@@ -92,6 +94,24 @@ TEST_F(Weaving, AStretchInWhichTheThreadPlainlyRanIsDropped) {
   off_cpu(100, 9000);
   call(10, 5000);
   EXPECT_EQ(woven(), "call10{ }5000");
+}
+
+TEST_F(Weaving, ShortStretchesAfterTheFirstFewAreEvenedOut) {
+  std::string exact;
+  for (Nanos count = 1; count <= 8; count++) {
+    off_cpu(100 * count, 101 * count);
+    exact += fmt::format("sleep{}{{ }}{} ", 100 * count, 101 * count);
+  }
+  off_cpu(1000, 1010);
+  off_cpu(1020, 1090);
+  off_cpu(1095, 1125);
+  off_cpu(1140, 1190);
+  off_cpu(1200, 5000);
+  off_cpu(5010, 5011);
+  call(10, 6000);
+  EXPECT_EQ(woven(), "call10{ " + exact +
+                         "sleep1000{ }1040 sleep1050{ }1090 sleep1100{ }1140 sleep1150{ }1190 "
+                         "sleep1200{ }5000 sleep5010{ }5011 }6000");
 }
 
 TEST_F(Weaving, AKernelFunctionCannotOutlastItsCaller) {

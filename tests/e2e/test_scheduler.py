@@ -1,5 +1,6 @@
 """Scheduler events, and the time on the CPU that follows from them."""
 
+import json
 import os
 import re
 import signal
@@ -253,3 +254,26 @@ def test_a_killed_recorder_leaves_the_sleep_that_the_program_hung_in(box, app):
 
 def test_the_version_lists_these_features(box):
     assert {"perf", "sched", "kernel"} <= set(box.mixtrace("--version").ok().stdout.split())
+
+
+def test_a_thread_that_polls_takes_little_room_and_keeps_its_totals(box, app):
+    poller = box.compile("""
+        #include <stdio.h>
+        #include <time.h>
+        #include <unistd.h>
+        void poll_device(void) {
+          for (int i = 0; i < 3000; i++) usleep(100 + i * 7919 % 200);
+        }
+        int main(void) { poll_device(); printf("%ld", clock() * 1000); }""")
+    options = "-P poll_device --no-libcall --no-samples -t 200ms"
+    evened = box.record(options, poller)
+    exact = box.record(options + " -E linux:schedule", poller, data="exact")
+
+    def size(trace):
+        return sum(path.stat().st_size for path in trace.directory.glob("events-*"))
+
+    assert size(evened) * 3 < size(exact)
+    rows = json.loads(evened.view("report", "--format=json").stdout)
+    (row,) = (row for row in rows if row["function"] == "poll_device")
+    assert row["total_ns"] > 590_000_000
+    assert row["self_ns"] < int(evened.run.stdout) + 200_000_000

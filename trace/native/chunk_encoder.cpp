@@ -210,7 +210,10 @@ std::string ChunkEncoder::take_record(RecordType type) {
                 {reinterpret_cast<const char*>(ops_.data()), head_.event_count * sizeof(Op)},
                 Packing::kRepeats);
   append_column(body, ColumnTag::kRareOps, rare_ops_.bytes(), Packing::kRepeats);
-  append_column(body, ColumnTag::kLongDeltas, long_deltas_.bytes(), Packing::kFrequencies);
+  // Measured times do not repeat. Those of a polling thread do, and its exits are rare operations.
+  const bool may_repeat = 2 * rare_ops_.bytes().size() >= head_.event_count;
+  append_column(body, ColumnTag::kLongDeltas, long_deltas_.bytes(),
+                may_repeat ? Packing::kRepeats : Packing::kFrequencies);
   append_column(body, ColumnTag::kDeltas, {deltas_.data(), head_.event_count},
                 Packing::kFrequencies);
   thread_local std::string changes;
