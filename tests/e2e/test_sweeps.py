@@ -78,3 +78,16 @@ def test_live_shows_its_own_recording(box, app):
     source = "void mine(void) {} int main(void) { mine(); }"
     live = box.mixtrace("--record", "-P.", box.compile(source, name="own")).ok()
     assert "mine();" in without_scheduler_rows(live.stdout)
+
+
+def test_a_rank_that_has_yet_to_lock_its_trace_is_not_moved_aside(box, app):
+    status = box.path / "uftrace.data/rank-0/status.dat"
+    slow = ["strace", "-fo", "/dev/null", "-P", status, "--inject=flock:delay_enter=500ms:when=1"]
+    rank = {"SLURM_JOB_ID": "1", "SLURM_STEP_ID": "0", "SLURM_PROCID": "0"}
+    first = box.start(*slow, *RECORD, app, 1, env=rank | {"SLURM_STEP_NUM_TASKS": "2"})
+    await_condition(status.exists, "the first run")
+    second = box.start(*RECORD, app, 2)
+    await_condition(second.output, "the second run")
+    (box.path / "go").touch()
+    assert "uftrace.data.1" in second.wait().ok().stderr
+    assert work_in_named_trace(box, first.wait()) == 1

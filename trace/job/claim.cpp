@@ -114,8 +114,9 @@ class Claimant {
     return paths;
   }
 
+  // In the order in which a run passes through them, or it could slip between the two.
   bool is_in_use(const std::string& directory) const {
-    return is_being_recorded(directory) || (!holds_our_run(directory) && is_starting(directory));
+    return (!holds_our_run(directory) && is_starting(directory)) || is_being_recorded(directory);
   }
 
   // While one run of a sweep goes on, the traces of those that have ended are still wanted.

@@ -42,6 +42,15 @@ const char* remedy_for(int error) {
   return "choose another directory with -d";
 }
 
+// For is_being_recorded(), which itself holds the lock for a moment.
+void lock_as_recorder(int status_file) {
+  constexpr int kMostTries = 2000;
+  for (int tries = 0; tries < kMostTries; tries++) {
+    if (::flock(status_file, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) return;
+    ::usleep(1000);
+  }
+}
+
 }  // namespace
 
 Storage::Storage(const std::string& directory, std::string_view info_start,
@@ -61,17 +70,21 @@ Storage::Storage(const std::string& directory, std::string_view info_start,
     if (file.fd) created.push_back(name);
     return file.fd && write(file, content);
   };
-  const std::string slot = encode_status(status_);
+  // Once the tables exist the run no longer counts as starting, so the lock must come before them.
+  const auto start_status = [&] {
+    const std::string slot = encode_status(status_);
+    if (!start_file(status_file_, kStatusFile, slot + slot)) return false;
+    lock_as_recorder(status_file_.fd.get());
+    return true;
+  };
   directory_ = UniqueFd(::open(directory.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  if (!directory_ || !start_file(info_, kInfoFile, info_start) ||
-      !start_file(status_file_, kStatusFile, slot + slot) ||
+  if (!directory_ || !start_file(info_, kInfoFile, info_start) || !start_status() ||
       !start_file(tables_, kTablesFile, {}) || !start_file(tasks_, kTaskFile, {})) {
     const int error = errno;
     // Half a trace might not be known as one, and would then block the next recording.
     for (const char* name : created) ::unlinkat(directory_.get(), name, 0);
     throw DirectoryError(action, errno_text(error), remedy_for(error));
   }
-  ::flock(status_file_.fd.get(), LOCK_EX | LOCK_NB);  // For is_being_recorded().
   make_room(0);
 }
 
