@@ -12,7 +12,8 @@ set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
 endif()
-set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1")
+set(MIXTRACE_OPTIMISATION "-O2 -g1" CACHE STRING "The flags of a release build")
+set(CMAKE_CXX_FLAGS_RELEASE "${MIXTRACE_OPTIMISATION}")
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_BINARY_DIR}/bin)
 # Libraries from a module, Spack or conda are found after installation too.
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
@@ -36,7 +37,7 @@ endif()
 
 include(cmake/Components.cmake)
 
-foreach(folder utils protocol symbols filter libtraceevent trace analysis views arch/${CMAKE_SYSTEM_PROCESSOR}
-               libmcount recorder cmds python/rows packaging)
+foreach(folder utils protocol symbols filter libtraceevent trace analysis compat views
+               arch/${CMAKE_SYSTEM_PROCESSOR} planner probes libmcount recorder cmds python/rows packaging)
   add_subdirectory(${folder})
 endforeach()

@@ -59,7 +59,7 @@ class DistinctCounter {
   unsigned halvings_ = 0;
 };
 
-struct Weight {
+struct PathWeight {
   PathHash path{};
   Nanos time = 0;
 };
@@ -70,7 +70,7 @@ struct Sketch {
   std::vector<Nanos> counters;
   DistinctCounter distinct;
 
-  void add(std::span<const Weight> weights) {
+  void add(std::span<const PathWeight> weights) {
     const std::lock_guard lock(mutex);
     for (const auto& [path, time] : weights) {
       if (path == PathHash{}) continue;
@@ -153,7 +153,7 @@ class Weigher : public CallVisitor {
 
   // A call that took no measurable time still has a path.
   void add(std::uint32_t level, PathHash path, Nanos time) {
-    Weight& recent = recent_[bits_of(path) % kRecent];
+    PathWeight& recent = recent_[bits_of(path) % kRecent];
     if (recent.path != path) [[unlikely]] {
       evicted_.push_back(std::exchange(recent, {path}));
       if (evicted_.size() == kMostEvicted) {
@@ -171,7 +171,7 @@ class Weigher : public CallVisitor {
   std::vector<PathHash> open_{PathHash{}};  // By level.
   std::vector<std::uint32_t> tags_{0};      // Of the walk's root and the open calls.
   // Programs repeat themselves, so most calls add to one of these and need no lock.
-  std::vector<Weight> recent_ = std::vector<Weight>(kRecent), evicted_;
+  std::vector<PathWeight> recent_ = std::vector<PathWeight>(kRecent), evicted_;
 };
 
 }  // namespace

@@ -129,9 +129,9 @@ void merge(const RankRow& more, RankRow& row) {
   row.sampling.merge(more.sampling);
 }
 
-class RowsByName {
+class RankRowsByName {
  public:
-  explicit RowsByName(FunctionNames& names) : names_(names) {}
+  explicit RankRowsByName(FunctionNames& names) : names_(names) {}
 
   void add(const RankRow& more) {
     const auto [entry, is_new] = index_.try_emplace(names_.id_of(more.function), rows_.size());
@@ -152,7 +152,7 @@ std::vector<RankRow> fold_shares(std::vector<Share> shares, FunctionNames& names
   };
   std::sort(shares.begin(), shares.end(),
             [&](const Share& a, const Share& b) { return key(a) < key(b); });
-  RowsByName rows(names);
+  RankRowsByName rows(names);
   for (auto share = shares.begin(); share != shares.end();) {
     RankRow row{share->function, 1, share->rank, share->rank};
     for (const auto first = key(*share); share != shares.end() && key(*share) == first; ++share) {
@@ -196,7 +196,7 @@ std::vector<RankRow> report_ranks(const Scope& scope, FunctionNames& names, Rank
   }
   std::erase_if(shares, [](const Share& share) { return share.rank == trace::kNoRank; });
 
-  RowsByName merged(names);
+  RankRowsByName merged(names);
   for (const RankRow& row : team.concatenate(fold_shares(std::move(shares), names)))
     merged.add(row);
   const std::uint64_t count =

@@ -7,7 +7,6 @@ namespace mixtrace::analysis {
 namespace {
 
 using Index = CallTree::Index;
-constexpr Index kRoot = CallTree::kRoot;
 
 // Takes the time of one node, rank by rank.
 class RankTally {
@@ -49,7 +48,7 @@ CallTree merge_ranks(std::span<const CallTree* const> trees, const trace::Metada
     const std::int32_t rank = metadata.sessions[index_of(tree->session)].rank;
     if (std::exchange(last_rank, rank) != rank || ranks == 0) ranks++;
     const std::vector<Index> theirs = tree->preorder();
-    const std::vector<Index> ours = merged.add(*tree, kRoot, kRoot, names);
+    const std::vector<Index> ours = merged.add(*tree, CallTree::kRoot, CallTree::kRoot, names);
     tallies.resize(merged.size());
     for (std::size_t place = 0; place < ours.size(); place++) {
       tallies[ours[place]].add(ranks, (*tree)[theirs[place]].statistics.total);
@@ -65,7 +64,7 @@ std::vector<Index> outermost_nodes(const CallTree& tree, NameId name, FunctionNa
   std::vector<Index> found;
   std::vector<bool> is_inside(tree.size());
   for (const Index node : tree.preorder()) {
-    if (node == kRoot) continue;
+    if (node == CallTree::kRoot) continue;
     is_inside[node] = is_inside[tree[node].parent];
     if (is_inside[node] || names.id_of(tree[node].function) != name) continue;
     is_inside[node] = true;
@@ -75,7 +74,7 @@ std::vector<Index> outermost_nodes(const CallTree& tree, NameId name, FunctionNa
 }
 
 void add_backtrace(const CallTree& from, Index callee, CallTree& to, Index parent) {
-  for (Index node = callee; node != kRoot; node = from[node].parent) {
+  for (Index node = callee; node != CallTree::kRoot; node = from[node].parent) {
     parent = to.append(parent, from[node].function);
     to[parent].add(from[callee].statistics, from[callee].first);
   }
@@ -86,13 +85,13 @@ Inverter::Inverter(const CallTree& source, CallTree& inverted, FunctionNames& na
       inverted_(inverted),
       names_(names),
       is_recursive_(source.find_recursion(names)) {
-  std::vector<Strand>& all = pending_[kRoot];
-  inverted_[kRoot].statistics = source[kRoot].statistics;
-  for (Index node = kRoot + 1; node < source.size(); node++) {
+  std::vector<Strand>& all = pending_[CallTree::kRoot];
+  inverted_[CallTree::kRoot].statistics = source[CallTree::kRoot].statistics;
+  for (Index node = CallTree::kRoot + 1; node < source.size(); node++) {
     all.push_back({node, node});
-    inverted_[kRoot].statistics.self += source[node].statistics.self;
+    inverted_[CallTree::kRoot].statistics.self += source[node].statistics.self;
   }
-  grow(kRoot);
+  grow(CallTree::kRoot);
 }
 
 void Inverter::grow(Index node) {
@@ -103,7 +102,8 @@ void Inverter::grow(Index node) {
     Statistics calls = source_[origin].statistics;
     if (is_recursive_[origin]) calls.total = calls.sampled.total = 0;
     inverted_[child].add(calls, source_[origin].first);
-    if (source_[next].parent != kRoot) pending_[child].push_back({origin, source_[next].parent});
+    if (source_[next].parent != CallTree::kRoot)
+      pending_[child].push_back({origin, source_[next].parent});
   }
 }
 

@@ -6,7 +6,7 @@
 #include <string_view>
 #include <utility>
 
-#include "analysis/switches.h"
+#include "analysis/toggles.h"
 #include "filter/pattern.h"
 #include "trace/events.h"
 #include "trace/kernel_events.h"
@@ -91,7 +91,7 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
     return filter.rule.has(FunctionRule::kExclude);
   });
   if (rules.uses(FunctionRule::kTraceOn | FunctionRule::kTraceOff)) {
-    switches_ = find_switches(*this, selection.starts_tracing);
+    switches_ = find_toggles(*this, selection.starts_tracing);
   }
   starts_tracing_ = selection.starts_tracing;
   place_range(selection);  // Only now, as a switch before the range acts in it.

@@ -10,7 +10,7 @@
 #include "analysis/selection.h"
 #include "analysis/split_parts.h"
 #include "analysis/tasks.h"
-#include "filter/selection.h"
+#include "filter/rule_set.h"
 #include "protocol/filter_machine.h"
 #include "trace/reader.h"
 

@@ -184,7 +184,7 @@ void FunctionScanner::add_cases(std::uint32_t jump) {
            other.name.empty();
   };
   std::vector<std::uint32_t> cases;
-  for (const std::uint64_t address : cases_of_switch(file_, own, jump, is_case)) {
+  for (const std::uint64_t address : targets_of_jump_table(file_, own, jump, is_case)) {
     if (address != end) cases.push_back(find(address));
   }
   std::sort(cases.begin(), cases.end());

@@ -96,9 +96,9 @@ class FunctionScanner {
 
 // Each architecture defines this: everywhere that the indirect jump `nodes[jump]` can go, and
 // perhaps more; nothing unless it is a switch. `is_case` tells where a table must have ended.
-std::vector<std::uint64_t> cases_of_switch(const symbols::ElfFile& file,
-                                           std::span<const ScannedInstruction> nodes,
-                                           std::size_t jump,
-                                           const std::function<bool(std::uint64_t)>& is_case);
+std::vector<std::uint64_t> targets_of_jump_table(const symbols::ElfFile& file,
+                                                 std::span<const ScannedInstruction> nodes,
+                                                 std::size_t jump,
+                                                 const std::function<bool(std::uint64_t)>& is_case);
 
 }  // namespace mixtrace::planner

@@ -2,7 +2,7 @@
 // static_assert.
 #pragma once
 
-#define MIXTRACE_THREAD_GATE 0
+#define MIXTRACE_THREAD_LATCH 0
 #define MIXTRACE_THREAD_IDLE 8
 #define MIXTRACE_THREAD_TOP 16
 #define MIXTRACE_THREAD_CURSOR 24

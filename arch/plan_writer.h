@@ -61,9 +61,9 @@ class PlanWriter {
   // the entries too.
   void time_system_call(const SystemCall& call);
 
-  // Has the general hook run Probe::kReturn there. It counts as a site, and comes before the
+  // Has the general hook run Intercept::kReturn there. It counts as a site, and comes before the
   // entries too.
-  void probe_return(const ReturnSite& site);
+  void intercept_return(const ReturnSite& site);
 
   // Has Hook::kTripwire called before this instruction. It counts as a site.
   void add_tripwire(std::uint64_t address);

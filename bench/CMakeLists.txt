@@ -29,7 +29,7 @@ workload(empty empty/empty.c -O2)
 workload(many many/many.cpp -O0)
 workload(threads threads/threads.c -O2 -pthread)
 workload(bare-clock clock/bare_clock.cpp -O2)
-target_link_libraries(bare-clock PRIVATE mixtrace_planner)
+target_link_libraries(bare-clock PRIVATE mixtrace_arch)
 add_dependencies(bench_workloads empty many threads bare-clock)
 
 workload(libraries sized/libraries.c -O2)

@@ -1,4 +1,4 @@
-mixtrace_component(cmds LINKS mixtrace_recorder mixtrace_utils mixtrace_views)
+mixtrace_component(cmds LINKS mixtrace_probes mixtrace_recorder mixtrace_utils mixtrace_views)
 target_compile_definitions(mixtrace_cmds PUBLIC MIXTRACE_ARCHITECTURE="${CMAKE_SYSTEM_PROCESSOR}"
                            MIXTRACE_HAS_KERNEL=$<BOOL:${MIXTRACE_HAS_traceevent}>)
 

@@ -4,9 +4,9 @@
 
 #include "cmds/run.h"
 #include "cmds/show.h"
+#include "probes/memory/graphs.h"
 #include "utils/error.h"
-#include "views/topics/memory_graphs.h"
-#include "views/viewers/viewers.h"
+#include "views/export/viewers.h"
 
 namespace mixtrace::cmds {
 namespace {

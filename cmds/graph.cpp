@@ -1,8 +1,8 @@
 #include "cmds/mpi_team.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
+#include "probes/memory/graphs.h"
 #include "utils/error.h"
-#include "views/topics/memory_graphs.h"
 
 namespace mixtrace::cmds {
 

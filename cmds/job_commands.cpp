@@ -6,7 +6,7 @@
 #include <cerrno>
 #include <filesystem>
 
-#include "cmds/command_line.h"
+#include "cmds/options/command_line.h"
 #include "cmds/record_program.h"
 #include "recorder/job/handover.h"
 #include "trace/job/merge.h"

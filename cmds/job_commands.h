@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "cmds/options.h"
+#include "cmds/options/options.h"
 
 namespace mixtrace::cmds {
 

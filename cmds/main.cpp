@@ -1,7 +1,7 @@
 #include <csignal>
 
-#include "cmds/command_line.h"
 #include "cmds/job_commands.h"
+#include "cmds/options/command_line.h"
 #include "cmds/run.h"
 #include "protocol/launchers.h"
 #include "recorder/record.h"

@@ -18,7 +18,7 @@ constexpr const char* kDefaultPager = "if command -v less >/dev/null; then less 
 
 // PAGER is a shell command. The shell outlives a Ctrl-C meant for the pager, and shows the text
 // itself if the pager cannot be run. For a plain PAGER=less, LESS lets the colours through.
-constexpr const char* kScript = R"(trap : INT QUIT
+constexpr const char* kPagerScript = R"(trap : INT QUIT
 export LESS="${LESS-FRX}"
 eval "$1"
 case $? in 126 | 127) exec cat ;; esac)";
@@ -39,7 +39,7 @@ Pager::Pager() {
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);
   ::posix_spawn_file_actions_adddup2(&actions, read_end.get(), STDIN_FILENO);
-  const char* argv[] = {"sh", "-c", kScript, "mixtrace: PAGER", command, nullptr};
+  const char* argv[] = {"sh", "-c", kPagerScript, "mixtrace: PAGER", command, nullptr};
   const int error =
       ::posix_spawn(&pid_, "/bin/sh", &actions, nullptr, const_cast<char**>(argv), environ);
   ::posix_spawn_file_actions_destroy(&actions);

@@ -1,7 +1,7 @@
 // Recording, with what the recorder cannot do alone: a script (-S), and sending (--host).
 #pragma once
 
-#include "cmds/options.h"
+#include "cmds/options/options.h"
 #include "views/script/script.h"
 
 namespace mixtrace::cmds {

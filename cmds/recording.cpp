@@ -1,7 +1,7 @@
 #include "cmds/recording.h"
 
 #include "cmds/run.h"
-#include "filter/selection.h"
+#include "filter/rule_set.h"
 #include "recorder/agent.h"
 #include "recorder/kept_pid.h"
 #include "utils/log.h"

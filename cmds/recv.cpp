@@ -1,4 +1,4 @@
-#include "cmds/option_file.h"
+#include "cmds/options/option_file.h"
 #include "cmds/run.h"
 #include "recorder/network/server.h"
 

@@ -4,10 +4,10 @@
 #include "cmds/mpi_team.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
+#include "probes/mpi/topic.h"
 #include "utils/team.h"
-#include "views/text/mpi_reports.h"
+#include "views/table/topic_text.h"
 #include "views/text/report_diff.h"
-#include "views/topics/topic_text.h"
 
 namespace mixtrace::cmds {
 namespace {

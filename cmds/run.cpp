@@ -5,9 +5,9 @@
 #include <cassert>
 #include <new>
 
-#include "cmds/command_line.h"
-#include "cmds/help.h"
 #include "cmds/job_commands.h"
+#include "cmds/options/command_line.h"
+#include "cmds/options/help.h"
 #include "cmds/recording.h"
 #include "cmds/show.h"
 #include "cmds/version.h"

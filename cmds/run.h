@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "cmds/options.h"
+#include "cmds/options/options.h"
 
 namespace mixtrace::cmds {
 

@@ -8,6 +8,7 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "analysis/messages/clock_sync.h"
 #include "analysis/tracks.h"
 #include "cmds/output_file.h"
 #include "cmds/pager.h"
@@ -16,7 +17,6 @@
 #include "trace/events.h"
 #include "trace/job/layout.h"
 #include "trace/kernel_events.h"
-#include "trace/mpi/clock_sync.h"
 #include "trace/saved_symbols.h"
 #include "utils/environment.h"
 #include "utils/log.h"

@@ -3,10 +3,10 @@
 
 #include <functional>
 
-#include "cmds/options.h"
+#include "cmds/options/options.h"
 #include "trace/job/job_reader.h"
 #include "trace/reader.h"
-#include "views/text/output.h"
+#include "views/common/output.h"
 
 namespace mixtrace::cmds {
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <string_view>
 
-#include "cmds/command_line.h"
-#include "cmds/option_file.h"
+#include "cmds/options/command_line.h"
+#include "cmds/options/option_file.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
 #include "cmds/version.h"

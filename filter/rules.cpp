@@ -2,8 +2,8 @@
 #include <deque>
 
 #include "filter/actions.h"
-#include "filter/selection.h"
-#include "filter/selector.h"
+#include "filter/matcher.h"
+#include "filter/rule_set.h"
 #include "utils/error.h"
 
 namespace mixtrace::filter {
@@ -13,13 +13,13 @@ using protocol::FunctionRule;
 
 struct Rule {
   Rule(RuleOption::Kind kind, const Item& item, Actions parsed, const Config& config)
-      : selector(option_name(kind), item, Selector::DefaultScope::kAllModules, config),
+      : selector(option_name(kind), item, Matcher::DefaultScope::kAllModules, config),
         actions(std::move(parsed)),
         text(item.text),
         pattern(item.pattern),
         modules(item.modules) {}
 
-  Selector selector;
+  Matcher selector;
   Actions actions;
   std::string text, pattern;
   std::vector<std::string> modules;

@@ -1,5 +1,7 @@
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c *.cpp ${PROJECT_SOURCE_DIR}/python/bridge/*.cpp)
-add_library(mcount SHARED ${sources})
+file(GLOB probe_sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/probes/*/runtime/*.c
+     ${PROJECT_SOURCE_DIR}/probes/*/runtime/*.cpp)
+add_library(mcount SHARED ${sources} ${probe_sources})
 target_include_directories(mcount PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(mcount PRIVATE mixtrace_arch_runtime c)
 target_compile_options(mcount PRIVATE $<$<COMPILE_LANGUAGE:CXX>:

@@ -1,8 +1,8 @@
 #include "libmcount/bindings.h"
 
-#include "libmcount/annotations/gate.h"
 #include "libmcount/state.h"
-#include "protocol/regions.h"
+#include "probes/regions/runtime/gate.h"
+#include "probes/regions/wire.h"
 
 // From the linker.
 extern "C" {

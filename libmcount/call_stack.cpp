@@ -199,15 +199,15 @@ void close_unreported_exits(Thread& thread, const NewCall& call) {
 }
 
 bool leads_to_switch(const SiteInfo& info) {
-  return info.probe == protocol::Probe::kSwapContext ||
-         info.probe == protocol::Probe::kLeadsToSwapContext;
+  return info.intercept == protocol::Intercept::kSwapContext ||
+         info.intercept == protocol::Intercept::kLeadsToSwapContext;
 }
 
 // Had the innermost call returned, a probe would have told. Still, a function is not taken to call
 // itself so, or a return that is missed in a loop would fill the stack.
 bool is_tail_call_of_probed(const Thread& thread, const NewCall& call) {
   const Frame* frame = thread.top;
-  if ((frame->info.flags & call.info.flags & SiteInfo::kProbedReturns) == 0 &&
+  if ((frame->info.flags & call.info.flags & SiteInfo::kInterceptedReturns) == 0 &&
       !(leads_to_switch(frame->info) && leads_to_switch(call.info))) {
     return false;
   }
@@ -313,7 +313,7 @@ Frame* open_call(Thread& thread, const NewCall& call, bool is_trial) {
   if (captures) capture_after_entry(thread, *frame);
   if ((call.info.flags & SiteInfo::kSetjmp) != 0) {
     if (kept) thread.last_setjmp = call.info.function;
-    if ((call.info.flags & SiteInfo::kProbedReturns) != 0) return frame;
+    if ((call.info.flags & SiteInfo::kInterceptedReturns) != 0) return frame;
     pop(thread, RecordKind::kEstimatedExit, read_clock());
     return nullptr;
   }
@@ -411,7 +411,7 @@ void date_dozing_calls(Thread& thread, StartWindow window, Ticks now) {
   }
 }
 
-bool follow_switch_to_call(Thread& thread, Frame& call) {
+bool follow_hop_to_call(Thread& thread, Frame& call) {
   if (!is_open(call, thread.top)) return resume_calls_around(thread, call);
   const Frame* last = &call;
   while (last != thread.top && last->next->kind != FrameKind::kReturning) last = last->next;
@@ -419,7 +419,7 @@ bool follow_switch_to_call(Thread& thread, Frame& call) {
   return true;
 }
 
-void follow_switch_to_stack(Thread& thread, std::uint64_t stack_pointer) {
+void follow_hop_to_stack(Thread& thread, std::uint64_t stack_pointer) {
   if (thread.top->guard != 0 && stack_pointer > thread.top->guard)
     close_bypassed_calls(thread, stack_pointer);
 }
@@ -518,7 +518,7 @@ void end_jumped_over_calls(Thread& thread, std::uint64_t target, int value) {
   }
 }
 
-void follow_switch_of_context(Thread& thread, std::uint64_t from, const SwitchTarget& target) {
+void follow_hop_of_context(Thread& thread, std::uint64_t from, const HopTarget& target) {
   const std::uint32_t lasting = count_lasting_visits(thread, from, target);
   if (thread.visit_count > 0) thread.visits[thread.visit_count - 1].left_at = from;
   if (lasting < thread.visit_count) {

@@ -38,8 +38,8 @@ void date_dozing_calls(Thread& thread, StartWindow window, Ticks now);
 
 // A look has found the thread to be directly inside this call, or on a stack with no open call. The
 // first returns false if the call cannot be the thread's.
-bool follow_switch_to_call(Thread& thread, Frame& call);
-void follow_switch_to_stack(Thread& thread, std::uint64_t stack_pointer);
+bool follow_hop_to_call(Thread& thread, Frame& call);
+void follow_hop_to_stack(Thread& thread, std::uint64_t stack_pointer);
 
 // The innermost call, a kEntryOnly one, has returned at some time before `now`.
 void end_unseen_call(Thread& thread, Ticks now);
@@ -64,7 +64,7 @@ void end_calls_at_return(Thread& thread, machine::EntryRegisters& registers);
 void end_jumped_over_calls(Thread& thread, std::uint64_t target, int value);
 
 // swapcontext or setcontext has been called with the stack pointer `from`.
-void follow_switch_of_context(Thread& thread, std::uint64_t from, const SwitchTarget& target);
+void follow_hop_of_context(Thread& thread, std::uint64_t from, const HopTarget& target);
 
 // The program exits, so no later event will reveal the unseen returns, such as main's. The stack
 // must be mapped from `stack_pointer` up to every open call that is near it.

@@ -176,7 +176,7 @@ bool make_room(Thread& thread) {
     system_call(SYS_futex, &ring.tail, FUTEX_WAIT, tail, &patience);
     ring.waiting = 0;
   }
-  thread.gate = kGateShut;
+  thread.latch = kLatchShut;
   return false;
 }
 

@@ -15,7 +15,7 @@ void start_holding(Thread& thread);
 void stop_holding(Thread& thread);
 void drop_ring(Thread& thread, bool keep_address);
 
-// Waits for the recorder if need be. If that is gone, shuts the gate and returns false.
+// Waits for the recorder if need be. If that is gone, shuts the latch and returns false.
 bool make_room(Thread& thread);
 
 inline void append(Thread& thread, const Record& record) {

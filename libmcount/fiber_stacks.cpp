@@ -26,7 +26,7 @@ bool lasts(const Thread& thread, const Visit& visit) {
 }
 
 // One fiber's stack may lie in another's, so its bounds decide if they are known.
-bool is_target(const Visit& visit, const SwitchTarget& target) {
+bool is_target(const Visit& visit, const HopTarget& target) {
   return target.high != 0 ? visit.low == target.low && visit.high == target.high
                           : holds(visit, target.stack_pointer);
 }
@@ -46,7 +46,7 @@ const Frame& host_of_stack(const Thread& thread, std::uint64_t address) {
   return visit != nullptr ? *visit->host : thread.root;
 }
 
-std::uint32_t count_lasting_visits(Thread& thread, std::uint64_t from, const SwitchTarget& target) {
+std::uint32_t count_lasting_visits(Thread& thread, std::uint64_t from, const HopTarget& target) {
   const Visit* const current = visit_at(thread, from);
   const std::uint32_t count = thread.visit_count =
       current != nullptr ? current - thread.visits + 1 : 0;
@@ -58,7 +58,7 @@ std::uint32_t count_lasting_visits(Thread& thread, std::uint64_t from, const Swi
   return count < kMostVisits ? count : count - 1;
 }
 
-bool begin_visit(Thread& thread, const SwitchTarget& target) {
+bool begin_visit(Thread& thread, const HopTarget& target) {
   const std::uint32_t count = thread.visit_count;
   if (target.high == 0 || (count > 0 && is_target(thread.visits[count - 1], target))) return false;
   thread.visits[count] = {thread.top, thread.top->stack_pointer(), target.low, target.high};
@@ -72,7 +72,7 @@ void note_suspended_call(std::uint64_t stack_pointer, Frame* call) {
 }
 
 // The slot may serve another fiber too, and the frame another call by now.
-Frame* take_suspended_call(const SwitchTarget& target) {
+Frame* take_suspended_call(const HopTarget& target) {
   std::atomic<Frame*>& slot = slot_for(target.stack_pointer);
   Frame* const call = slot.load(std::memory_order_acquire);
   if (call == nullptr || call->guard <= target.stack_pointer || call->guard >= target.high)

@@ -10,7 +10,7 @@
 namespace mixtrace::runtime {
 
 // Where a switch goes.
-struct SwitchTarget {
+struct HopTarget {
   std::uint64_t stack_pointer = 0;
   std::uint64_t low = 0, high = 0;  // Its stack, if the context is one of makecontext; else 0.
 };
@@ -23,15 +23,15 @@ const Frame& host_of_stack(const Thread& thread, std::uint64_t address);
 
 // Forgets the visits that have ended unseen, given the stack pointer `from` of a switch. Returns
 // how many of the others go on after that switch.
-std::uint32_t count_lasting_visits(Thread& thread, std::uint64_t from, const SwitchTarget& target);
+std::uint32_t count_lasting_visits(Thread& thread, std::uint64_t from, const HopTarget& target);
 
 // Once those are all that is left. Returns false if the target is no fiber, or one of them.
-bool begin_visit(Thread& thread, const SwitchTarget& target);
+bool begin_visit(Thread& thread, const HopTarget& target);
 
 // The innermost call of a fiber that is suspended at this stack pointer, for any thread to reopen.
 // It may be forgotten, and then the fiber's calls reopen when the first of them returns.
 void note_suspended_call(std::uint64_t stack_pointer, Frame* call);
-Frame* take_suspended_call(const SwitchTarget& target);
+Frame* take_suspended_call(const HopTarget& target);
 
 }  // namespace mixtrace::runtime
 #pragma GCC visibility pop

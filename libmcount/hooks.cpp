@@ -1,7 +1,7 @@
 // The slow paths of the hook.
 #include "libmcount/call_stack.h"
 #include "libmcount/frame_chain.h"
-#include "libmcount/probes/control_flow.h"
+#include "libmcount/intercepts/control_flow.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/resting.h"
 #include "libmcount/values/capture.h"
@@ -71,7 +71,8 @@ extern "C" EntryVerdict mixtrace_enter(machine::EntryRegisters& registers,
   if (site.info.function != 0 && unwinding.exception == nullptr) {
     frame = record_entry(registers, site);
   }
-  if (site.info.probe != protocol::Probe::kNone) run_probe(site.info.probe, registers);
+  if (site.info.intercept != protocol::Intercept::kNone)
+    run_intercept(site.info.intercept, registers);
   return {frame, site.body};
 }
 

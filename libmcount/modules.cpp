@@ -10,11 +10,11 @@
 #include "libmcount/channel.h"
 #include "libmcount/labels.h"
 #include "libmcount/patcher.h"
+#include "libmcount/probe_kit/code_map.h"
 #include "libmcount/process.h"
 #include "libmcount/safe_read.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/resting.h"
-#include "libmcount/tracking/code_map.h"
 #include "python/bridge/attach.h"
 
 // Weak, so that the loader itself does not become a library that we need.

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "libmcount/bindings.h"
+#include "libmcount/intercepts/signals.h"
 #include "libmcount/labels.h"
-#include "libmcount/probes/signals.h"
 #include "runtime/stack.h"
 
 namespace mixtrace::runtime {

@@ -10,8 +10,8 @@
 
 #include "libmcount/call_stack.h"
 #include "libmcount/channel.h"
+#include "libmcount/intercepts/environment.h"
 #include "libmcount/modules.h"
-#include "libmcount/probes/environment.h"
 #include "libmcount/rank_handover.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/stack_walk.h"

@@ -2,7 +2,7 @@
 
 #include <elf.h>
 
-#include "libmcount/probes/environment.h"
+#include "libmcount/intercepts/environment.h"
 #include "libmcount/system.h"
 #include "protocol/launchers.h"
 #include "protocol/messages.h"

@@ -82,10 +82,10 @@ inline Ticks slack_of(const Frame& call, const Record& entry) {
   return entry.kind == RecordKind::kEstimatedEntry ? call.start_slack : 0;
 }
 
-// A gate holds its thread's `idle` value, one of these, or the stack pointer of a hook at work.
-inline constexpr std::uint64_t kGateDiverted = ~std::uint64_t{0};  // Free, for slow paths only.
-inline constexpr std::uint64_t kGateShut = ~std::uint64_t{1};      // Not recording.
-inline constexpr std::uint64_t kLastEpoch = 0xfff;                 // Below any stack.
+// A latch holds its thread's `idle` value, one of these, or the stack pointer of a hook at work.
+inline constexpr std::uint64_t kLatchDiverted = ~std::uint64_t{0};  // Free, for slow paths only.
+inline constexpr std::uint64_t kLatchShut = ~std::uint64_t{1};      // Not recording.
+inline constexpr std::uint64_t kLastEpoch = 0xfff;                  // Below any stack.
 inline constexpr std::uint64_t kPaused = kLastEpoch + 1;  // In the epoch: see annotations/pause.h.
 
 // See ticks/timer.h.
@@ -121,7 +121,7 @@ struct Visit {
 inline constexpr std::uint32_t kMostVisits = 8;
 
 struct alignas(64) Thread {
-  std::uint64_t gate = kGateShut;
+  std::uint64_t latch = kLatchShut;
   std::uint64_t idle = 0;  // The epoch in which it got its ring.
   Frame* top = nullptr;
   Record* cursor = nullptr;
@@ -207,7 +207,7 @@ extern constinit Process process;
 // Storage that lasts as long as the process, zeroed and aligned to 64; or null.
 void* allocate(std::size_t size);
 
-static_assert(offsetof(Thread, gate) == MIXTRACE_THREAD_GATE);
+static_assert(offsetof(Thread, latch) == MIXTRACE_THREAD_LATCH);
 static_assert(offsetof(Thread, idle) == MIXTRACE_THREAD_IDLE);
 static_assert(offsetof(Thread, top) == MIXTRACE_THREAD_TOP);
 static_assert(offsetof(Thread, cursor) == MIXTRACE_THREAD_CURSOR);

@@ -6,15 +6,15 @@
 #include <csignal>
 #include <new>
 
-#include "libmcount/annotations/pause.h"
 #include "libmcount/call_stack.h"
 #include "libmcount/channel.h"
 #include "libmcount/event_log.h"
-#include "libmcount/probes/signals.h"
-#include "libmcount/probes/thread_names.h"
+#include "libmcount/intercepts/signals.h"
+#include "libmcount/intercepts/thread_names.h"
 #include "libmcount/process.h"
 #include "libmcount/ticks/timer.h"
 #include "libmcount/vfork_child.h"
+#include "probes/regions/runtime/pause.h"
 
 extern "C" [[gnu::weak]] char __libc_single_threaded;  // From glibc 2.32.
 
@@ -28,7 +28,7 @@ constinit Thread unrecorded_thread;
 // Bounds the cost of starting a thread among thousands of live ones.
 constexpr int kThreadsToCheck = 16;
 
-bool is_at_work(std::uint64_t gate) { return gate > kLastEpoch && gate < kGateShut; }
+bool is_at_work(std::uint64_t latch) { return latch > kLastEpoch && latch < kLatchShut; }
 
 void* ask_for_ring_in_new_file(std::uint32_t process_number) {
   Channel channel(protocol::RequestType::kNewRing, process_number, /*needs_socket=*/true);
@@ -144,7 +144,7 @@ bool ask_for_ring(Thread& thread, std::uint32_t process_number) {
 
 void divert() {
   Thread& thread = *mixtrace_thread;
-  if (thread.gate == thread.idle) thread.gate = kGateDiverted;
+  if (thread.latch == thread.idle) thread.latch = kLatchDiverted;
 }
 
 void lend_thread(std::uint64_t until, std::uint64_t stack_pointer) {
@@ -169,7 +169,7 @@ void attach_thread() {
     process.control->unrecorded_threads++;
     return;
   }
-  thread->gate = kGateDiverted;  // The next release opens it.
+  thread->latch = kLatchDiverted;  // The next release opens it.
   mixtrace_thread = thread;
 }
 
@@ -177,7 +177,7 @@ void forget_parent_threads() {
   Thread* const first = process.threads;
   for (Thread* thread = first; thread != nullptr;) {
     // A handler that forked inside a hook may return to it, so that ring becomes scratch memory.
-    drop_ring(*thread, /*keep_address=*/is_at_work(thread->gate));
+    drop_ring(*thread, /*keep_address=*/is_at_work(thread->latch));
     thread = thread->next != first ? thread->next : nullptr;
   }
   process.threads = nullptr;
@@ -198,33 +198,33 @@ Thread* ThreadAccess::acquire_slowly(std::uint64_t resumes_at, std::uint64_t mar
   if (loan.lender != 0) {
     if (!forked && is_borrower()) {
       thread = vfork_child == VforkChild::kServed ? state_of_vfork_child(*thread) : nullptr;
-      if (thread == nullptr || is_at_work(thread->gate)) return nullptr;
+      if (thread == nullptr || is_at_work(thread->latch)) return nullptr;
     } else if (forked || resumes_at >= loan.until) {
       forget_vfork_child(*thread);
       loan = {};
     }
   }
-  if (is_at_work(thread->gate)) {
+  if (is_at_work(thread->latch)) {
     // A handler's own calls are below the hook, unless it has a stack of its own.
-    if (resumes_at < thread->gate || is_on_signal_stack_above(resumes_at, thread->gate)) {
+    if (resumes_at < thread->latch || is_on_signal_stack_above(resumes_at, thread->latch)) {
       return nullptr;
     }
-    thread->gate = mark;
+    thread->latch = mark;
     if (!forked) repair_after_abandoned_hook(*thread);
   }
   if (forked || thread == &unattached_thread) {
     attach_thread();
     thread = mixtrace_thread;
   }
-  if (thread->gate == kGateShut) return nullptr;
-  thread->gate = mark;
+  if (thread->latch == kLatchShut) return nullptr;
+  thread->latch = mark;
   follow_pause(*thread);
   return thread;
 }
 
 bool has_interrupted_hook() {
   const Thread& thread = *mixtrace_thread;
-  return is_at_work(thread.gate) && thread.idle == current_epoch() && !is_borrower();
+  return is_at_work(thread.latch) && thread.idle == current_epoch() && !is_borrower();
 }
 
 void count_refused_entry() {

@@ -63,8 +63,8 @@ class ThreadAccess {
   // work at or below it has been abandoned by a signal handler.
   explicit ThreadAccess(std::uint64_t resumes_at, VforkChild vfork_child = VforkChild::kRefused)
       : thread_(mixtrace_thread) {
-    if (thread_->gate == mixtrace_fork_page.epoch.load(std::memory_order_relaxed)) [[likely]] {
-      thread_->gate = reinterpret_cast<std::uint64_t>(this);
+    if (thread_->latch == mixtrace_fork_page.epoch.load(std::memory_order_relaxed)) [[likely]] {
+      thread_->latch = reinterpret_cast<std::uint64_t>(this);
     } else {
       thread_ = acquire_slowly(resumes_at, reinterpret_cast<std::uint64_t>(this), vfork_child);
     }
@@ -74,11 +74,11 @@ class ThreadAccess {
 
   ~ThreadAccess() {
     order_for_signals();
-    if (thread_ == nullptr || thread_->gate == kGateShut) return;
+    if (thread_ == nullptr || thread_->latch == kLatchShut) return;
     const bool diverted = loan.lender != 0 || unwinding.exception != nullptr ||
                           thread_->is_paused ||
                           mixtrace_counter_may_fault.load(std::memory_order_relaxed);
-    thread_->gate = diverted ? kGateDiverted : thread_->idle;
+    thread_->latch = diverted ? kLatchDiverted : thread_->idle;
   }
 
   // False where the event must go unrecorded.

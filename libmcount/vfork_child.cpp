@@ -43,7 +43,7 @@ bool start_child(Thread& lender, int tid) {
   child.tid = tid;
   child.is_vfork_child = true;
   child.until_sample = INT32_MAX;  // No trial of its calls may rest a hook of the parent's.
-  child.gate = kGateDiverted;
+  child.latch = kLatchDiverted;
   copy_open_calls(lender, child);
   const Ticks now = read_clock();
   append(child, {now, static_cast<std::uint32_t>(tid), RecordKind::kForkedThreadStart});
@@ -55,7 +55,7 @@ bool start_child(Thread& lender, int tid) {
 
 Thread* state_of_vfork_child(Thread& lender) {
   // A child of posix_spawn runs only the C library's code, and on a very small stack.
-  if (loan.until != Loan::kNextEvent || lender.gate != kGateDiverted) return nullptr;
+  if (loan.until != Loan::kNextEvent || lender.latch != kLatchDiverted) return nullptr;
   const int tid = current_tid();
   if (loan.recorded_child == 0 && recorder_listens()) {
     const BlockedSignals blocked;

@@ -1,7 +1,7 @@
 // Records the calls that a child of vfork makes before it ends or starts another program.
 //
 // The child runs in its parent's memory, with the thread-local storage of the thread that waits for
-// it. That thread's gate is diverted meanwhile, so every event takes a slow path. There the child
+// it. That thread's latch is diverted meanwhile, so every event takes a slow path. There the child
 // gets a Thread of its own, with copies of the open calls, and the recorder takes it for a forked
 // child. It has no ticks and marks nothing, as its stack is the parent's.
 #pragma once

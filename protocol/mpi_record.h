@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "protocol/mpi_calls.h"
+#include "probes/mpi/calls.h"
 
 namespace mixtrace::protocol {
 

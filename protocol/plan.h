@@ -44,7 +44,7 @@ inline constexpr int kFullCredit = 127;
 inline constexpr int kLoudCost = 255;
 
 // What the runtime must learn from a call, whether or not the call is recorded.
-enum class Probe : std::uint8_t {
+enum class Intercept : std::uint8_t {
   kNone,
   kModuleInit,  // The program's own __gmon_start__, which hides ours.
   kLoaderChange,
@@ -54,7 +54,7 @@ enum class Probe : std::uint8_t {
   kSpawn,
   kClone,
   kThrow,   // Only where hooks may rest.
-  kReturn,  // At an instruction by which a function with SiteInfo::kProbedReturns returns.
+  kReturn,  // At an instruction by which a function with SiteInfo::kInterceptedReturns returns.
   kSetContext,
   kSwapContext,
   kLeadsToSwapContext,  // A library call to it, or a function that may end by jumping there.
@@ -62,18 +62,18 @@ enum class Probe : std::uint8_t {
 
 struct SiteInfo {
   enum Flag : std::uint8_t {
-    kEntryOnly = 1 << 0,     // The function must see its real return address.
-    kSetjmp = 1 << 1,        // It returns at once, and again after a longjmp.
-    kInterpreted = 1 << 2,   // A Python function, which has no place on the stack of its own.
-    kLibrary = 1 << 3,       // Of Python.
-    kBuiltin = 1 << 4,       // Likewise.
-    kOnTrial = 1 << 5,       // In a frame: the call's length counts towards resting its hook.
-    kChecked = 1 << 6,       // In a frame: a look has been through the stack outside it.
-    kTrap = 1 << 7,          // In a label: an SDT probe, and `function` is its marker.
-    kProbedReturns = kTrap,  // With kEntryOnly: Probe::kReturn will tell of its end.
+    kEntryOnly = 1 << 0,          // The function must see its real return address.
+    kSetjmp = 1 << 1,             // It returns at once, and again after a longjmp.
+    kInterpreted = 1 << 2,        // A Python function, which has no place on the stack of its own.
+    kLibrary = 1 << 3,            // Of Python.
+    kBuiltin = 1 << 4,            // Likewise.
+    kOnTrial = 1 << 5,            // In a frame: the call's length counts towards resting its hook.
+    kChecked = 1 << 6,            // In a frame: a look has been through the stack outside it.
+    kTrap = 1 << 7,               // In a label: an SDT probe, and `function` is its marker.
+    kInterceptedReturns = kTrap,  // With kEntryOnly: Intercept::kReturn will tell of its end.
   };
   std::uint32_t function = 0;  // In the trace; 0 if calls are not recorded.
-  Probe probe = Probe::kNone;
+  Intercept intercept = Intercept::kNone;
   std::uint8_t flags = 0;
   // How many calls, one inside the other, run unhooked because this one stands for them too.
   std::uint8_t merged = 0;

@@ -4,10 +4,10 @@
 
 #include <algorithm>
 
+#include "planner/hook_counts.h"
+#include "planner/known_functions.h"
+#include "planner/planner.h"
 #include "recorder/clock.h"
-#include "recorder/planning/known_functions.h"
-#include "recorder/planning/selection.h"
-#include "recorder/planning/tally.h"
 #include "recorder/program.h"
 #include "recorder/record.h"
 #include "recorder/startup_modules.h"
@@ -55,18 +55,18 @@ std::string describe_coverage(LoadedModule& module) {
 }
 
 std::string describe(LoadedModule& module, const Config& config) {
-  const Tally tally = tally_of(module);
+  const HookCounts hook_counts = tally_of(module);
   std::string text = printable(module.file->elf().path()) + '\n' + describe_coverage(module);
   if (!module.obstacle.empty()) text += fmt::format("  not traced: {}; try -e\n", module.obstacle);
   if (module.is_python) text += "  Python: traced, if its version is from 3.8 to 3.14\n";
   if (!module.probe_problem.empty()) text += "  " + printable(module.probe_problem) + '\n';
   if (!module.functions.empty()) {
-    text += fmt::format("  functions: {} hooked, {} pruned, {} skipped\n", tally.hooked,
-                        tally.pruned, tally.skipped);
+    text += fmt::format("  functions: {} hooked, {} pruned, {} skipped\n", hook_counts.hooked,
+                        hook_counts.pruned, hook_counts.skipped);
   }
-  if (tally.library_calls + tally.pruned_library_calls > 0) {
-    text += fmt::format("  library calls: {} hooked, {} pruned\n", tally.library_calls,
-                        tally.pruned_library_calls);
+  if (hook_counts.library_calls + hook_counts.pruned_library_calls > 0) {
+    text += fmt::format("  library calls: {} hooked, {} pruned\n", hook_counts.library_calls,
+                        hook_counts.pruned_library_calls);
   }
   const auto add_group = [&](const std::string& what, auto wanted) {
     std::uint64_t count = 0;
@@ -86,10 +86,10 @@ std::string describe(LoadedModule& module, const Config& config) {
               [](const Choice& choice) {
                 return choice.fate == Fate::kHooked &&
                        (choice.info.flags & protocol::SiteInfo::kEntryOnly) != 0 &&
-                       (choice.info.flags & protocol::SiteInfo::kProbedReturns) == 0;
+                       (choice.info.flags & protocol::SiteInfo::kInterceptedReturns) == 0;
               });
   }
-  if (tally.skipped > 0)
+  if (hook_counts.skipped > 0)
     text += "  to trace skipped functions, build with -fpatchable-function-entry=5\n";
   if (!module.functions.empty() && module.file->table().stripped()) {
     text +=
@@ -132,7 +132,7 @@ void check_directory(const Config& config, Program& program) {
 }  // namespace
 
 Diagnosis diagnose(const Config& config) {
-  const Selector selector(config, Clock(config.clock).uses_cycle_counter());
+  const Planner planner(config, Clock(config.clock).uses_cycle_counter());
   ModuleFiles files(config.values.symbol_directory);
   Program program = examine_program(config, files);
   find_runtime(config);
@@ -145,9 +145,9 @@ Diagnosis diagnose(const Config& config) {
     const ModuleList modules = startup_modules(program, files);
     std::vector<LoadedModule*> fresh;
     for (const std::shared_ptr<LoadedModule>& module : modules) fresh.push_back(module.get());
-    selector.select(modules, fresh);
-    diagnosis.text = describe_modules(modules, config) + describe(selector.ticks());
-    warnings = selector.unmatched_patterns();
+    planner.select(modules, fresh);
+    diagnosis.text = describe_modules(modules, config) + describe(planner.ticks());
+    warnings = planner.unmatched_patterns();
   }
   if (program.is_launcher) {
     diagnosis.text =

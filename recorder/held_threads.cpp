@@ -20,7 +20,7 @@
 namespace mixtrace::recorder {
 namespace {
 
-using Clock = std::chrono::steady_clock;
+using SteadyClock = std::chrono::steady_clock;
 using protocol::Patch;
 
 constexpr std::chrono::seconds kPatience{10};
@@ -54,7 +54,7 @@ class Hold {
   }
 
   // A thread may start another before it stops.
-  void stop_all_but(int pid, int asking_tid, Clock::time_point deadline) {
+  void stop_all_but(int pid, int asking_tid, SteadyClock::time_point deadline) {
     for (std::size_t before = -1; std::exchange(before, threads_.size()) != threads_.size();) {
       std::vector<int> tids = threads_of(pid);
       if (std::erase(tids, asking_tid) == 0)
@@ -69,7 +69,7 @@ class Hold {
   std::map<int, user_regs_struct>& threads() { return threads_; }
 
  private:
-  void stop(int pid, int tid, Clock::time_point deadline) {
+  void stop(int pid, int tid, SteadyClock::time_point deadline) {
     if (::ptrace(PTRACE_SEIZE, tid, nullptr, nullptr) != 0) {
       const int error = errno;
       if (!is_thread_running(pid, tid)) return;
@@ -80,7 +80,7 @@ class Hold {
     user_regs_struct registers{};
     while (!transfer_registers(PTRACE_GETREGSET, tid, registers)) {
       if (!is_thread_running(pid, tid)) return;
-      if (Clock::now() > deadline) give_up("one of them does not stop", "start them later");
+      if (SteadyClock::now() > deadline) give_up("one of them does not stop", "start them later");
       std::this_thread::sleep_for(kPause);
     }
     planner::repeat_interrupted_wait(registers);
@@ -125,7 +125,7 @@ void lead_out(user_regs_struct& registers, const LoadedModule& module, const Mod
 
 void patch_beside_threads(int pid, int asking_tid, const Image& image, const LoadedModule& module,
                           const ModulePlan& plan, const std::function<void()>& apply) {
-  const Clock::time_point deadline = Clock::now() + kPatience;
+  const SteadyClock::time_point deadline = SteadyClock::now() + kPatience;
   const auto attempt = [&] {
     Hold hold;
     hold.stop_all_but(pid, asking_tid, deadline);
@@ -138,7 +138,7 @@ void patch_beside_threads(int pid, int asking_tid, const Image& image, const Loa
   };
   // On a thread of its own, whose end lets go of any that have died or never stopped.
   while (!std::async(std::launch::async, attempt).get()) {
-    if (Clock::now() > deadline)
+    if (SteadyClock::now() > deadline)
       give_up("one of them stays in a signal handler", "start them later");
     std::this_thread::sleep_for(kPause);
   }

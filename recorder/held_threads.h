@@ -3,8 +3,8 @@
 
 #include <functional>
 
+#include "planner/module_plan.h"
 #include "recorder/module_service.h"
-#include "recorder/planning/module_plan.h"
 
 namespace mixtrace::recorder {
 

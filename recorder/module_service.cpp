@@ -7,10 +7,10 @@
 #include <chrono>
 #include <thread>
 
+#include "planner/hidden_calls.h"
+#include "planner/intercepts.h"
+#include "planner/module_plan.h"
 #include "recorder/held_threads.h"
-#include "recorder/planning/hidden_calls.h"
-#include "recorder/planning/module_plan.h"
-#include "recorder/planning/probes.h"
 #include "recorder/proc_files.h"
 #include "recorder/python/interpreter.h"
 #include "recorder/values/known_signature.h"
@@ -41,19 +41,19 @@ bool announces_itself(const LoadedModule& module) {
 
 }  // namespace
 
-ModuleService::ModuleService(const Config& config, Selector& selector, ModuleFiles& files,
+ModuleService::ModuleService(const Config& config, Planner& planner, ModuleFiles& files,
                              trace::Writer& writer, const Control& control)
     : config_(config),
-      selector_(selector),
+      planner_(planner),
       writer_(writer),
       control_(control),
       files_(files),
-      catalog_(writer, config.source_lines || selector.needs_source_files()),
-      values_(selector, catalog_, writer, control) {
+      catalog_(writer, config.source_lines || planner.needs_source_files()),
+      values_(planner, catalog_, writer, control) {
   filters_ = config.filters;
   if (config.agent) catalog_.keep_functions();
   control_.page().tracing_order = config.starts_tracing ? 3 : 2;
-  control_.page().filters.store(selector_.filter_settings());
+  control_.page().filters.store(planner_.filter_settings());
 }
 
 void ModuleService::add_problem(const std::string& text) {
@@ -103,22 +103,24 @@ std::shared_ptr<LoadedModule> ModuleService::load(const Announced& announced, bo
 // Counts a file once, however many processes load it, and says what the user would miss.
 void ModuleService::review(LoadedModule& module) {
   ModuleFile& file = *module.file;
-  const Tally tally = tally_of(module);
+  const HookCounts hook_counts = tally_of(module);
   const std::string_view name = file_name(file.elf().path());
   if (!module.probe_problem.empty()) add_problem(module.probe_problem);
   if (!module.obstacle.empty()) {
     add_problem(
         fmt::format("the functions of {} are not traced: {}; try -e", name, module.obstacle));
   }
-  if (tally.selected() + tally.library_calls == 0 || !reviewed_.insert(&file).second) return;
-  tally_ += tally;
+  if (hook_counts.selected() + hook_counts.library_calls == 0 || !reviewed_.insert(&file).second)
+    return;
+  hook_counts_ += hook_counts;
   log::debug(fmt::format("{}: {} hooked, {} pruned, {} skipped, {} library calls", name,
-                         tally.hooked, tally.pruned, tally.skipped, tally.library_calls));
+                         hook_counts.hooked, hook_counts.pruned, hook_counts.skipped,
+                         hook_counts.library_calls));
   std::vector<std::size_t> hiding_places = find_hiding_places(module);
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     const Choice& choice = module.functions[index];
     if (choice.fate != Fate::kSkipped ||
-        (tally.selected() > kFewFunctions && !choice.rule.is_named()))
+        (hook_counts.selected() > kFewFunctions && !choice.rule.is_named()))
       continue;
     std::erase(hiding_places, index);
     add_problem(fmt::format(
@@ -155,7 +157,7 @@ void ModuleService::review_hiding_places(const LoadedModule& module,
         trace::FunctionId{callee}}];
   };
   has_hiding_places_ = true;
-  if (selector_.ticks().settings.takes_samples) {
+  if (planner_.ticks().settings.takes_samples) {
     for (const std::size_t index : functions) {
       warning_for(index) = [&file, index, style, reason = module.functions[index].reason] {
         return describe_hidden_call(file, index, reason, style);
@@ -236,7 +238,7 @@ ModuleService::NewModules ModuleService::update_image(Image& image, std::size_t 
     if (modules.back()->file == nullptr) continue;
     arrivals[modules.size() - 1] = modules.back();
     if (is_loader(*modules.back())) {
-      probe_loader(*modules.back());
+      intercept_loader(*modules.back());
     } else {
       fresh.push_back(modules.back().get());
     }
@@ -244,10 +246,10 @@ ModuleService::NewModules ModuleService::update_image(Image& image, std::size_t 
   // Other processes must not wait while a large library is read. The agent may replace the rules.
   if (!config_.agent) {
     lock.unlock();
-    for (LoadedModule* module : fresh) selector_.choose_functions(*module);
+    for (LoadedModule* module : fresh) planner_.choose_functions(*module);
     lock.lock();
   }
-  selector_.select(modules, fresh);
+  planner_.select(modules, fresh);
   const auto let_others_in = [&] {
     if (config_.agent) return;
     lock.unlock();
@@ -265,7 +267,7 @@ ModuleService::NewModules ModuleService::update_image(Image& image, std::size_t 
   std::vector<trace::Mapping> mappings;
   for (LoadedModule* module : fresh) {
     // Not only once it starts, or -F on a Python function would let all calls before that pass.
-    if (module->is_python) selector_.expect_python_functions();
+    if (module->is_python) planner_.expect_python_functions();
     publish_properties(*module);
     values_.prepare(*module, image.session, module->loaded_late ? now : 0);
     if (module->ref.is_executable) executables_.insert(module->file);
@@ -277,7 +279,7 @@ ModuleService::NewModules ModuleService::update_image(Image& image, std::size_t 
     review(*module);
   }
   writer_.add_mappings(image.session, mappings);
-  control_.page().filters.store(selector_.filter_settings());
+  control_.page().filters.store(planner_.filter_settings());
   return arrivals;
 }
 
@@ -387,12 +389,12 @@ void ModuleService::serve_name(const Connection& connection, const Image& image)
         symbol = file.slots()[*index].name;
     }
     if (const std::optional<protocol::FunctionRule> rule =
-            selector_.rule_for_reported(*module, symbol, function)) {
+            planner_.rule_for_reported(*module, symbol, function)) {
       info = {.function = catalog_.name_function(file, place,
                                                  function != nullptr ? function->size : 0, symbol)};
       control_.set_rule(info.function, *rule);
       values_.prepare_function(file, module->ref, info.function, symbol, place);
-      control_.page().filters.store(selector_.filter_settings());
+      control_.page().filters.store(planner_.filter_settings());
     }
   }
   lock.unlock();
@@ -420,7 +422,7 @@ void ModuleService::change_filters(const FilterChange& change) {
   for (filter::RuleOption& rule : next.rules) rule.language = rule.language.value_or(next.language);
   next.language = change.language.value_or(next.language);
   next.rules.insert(next.rules.end(), change.rules.begin(), change.rules.end());
-  selector_.replace_rules(next);
+  planner_.replace_rules(next);
   filters_ = std::move(next);
   sample_rules_.reset();
 
@@ -429,8 +431,8 @@ void ModuleService::change_filters(const FilterChange& change) {
     const bool is_library_call = function.kind == trace::FunctionKind::kLibraryCall;
     if (python_.functions().contains(++id)) continue;
     protocol::FunctionRule rule =
-        selector_.rules().match(module_refs_[function.module],
-                                {function.symbol, is_library_call, function.size, function.file});
+        planner_.rules().match(module_refs_[function.module],
+                               {function.symbol, is_library_call, function.size, function.file});
     if (const Catalog::Place& place = catalog_.place_of(id); place.file && !is_library_call)
       follow_condition(rule, *place.file, place.address);
     control_.set_rule(id, rule);
@@ -445,7 +447,7 @@ void ModuleService::change_filters(const FilterChange& change) {
   }
   python_.publish_rules();
   protocol::ControlPage& page = control_.page();
-  page.filters.store(selector_.filter_settings());
+  page.filters.store(planner_.filter_settings());
   if (change.tracing) page.tracing_order = (page.tracing_order | 1) + (*change.tracing ? 2 : 1);
 }
 
@@ -527,9 +529,9 @@ std::optional<std::uint64_t> ModuleService::original_address(const Image& image,
   return std::nullopt;
 }
 
-Tally ModuleService::tally() {
+HookCounts ModuleService::hook_counts() {
   const std::lock_guard lock(mutex_);
-  return tally_;
+  return hook_counts_;
 }
 
 std::vector<std::string> ModuleService::problems() {

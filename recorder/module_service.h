@@ -9,15 +9,15 @@
 #include <string>
 #include <vector>
 
+#include "planner/hook_counts.h"
+#include "planner/planner.h"
+#include "probes/mpi/origin.h"
 #include "protocol/messages.h"
-#include "protocol/mpi_origin.h"
 #include "recorder/agent.h"
 #include "recorder/connection.h"
-#include "recorder/planning/catalog.h"
-#include "recorder/planning/selection.h"
-#include "recorder/planning/tally.h"
 #include "recorder/python/python_service.h"
 #include "recorder/sampling/module_history.h"
+#include "recorder/services/catalog.h"
 #include "recorder/shared_memory.h"
 #include "recorder/tracking/code_describer.h"
 #include "recorder/values/value_service.h"
@@ -52,7 +52,7 @@ struct CodePlace {
 
 class ModuleService {
  public:
-  ModuleService(const Config& config, Selector& selector, ModuleFiles& files, trace::Writer& writer,
+  ModuleService(const Config& config, Planner& planner, ModuleFiles& files, trace::Writer& writer,
                 const Control& control);
 
   void serve_modules(const Connection& connection, Image& image, trace::Nanos now);
@@ -103,10 +103,10 @@ class ModuleService {
     return use(catalog_);
   }
 
-  const Selector& selector() const { return selector_; }
+  const Planner& planner() const { return planner_; }
   const Catalog& catalog() const { return catalog_; }
   const ValueService& values() const { return values_; }
-  Tally tally();
+  HookCounts hook_counts();
   // What could not be hooked as asked, with the remedy.
   std::vector<std::string> problems();
 
@@ -138,7 +138,7 @@ class ModuleService {
                      const std::optional<symbols::SourceLine>& source) const;
 
   const Config& config_;
-  Selector& selector_;
+  Planner& planner_;
   trace::Writer& writer_;
   const Control& control_;
 
@@ -159,9 +159,9 @@ class ModuleService {
       hiding_places_;
   std::atomic<bool> has_hiding_places_{false};
   std::size_t hidden_calls_ = 0;
-  Tally tally_;
+  HookCounts hook_counts_;
   std::vector<std::string> problems_;
-  PythonService python_{config_, selector_, catalog_, writer_, control_, values_, tally_};
+  PythonService python_{config_, planner_, catalog_, writer_, control_, values_, hook_counts_};
 };
 
 }  // namespace mixtrace::recorder

@@ -1,8 +1,8 @@
-// Names the calls of MPI that pass no hook; see protocol/mpi_origin.h.
-#include "protocol/mpi_calls.h"
+// Names the calls of MPI that pass no hook; see probes/mpi/origin.h.
+#include "analysis/messages/rank_log.h"
+#include "probes/mpi/calls.h"
+#include "probes/mpi/plan.h"
 #include "recorder/module_service.h"
-#include "recorder/planning/mpi_probes.h"
-#include "trace/mpi/rank_log.h"
 
 namespace mixtrace::recorder {
 namespace {
@@ -45,7 +45,7 @@ std::uint32_t ModuleService::name_mpi_call(protocol::MpiOrigin origin, const Ima
   if (name.empty() || image.modules.empty()) return 0;
   const LoadedModule* const caller = find_caller(origin, image, catalog_);
   if (caller == nullptr || caller->file == nullptr || !is_mpi_call(*caller, name)) return 0;
-  const std::optional<protocol::FunctionRule> rule = selector_.rule_for_pointer_call(*caller, name);
+  const std::optional<protocol::FunctionRule> rule = planner_.rule_for_pointer_call(*caller, name);
   if (!rule) return 0;
   for (const std::shared_ptr<LoadedModule>& library : image.modules) {
     if (library->file == nullptr) continue;
@@ -55,7 +55,7 @@ std::uint32_t ModuleService::name_mpi_call(protocol::MpiOrigin origin, const Ima
     const std::uint32_t function = catalog_.name_pointer_call(
         *caller->file, {library->file, definitions[0].address}, name, library->ref.names.front());
     control_.set_rule(function, *rule);
-    control_.page().filters.store(selector_.filter_settings());
+    control_.page().filters.store(planner_.filter_settings());
     return function;
   }
   return 0;

@@ -9,9 +9,9 @@
 #include <algorithm>
 #include <cstring>
 
+#include "planner/known_functions.h"
 #include "recorder/crash_report.h"
 #include "recorder/limits.h"
-#include "recorder/planning/known_functions.h"
 #include "recorder/proc_files.h"
 #include "utils/files.h"
 #include "utils/log.h"
@@ -59,11 +59,11 @@ ProcessTable::ProcessTable(const Config& config, int program_pid, Clock& clock,
       kernel_(kernel),
       settings_(make_settings()),
       notices_(::epoll_create1(EPOLL_CLOEXEC)),
-      timers_(modules.selector().ticks(), control),
+      timers_(modules.planner().ticks(), control),
       pool_(control, config.writer_threads, config.writer_priority) {}
 
 protocol::Settings ProcessTable::make_settings() const {
-  const protocol::Ticks least_held = modules_.selector().holds_entries() ? 1 : 0;
+  const protocol::Ticks least_held = modules_.planner().holds_entries() ? 1 : 0;
   protocol::Settings settings{
       .has_function_table = control_.has_function_table() ? 1U : 0U,
       .ring = ring_shape(config_),
@@ -74,7 +74,7 @@ protocol::Settings ProcessTable::make_settings() const {
       .use_cycle_counter = clock_.uses_cycle_counter() ? 1U : 0U,
       .vdso_clock_offset = clock_.uses_cycle_counter() ? 0 : vdso_clock_offset()};
   settings.tracks = config_.tracks;
-  settings.ticks = modules_.selector().ticks().settings;
+  settings.ticks = modules_.planner().ticks().settings;
   for (const auto& [number, action] : config_.signal_actions) {
     settings.signal_actions[number] = action;
   }
@@ -165,7 +165,7 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
           modules_.note_slow_call(function, callee);
         }};
     // Where filters drop calls, it is not known from outside which those are.
-    if (settings_.ticks.may_rest && modules_.selector().has_fast_hook({})) {
+    if (settings_.ticks.may_rest && modules_.planner().has_fast_hook({})) {
       process->owner.find_hooked_calls = [this, pid,
                                           &image = process->image](const protocol::Wait& wait) {
         return control_.page().rested_hooks != 0

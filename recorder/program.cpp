@@ -10,9 +10,9 @@
 #include <climits>
 #include <cstdlib>
 
-#include "recorder/planning/known_functions.h"
-#include "recorder/planning/probes.h"
-#include "recorder/planning/selection.h"
+#include "planner/intercepts.h"
+#include "planner/known_functions.h"
+#include "planner/planner.h"
 #include "recorder/proc_files.h"
 #include "recorder/python/interpreter.h"
 #include "utils/environment.h"

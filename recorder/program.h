@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "recorder/planning/module_file.h"
+#include "planner/module_file.h"
 #include "recorder/record.h"
 
 namespace mixtrace::recorder {

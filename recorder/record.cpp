@@ -35,7 +35,7 @@ void check_program(const Program& program) {
 
 trace::RecordingStart describe_start(const Config& config, const Program& program,
                                      const ValueRules& values, const Clock& clock) {
-  constexpr const char* kLanguages[] = {"regex", "glob", "simple"};
+  constexpr const char* kLanguageNames[] = {"regex", "glob", "simple"};
   constexpr const char* kStyles[] = {"simple", "full", "no"};
   const std::time_t now = std::time(nullptr);
   char date[32] = {};
@@ -45,7 +45,7 @@ trace::RecordingStart describe_start(const Config& config, const Program& progra
           .command_line = config.command_line,
           .executable = program.real_path,
           .build_id = program.file != nullptr ? program.file->elf().build_id() : "",
-          .pattern_language = kLanguages[static_cast<int>(config.filters.language)],
+          .pattern_language = kLanguageNames[static_cast<int>(config.filters.language)],
           .demangle = kStyles[static_cast<int>(config.filters.demangle)],
           .utc_offset = now - static_cast<std::int64_t>(clock.now() / kSecond),
           .time_filter = config.filters.min_duration_ns,
@@ -84,12 +84,12 @@ void print_times(const trace::RecordingEnd& end) {
 }
 
 // What the user should hear of. Losses go into the trace too.
-RankNote note_results(const Config& config, const Results& results, const Selector& selector,
+RankNote note_results(const Config& config, const Results& results, const Planner& planner,
                       ModuleService& modules, trace::Writer& writer) {
   RankNote note;
   note.warnings = modules.problems();
   if (results.process_count > 0) {
-    for (const std::string& warning : selector.unmatched_patterns())
+    for (const std::string& warning : planner.unmatched_patterns())
       note.warnings.push_back(warning);
   }
   for (const std::string& loss : list_losses(config, results)) {
@@ -155,7 +155,7 @@ std::unique_ptr<Agent> start_agent(int pid, ModuleService& modules) {
 int record(const Config& config) {
   if (!config.saves_nothing) check_limits();
   Clock clock(config.clock, /*may_use_cycle_counter=*/!uses_tracefs(config));
-  Selector selector(config, clock.uses_cycle_counter());
+  Planner planner(config, clock.uses_cycle_counter());
   ModuleFiles files(config.values.symbol_directory);
   const Program program = examine_program(config, files);
   check_program(program);
@@ -165,12 +165,12 @@ int record(const Config& config) {
   if (config.agent) prepare_agent_directory();
   JobRole role(config, program);
   const SignalInbox signals;
-  const Control control(selector.needs_function_table());
+  const Control control(planner.needs_function_table());
   Listener listener(control.mailroom());
   trace::RecordingStart start =
-      role.with_rank(describe_start(config, program, selector.values(), clock));
-  start.sample_timer = selector.ticks().timer();
-  start.why_no_perf_timer = selector.ticks().why_no_perf;
+      role.with_rank(describe_start(config, program, planner.values(), clock));
+  start.sample_timer = planner.ticks().timer();
+  start.why_no_perf_timer = planner.ticks().why_no_perf;
   if (config.before_start) config.before_start(start);
   const std::string directory = role.prepare_directory();
   role.warn_of_tight_limits();
@@ -179,7 +179,7 @@ int record(const Config& config) {
       trace::create_trace(directory, start, {.max_size = config.max_size});
   if (config.wrap_writer) writer = config.wrap_writer(std::move(writer));
   save_time_filter(directory, start.time_filter);
-  ModuleService modules(config, selector, files, *writer, control);
+  ModuleService modules(config, planner, files, *writer, control);
 
   Invocation invocation = role.invocation();
   SignalRelay relay;
@@ -200,7 +200,7 @@ int record(const Config& config) {
 
   trace::RecordingEnd end = describe_end(outcome, clock.now() - started);
   end.finished_by_trigger = control.page().finished != 0;
-  const Results results{.tally = modules.tally(),
+  const Results results{.hook_counts = modules.hook_counts(),
                         .rings = processes.totals(),
                         .process_count = processes.count(),
                         .unrecorded_threads = control.page().unrecorded_threads,
@@ -209,7 +209,7 @@ int record(const Config& config) {
                         .untracked_processes = control.page().untracked_processes,
                         .threads_without_ticks = control.page().threads_without_ticks};
   end.overhead = estimate_overhead(config, results.rings, clock, control.page(), modules);
-  RankNote note = note_results(config, results, selector, modules, *writer);
+  RankNote note = note_results(config, results, planner, modules, *writer);
   kernel.finish(*writer, end, note.warnings);
   const bool had_failed = !writer->failure().empty();
   writer->finish(end);

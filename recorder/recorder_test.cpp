@@ -4,8 +4,8 @@
 #include <thread>
 
 #include "arch/code_facts.h"
+#include "planner/facts_cache.h"
 #include "recorder/clock.h"
-#include "recorder/planning/facts_cache.h"
 
 namespace mixtrace::recorder {
 namespace {

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "recorder/planning/selection.h"
+#include "planner/planner.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/unique_fd.h"

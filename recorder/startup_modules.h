@@ -1,6 +1,6 @@
 #pragma once
 
-#include "recorder/planning/loaded_module.h"
+#include "planner/loaded_module.h"
 #include "recorder/program.h"
 
 namespace mixtrace::recorder {

@@ -79,7 +79,7 @@ std::string explain_emptiness(const Config& config, const Results& results) {
     return "nothing was traced: no process loaded the tracer's runtime; `mixtrace doctor` with the "
            "same arguments says why";
   }
-  if (results.tally.selected() + results.tally.library_calls == 0) {
+  if (results.hook_counts.selected() + results.hook_counts.library_calls == 0) {
     return "nothing was traced: no function was selected; add -P. for the program's own, or -P "
            "'.@*' for its libraries too";
   }
@@ -90,13 +90,13 @@ std::string explain_emptiness(const Config& config, const Results& results) {
 
 Figures figures_of(const Results& results, const trace::Writer& writer,
                    const std::string& directory) {
-  const Tally& tally = results.tally;
+  const HookCounts& hook_counts = results.hook_counts;
   // Writing to a file that has been deleted succeeds.
   const std::uint64_t present = bytes_in(directory);
-  return {.hooked = tally.hooked,
-          .pruned = tally.pruned,
-          .skipped = tally.skipped,
-          .library_calls = tally.library_calls,
+  return {.hooked = hook_counts.hooked,
+          .pruned = hook_counts.pruned,
+          .skipped = hook_counts.skipped,
+          .library_calls = hook_counts.library_calls,
           .calls = results.rings.calls,
           .bytes = std::min(writer.size(), present),
           .dropped_oldest = writer.dropped_oldest(),

@@ -4,14 +4,14 @@
 #include <string>
 #include <vector>
 
-#include "recorder/planning/tally.h"
+#include "planner/hook_counts.h"
 #include "recorder/record.h"
 #include "recorder/ring_reader.h"
 
 namespace mixtrace::recorder {
 
 struct Results {
-  Tally tally;
+  HookCounts hook_counts;
   RingTotals rings;
   std::size_t process_count = 0;
   std::uint64_t unrecorded_threads = 0;

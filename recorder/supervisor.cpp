@@ -9,9 +9,9 @@
 #include <functional>
 #include <utility>
 
+#include "planner/known_functions.h"
 #include "recorder/crash_report.h"
 #include "recorder/kept_pid.h"
-#include "recorder/planning/known_functions.h"
 #include "recorder/proc_files.h"
 #include "utils/files.h"
 #include "utils/log.h"

@@ -9,7 +9,6 @@
 namespace mixtrace::symbols {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 // A linker may fold hundreds of trivial functions.
 constexpr std::size_t kMostNamesShown = 16;
 
@@ -26,7 +25,7 @@ std::optional<std::string> try_demangle(std::string_view symbol, bool full) {
 // Of C++ and Rust.
 std::optional<std::string> mangled_name(std::string_view symbol, DemangleStyle style) {
   if (style == DemangleStyle::kNone || !symbol.starts_with('_') || symbol.size() > kMaxNameSize ||
-      symbol.find('\0') != kNone) {
+      symbol.find('\0') != std::string_view::npos) {
     return std::nullopt;
   }
   // GCC names a file's static initialiser after the file's first symbol.
@@ -73,7 +72,8 @@ std::string stored_symbol(std::string_view symbol, std::span<const std::string> 
 }
 
 bool is_ordinary_symbol(std::string_view stored) {
-  return stored.find('.') == kNone && stored.find('\t') == kNone &&
+  return stored.find('.') == std::string_view::npos &&
+         stored.find('\t') == std::string_view::npos &&
          (stored.starts_with("_Z") || !fortran_name(stored));
 }
 

@@ -8,18 +8,18 @@
 namespace mixtrace::symbols {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::size_t kHashSize = sizeof "17h0123456789abcdefE" - 1;
 
 // LLVM appends .llvm.NUMBER to a local symbol that it makes visible to other units.
 std::string_view without_suffix(std::string_view symbol) {
   const std::size_t end = symbol.rfind("E.");
-  return symbol.ends_with('E') || end == kNone ? symbol : symbol.substr(0, end + 1);
+  return symbol.ends_with('E') || end == std::string_view::npos ? symbol
+                                                                : symbol.substr(0, end + 1);
 }
 
 // libiberty counts through the lifetimes that `for<...>` declares, even where it prints none.
 bool declares_too_many_lifetimes(std::string_view symbol) {
-  for (std::size_t at = 0; (at = symbol.find('G', at + 1)) != kNone;) {
+  for (std::size_t at = 0; (at = symbol.find('G', at + 1)) != std::string_view::npos;) {
     if (symbol[at - 1] != 'F' && symbol[at - 1] != 'D') continue;
     std::size_t end = at + 1;
     while (end < symbol.size() && std::isalnum(static_cast<unsigned char>(symbol[end])) != 0) end++;
@@ -65,7 +65,7 @@ void append_legacy_part(std::string& name, std::string_view part) {
       text = "::";
       length = 2;
     } else if (const std::size_t end = part.substr(0, 5).find('$', 1);
-               part[0] == '$' && end != kNone &&
+               part[0] == '$' && end != std::string_view::npos &&
                (letter = unescape(part.substr(1, end - 1))) != '\0') {
       text = {&letter, 1};
       length = end + 1;
@@ -108,7 +108,7 @@ std::string tighten_generics(std::string_view name) {
 
 bool is_rust_symbol(std::string_view symbol) {
   if (symbol.starts_with("_R")) return true;
-  if (!symbol.starts_with("_ZN") || symbol.find("17h") == kNone) return false;
+  if (!symbol.starts_with("_ZN") || symbol.find("17h") == std::string_view::npos) return false;
   symbol = without_suffix(symbol);
   if (symbol.size() <= 3 + kHashSize) return false;
   const std::string_view hash = symbol.substr(symbol.size() - kHashSize);

@@ -34,11 +34,6 @@ Dwarf_Die declaration_of(Dwarf_Die die) {
   return die;
 }
 
-bool is_class(Dwarf_Die& die) {
-  const int tag = dwarf_tag(&die);
-  return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
-}
-
 // "vector<int>" is "vector", and "operator< <int>" is "operator<".
 std::string_view without_arguments(std::string_view name) {
   constexpr std::string_view kOperator = "operator";
@@ -63,6 +58,11 @@ auto source_order(Dwarf_Die& die) {
 }
 
 }  // namespace
+
+bool is_class(Dwarf_Die& die) {
+  const int tag = dwarf_tag(&die);
+  return tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
+}
 
 bool is_fortran(Dwarf_Die die) {
   constexpr int kFortran18 = 0x2d;

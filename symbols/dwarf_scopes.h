@@ -24,6 +24,9 @@ void for_each_range(Dwarf_Die& die, Visit visit) {
   }
 }
 
+// A class, a struct or a union.
+bool is_class(Dwarf_Die& die);
+
 // Whether the entry was declared in a unit of that language.
 bool is_fortran(Dwarf_Die die);
 

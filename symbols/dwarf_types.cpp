@@ -6,6 +6,7 @@
 #include <string>
 
 #include "symbols/dwarf_locations.h"
+#include "symbols/dwarf_scopes.h"
 
 namespace mixtrace::symbols {
 namespace {
@@ -59,11 +60,6 @@ std::uint32_t size_of(Dwarf_Die& type) {
   Dwarf_Word size = 0;
   if (dwarf_aggregate_size(&type, &size) != 0) return kPointerSize;
   return static_cast<std::uint32_t>(std::min<Dwarf_Word>(size, UINT32_MAX / 2));
-}
-
-bool is_class(Dwarf_Die& type) {
-  const int tag = dwarf_tag(&type);
-  return tag == DW_TAG_structure_type || tag == DW_TAG_class_type || tag == DW_TAG_union_type;
 }
 
 bool is_plain_char(std::optional<Dwarf_Die> type) {
@@ -268,15 +264,6 @@ std::vector<Dwarf_Die> parameters_of(Dwarf_Die& function) {
     return dwarf_dieoffset(&die);
   });
   return parameters;
-}
-
-bool is_fortran(Dwarf_Die& function) {
-  Dwarf_Die unit;
-  if (dwarf_diecu(&function, &unit, nullptr, nullptr) == nullptr) return false;
-  const int language = dwarf_srclang(&unit);
-  return language == DW_LANG_Fortran77 || language == DW_LANG_Fortran90 ||
-         language == DW_LANG_Fortran95 || language == DW_LANG_Fortran03 ||
-         language == DW_LANG_Fortran08;
 }
 
 std::optional<ValueType> find_enum_below(Dwarf_Die& scope, std::string_view name, int depth) {

@@ -19,12 +19,12 @@ Registers registers_of(std::uint16_t machine) {
   return machine == EM_AARCH64 ? Registers{31, 29} : Registers{7, 6};
 }
 
-struct Location {
+struct RegisterLocation {
   bool is_known = false;
   std::optional<std::int32_t> offset;  // None if the register is as it was.
 };
 
-Location location_of(Dwarf_Frame* frame, int number) {
+RegisterLocation location_of(Dwarf_Frame* frame, int number) {
   Dwarf_Op room[3];
   Dwarf_Op* ops = nullptr;
   std::size_t count = 0;
@@ -46,8 +46,9 @@ std::optional<FrameRule> rule_of(Dwarf_Frame* frame, Registers registers) {
       (ops->number != registers.stack_pointer && ops->number != registers.frame_pointer)) {
     return std::nullopt;
   }
-  const Location return_address = location_of(frame, return_register);
-  const Location frame_pointer = location_of(frame, static_cast<int>(registers.frame_pointer));
+  const RegisterLocation return_address = location_of(frame, return_register);
+  const RegisterLocation frame_pointer =
+      location_of(frame, static_cast<int>(registers.frame_pointer));
   if (!return_address.offset || !frame_pointer.is_known) return std::nullopt;
   return FrameRule{.from_frame_pointer = ops->number == registers.frame_pointer,
                    .frame_offset = static_cast<std::int32_t>(ops->number2),

@@ -9,7 +9,6 @@ namespace mixtrace::symbols {
 namespace {
 
 using Words = std::initializer_list<std::string_view>;
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::string_view kLineMark = "._omp_line.";
 
 std::string_view leading_digits(std::string_view text) {
@@ -21,14 +20,14 @@ bool is_number(std::string_view text) { return !text.empty() && leading_digits(t
 bool is_one_of(std::string_view word, Words words) { return std::ranges::count(words, word) != 0; }
 
 bool contains_any(std::string_view text, Words words) {
-  return std::ranges::any_of(words,
-                             [&](std::string_view word) { return text.find(word) != kNone; });
+  return std::ranges::any_of(
+      words, [&](std::string_view word) { return text.find(word) != std::string_view::npos; });
 }
 
 // Takes the last of the words that dots divide. Empty if there is just one.
 std::string_view take_last_word(std::string_view& text) {
   const std::size_t dot = text.rfind('.');
-  if (dot == kNone || dot == 0) return {};
+  if (dot == std::string_view::npos || dot == 0) return {};
   const std::string_view word = text.substr(dot + 1);
   text = text.substr(0, dot);
   return word;
@@ -68,8 +67,10 @@ std::string_view without_clone_suffixes(std::string_view symbol, bool is_native)
 
 bool is_split_part(std::string_view symbol) {
   const std::size_t dot = symbol.find('.');
-  const std::size_t at = dot != kNone ? symbol.find(".part.", dot) : kNone;
-  return at != kNone && !leading_digits(symbol.substr(at + sizeof ".part." - 1)).empty();
+  const std::size_t at =
+      dot != std::string_view::npos ? symbol.find(".part.", dot) : std::string_view::npos;
+  return at != std::string_view::npos &&
+         !leading_digits(symbol.substr(at + sizeof ".part." - 1)).empty();
 }
 
 bool is_head_of(std::string_view caller, std::string_view part) {
@@ -94,11 +95,11 @@ std::optional<std::string> target_of_thunk(std::string_view symbol) {
 
 std::optional<Region> parse_region(std::string_view symbol) {
   const std::size_t dot = symbol.find('.');
-  if (dot == kNone) return std::nullopt;
+  if (dot == std::string_view::npos) return std::nullopt;
   for (const std::string_view mark :
        Words{kLineMark, "._omp_fn.", "._loopfn.", ".omp_outlined", ".omp_task_entry."}) {
     const std::size_t at = symbol.find(mark, dot);
-    if (at == kNone) continue;
+    if (at == std::string_view::npos) continue;
     std::string_view rest = symbol.substr(at + mark.size());
     while (rest.starts_with('.')) rest.remove_prefix(1);
     Region region{.owner = symbol.substr(0, at)};
@@ -115,7 +116,7 @@ std::string region_symbol(std::string_view owner, unsigned line, unsigned number
 
 bool is_region_body(std::string_view symbol) {
   const std::size_t at = symbol.rfind(".omp_outlined");
-  return at != kNone && symbol.find("_debug__", at) != kNone;
+  return at != std::string_view::npos && symbol.find("_debug__", at) != std::string_view::npos;
 }
 
 std::string_view without_master_prefix(std::string_view symbol) {
@@ -127,13 +128,13 @@ std::string_view without_master_prefix(std::string_view symbol) {
 }
 
 bool is_body(std::string_view symbol) {
-  if (symbol.find('.') == kNone) return false;
+  if (symbol.find('.') == std::string_view::npos) return false;
   return is_region_body(symbol) ||
          (without_master_prefix(symbol) != symbol && !parse_region(symbol));
 }
 
 bool is_openmp_helper(std::string_view symbol) {
-  return symbol.find('.') != kNone &&
+  return symbol.find('.') != std::string_view::npos &&
          contains_any(symbol, {"._omp_cpyfn.", ".omp_task_privates_map.", ".omp_task_dup.",
                                ".omp_task_destructor.", ".omp.reduction.", ".omp.copyprivate."});
 }

@@ -11,7 +11,6 @@
 namespace mixtrace::symbols {
 namespace {
 
-constexpr std::size_t kNone = std::string_view::npos;
 constexpr std::string_view kLambda = "{lambda";
 
 // The classes of libstdc++ and libc++ that call a function object.
@@ -24,12 +23,12 @@ bool is_caller_of_objects(std::string_view symbol) {
 }
 
 bool is_python_lambda(std::string_view symbol) {
-  return symbol.ends_with("<lambda>") && symbol.find('\t') != kNone;
+  return symbol.ends_with("<lambda>") && symbol.find('\t') != std::string_view::npos;
 }
 
 bool is_operator_sign(std::string_view text, std::size_t at) {
   const std::size_t before = text.find_last_not_of("<=>-", at);
-  return before != kNone && text.substr(0, before + 1).ends_with("operator");
+  return before != std::string_view::npos && text.substr(0, before + 1).ends_with("operator");
 }
 
 // For each letter, the brackets around it. A bracket is inside itself.
@@ -67,7 +66,7 @@ std::vector<Nesting> nesting_of(std::string_view text) {
 // "{lambda(int)#1}" is "$_0(int)".
 std::string numbered_from_zero(std::string_view lambda) {
   const std::size_t mark = lambda.rfind('#');
-  if (mark == kNone) return std::string(lambda);
+  if (mark == std::string_view::npos) return std::string(lambda);
   unsigned number = 1;
   std::from_chars(lambda.data() + mark + 1, lambda.data() + lambda.size(), number);
   return "$_" + std::to_string(number - 1) +
@@ -94,7 +93,8 @@ std::optional<LambdaName> scopes_to_lambda(std::string_view text) {
       name.text += text[at];
     }
     if (depth == 1 && text[at] == '}' && name.text.substr(lambda_start).starts_with(kLambda)) {
-      name.text.replace(lambda_start, kNone, numbered_from_zero(name.text.substr(lambda_start)));
+      name.text.replace(lambda_start, std::string_view::npos,
+                        numbered_from_zero(name.text.substr(lambda_start)));
       found = name;
     } else if (depth == 0 && rest.starts_with("$_")) {  // Clang's name for one of its own file.
       found = name;
@@ -107,11 +107,12 @@ std::optional<LambdaName> scopes_to_lambda(std::string_view text) {
 // The first template argument that is a lambda.
 std::optional<LambdaName> lambda_argument(std::string_view text) {
   const std::size_t at = std::min(text.find(kLambda), text.find("$_"));
-  if (at == kNone) return std::nullopt;
+  if (at == std::string_view::npos) return std::nullopt;
   const std::vector<Nesting> nesting = nesting_of(text);
   const std::size_t depth = nesting[at].depth - (text[at] == '{' ? 1 : 0);
   const auto is_divider = [&](std::size_t place) {
-    return nesting[place].depth == depth && std::string_view("<,>").find(text[place]) != kNone;
+    return nesting[place].depth == depth &&
+           std::string_view("<,>").find(text[place]) != std::string_view::npos;
   };
   std::size_t begin = at, end = at;
   while (begin > 0 && !is_divider(begin - 1)) begin--;
@@ -129,8 +130,10 @@ std::string python_symbol(std::string name, unsigned line) {
 bool may_have_lambda_name(std::string_view symbol) {
   if (is_python_lambda(symbol)) return true;
   return (symbol.starts_with("_ZZ") || is_caller_of_objects(symbol)) &&
-         (symbol.find("Ul") != kNone || symbol.find("$_") != kNone) && symbol.find('\t') == kNone &&
-         symbol.find("._omp_") == kNone;
+         (symbol.find("Ul") != std::string_view::npos ||
+          symbol.find("$_") != std::string_view::npos) &&
+         symbol.find('\t') == std::string_view::npos &&
+         symbol.find("._omp_") == std::string_view::npos;
 }
 
 std::optional<LambdaName> lambda_name(std::string_view symbol) {
@@ -140,10 +143,10 @@ std::optional<LambdaName> lambda_name(std::string_view symbol) {
   std::optional<std::string> simple = simple_cxx_name(symbol);
   const bool is_argument = is_caller_of_objects(symbol);
   const std::size_t lambda = simple && !is_argument ? simple->rfind("$_") : 0;
-  if (!simple || lambda == kNone) return std::nullopt;
+  if (!simple || lambda == std::string_view::npos) return std::nullopt;
   const std::size_t member = is_argument ? simple->rfind("::") : simple->find("::", lambda);
   const std::optional<std::string> full = full_cxx_name(symbol);
-  if (!full || member == kNone) return std::nullopt;
+  if (!full || member == std::string_view::npos) return std::nullopt;
   std::optional<LambdaName> name = is_argument ? lambda_argument(*full) : scopes_to_lambda(*full);
   if (!name) return std::nullopt;
   if (is_argument) return LambdaName{simple->insert(member, "<" + name->text + ">")};

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "libtraceevent/page_decoder.h"
-#include "libtraceevent/perf_record.h"
 #include "trace/events.h"
+#include "trace/perf_record.h"
 #include "trace/reader.h"
 #include "trace/values.h"
 

@@ -6,12 +6,12 @@
 #include <cstdlib>
 #include <numeric>
 
+#include "compat/read/uftrace_reader.h"
 #include "protocol/tracks.h"
 #include "trace/directory.h"
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
 #include "trace/native/native_reader.h"
-#include "trace/uftrace/uftrace_reader.h"
 #include "utils/environment.h"
 
 namespace mixtrace::trace {

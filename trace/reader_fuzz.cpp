@@ -7,11 +7,11 @@
 #include <array>
 #include <cstdint>
 
+#include "analysis/messages/clock_sync.h"
+#include "analysis/messages/rank_log.h"
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
 #include "trace/job/job_reader.h"
-#include "trace/mpi/clock_sync.h"
-#include "trace/mpi/rank_log.h"
 #include "trace/native/records.h"
 #include "trace/test_support.h"
 #include "trace/tracks.h"

@@ -6,8 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "compat/read/symbol_files.h"
 #include "trace/reader.h"
-#include "trace/uftrace/symbol_files.h"
 
 namespace mixtrace::trace {
 

@@ -127,7 +127,7 @@ std::uint64_t parse_size(std::string_view text) {
   return parse_quantity(text, units, "give a size such as 512K, in B, K, M, G or T");
 }
 
-std::optional<bool> parse_switch(std::string_view text) {
+std::optional<bool> parse_on_off(std::string_view text) {
   const std::string word = lower_case(text);
   for (const char* yes : {"yes", "true", "on", "y", "1", "always"}) {
     if (word == yes) return true;

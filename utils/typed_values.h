@@ -28,7 +28,7 @@ std::uint64_t parse_time(std::string_view text);
 std::uint64_t parse_size(std::string_view text);
 
 // "yes", "off", "1" and their like.
-std::optional<bool> parse_switch(std::string_view text);
+std::optional<bool> parse_on_off(std::string_view text);
 
 // The position of `text` among `names`, in any case.
 std::size_t parse_name(std::string_view text, const std::vector<std::string_view>& names);

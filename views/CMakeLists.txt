@@ -1,9 +1,9 @@
-mixtrace_component(views LINKS mixtrace_analysis PkgConfig::curses ${CMAKE_DL_LIBS})
+mixtrace_component(views LINKS mixtrace_analysis mixtrace_compat mixtrace_probes PkgConfig::curses ${CMAKE_DL_LIBS})
 target_link_libraries(mixtrace_views PRIVATE PkgConfig::deflate)
-mixtrace_stand_in(views otf2 viewers/otf2_absent.cpp REPLACES viewers/otf2*.cpp
+mixtrace_stand_in(views otf2 export/otf2_absent.cpp REPLACES export/otf2*.cpp
                   LINKS PkgConfig::otf2)
-mixtrace_stand_in(views protozero viewers/perfetto_absent.cpp
-                  REPLACES viewers/perfetto*.cpp viewers/packet_stream.cpp LINKS protozero)
+mixtrace_stand_in(views protozero export/perfetto_absent.cpp
+                  REPLACES export/perfetto*.cpp export/packet_stream.cpp LINKS protozero)
 
 # The interpreters are loaded at run time, and not linked.
 foreach(language python:python3 lua:luajit)

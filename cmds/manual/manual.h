@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "cmds/option_table.h"
+#include "cmds/options/option_table.h"
 
 namespace mixtrace::cmds {
 

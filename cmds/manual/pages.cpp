@@ -4,7 +4,7 @@
 #include <cctype>
 
 #include "cmds/manual/manual.h"
-#include "cmds/options.h"
+#include "cmds/options/options.h"
 #include "trace/text_fields.h"
 #include "utils/typed_values.h"
 #include "utils/version.h"

@@ -19,7 +19,7 @@ constexpr long kSecondsForEver = 1'000'000'000;  // Much more would overflow.
 // Null unless the signal has made a timed system call fail.
 const protocol::Wait* interrupted_wait(const ucontext_t& context) {
   const Thread& thread = *mixtrace_thread;
-  if (thread.gate != mixtrace_fork_page.epoch) return nullptr;
+  if (thread.latch != mixtrace_fork_page.epoch) return nullptr;
   const protocol::Wait& wait = thread.ring->wait;
   return wait.since != 0 && machine::system_call_result(context) == -EINTR &&
                  machine::program_counter(context) ==

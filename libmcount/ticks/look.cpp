@@ -178,16 +178,16 @@ class Look {
       trusted_ = index + 1;
     }
     if (walk_.end == Walk::End::kOutermostFrame) trusted_ = walk_.steps.size();
-    if (outermost_ == nullptr && trusted_ > 0 && follows_switches())
-      follow_switch_to_stack(thread_, walk_.steps.back().position);
+    if (outermost_ == nullptr && trusted_ > 0 && follows_hops())
+      follow_hop_to_stack(thread_, walk_.steps.back().position);
   }
 
   // While no hook rests, that can be left to the next event. An unwinder that is about to land
   // seems to have been called by the handler, with no calls in between.
-  bool follows_switches() const { return hooks_rest() && !walk_.meets_unwinder; }
+  bool follows_hops() const { return hooks_rest() && !walk_.meets_unwinder; }
 
   bool make_innermost(Frame& call) {
-    return follows_switches() ? follow_switch_to_call(thread_, call) : is_open(call, thread_.top);
+    return follows_hops() ? follow_hop_to_call(thread_, call) : is_open(call, thread_.top);
   }
 
   // A call whose return goes unseen is over if the walk has passed its place without meeting it.

@@ -194,7 +194,7 @@ bool handle_tick(const siginfo_t& info, ucontext_t& context) {
   Thread& thread = *mixtrace_thread;
   const Source source = source_of(info, thread);
   if (source == Source::kOther) return false;
-  if (thread.gate == kGateShut || (source != Source::kClock && read_clock() < thread.next_look))
+  if (thread.latch == kLatchShut || (source != Source::kClock && read_clock() < thread.next_look))
     return true;
   const Moment now = Moment::now();
   // The time in hooks is the tracer's own, so a tick that falls there is no sample.

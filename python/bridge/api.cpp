@@ -2,7 +2,7 @@
 
 #include <cerrno>
 
-#include "libmcount/tracking/tracker.h"
+#include "libmcount/probe_kit/tracker.h"
 
 namespace mixtrace::runtime::python {
 namespace {

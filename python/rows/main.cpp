@@ -7,14 +7,14 @@
 #include "analysis/function_report.h"
 #include "analysis/timeline.h"
 #include "analysis/value_text.h"
-#include "cmds/command_line.h"
+#include "cmds/options/command_line.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
 #include "python/rows/row_writer.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
-#include "views/text/caveats.h"
+#include "views/common/caveats.h"
 
 namespace mixtrace::python {
 namespace {

@@ -14,7 +14,7 @@
 #include <string_view>
 #include <vector>
 
-#include "views/text/output.h"
+#include "views/common/output.h"
 
 namespace mixtrace::python {
 

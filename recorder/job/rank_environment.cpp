@@ -5,8 +5,8 @@
 
 #include <cstdlib>
 
+#include "planner/known_functions.h"
 #include "protocol/launchers.h"
-#include "recorder/planning/known_functions.h"
 #include "recorder/proc_files.h"
 #include "trace/text_fields.h"
 #include "utils/environment.h"

@@ -8,8 +8,8 @@
 
 #include "filter/actions.h"
 #include "filter/item.h"
+#include "filter/matcher.h"
 #include "filter/pattern.h"
-#include "filter/selector.h"
 #include "recorder/program.h"
 #include "trace/text_fields.h"
 #include "utils/environment.h"

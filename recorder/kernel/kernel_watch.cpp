@@ -12,10 +12,10 @@
 #include <unordered_map>
 #include <utility>
 
-#include "filter/selection.h"
-#include "libtraceevent/perf_source.h"
+#include "filter/rule_set.h"
 #include "libtraceevent/tracefs.h"
 #include "recorder/kernel/kernel_choice.h"
+#include "recorder/kernel/perf_source.h"
 #include "recorder/proc_files.h"
 #include "trace/events.h"
 #include "utils/error.h"

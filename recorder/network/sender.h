@@ -6,8 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "compat/wire/network.h"
 #include "recorder/network/transfer.h"
-#include "recorder/network/wire.h"
 #include "utils/unique_fd.h"
 
 namespace mixtrace::recorder::network {

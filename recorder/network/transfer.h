@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "recorder/network/wire.h"
+#include "compat/wire/network.h"
 #include "trace/job/layout.h"
 #include "trace/model.h"
 #include "utils/unique_fd.h"

@@ -7,8 +7,8 @@
 #include <fstream>
 
 #include "filter/item.h"
+#include "planner/intercepts.h"
 #include "protocol/python.h"
-#include "recorder/planning/probes.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "filter/config.h"
-#include "recorder/planning/loaded_module.h"
+#include "planner/loaded_module.h"
 
 namespace mixtrace::recorder {
 

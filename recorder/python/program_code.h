@@ -28,7 +28,7 @@ struct ProgramCode {
   friend bool operator==(const ProgramCode&, const ProgramCode&) = default;
 };
 
-// "Tally.add" in the script, "posixpath.basename" elsewhere.
+// "HookCounts.add" in the script, "posixpath.basename" elsewhere.
 std::string python_function_name(std::string_view module, std::string_view qualified_name);
 
 // Whether a function of this name imports a module on behalf of its caller.

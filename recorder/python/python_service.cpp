@@ -51,16 +51,16 @@ PythonQuestion PythonQuestion::receive(const Connection& connection) {
   return question;
 }
 
-PythonService::PythonService(const Config& config, const Selector& selector, Catalog& catalog,
+PythonService::PythonService(const Config& config, const Planner& planner, Catalog& catalog,
                              trace::Writer& writer, const Control& control, ValueService& values,
-                             Tally& tally)
+                             HookCounts& hook_counts)
     : config_(config),
-      selector_(selector),
+      planner_(planner),
       catalog_(catalog),
       writer_(writer),
       control_(control),
       values_(values),
-      tally_(tally) {}
+      hook_counts_(hook_counts) {}
 
 Policy PythonService::policy_for(const ProgramCode& program) {
   using Calls = protocol::python::LibraryCalls;
@@ -92,15 +92,15 @@ Answer PythonService::name_function(PythonFunction function, bool is_library) {
   const std::string module_path = function.file.empty() ? kBuiltinModule : function.file;
   function.module.names = {std::string(file_name(module_path))};
   const std::optional<protocol::FunctionRule> rule =
-      selector_.rule_for_python(function.module, function.ref());
+      planner_.rule_for_python(function.module, function.ref());
   if (!rule) return answer;
   if (function.file.empty() && is_bounded_builtin(function.name) && !rule->is_named() &&
-      selector_.prunes_below(kLongestBoundedBuiltin)) {
-    tally_.pruned_library_calls++;
+      planner_.prunes_below(kLongestBoundedBuiltin)) {
+    hook_counts_.pruned_library_calls++;
     return answer;
   }
   // An asynchronous operation is reported with the place of the function that started it.
-  const bool with_source = config_.source_lines || selector_.needs_source_files() ||
+  const bool with_source = config_.source_lines || planner_.needs_source_files() ||
                            config_.tracks.has(protocol::Track::kAsync);
   answer.function = catalog_.add_without_code(
       {.symbol = function.name,
@@ -111,16 +111,16 @@ Answer PythonService::name_function(PythonFunction function, bool is_library) {
        .line = with_source ? function.line : 0});
   const bool has_values =
       values_.prepare_python_function(function.module, answer.function, function.ref());
-  answer.is_plain = selector_.has_fast_hook(*rule) && !has_values;
+  answer.is_plain = planner_.has_fast_hook(*rule) && !has_values;
   control_.set_rule(answer.function, *rule);
-  (is_library ? tally_.library_calls : tally_.hooked)++;
+  (is_library ? hook_counts_.library_calls : hook_counts_.hooked)++;
   functions_[answer.function] = std::move(function);
   return answer;
 }
 
 void PythonService::publish_rules() {
   for (const auto& [id, function] : functions_) {
-    control_.set_rule(id, selector_.rules().match(function.module, function.ref()));
+    control_.set_rule(id, planner_.rules().match(function.module, function.ref()));
     values_.prepare_python_function(function.module, id, function.ref());
   }
 }

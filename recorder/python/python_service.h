@@ -8,12 +8,12 @@
 #include <tuple>
 #include <vector>
 
+#include "planner/hook_counts.h"
+#include "planner/planner.h"
 #include "protocol/python.h"
 #include "recorder/connection.h"
-#include "recorder/planning/catalog.h"
-#include "recorder/planning/selection.h"
-#include "recorder/planning/tally.h"
 #include "recorder/python/program_code.h"
+#include "recorder/services/catalog.h"
 #include "recorder/shared_memory.h"
 #include "recorder/values/value_service.h"
 
@@ -39,8 +39,9 @@ struct PythonFunction {
 
 class PythonService {
  public:
-  PythonService(const Config& config, const Selector& selector, Catalog& catalog,
-                trace::Writer& writer, const Control& control, ValueService& values, Tally& tally);
+  PythonService(const Config& config, const Planner& planner, Catalog& catalog,
+                trace::Writer& writer, const Control& control, ValueService& values,
+                HookCounts& hook_counts);
 
   protocol::python::Answer answer(const PythonQuestion& question, bool is_python_command);
 
@@ -58,12 +59,12 @@ class PythonService {
   trace::ModuleId module_id(const std::string& path);
 
   const Config& config_;
-  const Selector& selector_;
+  const Planner& planner_;
   Catalog& catalog_;
   trace::Writer& writer_;
   const Control& control_;
   ValueService& values_;
-  Tally& tally_;
+  HookCounts& hook_counts_;
 
   std::vector<ProgramCode> programs_{1};  // The first is that of a process before kStart.
   InstalledCode installed_;

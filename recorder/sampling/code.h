@@ -7,7 +7,7 @@
 #include <string_view>
 #include <vector>
 
-#include "filter/selection.h"
+#include "filter/rule_set.h"
 #include "protocol/samples.h"
 #include "trace/samples.h"
 

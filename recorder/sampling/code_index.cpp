@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "recorder/planning/known_functions.h"
-#include "recorder/planning/source_names.h"
+#include "planner/known_functions.h"
+#include "planner/source_names.h"
 #include "recorder/python/interpreter.h"
 #include "recorder/tracking/plumbing.h"
 #include "symbols/generated_symbols.h"

@@ -8,7 +8,7 @@
 
 #include <algorithm>
 
-#include "libtraceevent/perf_source.h"
+#include "recorder/kernel/perf_source.h"
 #include "recorder/limits.h"
 
 namespace mixtrace::recorder {

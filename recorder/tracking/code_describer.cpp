@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "recorder/planning/known_functions.h"
+#include "planner/known_functions.h"
 #include "recorder/python/interpreter.h"
 #include "recorder/tracking/plumbing.h"
 
@@ -22,7 +22,7 @@ const Choice* choice_at(const LoadedModule& module, std::uint64_t address) {
 bool has_stand_in(const LoadedModule& module, std::uint64_t address) {
   const Choice* const choice = choice_at(module, address);
   return (choice != nullptr && choice->stand_in) ||
-         std::ranges::any_of(module.probes, [&](const ProbeSite& probe) {
+         std::ranges::any_of(module.probes, [&](const InterceptSite& probe) {
            return probe.address == address && probe.stand_in;
          });
 }

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "protocol/tracks.h"
-#include "recorder/planning/catalog.h"
+#include "recorder/services/catalog.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_rules.h"
 

@@ -11,7 +11,7 @@
 #include "protocol/tracks.h"
 #include "recorder/clock.h"
 #include "recorder/connection.h"
-#include "recorder/planning/catalog.h"
+#include "recorder/services/catalog.h"
 #include "recorder/shared_memory.h"
 #include "trace/tracks.h"
 #include "trace/writer.h"

@@ -10,7 +10,7 @@
 #include <string_view>
 #include <vector>
 
-#include "recorder/planning/loaded_module.h"
+#include "planner/loaded_module.h"
 #include "trace/model.h"
 
 namespace mixtrace::recorder {

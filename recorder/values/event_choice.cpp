@@ -5,10 +5,10 @@
 #include <algorithm>
 
 #include "libtraceevent/tracefs.h"
+#include "planner/intercepts.h"
+#include "planner/known_functions.h"
 #include "protocol/capture.h"
 #include "recorder/kernel/kernel_choice.h"
-#include "recorder/planning/known_functions.h"
-#include "recorder/planning/probes.h"
 #include "recorder/record.h"
 #include "recorder/startup_modules.h"
 #include "symbols/demangle.h"
@@ -34,8 +34,9 @@ bool is_system_library(const LoadedModule& module) {
 
 // A probe's trap is fatal unless the runtime has the last word on the action for SIGTRAP.
 bool guards_signal_actions(const std::shared_ptr<LoadedModule>& module) {
-  return std::any_of(module->probes.begin(), module->probes.end(),
-                     [](const ProbeSite& site) { return site.hook == protocol::Hook::kSigaction; });
+  return std::any_of(module->probes.begin(), module->probes.end(), [](const InterceptSite& site) {
+    return site.hook == protocol::Hook::kSigaction;
+  });
 }
 
 void keep_from_pruning(LoadedModule& module, std::uint64_t address) {

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "filter/selector.h"
-#include "recorder/planning/loaded_module.h"
+#include "filter/matcher.h"
+#include "planner/loaded_module.h"
 #include "recorder/values/value_config.h"
 
 namespace mixtrace::recorder {

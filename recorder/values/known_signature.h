@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "arch/calling_convention.h"
-#include "recorder/planning/module_file.h"
+#include "planner/module_file.h"
 #include "recorder/values/value_rules.h"
 
 namespace mixtrace::recorder {

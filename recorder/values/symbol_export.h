@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "recorder/planning/module_file.h"
+#include "planner/module_file.h"
 
 namespace mixtrace::recorder {
 

@@ -17,7 +17,7 @@ namespace {
 
 using trace::ValueSpec;
 
-constexpr unsigned kWordSize = sizeof(void*);
+constexpr unsigned kPointerSize = sizeof(void*);
 constexpr std::size_t kMostRegisters = 4;
 
 bool equals_in_any_case(std::string_view a, std::string_view b) {
@@ -44,7 +44,7 @@ std::string problem_of(std::string_view word) {
     return "read= takes proc/statm, page-fault, pmu-cycle, pmu-cache or pmu-branch";
   }
   std::string problem;
-  const std::optional<ValueSpec> spec = trace::parse_spec(word, kWordSize, &problem);
+  const std::optional<ValueSpec> spec = trace::parse_spec(word, kPointerSize, &problem);
   if (!spec) return problem;
   if (spec->registers.size() > kMostRegisters) return "a struct is in at most four registers";
   for (const std::string& name : spec->registers) {
@@ -74,7 +74,7 @@ void append(std::string& list, char separator, std::string_view text) {
 
 ValueRules::Item::Item(const std::string& option, const filter::Item& item,
                        const filter::Config& config)
-    : selector(option, item, filter::Selector::DefaultScope::kAllModules, config),
+    : selector(option, item, filter::Matcher::DefaultScope::kAllModules, config),
       is_result(option == "-R") {}
 
 ValueRules::ValueRules(const ValueConfig& config, const filter::Config& filters,
@@ -125,7 +125,7 @@ void ValueRules::add_items(const std::string& option, const std::string& value,
     Item& added = items_.emplace_back(option, item, config);
     added.wants_signature = item.actions.empty();
     for (const std::string& word : item.actions) {
-      for (ValueSpec& spec : trace::parse_specs(word, added.is_result, kWordSize)) {
+      for (ValueSpec& spec : trace::parse_specs(word, added.is_result, kPointerSize)) {
         added.specs.push_back(std::move(spec));
       }
     }
@@ -151,8 +151,8 @@ ValueWish ValueRules::match(const filter::RuleSet& triggers, const filter::Modul
     } else if (equals_in_any_case(word, "callsite")) {
       wish.call_site = true;
     } else {
-      merge_specs(specs.arguments, trace::parse_specs(word, false, kWordSize), exact);
-      merge_specs(specs.result, trace::parse_specs(word, true, kWordSize), exact);
+      merge_specs(specs.arguments, trace::parse_specs(word, false, kPointerSize), exact);
+      merge_specs(specs.result, trace::parse_specs(word, true, kPointerSize), exact);
     }
   }
   filter::DisplayedName name(function.symbol, style_);

@@ -7,8 +7,8 @@
 #include <string>
 #include <vector>
 
-#include "filter/selection.h"
-#include "filter/selector.h"
+#include "filter/matcher.h"
+#include "filter/rule_set.h"
 #include "recorder/values/value_config.h"
 #include "trace/value_spec.h"
 
@@ -53,7 +53,7 @@ class ValueRules {
   struct Item {
     Item(const std::string& option, const filter::Item& item, const filter::Config& config);
 
-    filter::Selector selector;
+    filter::Matcher selector;
     bool is_result;
     bool wants_signature = true;
     trace::SpecList specs;

@@ -75,9 +75,9 @@ Specs any_signature() {
 
 }  // namespace
 
-ValueService::ValueService(const Selector& selector, Catalog& catalog, trace::Writer& writer,
+ValueService::ValueService(const Planner& planner, Catalog& catalog, trace::Writer& writer,
                            const Control& control)
-    : selector_(selector), catalog_(catalog), writer_(writer), control_(control) {}
+    : planner_(planner), catalog_(catalog), writer_(writer), control_(control) {}
 
 std::uint32_t ValueService::marker(const std::string& name, std::uint64_t id) {
   std::uint32_t& function = markers_[name];
@@ -88,9 +88,9 @@ std::uint32_t ValueService::marker(const std::string& name, std::uint64_t id) {
 // The runtime looks at no Capture before it has found these settings.
 void ValueService::prepare_events() {
   if (events_) return;
-  const EventChoice& choice = selector_.events();
+  const EventChoice& choice = planner_.events();
   protocol::EventSettings& events = events_.emplace();
-  events.keeps_all = selector_.keeps_all_calls() && !choice.watches() ? 1 : 0;
+  events.keeps_all = planner_.keeps_all_calls() && !choice.watches() ? 1 : 0;
   events.has_probes = choice.has_probes() ? 1 : 0;
   if (choice.watches_cpu()) events.cpu_marker = marker("watch:cpu", trace::kWatchCpuEvent);
   events.variable_count = choice.variable_count();
@@ -178,9 +178,9 @@ bool ValueService::prepare_function(ModuleFile& file, const filter::ModuleRef& m
                                     std::uint32_t function, std::string_view symbol,
                                     std::uint64_t address) {
   if (!control_.has_function_table()) return false;
-  ValueWish wish = selector_.values().match(selector_.rules(), module,
-                                            {.symbol = symbol, .is_library_call = address == 0},
-                                            [&] { return known_signature(file, address, symbol); });
+  ValueWish wish = planner_.values().match(planner_.rules(), module,
+                                           {.symbol = symbol, .is_library_call = address == 0},
+                                           [&] { return known_signature(file, address, symbol); });
   if (wish.empty()) {
     if (events_) control_.set_property(function, FunctionProperty::kCapture, {});
     return false;
@@ -202,7 +202,7 @@ bool ValueService::prepare_function(ModuleFile& file, const filter::ModuleRef& m
 bool ValueService::prepare_python_function(const filter::ModuleRef& module, std::uint32_t function,
                                            const filter::FunctionRef& ref) {
   if (!control_.has_function_table()) return false;
-  const ValueWish wish = selector_.values().match(selector_.rules(), module, ref, any_signature);
+  const ValueWish wish = planner_.values().match(planner_.rules(), module, ref, any_signature);
   std::string sources;
   const auto list = [&](const trace::SpecList& specs) {
     protocol::ValueList values;
@@ -215,7 +215,7 @@ bool ValueService::prepare_python_function(const filter::ModuleRef& module, std:
   };
   if (wish.empty()) {
     if (events_) control_.set_property(function, FunctionProperty::kCapture, {});
-    return selector_.events().watches();
+    return planner_.events().watches();
   }
   prepare_events();
   const protocol::Capture capture{.arguments = list(wish.specs.arguments),
@@ -229,17 +229,17 @@ bool ValueService::prepare_python_function(const filter::ModuleRef& module, std:
 void ValueService::prepare(LoadedModule& module, trace::SessionId session, trace::Nanos since) {
   if (!control_.has_function_table()) return;
   addresses_.add(session, module, since);
-  if (selector_.events().watches() || selector_.events().has_probes()) prepare_events();
+  if (planner_.events().watches() || planner_.events().has_probes()) prepare_events();
   for (Trap& trap : module.traps) {
     if (!markers_.contains(trap.name)) marker(trap.name, trace::kFirstProbeEvent + probe_count_++);
     trap.function = markers_[trap.name];
   }
-  if (selector_.values().empty()) return;
+  if (planner_.values().empty()) return;
   ModuleFile& file = *module.file;
   const auto prepare_choice = [&](Choice& choice, std::string_view symbol, std::uint64_t address) {
     if (!prepare_function(file, module.ref, choice.info.function, symbol, address)) return;
     choice.hook = protocol::Hook::kGeneral;
-    if (choice.fate == Fate::kReported && selector_.values().has_items() &&
+    if (choice.fate == Fate::kReported && planner_.values().has_items() &&
         !std::exchange(told_of_reported_, true)) {
       write_all(STDOUT_FILENO,
                 "uftrace: -A or -R might not work for binaries with -finstrument-functions\n");

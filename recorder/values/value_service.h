@@ -12,9 +12,9 @@
 #include <string>
 #include <vector>
 
+#include "planner/planner.h"
 #include "protocol/capture.h"
-#include "recorder/planning/catalog.h"
-#include "recorder/planning/selection.h"
+#include "recorder/services/catalog.h"
 #include "recorder/shared_memory.h"
 #include "recorder/values/address_book.h"
 
@@ -22,7 +22,7 @@ namespace mixtrace::recorder {
 
 class ValueService {
  public:
-  ValueService(const Selector& selector, Catalog& catalog, trace::Writer& writer,
+  ValueService(const Planner& planner, Catalog& catalog, trace::Writer& writer,
                const Control& control);
 
   // These two change the catalog, so they need the lock that guards it.
@@ -60,7 +60,7 @@ class ValueService {
   void describe_values(std::string_view bytes, const trace::SpecList& specs,
                        trace::SessionId session, trace::Nanos time, std::string& payload) const;
 
-  const Selector& selector_;
+  const Planner& planner_;
   Catalog& catalog_;
   trace::Writer& writer_;
   const Control& control_;

@@ -1,7 +1,7 @@
 // Prints where the probes expect the arguments of each MPI function.
 #include <cstdio>
 
-#include "protocol/mpi_calls.h"
+#include "probes/mpi/calls.h"
 
 int main() {
   using namespace mixtrace::protocol;

@@ -17,7 +17,7 @@ namespace {
 using protocol::MpiRecord;
 
 constexpr std::size_t kMaxChunkRecords = 8192;
-constexpr std::size_t kMaxColumnSize = kMaxChunkRecords * 16 * kMaxVarintSize;
+constexpr std::size_t kMaxMpiColumnSize = kMaxChunkRecords * 16 * kMaxVarintSize;
 
 // 0 for no handle, which is not a change.
 std::uint64_t encode_handle(std::uint64_t handle, std::uint64_t& previous) {
@@ -27,7 +27,7 @@ std::uint64_t decode_handle(std::uint64_t code, std::uint64_t& previous) {
   return code == 0 ? 0 : previous ^= code - 1;
 }
 
-struct Place {
+struct MpiChunkPlace {
   std::size_t file = 0;
   std::uint64_t offset = 0, size = 0;
   std::uint64_t sequence = 0, count = 0;
@@ -39,14 +39,16 @@ struct TimedRecord {
   MpiRecord record;
 };
 
-bool decode(const std::string& path, const Place& place, std::vector<TimedRecord>& records) {
+bool decode(const std::string& path, const MpiChunkPlace& place,
+            std::vector<TimedRecord>& records) {
   thread_local std::string stored, field_buffer, time_buffer;
   const std::string_view bytes = InputFile(path).read(place.offset, place.size, stored);
   const auto header = parse_header(bytes);
   const auto body = header ? checked_body(*header, bytes) : std::nullopt;
   if (!body) return false;
-  const auto field_column = read_column(*body, ColumnTag::kMpiFields, kMaxColumnSize, field_buffer);
-  const auto time_column = read_column(*body, ColumnTag::kMpiTimes, kMaxColumnSize, time_buffer);
+  const auto field_column =
+      read_column(*body, ColumnTag::kMpiFields, kMaxMpiColumnSize, field_buffer);
+  const auto time_column = read_column(*body, ColumnTag::kMpiTimes, kMaxMpiColumnSize, time_buffer);
   if (!field_column || !time_column) return false;
 
   FieldReader fields(*field_column), times(*time_column);
@@ -71,7 +73,7 @@ bool decode(const std::string& path, const Place& place, std::vector<TimedRecord
 // The definitions of one stream, or the rest of its records.
 struct Cursor {
   StreamId stream{};
-  std::vector<Place> places;
+  std::vector<MpiChunkPlace> places;
   std::size_t next_place = 0;
   std::vector<TimedRecord> records;
   std::size_t next_record = 0;
@@ -84,7 +86,7 @@ struct Cursor {
         return false;
       }
       const std::uint64_t expected = next_place == 0 ? 0 : places[next_place - 1].sequence + 1;
-      const Place& place = places[next_place++];
+      const MpiChunkPlace& place = places[next_place++];
       if (place.sequence != expected) sink.lost(place.first);
       records.clear();
       next_record = 0;
@@ -100,14 +102,14 @@ struct Cursor {
 // Definitions sort first, so that they come before any use at the same instant.
 using Cursors = std::map<std::pair<bool, StreamId>, Cursor>;
 
-void index_file(const std::vector<std::string>& files, std::size_t number, std::size_t stream_count,
-                Cursors& cursors) {
+void index_mpi_file(const std::vector<std::string>& files, std::size_t number,
+                    std::size_t stream_count, Cursors& cursors) {
   const InputFile file(files[number]);
   RecordScanner scanner(file);
   while (const auto header = scanner.next()) {
     const bool activity = header->type == RecordType::kMpiChunk;
     if (!activity && header->type != RecordType::kMpiDefinitions) continue;
-    Place place{.file = number, .offset = scanner.offset(), .size = header->record_size()};
+    MpiChunkPlace place{.file = number, .offset = scanner.offset(), .size = header->record_size()};
     StreamId stream{};
     Nanos duration = 0;
     if (!FieldReader(header->head)(stream, place.sequence, place.count, place.first, duration) ||
@@ -163,7 +165,7 @@ void read_mpi_chunks(const std::string& directory, std::size_t stream_count, Nan
                      MpiSink& sink) {
   std::vector<std::string> files{directory + "/" + kTablesFile};
   Cursors cursors;
-  index_file(files, 0, stream_count, cursors);
+  index_mpi_file(files, 0, stream_count, cursors);
   if (cursors.empty()) return;  // MPI never started.
 
   std::vector<std::uint32_t> segments;
@@ -173,7 +175,7 @@ void read_mpi_chunks(const std::string& directory, std::size_t stream_count, Nan
   std::sort(segments.begin(), segments.end());
   for (const std::uint32_t segment : segments) {
     files.push_back(directory + "/" + segment_name(segment));
-    index_file(files, files.size() - 1, stream_count, cursors);
+    index_mpi_file(files, files.size() - 1, stream_count, cursors);
   }
   if (dropped_until != 0) sink.lost(dropped_until);
 

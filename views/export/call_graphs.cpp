@@ -9,11 +9,11 @@
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
+#include "views/common/caveats.h"
+#include "views/common/escape.h"
+#include "views/common/folded_stacks.h"
+#include "views/common/format.h"
 #include "views/export/dump.h"
-#include "views/export/escape.h"
-#include "views/export/folded_stacks.h"
-#include "views/text/caveats.h"
-#include "views/text/format.h"
 
 namespace mixtrace::views {
 namespace {

@@ -10,11 +10,11 @@
 #include "analysis/function_names.h"
 #include "analysis/value_text.h"
 #include "trace/events.h"
+#include "views/common/escape.h"
+#include "views/common/format.h"
+#include "views/common/steps.h"
 #include "views/export/dump.h"
-#include "views/export/escape.h"
-#include "views/export/steps.h"
 #include "views/export/unique_ids.h"
-#include "views/text/format.h"
 
 namespace mixtrace::views {
 namespace {

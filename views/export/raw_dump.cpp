@@ -9,16 +9,16 @@
 #include <vector>
 
 #include "analysis/value_text.h"
+#include "compat/format/perf_file.h"
+#include "compat/write/uftrace_encoding.h"
 #include "trace/directory.h"
 #include "trace/events.h"
 #include "trace/text_fields.h"
-#include "trace/uftrace/perf_file.h"
 #include "utils/text.h"
+#include "views/common/format.h"
+#include "views/common/steps.h"
 #include "views/export/addresses.h"
 #include "views/export/dump.h"
-#include "views/export/steps.h"
-#include "views/export/uftrace_encoding.h"
-#include "views/text/format.h"
 
 namespace mixtrace::views {
 namespace {

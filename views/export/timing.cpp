@@ -11,14 +11,14 @@
 #include <vector>
 
 #include "analysis/function_names.h"
-#include "analysis/regions/region_log.h"
+#include "probes/regions/region_log.h"
 #include "trace/text_fields.h"
 #include "utils/log.h"
 #include "utils/sorted_spool.h"
 #include "utils/text.h"
+#include "views/common/remarks.h"
+#include "views/common/steps.h"
 #include "views/export/dump.h"
-#include "views/export/steps.h"
-#include "views/text/remarks.h"
 
 namespace mixtrace::views {
 namespace {

@@ -6,20 +6,20 @@
 #include <string>
 #include <vector>
 
-#include "analysis/memory.h"
-#include "analysis/mpi/selected_calls.h"
+#include "analysis/waits/selected_calls.h"
+#include "probes/memory/analysis.h"
+#include "probes/mpi/topic.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
 #include "utils/version.h"
-#include "views/export/escape.h"
+#include "views/common/caveats.h"
+#include "views/common/escape.h"
+#include "views/common/format.h"
+#include "views/export/viewers.h"
 #include "views/html/page_data.h"
 #include "views/html/page_text.h"
-#include "views/text/caveats.h"
-#include "views/text/format.h"
 #include "views/text/job_info.h"
-#include "views/text/mpi_reports.h"
-#include "views/viewers/viewers.h"
 
 namespace mixtrace::views {
 namespace html {

@@ -11,10 +11,10 @@
 #include <span>
 #include <utility>
 
-#include "views/export/escape.h"
-#include "views/text/format.h"
-#include "views/text/mpi_reports.h"
-#include "views/viewers/tracks.h"
+#include "probes/mpi/topic.h"
+#include "views/common/escape.h"
+#include "views/common/format.h"
+#include "views/export/thread_steps.h"
 
 namespace mixtrace::views::html {
 namespace {
@@ -258,7 +258,7 @@ std::string timeline_json(Draft& draft) {
   for (std::size_t index = 0; index < overview.lanes.size(); index++) {
     const analysis::Task& task = *overview.lanes[index].task;
     lanes.add(fmt::format(R"({{"label":{},"rank":{},"first":{},"kinds":{},"slices":{}}})",
-                          json_string(track_label(task), 100), task.rank, task.is_process(),
+                          json_string(thread_label(task), 100), task.rank, task.is_process(),
                           strips_json(overview, overview.lanes[index]), slices[index].json()));
   }
   const std::uint64_t too_short = overview.calls - overview.too_deep - count;

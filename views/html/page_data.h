@@ -14,9 +14,9 @@
 #include "analysis/function_names.h"
 #include "analysis/function_report.h"
 #include "analysis/heavy_paths.h"
-#include "analysis/mpi/waits.h"
 #include "analysis/overview.h"
 #include "analysis/rank_report.h"
+#include "analysis/waits/waits.h"
 #include "views/html/page_listings.h"
 #include "views/html/page_topics.h"
 

@@ -36,10 +36,10 @@ void fold_into(Bin& bin, const Bin& more) {
   bin.latest = more.latest;
 }
 
-class Collector final : public TrackLayout {
+class Collector final : public LaneLayout {
  public:
   Collector(const analysis::Scope& scope, const analysis::Overview& overview)
-      : TrackLayout(scope, kMostRows), overview_(overview) {}
+      : LaneLayout(scope, kMostRows), overview_(overview) {}
 
   void move_to(TopicFindings& findings) {
     for (const Info& info : tracks()) findings.tracks.push_back({info, {}});
@@ -251,7 +251,7 @@ std::string tracks_json(const Draft& draft) {
     if (count++ >= draft.limit(kMostTracks)) continue;
     tracks.add(fmt::format(R"({{"lane":{},"label":{},"inBytes":{},"marks":{},"bins":{}}})",
                            lane_of(track), json_string(track.info.name, 100),
-                           track.info.unit == TrackSink::Unit::kBytes, marks[index].json(),
+                           track.info.unit == LaneSink::Unit::kBytes, marks[index].json(),
                            bins_json(draft, track.bins)));
   }
   return fmt::format(R"({{"count":{},"undrawn":{},"rows":{}}})", count, topics.mark_count - drawn,

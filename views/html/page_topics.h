@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "analysis/overview.h"
-#include "views/topics/track_layout.h"
+#include "views/table/lane_layout.h"
 
 namespace mixtrace::views::html {
 
@@ -31,7 +31,7 @@ struct TopicFindings {
     double least = 0, most = 0, latest = 0;
   };
   struct Track {
-    TrackLayout::Info info;
+    LaneLayout::Info info;
     std::vector<Bin> bins;  // By time.
   };
 

@@ -7,7 +7,7 @@
 namespace mixtrace::views {
 namespace {
 
-struct Api {
+struct LuaApi {
   RuntimeLibrary library{
       "MIXTRACE_LIBLUAJIT", {"libluajit-5.1.so.2", "libluajit-5.1.so"}, "libluajit-5.1-2"};
   MIXTRACE_IMPORT(luaL_newstate);
@@ -162,7 +162,7 @@ class Lua final : public Interpreter {
     return {take_error()};
   }
 
-  const Api api_;
+  const LuaApi api_;
   std::unique_ptr<lua_State, void (*)(lua_State*)> state_;
   lua_State* const lua_;
 };

@@ -57,7 +57,7 @@ std::vector<std::string> library_names() {
   return names;
 }
 
-struct Api {
+struct PythonApi {
   RuntimeLibrary library{"MIXTRACE_LIBPYTHON", library_names(), "libpython3-dev"};
   MIXTRACE_IMPORT(Py_InitializeEx);
   MIXTRACE_IMPORT(Py_FinalizeEx);
@@ -165,7 +165,7 @@ class Python final : public Interpreter {
   // clang-format on
 
   // Outlives every object, also when the constructor throws.
-  struct Runtime : Api {
+  struct Runtime : PythonApi {
     Runtime() { Py_InitializeEx(/*install_signal_handlers=*/0); }
     ~Runtime() { Py_FinalizeEx(); }
   };

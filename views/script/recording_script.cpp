@@ -13,7 +13,7 @@
 #include <vector>
 
 #include "analysis/function_names.h"
-#include "filter/selection.h"
+#include "filter/rule_set.h"
 #include "trace/events.h"
 #include "utils/files.h"
 #include "utils/log.h"

@@ -9,13 +9,13 @@
 
 #include "analysis/timeline.h"
 #include "analysis/value_text.h"
+#include "compat/write/uftrace_encoding.h"
 #include "trace/text_fields.h"
 #include "utils/files.h"
 #include "utils/log.h"
 #include "utils/text.h"
+#include "views/common/steps.h"
 #include "views/export/addresses.h"
-#include "views/export/steps.h"
-#include "views/export/uftrace_encoding.h"
 
 namespace mixtrace::views {
 namespace {

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "analysis/function_report.h"
+#include "views/table/table.h"
 #include "views/text/commands.h"
-#include "views/text/table.h"
 
 namespace mixtrace::views {
 

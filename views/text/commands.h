@@ -12,8 +12,8 @@
 #include "analysis/selection.h"
 #include "trace/reader.h"
 #include "utils/error.h"
-#include "views/text/output.h"
-#include "views/text/row_table.h"
+#include "views/common/output.h"
+#include "views/table/row_table.h"
 
 namespace mixtrace::views {
 

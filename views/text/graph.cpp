@@ -6,18 +6,18 @@
 #include <vector>
 
 #include "analysis/call_tree.h"
-#include "analysis/memory.h"
+#include "probes/memory/analysis.h"
+#include "probes/memory/graphs.h"
+#include "probes/memory/topic.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
-#include "views/text/caveats.h"
+#include "views/common/caveats.h"
+#include "views/common/fields.h"
+#include "views/common/format.h"
 #include "views/text/columns.h"
 #include "views/text/commands.h"
-#include "views/text/fields.h"
-#include "views/text/format.h"
 #include "views/text/task_graph.h"
-#include "views/topics/memory.h"
-#include "views/topics/memory_graphs.h"
 
 namespace mixtrace::views {
 namespace {
@@ -27,7 +27,7 @@ using analysis::Detail;
 using analysis::Statistics;
 using TreeNode = CallTree::Node;
 
-struct Field {
+struct GraphField {
   FieldName id;
   std::string_view header;                                // As wide as the column.
   trace::Nanos (*duration)(const Statistics&) = nullptr;  // Null for the address.
@@ -35,7 +35,7 @@ struct Field {
 };
 
 // clang-format off
-constexpr Field kFields[] = {
+constexpr GraphField kGraphFields[] = {
     {{"total-time", "total"}, "TOTAL TIME", [](auto& calls) { return calls.total; }},
     {{"self-time", "self"}, " SELF TIME", [](auto& calls) { return calls.self; }},
     {{"address", "addr"}, "   ADDRESS  "},
@@ -49,7 +49,7 @@ constexpr Field kFields[] = {
     {{"on-cpu", "cpu-time", false}, "  CPU TIME", [](auto& calls) { return calls.total - calls.off_cpu; }, Detail::kCpuTime},
 };
 // In a tree of allocations, durations are bytes.
-constexpr Field kMemoryFields[] = {
+constexpr GraphField kMemoryFields[] = {
     {{"total-bytes", "total"}, "TOTAL BYTES", [](auto& calls) { return calls.total; }},
     {{"self-bytes", "self"}, " SELF BYTES", [](auto& calls) { return calls.self; }},
 };
@@ -60,7 +60,7 @@ enum class Weight : std::uint8_t { kTime, kBytes };
 class TreePrinter {
  public:
   TreePrinter(const analysis::Scope& scope, analysis::FunctionNames& names, const CallTree& tree,
-              const std::vector<Field>& fields, bool srcline, Output& out,
+              const std::vector<GraphField>& fields, bool srcline, Output& out,
               Weight weight = Weight::kTime)
       : scope_(scope),
         names_(names),
@@ -128,7 +128,7 @@ class TreePrinter {
   void print_header() {
     out_.write("========== FUNCTION CALL GRAPH ==========\n");
     if (fields_.empty()) return;
-    for (const Field& field : fields_) {
+    for (const GraphField& field : fields_) {
       out_.write(&field == &fields_.front() ? "# " : "  ");
       out_.write(field.header);
     }
@@ -140,7 +140,7 @@ class TreePrinter {
   void print_fields(const TreeNode* node) {
     if (fields_.empty()) return;
     char* to = out_.reserve((fields_.size() + 1) * (kLongestNumber + 2));
-    for (const Field& field : fields_) {
+    for (const GraphField& field : fields_) {
       to = put_blanks(to, 2);
       if (node == nullptr) {
         to = put_blanks(to, field.header.size());
@@ -196,7 +196,7 @@ class TreePrinter {
   analysis::FunctionNames& names_;
   const CallTree& tree_;
   const trace::Session& session_;
-  const std::vector<Field>& fields_;
+  const std::vector<GraphField>& fields_;
   const bool srcline_;
   Output& out_;
   const Weight weight_;
@@ -216,10 +216,10 @@ void print_not_found(const GraphConfig& config, Output& out) {
 }  // namespace
 
 std::vector<GraphColumn> graph_columns(const std::optional<std::string>& fields) {
-  const std::vector<Field> chosen = choose_fields(kFields, fields, "total");
+  const std::vector<GraphField> chosen = choose_fields(kGraphFields, fields, "total");
   std::vector<GraphColumn> columns;
-  for (const Field& field : kFields) {
-    const auto is_it = [&](const Field& other) { return other.header == field.header; };
+  for (const GraphField& field : kGraphFields) {
+    const auto is_it = [&](const GraphField& other) { return other.header == field.header; };
     columns.push_back({field.header, field.duration, field.detail,
                        std::any_of(chosen.begin(), chosen.end(), is_it)});
   }
@@ -229,9 +229,9 @@ std::vector<GraphColumn> graph_columns(const std::optional<std::string>& fields)
 void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) {
   if (config.by_task) return task_graph(reader, config, out);
 
-  const std::vector<Field> fields = choose_fields(kFields, config.fields, "total");
+  const std::vector<GraphField> fields = choose_fields(kGraphFields, config.fields, "total");
   Detail detail = Detail::kSums;
-  for (const Field& field : fields) detail = std::max(detail, field.detail);
+  for (const GraphField& field : fields) detail = std::max(detail, field.detail);
 
   const analysis::Scope scope(reader, config.selection, config.function);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
@@ -248,7 +248,7 @@ void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) 
 }
 
 void graph_memory(const trace::Reader& reader, const GraphConfig& config, Output& out) {
-  const std::vector<Field> fields = choose_fields(kMemoryFields, config.fields, "total");
+  const std::vector<GraphField> fields = choose_fields(kMemoryFields, config.fields, "total");
   require_memory(reader, config.selection);
   const analysis::Scope scope(reader, config.selection, config.function);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());

@@ -6,9 +6,9 @@
 
 #include "analysis/tasks.h"
 #include "utils/text.h"
-#include "views/text/caveats.h"
+#include "views/common/caveats.h"
+#include "views/common/format.h"
 #include "views/text/commands.h"
-#include "views/text/format.h"
 #include "views/text/job_info.h"
 #include "views/text/overhead.h"
 

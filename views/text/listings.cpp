@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <map>
 
+#include "compat/read/symbol_files.h"
 #include "symbols/function_table.h"
 #include "symbols/stored_symbol.h"
 #include "trace/directory.h"
-#include "trace/uftrace/symbol_files.h"
 #include "utils/error.h"
 #include "utils/log.h"
 #include "utils/text.h"
-#include "views/text/caveats.h"
+#include "views/common/caveats.h"
 
 namespace mixtrace::views {
 namespace {

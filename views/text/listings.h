@@ -6,7 +6,7 @@
 
 #include "symbols/demangle.h"
 #include "trace/reader.h"
-#include "views/text/output.h"
+#include "views/common/output.h"
 
 namespace mixtrace::views {
 

@@ -8,7 +8,7 @@
 
 #include "trace/text_fields.h"
 #include "utils/text.h"
-#include "views/text/format.h"
+#include "views/common/format.h"
 
 namespace mixtrace::views {
 namespace {
@@ -19,7 +19,7 @@ constexpr std::size_t kMostRows = 12;
 constexpr double kEnoughShare = 0.9;
 constexpr Nanos kNegligible = 1'000'000;
 
-struct Row {
+struct CostRow {
   std::string name;
   std::uint64_t calls = 0;
   Nanos time = 0;
@@ -46,20 +46,20 @@ void add_once(std::vector<std::string>& items, std::string_view item) {
 }
 
 // Ranks, overloads and the instances of a template each have entries of their own.
-std::vector<Row> costliest_rows(const trace::Overhead& overhead) {
-  std::map<std::string, Row> by_name;
+std::vector<CostRow> costliest_rows(const trace::Overhead& overhead) {
+  std::map<std::string, CostRow> by_name;
   for (const trace::CostlyFunction& function : overhead.costliest) {
-    Row& row = by_name.try_emplace(function.name, Row{function.name}).first->second;
+    CostRow& row = by_name.try_emplace(function.name, CostRow{function.name}).first->second;
     row.calls += function.calls;
     row.time += function.time;
     for (std::string_view rest = function.unpatch; !rest.empty();)
       add_once(row.items, trace::take_until(rest, ';'));
   }
-  std::vector<Row> rows;
+  std::vector<CostRow> rows;
   rows.reserve(by_name.size());
   for (auto& [name, row] : by_name) rows.push_back(std::move(row));
   std::stable_sort(rows.begin(), rows.end(),
-                   [](const Row& a, const Row& b) { return a.time > b.time; });
+                   [](const CostRow& a, const CostRow& b) { return a.time > b.time; });
   std::size_t count = 0;
   for (Nanos sum = 0;
        count < std::min(rows.size(), kMostRows) && share(sum, overhead.in_hooks) < kEnoughShare;) {
@@ -70,13 +70,13 @@ std::vector<Row> costliest_rows(const trace::Overhead& overhead) {
 }
 
 std::string describe_functions(const trace::Overhead& overhead) {
-  const std::vector<Row> rows = costliest_rows(overhead);
+  const std::vector<CostRow> rows = costliest_rows(overhead);
   if (overhead.in_hooks < kNegligible || rows.empty()) return {};
   std::string text =
       fmt::format("#\n# {:>10}  {:>5}  {:>15}  Function\n", "Hook time", "Share", "Calls");
   std::vector<std::string> items;
   Nanos removable = 0;
-  for (const Row& row : rows) {
+  for (const CostRow& row : rows) {
     text += fmt::format("# {}  {:4.0f}%  {:>15}  {}\n", duration_text(row.time, /*colour=*/false),
                         100 * share(row.time, overhead.in_hooks), roughly(row.calls),
                         printable(row.name));

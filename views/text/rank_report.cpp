@@ -6,11 +6,11 @@
 
 #include "analysis/rank_report.h"
 #include "utils/parallel.h"
-#include "views/text/caveats.h"
-#include "views/text/fields.h"
-#include "views/text/format.h"
-#include "views/text/table_diff.h"
-#include "views/text/table_keys.h"
+#include "views/common/caveats.h"
+#include "views/common/fields.h"
+#include "views/common/format.h"
+#include "views/table/table_diff.h"
+#include "views/table/table_keys.h"
 
 namespace mixtrace::views {
 namespace {

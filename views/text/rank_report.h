@@ -1,8 +1,8 @@
 // report --ranks: each function's time, compared across the ranks of an MPI job.
 #pragma once
 
+#include "views/table/comparison.h"
 #include "views/text/commands.h"
-#include "views/text/comparison.h"
 
 namespace mixtrace::views {
 

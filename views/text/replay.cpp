@@ -11,11 +11,11 @@
 
 #include "analysis/timeline.h"
 #include "utils/progress.h"
-#include "views/export/steps.h"
-#include "views/text/caveats.h"
+#include "views/common/caveats.h"
+#include "views/common/format.h"
+#include "views/common/remarks.h"
+#include "views/common/steps.h"
 #include "views/text/commands.h"
-#include "views/text/format.h"
-#include "views/text/remarks.h"
 #include "views/text/replay_columns.h"
 #include "views/text/replay_labels.h"
 

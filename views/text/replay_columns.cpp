@@ -10,8 +10,8 @@
 #include "trace/events.h"
 #include "utils/files.h"
 #include "utils/text.h"
-#include "views/text/fields.h"
-#include "views/text/format.h"
+#include "views/common/fields.h"
+#include "views/common/format.h"
 
 namespace mixtrace::views {
 namespace {
@@ -19,14 +19,14 @@ namespace {
 using analysis::Step;
 using Kind = ReplayColumns::Kind;
 
-struct Field {
+struct ReplayField {
   FieldName id;
   std::string_view header;  // As wide as the column.
   Kind kind;
 };
 
 // In the order of Kind.
-constexpr Field kFields[] = {
+constexpr ReplayField kReplayFields[] = {
     {{"duration"}, " DURATION ", Kind::kDuration},
     {{"rank"}, " RANK", Kind::kRank},
     {{"tid"}, "   TID   ", Kind::kTid},
@@ -38,7 +38,9 @@ constexpr Field kFields[] = {
     {{"module"}, "     MODULE NAME", Kind::kModule},
 };
 
-constexpr std::string_view header_of(Kind kind) { return kFields[static_cast<int>(kind)].header; }
+constexpr std::string_view header_of(Kind kind) {
+  return kReplayFields[static_cast<int>(kind)].header;
+}
 
 std::string module_cell(std::string_view name) {
   return fmt::format("{:>16.16}", printable(name.empty() ? "[unknown]" : name));
@@ -58,7 +60,8 @@ std::vector<Kind> ReplayColumns::choose(const std::optional<std::string>& option
     if (option) defaults += is_elapsed ? ",elapsed" : ",time";
     if (!option) kinds.push_back(is_elapsed ? Kind::kElapsed : Kind::kTime);
   }
-  for (const Field& field : choose_fields(kFields, option, defaults)) kinds.push_back(field.kind);
+  for (const ReplayField& field : choose_fields(kReplayFields, option, defaults))
+    kinds.push_back(field.kind);
   if (!is_job && !names_field(option, "rank")) std::erase(kinds, Kind::kRank);
   return kinds;
 }

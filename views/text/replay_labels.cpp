@@ -3,7 +3,7 @@
 #include "analysis/value_text.h"
 #include "trace/events.h"
 #include "utils/text.h"
-#include "views/text/format.h"
+#include "views/common/format.h"
 
 namespace mixtrace::views {
 

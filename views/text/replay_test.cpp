@@ -3,8 +3,8 @@
 
 #include <csignal>
 
+#include "views/common/format.h"
 #include "views/testing/view_fixture.h"
-#include "views/text/format.h"
 
 namespace mixtrace::views {
 namespace {

@@ -8,14 +8,14 @@
 #include "analysis/task_report.h"
 #include "utils/log.h"
 #include "utils/parallel.h"
-#include "views/text/caveats.h"
+#include "views/common/caveats.h"
+#include "views/common/fields.h"
+#include "views/common/format.h"
+#include "views/table/table.h"
 #include "views/text/columns.h"
 #include "views/text/commands.h"
-#include "views/text/fields.h"
-#include "views/text/format.h"
 #include "views/text/rank_report.h"
 #include "views/text/report_diff.h"
-#include "views/text/table.h"
 
 namespace mixtrace::views {
 namespace {
@@ -26,7 +26,7 @@ using analysis::TaskRow;
 using FunctionRow = ReportRow;
 
 template <typename Row>
-struct Field {
+struct ReportField {
   FieldName id;
   Column column;
   Cell (*value)(const Row&) = nullptr;  // Null stands for the row's name, as a sort key.
@@ -60,7 +60,7 @@ Cell cpu_list(const FunctionRow& row) {
 }
 
 // clang-format off
-constexpr Field<FunctionRow> kFunctionFields[] = {
+constexpr ReportField<FunctionRow> kFunctionFields[] = {
     {{"total"}, {"Total time"},
      [](auto& row) { return Cell{row.total_time()}; }},
     {{"total-avg"}, {"Total avg"},
@@ -105,7 +105,7 @@ constexpr Field<FunctionRow> kFunctionFields[] = {
      [](auto& row) { return Cell{row.cpu_time()}; }, Detail::kCpuTime},
 };
 
-constexpr Field<TaskRow> kTaskFields[] = {
+constexpr ReportField<TaskRow> kTaskFields[] = {
     {{"total"}, {"Total time"},
      [](auto& row) { return Cell{row.in_calls}; }},
     {{"self"}, {"Self time"},
@@ -127,8 +127,8 @@ std::string_view name_of(const TaskRow& row) { return row.task->name; }
 // What the options come to.
 template <typename Row>
 struct Plan {
-  std::vector<Field<Row>> fields;
-  std::vector<Field<Row>> sort_keys;
+  std::vector<ReportField<Row>> fields;
+  std::vector<ReportField<Row>> sort_keys;
 };
 
 template <typename Row>
@@ -138,33 +138,35 @@ bool has_field(const Plan<Row>& plan, std::string_view name) {
 
 // A program cannot read the note on standard error, so JSON says in each row what is an estimate.
 template <typename Row, std::size_t kCount>
-void add_sampled_to_json(const Field<Row> (&table)[kCount], TableFormat format, Plan<Row>& plan) {
+void add_sampled_to_json(const ReportField<Row> (&table)[kCount], TableFormat format,
+                         Plan<Row>& plan) {
   if (format != TableFormat::kJson || has_field(plan, "sampled")) return;
   plan.fields.push_back(choose_fields(table, "sampled", "").front());
 }
 
 // A word that is no field is tried with `prefix`, which makes "max" mean "self-max".
 template <typename Row, std::size_t kCount>
-std::vector<Field<Row>> choose_sort_keys(const Field<Row> (&table)[kCount],
-                                         const std::vector<std::string>& options,
-                                         std::string_view name_key, const std::string& prefix) {
+std::vector<ReportField<Row>> choose_sort_keys(const ReportField<Row> (&table)[kCount],
+                                               const std::vector<std::string>& options,
+                                               std::string_view name_key,
+                                               const std::string& prefix) {
   std::string list;
   for (const std::string& option : options) (list += option) += ',';
   std::vector<std::string> words = split_words(list);
   if (words.empty()) words.emplace_back(prefix.empty() ? "total" : "avg");
 
-  std::vector<Field<Row>> keys;
+  std::vector<ReportField<Row>> keys;
   for (const std::string& word : words) {
-    const auto field = std::find_if(table, table + kCount, [&](const Field<Row>& candidate) {
+    const auto field = std::find_if(table, table + kCount, [&](const ReportField<Row>& candidate) {
       const FieldName& id = candidate.id;
       return id.name == word || id.alias == word || id.name == prefix + word;
     });
     if (field == table + kCount && word != name_key) {
       std::string remedy = "use " + std::string(name_key) + " or some of";
-      for (const Field<Row>& valid : table) (remedy += ' ') += valid.id.name;
+      for (const ReportField<Row>& valid : table) (remedy += ' ') += valid.id.name;
       throw SortKeyError("bad value for -s", "there is no sort key '" + word + "'", remedy);
     }
-    keys.push_back(word == name_key ? Field<Row>{} : *field);
+    keys.push_back(word == name_key ? ReportField<Row>{} : *field);
   }
   return keys;
 }
@@ -190,9 +192,9 @@ Plan<TaskRow> plan_task_report(const ReportConfig& config) {
 }
 
 template <typename Row>
-void sort_rows(std::vector<Row>& rows, const std::vector<Field<Row>>& keys) {
+void sort_rows(std::vector<Row>& rows, const std::vector<ReportField<Row>>& keys) {
   std::stable_sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) {
-    for (const Field<Row>& key : keys) {
+    for (const ReportField<Row>& key : keys) {
       const std::partial_ordering order =
           key.value == nullptr ? name_of(b) <=> name_of(a) : key.value(a) <=> key.value(b);
       if (std::is_neq(order)) return std::is_lt(order) == key.ascending;
@@ -215,12 +217,13 @@ template <typename Row, typename SourceOf>
 void print_json(const std::vector<Row>& rows, const Plan<Row>& plan, bool has_source,
                 const SourceOf& source_of, Output& out) {
   std::vector<RowTable::Column> columns{{std::is_same_v<Row, TaskRow> ? "task" : "function"}};
-  for (const Field<Row>& field : plan.fields) columns.push_back({json_key(field.id, field.column)});
+  for (const ReportField<Row>& field : plan.fields)
+    columns.push_back({json_key(field.id, field.column)});
   if (has_source) columns.push_back({"source"});
   RowTable table(std::move(columns));
   for (const Row& row : rows) {
     std::vector<RowTable::Value> values{std::string(name_of(row))};
-    for (const Field<Row>& field : plan.fields) {
+    for (const ReportField<Row>& field : plan.fields) {
       values.push_back(value_of(field.column, field.value(row)));
     }
     if (has_source) values.emplace_back(source_of(row));
@@ -236,7 +239,7 @@ void print_rows(std::vector<Row> rows, const Plan<Row>& plan, TableFormat format
   if (format == TableFormat::kJson)
     return print_json(rows, plan, layout.has_source, source_of, out);
   layout.csv = format == TableFormat::kCsv;
-  for (const Field<Row>& field : plan.fields) {
+  for (const ReportField<Row>& field : plan.fields) {
     Column& column = layout.columns.emplace_back(field.column);
     if (column.format != Column::kCpuMask && column.format != Column::kCpuList) continue;
     for (const Row& row : rows) column.width = std::max(column.width, field.value(row).text.size());
@@ -245,7 +248,7 @@ void print_rows(std::vector<Row> rows, const Plan<Row>& plan, TableFormat format
   std::vector<Cell> cells;
   for (const Row& row : rows) {
     cells.clear();
-    for (const Field<Row>& field : plan.fields) cells.push_back(field.value(row));
+    for (const ReportField<Row>& field : plan.fields) cells.push_back(field.value(row));
     print_table_row(layout, cells, name_of(row), source_of(row), out);
   }
 }
@@ -314,7 +317,7 @@ std::vector<ReportRow> report_rows(const analysis::Scope& scope, analysis::Funct
 
 ReportColumns report_columns(const ReportConfig& config) {
   const Plan<FunctionRow> plan = plan_function_report(config);
-  const auto place_of = [](const Field<FunctionRow>& field) -> std::size_t {
+  const auto place_of = [](const ReportField<FunctionRow>& field) -> std::size_t {
     return std::find_if(std::begin(kFunctionFields), std::end(kFunctionFields),
                         [&](const auto& each) { return each.id.name == field.id.name; }) -
            std::begin(kFunctionFields);

@@ -7,8 +7,8 @@
 #include <map>
 
 #include "utils/text.h"
-#include "views/text/fields.h"
-#include "views/text/format.h"
+#include "views/common/fields.h"
+#include "views/common/format.h"
 #include "views/text/rank_report.h"
 #include "views/text/task_diff.h"
 
@@ -33,18 +33,18 @@ struct Pair {
   }
 };
 
-struct Row {
+struct DiffRow {
   std::string name, source;
   std::vector<Pair> pairs;  // Like FunctionCells::Row::cells.
   bool is_in_base = false;
 };
 
 // Those of the base by name, then those that only the other has: the order of ties in uftrace.
-std::vector<Row> join(const FunctionCells& base, const FunctionCells& other) {
-  std::map<std::string_view, Row> by_name;
+std::vector<DiffRow> join(const FunctionCells& base, const FunctionCells& other) {
+  std::map<std::string_view, DiffRow> by_name;
   for (const FunctionCells* side : {&base, &other}) {
     for (const FunctionCells::Row& from : side->rows) {
-      Row& row = by_name[from.name];
+      DiffRow& row = by_name[from.name];
       row.name = from.name;
       row.is_in_base |= side == &base;
       if (row.source.empty()) row.source = from.source;
@@ -54,10 +54,11 @@ std::vector<Row> join(const FunctionCells& base, const FunctionCells& other) {
       }
     }
   }
-  std::vector<Row> rows;
+  std::vector<DiffRow> rows;
   rows.reserve(by_name.size());
   for (auto& [name, row] : by_name) rows.push_back(std::move(row));
-  std::stable_partition(rows.begin(), rows.end(), [](const Row& row) { return row.is_in_base; });
+  std::stable_partition(rows.begin(), rows.end(),
+                        [](const DiffRow& row) { return row.is_in_base; });
   return rows;
 }
 
@@ -73,8 +74,8 @@ double sort_value(const Pair& pair, const Column& column, const DiffPolicy& poli
   return policy.by_magnitude ? std::abs(change) : change;
 }
 
-void sort_rows(std::vector<Row>& rows, const FunctionCells& cells, const DiffPolicy& policy) {
-  std::stable_sort(rows.begin(), rows.end(), [&](const Row& a, const Row& b) {
+void sort_rows(std::vector<DiffRow>& rows, const FunctionCells& cells, const DiffPolicy& policy) {
+  std::stable_sort(rows.begin(), rows.end(), [&](const DiffRow& a, const DiffRow& b) {
     std::size_t index = cells.fields.size();
     for (const Field& key : cells.sort_keys) {
       if (key.key.empty()) return a.name < b.name;
@@ -196,14 +197,14 @@ class TextPrinter {
   Output& out_;
 };
 
-void print_text(const std::vector<Row>& rows, const std::vector<Field>& fields,
+void print_text(const std::vector<DiffRow>& rows, const std::vector<Field>& fields,
                 const std::vector<std::size_t>& shown, const ReportConfig& config, Output& out) {
   TextPrinter printer(config.diff, out);
   std::vector<Column> columns;
   columns.reserve(shown.size());
   for (const std::size_t i : shown) columns.push_back(fields[i].column);
   printer.print_header(columns, config.srcline);
-  for (const Row& row : rows) {
+  for (const DiffRow& row : rows) {
     for (const std::size_t i : shown) printer.print_cell(fields[i].column, row.pairs[i]);
     const bool has_source = config.srcline && !row.source.empty();
     out.write(
@@ -213,7 +214,7 @@ void print_text(const std::vector<Row>& rows, const std::vector<Field>& fields,
 }
 
 // For programs, every field has both sides and their difference.
-void print_data(const std::vector<Row>& rows, const std::vector<Field>& fields,
+void print_data(const std::vector<DiffRow>& rows, const std::vector<Field>& fields,
                 const std::vector<std::size_t>& shown, const ReportConfig& config, Output& out) {
   std::vector<RowTable::Column> columns{{"function"}};
   for (const std::size_t i : shown) {
@@ -221,7 +222,7 @@ void print_data(const std::vector<Row>& rows, const std::vector<Field>& fields,
   }
   if (config.srcline) columns.push_back({"source"});
   RowTable table(std::move(columns));
-  for (const Row& row : rows) {
+  for (const DiffRow& row : rows) {
     std::vector<RowTable::Value> values{row.name};
     for (const std::size_t i : shown) {
       const Column& column = fields[i].column;
@@ -248,7 +249,7 @@ void report_diff(const Comparison& traces, const ReportConfig& config, Output& o
   const FunctionCells base_cells = function_cells(traces.base(), config);
   const FunctionCells other_cells = function_cells(traces.other(), config);
   const std::vector<std::size_t> shown = comparable_fields(base_cells.fields, config);
-  std::vector<Row> rows = join(base_cells, other_cells);
+  std::vector<DiffRow> rows = join(base_cells, other_cells);
   sort_rows(rows, base_cells, config.diff);
 
   traces.print_header(config.format, out);

@@ -5,10 +5,10 @@
 #include <vector>
 
 #include "analysis/scope.h"
-#include "views/text/caveats.h"
+#include "views/common/caveats.h"
+#include "views/table/comparison.h"
+#include "views/table/table.h"
 #include "views/text/commands.h"
-#include "views/text/comparison.h"
-#include "views/text/table.h"
 
 namespace mixtrace::views {
 

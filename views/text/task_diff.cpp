@@ -7,8 +7,8 @@
 
 #include "analysis/task_report.h"
 #include "utils/parallel.h"
-#include "views/text/table_diff.h"
-#include "views/text/table_keys.h"
+#include "views/table/table_diff.h"
+#include "views/table/table_keys.h"
 
 namespace mixtrace::views {
 namespace {

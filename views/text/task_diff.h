@@ -1,7 +1,7 @@
 // report --task --diff
 #pragma once
 
-#include "views/text/comparison.h"
+#include "views/table/comparison.h"
 
 namespace mixtrace::views {
 

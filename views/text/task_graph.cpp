@@ -11,22 +11,22 @@
 #include "analysis/task_report.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
-#include "views/text/caveats.h"
-#include "views/text/fields.h"
-#include "views/text/format.h"
+#include "views/common/caveats.h"
+#include "views/common/fields.h"
+#include "views/common/format.h"
 
 namespace mixtrace::views {
 namespace {
 
 using analysis::TaskRow;
 
-struct Field {
+struct TaskField {
   FieldName id;
   std::string_view header;  // As wide as the column.
   std::string (*text)(const TaskRow&, bool colour);
 };
 
-constexpr Field kFields[] = {
+constexpr TaskField kTaskGraphFields[] = {
     {{"total-time", "total"},
      "TOTAL TIME",
      [](const TaskRow& row, bool colour) { return duration_text(row.lifetime, colour); }},
@@ -40,18 +40,18 @@ constexpr Field kFields[] = {
      [](const TaskRow& row, bool /*colour*/) { return fmt::format("[{:7}]", row.task->tid); }},
 };
 
-struct Node {
+struct TaskNode {
   const TaskRow* row = nullptr;
   std::vector<std::size_t> children;
 };
 
 // The first node stands for no task: its children are those without a traced parent.
-std::vector<Node> arrange(const trace::Reader& reader, std::vector<TaskRow>& rows,
-                          trace::Nanos min_lifetime) {
+std::vector<TaskNode> arrange(const trace::Reader& reader, std::vector<TaskRow>& rows,
+                              trace::Nanos min_lifetime) {
   std::stable_sort(rows.begin(), rows.end(), [](const TaskRow& a, const TaskRow& b) {
     return a.task->start < b.task->start;
   });
-  std::vector<Node> nodes(1);
+  std::vector<TaskNode> nodes(1);
   // The latest with each rank and id.
   std::map<std::pair<std::int32_t, std::int32_t>, std::size_t> processes;
   for (const TaskRow& row : rows) {
@@ -68,7 +68,7 @@ std::vector<Node> arrange(const trace::Reader& reader, std::vector<TaskRow>& row
   // uftrace lists siblings as task.txt does, which need not be the order in which they were
   // created.
   if (!reader.metadata().elapsed_origin) return nodes;
-  for (Node& node : nodes) {
+  for (TaskNode& node : nodes) {
     std::stable_sort(node.children.begin(), node.children.end(), [&](std::size_t a, std::size_t b) {
       return nodes[a].row->task->streams.front() < nodes[b].row->task->streams.front();
     });
@@ -77,9 +77,9 @@ std::vector<Node> arrange(const trace::Reader& reader, std::vector<TaskRow>& row
 }
 
 // The fields are blank without a task.
-void print_row(const std::vector<Field>& fields, const TaskRow* row, const std::string& lines,
+void print_row(const std::vector<TaskField>& fields, const TaskRow* row, const std::string& lines,
                Output& out) {
-  for (const Field& field : fields) {
+  for (const TaskField& field : fields) {
     out.write("  ");
     out.write(row != nullptr ? field.text(*row, out.colour())
                              : std::string(field.header.size(), ' '));
@@ -88,10 +88,10 @@ void print_row(const std::vector<Field>& fields, const TaskRow* row, const std::
                         row != nullptr ? printable(row->task->name) : ""));
 }
 
-void print_family(const std::vector<Node>& nodes, const Node& root,
-                  const std::vector<Field>& fields, Output& out) {
+void print_family(const std::vector<TaskNode>& nodes, const TaskNode& root,
+                  const std::vector<TaskField>& fields, Output& out) {
   struct Level {
-    const Node* parent;
+    const TaskNode* parent;
     std::size_t next_child;
     std::size_t indent_size;
   };
@@ -107,7 +107,7 @@ void print_family(const std::vector<Node>& nodes, const Node& root,
       continue;
     }
     const std::size_t place = level.next_child++;
-    const Node& node = nodes[siblings[place]];
+    const TaskNode& node = nodes[siblings[place]];
     indent.resize(level.indent_size);
     if (node.row->task->is_process()) {
       print_row(fields, nullptr, indent + " |    ", out);
@@ -126,18 +126,18 @@ void print_family(const std::vector<Node>& nodes, const Node& root,
 }  // namespace
 
 void task_graph(const trace::Reader& reader, const GraphConfig& config, Output& out) {
-  const std::vector<Field> fields = choose_fields(kFields, config.fields, "all");
+  const std::vector<TaskField> fields = choose_fields(kTaskGraphFields, config.fields, "all");
   // This view is about tasks, not calls: -t judges their lifetimes.
   const analysis::Scope scope(reader, {.tids = config.selection.tids,
                                        .range = config.selection.range,
                                        .samples = config.selection.samples});
   std::vector<TaskRow> rows = analysis::report_tasks(scope, usable_cpus());
-  const std::vector<Node> nodes =
+  const std::vector<TaskNode> nodes =
       arrange(reader, rows,
               std::max<trace::Nanos>(config.selection.min_duration, scope.has_range() ? 1 : 0));
 
   out.write("========== TASK GRAPH ==========\n");
-  for (const Field& field : fields) {
+  for (const TaskField& field : fields) {
     out.write(fmt::format("{} {}", &field == &fields.front() ? '#' : ' ', field.header));
   }
   if (!fields.empty()) out.write("   TASK NAME\n");

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "trace/reader.h"
+#include "views/common/output.h"
 #include "views/text/commands.h"
-#include "views/text/output.h"
 
 namespace mixtrace::views {
 

@@ -10,7 +10,7 @@
 #include "analysis/line_profile.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
-#include "views/topics/joined.h"
+#include "views/table/joined.h"
 
 namespace mixtrace::views {
 namespace {

@@ -1,7 +1,7 @@
 // `report --lines`.
 #pragma once
 
-#include "views/topics/topic.h"
+#include "views/table/topic.h"
 
 namespace mixtrace::views {
 

@@ -4,8 +4,8 @@
 
 #include "trace/test_support.h"
 #include "views/source/listing.h"
+#include "views/table/topic_text.h"
 #include "views/testing/view_fixture.h"
-#include "views/topics/topic_text.h"
 
 namespace mixtrace::views {
 namespace {

@@ -7,12 +7,12 @@
 #include <functional>
 #include <utility>
 
+#include "probes/mpi/topic.h"
 #include "symbols/stored_symbol.h"
 #include "trace/text_fields.h"
 #include "utils/log.h"
 #include "utils/progress.h"
 #include "utils/text.h"
-#include "views/text/mpi_reports.h"
 #include "views/topics/lines.h"
 #include "views/tui/bars.h"
 #include "views/tui/dialogs.h"

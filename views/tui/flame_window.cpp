@@ -5,13 +5,11 @@
 #include <cmath>
 #include <utility>
 
-#include "views/text/format.h"
+#include "views/common/format.h"
 #include "views/tui/windows.h"
 
 namespace mixtrace::views::tui {
 namespace {
-
-constexpr Node kRoot = CallTree::kRoot;
 
 class FlameWindow : public Window {
  public:
@@ -25,7 +23,8 @@ class FlameWindow : public Window {
   std::string header() override {
     const analysis::Statistics& calls = tree_[cursor_].statistics;
     return fmt::format("  FLAME GRAPH : {} {:5.1f}%  ({}) {}", duration_text(calls.total, false),
-                       100 * share_of(calls.total, total(kRoot)), calls.calls, name(cursor_));
+                       100 * share_of(calls.total, total(CallTree::kRoot)), calls.calls,
+                       name(cursor_));
   }
 
   std::vector<Line> body(Size size, Search& search) override {
@@ -49,7 +48,7 @@ class FlameWindow : public Window {
   Position position() override { return {top_, depth_of(cursor_), levels_.size()}; }
 
   void press(const Key& key) override {
-    const Node parent = cursor_ == kRoot ? kRoot : tree_[cursor_].parent;
+    const Node parent = cursor_ == CallTree::kRoot ? CallTree::kRoot : tree_[cursor_].parent;
     switch (key.code) {
       case Key::kUp:
       case Key::kWheelUp:
@@ -70,13 +69,13 @@ class FlameWindow : public Window {
       case 'p':
         return step_among(callees(parent), key.code == 'n');
       case Key::kEnter:
-        zoom_ = zoom_ == cursor_ ? kRoot : cursor_;
+        zoom_ = zoom_ == cursor_ ? CallTree::kRoot : cursor_;
         return;
       case Key::kBackspace:
-        if (zoom_ != kRoot) zoom_ = tree_[zoom_].parent;
+        if (zoom_ != CallTree::kRoot) zoom_ = tree_[zoom_].parent;
         return;
       case Key::kHome:
-        cursor_ = zoom_ = kRoot;
+        cursor_ = zoom_ = CallTree::kRoot;
         return;
       case Key::kEnd:
         while (!callees(cursor_).empty()) press({Key::kDown});
@@ -89,12 +88,12 @@ class FlameWindow : public Window {
   }
 
   std::optional<FunctionId> function() override {
-    return cursor_ == kRoot ? std::nullopt : std::optional(tree_[cursor_].function);
+    return cursor_ == CallTree::kRoot ? std::nullopt : std::optional(tree_[cursor_].function);
   }
   Path path() override { return path_of(recording_, tree_, cursor_); }
 
   void reveal(const Path& path) override {
-    cursor_ = kRoot;
+    cursor_ = CallTree::kRoot;
     for (const std::string& step : path) {
       const std::optional<Node> child = child_named(recording_, tree_, cursor_, step);
       if (!child) break;
@@ -111,7 +110,7 @@ class FlameWindow : public Window {
         find_node(tree_, cursor_, forward, [&](Node node) { return is_match(node, search); });
     if (found) {
       cursor_ = *found;
-      zoom_ = kRoot;
+      zoom_ = CallTree::kRoot;
     }
     return found.has_value();
   }
@@ -125,18 +124,18 @@ class FlameWindow : public Window {
 
   Nanos total(Node node) const { return tree_[node].statistics.total; }
   bool is_match(Node node, Search& search) const {
-    return node != kRoot && search.matches(tree_[node].function);
+    return node != CallTree::kRoot && search.matches(tree_[node].function);
   }
 
   std::string name(Node node) {
-    if (node == kRoot) return program_name(recording_, program_);
+    if (node == CallTree::kRoot) return program_name(recording_, program_);
     const FunctionId id = tree_[node].function;
     return recording_.name(id) + (recording_.is_python(id) ? " [py]" : "");
   }
 
   std::size_t depth_of(Node node) const {
     std::size_t depth = 0;
-    for (; node != kRoot; node = tree_[node].parent) depth++;
+    for (; node != CallTree::kRoot; node = tree_[node].parent) depth++;
     return depth;
   }
 
@@ -189,8 +188,8 @@ class FlameWindow : public Window {
   }
 
   Span draw(const Frame& frame, std::size_t shade, Search& search) {
-    const Style kind =
-        frame.node == kRoot ? Style::kPlain : recording_.style(tree_[frame.node].function);
+    const Style kind = frame.node == CallTree::kRoot ? Style::kPlain
+                                                     : recording_.style(tree_[frame.node].function);
     const auto shaded = [&](Style first, std::size_t shades) {
       return static_cast<Style>(static_cast<std::size_t>(first) + shade % shades);
     };
@@ -232,8 +231,8 @@ class FlameWindow : public Window {
   const bool colour_;
   const std::shared_ptr<const CallTree> owner_;
   const CallTree& tree_;
-  Node zoom_ = kRoot;  // Fills the width, as its callers do.
-  Node cursor_ = kRoot;
+  Node zoom_ = CallTree::kRoot;  // Fills the width, as its callers do.
+  Node cursor_ = CallTree::kRoot;
   std::size_t width_ = 0, top_ = 0;
   std::vector<std::vector<Frame>> levels_;
 };

@@ -13,7 +13,7 @@ namespace {
 constexpr std::uint32_t kContext = 5;
 constexpr std::size_t kTimesWidth = 20;
 constexpr std::size_t kScrollStep = 16;
-constexpr double kHotShare = 0.05;
+constexpr double kHotLineShare = 0.05;
 
 class LinesWindow : public ListWindow {
  public:
@@ -105,7 +105,7 @@ class LinesWindow : public ListWindow {
     return {.fields = std::move(fields),
             .name = {.text = std::string(end_of(entry.text, width - hidden)),
                      .style = entry.number == 0 ? Style::kDim : Style::kPlain,
-                     .bold = share >= kHotShare}};
+                     .bold = share >= kHotLineShare}};
   }
 
   Recording& recording_;

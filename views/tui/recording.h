@@ -13,9 +13,9 @@
 #include "analysis/line_profile.h"
 #include "analysis/paged_replay.h"
 #include "analysis/scope.h"
-#include "views/text/caveats.h"
+#include "views/common/caveats.h"
+#include "views/common/output.h"
 #include "views/text/columns.h"
-#include "views/text/output.h"
 #include "views/tui/line.h"
 
 namespace mixtrace::views::tui {

@@ -6,8 +6,8 @@
 
 #include "analysis/value_text.h"
 #include "utils/text.h"
+#include "views/export/thread_steps.h"
 #include "views/tui/windows.h"
-#include "views/viewers/tracks.h"
 
 namespace mixtrace::views::tui {
 namespace {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <variant>
 
-#include "views/topics/topic.h"
+#include "views/table/topic.h"
 #include "views/tui/windows.h"
 
 namespace mixtrace::views::tui {

@@ -5,7 +5,7 @@
 #include <algorithm>
 
 #include "utils/progress.h"
-#include "views/text/remarks.h"
+#include "views/common/remarks.h"
 
 namespace mixtrace::views::tui {
 namespace {

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "views/text/table.h"
+#include "views/table/table.h"
 #include "views/tui/line.h"
 #include "views/tui/recording.h"
 #include "views/tui/terminal.h"

@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "analysis/rank_report.h"
+#include "views/table/topic.h"
 #include "views/text/commands.h"
-#include "views/topics/topic.h"
 #include "views/tui/recording.h"
 #include "views/tui/window.h"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "arch/aarch64/planner/address_tracker.h"
+#include "arch/aarch64/planner/known_addresses.h"
 
 namespace mixtrace::planner {
 
@@ -11,7 +11,7 @@ void find_references(const symbols::ElfFile& file, const symbols::FunctionSymbol
   using namespace a64;
   const std::span<const std::uint8_t> code = file.bytes_from(function.address);
   const std::size_t count = std::min<std::size_t>(code.size(), function.size) / kSize;
-  AddressTracker tracker;
+  KnownAddresses tracker;
   for (std::size_t index = 0; index < count; index++) {
     const Word word = word_at(code, index);
     const std::uint64_t address = function.address + index * kSize;

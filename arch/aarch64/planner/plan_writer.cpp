@@ -275,10 +275,10 @@ void PlanWriter::time_system_call(const SystemCall& call) {
   impl_->code.patches.back().needs_previous = true;
 }
 
-void PlanWriter::probe_return(const ReturnSite& site) {
+void PlanWriter::intercept_return(const ReturnSite& site) {
   if (!impl_->is_near(site.address)) return;
-  const Stub stub =
-      impl_->displace(site.address, kSize, Hook::kGeneral, {.probe = protocol::Probe::kReturn});
+  const Stub stub = impl_->displace(site.address, kSize, Hook::kGeneral,
+                                    {.intercept = protocol::Intercept::kReturn});
   impl_->branch_to_stub(site.address, stub.address, /*near=*/true, /*with_pad=*/false);
   impl_->remember_last_patch(site.address);
 }

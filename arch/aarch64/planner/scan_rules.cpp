@@ -1,7 +1,7 @@
 // What the instructions of aarch64 mean to the scan of a function.
 #include <algorithm>
 
-#include "arch/aarch64/planner/address_tracker.h"
+#include "arch/aarch64/planner/known_addresses.h"
 #include "arch/function_scan.h"
 
 namespace mixtrace::planner {
@@ -34,10 +34,10 @@ void FunctionScanner::scan_undecoded_bytes(std::uint64_t /*from*/) {
 }
 
 void FunctionScanner::note_references() {
-  AddressTracker tracker;
+  KnownAddresses tracker;
   for (Node& node : nodes_) {
     Instruction& instruction = node.instruction;
-    const AddressTracker::Finding finding = tracker.step(instruction.word, node.address);
+    const KnownAddresses::Finding finding = tracker.step(instruction.word, node.address);
     if (instruction.is_direct_branch()) {
       note_direct_branch(node);
     } else if (a64::is_adr(instruction.word) || a64::is_literal_load(instruction.word)) {

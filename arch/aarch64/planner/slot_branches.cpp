@@ -6,7 +6,7 @@
 #include <algorithm>
 #include <unordered_map>
 
-#include "arch/aarch64/planner/address_tracker.h"
+#include "arch/aarch64/planner/known_addresses.h"
 #include "arch/code_facts.h"
 
 namespace mixtrace::planner {
@@ -76,7 +76,7 @@ std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
   if (slots.empty()) return branches;
 
   for (auto [address, bytes] : code_of(file)) {
-    AddressTracker tracker;
+    KnownAddresses tracker;
     while (bytes.size() >= kSize) {
       const Word word = word_at(bytes);
       const std::size_t stub_size = is_adrp(word) ? plt_stub_size(bytes) : 0;

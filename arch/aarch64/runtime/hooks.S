@@ -61,24 +61,24 @@ FUNCTION mixtrace_hook_\name
 	.cfi_def_cfa_offset 0
 .endm
 
-// Points x13 at the thread. The epoch is 0 in a forked child, and matches no gate.
-.macro CLOSE_GATE otherwise
+// Points x13 at the thread. The epoch is 0 in a forked child, and matches no latch.
+.macro CLOSE_LATCH otherwise
 	mrs x13, tpidr_el0
 	adrp x14, :gottprel:mixtrace_thread
 	ldr x14, [x14, :gottprel_lo12:mixtrace_thread]
 	ldr x13, [x13, x14]
 	adrp x14, mixtrace_fork_page
 	ldr x14, [x14, :lo12:mixtrace_fork_page]
-	ldr x15, THREAD(GATE)
+	ldr x15, THREAD(LATCH)
 	cmp x14, x15
 	b.ne \otherwise
 	mov x14, sp
-	str x14, THREAD(GATE)
+	str x14, THREAD(LATCH)
 .endm
 
-.macro OPEN_GATE
+.macro OPEN_LATCH
 	ldr x14, THREAD(IDLE)
-	str x14, THREAD(GATE)
+	str x14, THREAD(LATCH)
 .endm
 
 // Stamps and publishes the record at x15, whose second word is x17.
@@ -158,10 +158,10 @@ FUNCTION mixtrace_hook_\name
 // serve the next call.
 .macro RUN_FUNCTION
 	str x19, THREAD(TOP)
-	OPEN_GATE
+	OPEN_LATCH
 	LOAD_BODY
 	CALL_BODY
-	CLOSE_GATE slow_exit
+	CLOSE_LATCH slow_exit
 	ldr x14, THREAD(TOP)
 	cmp x14, x19
 	b.ne give_up_exit
@@ -177,7 +177,7 @@ FUNCTION mixtrace_hook_\name
 .endm
 
 .macro RETURN
-	OPEN_GATE
+	OPEN_LATCH
 	RESTORE_SCRATCH_AND_LINKAGE
 	ret
 .endm
@@ -238,7 +238,7 @@ mixtrace_hooks_begin:
 
 HOOK keep_all
 	SAVE_SCRATCH
-	CLOSE_GATE slow_entry
+	CLOSE_LATCH slow_entry
 	ldp x14, x15, THREAD(CURSOR)
 	cmp x14, x15
 	b.hs give_up_entry
@@ -259,7 +259,7 @@ END mixtrace_hook_keep_all
 // Holds the entry, and forgets the call if it was short and has not been logged since.
 HOOK timed
 	SAVE_SCRATCH
-	CLOSE_GATE slow_entry
+	CLOSE_LATCH slow_entry
 	TAKE_FRAME
 	mrs x14, cntvct_el0
 	ldr x15, THREAD(HELD)
@@ -286,7 +286,7 @@ HOOK general
 	SAVE_SCRATCH
 	b slow_entry
 give_up_entry:
-	OPEN_GATE
+	OPEN_LATCH
 slow_entry:
 	SAVE_ALL x8
 	mov x19, x17
@@ -314,7 +314,7 @@ slow_entry:
 	CALL_BODY
 	b slow_exit
 give_up_exit:
-	OPEN_GATE
+	OPEN_LATCH
 slow_exit:
 	mov x14, x19
 	ldr x15, FRAME(BODY, x19)

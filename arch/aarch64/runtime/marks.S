@@ -62,10 +62,10 @@ mixtrace_hook_\name:
 	.size mixtrace_hook_\name, . - mixtrace_hook_\name
 .endm
 
-.macro UNLESS_GATE_IS_OPEN label
+.macro UNLESS_LATCH_IS_OPEN label
 	adrp x14, mixtrace_fork_page
 	ldr x14, [x14, :lo12:mixtrace_fork_page]
-	ldr x15, [x13, MIXTRACE_THREAD_GATE]
+	ldr x15, [x13, MIXTRACE_THREAD_LATCH]
 	cmp x14, x15
 	b.ne \label
 .endm
@@ -84,7 +84,7 @@ mixtrace_hook_\name:
 mixtrace_waits_begin:
 
 WAIT_HOOK wait_begin
-	UNLESS_GATE_IS_OPEN 1f
+	UNLESS_LATCH_IS_OPEN 1f
 	ldr x13, [x13, MIXTRACE_THREAD_RING]
 	str x0, [x13, MIXTRACE_WAIT_OVERWRITTEN]
 	STORE_STACK_REGISTERS x13, MIXTRACE_WAIT_REGISTERS, PUSHED
@@ -106,7 +106,7 @@ WAIT_HOOK wait_end
 	ldr x15, [x13, MIXTRACE_THREAD_NEXT_LOOK]
 	cmp x14, x15
 	b.hs 2f
-	UNLESS_GATE_IS_OPEN 3f
+	UNLESS_LATCH_IS_OPEN 3f
 	ldr x15, [x13, MIXTRACE_THREAD_RING]
 	ldr x14, [x15, MIXTRACE_WAIT_SINCE]
 	cbz x14, 3f

@@ -249,7 +249,7 @@ void PlanWriter::time_system_call(const SystemCall& call) {
 }
 
 // At a return, the stack and the red zone are as they were at the entry.
-void PlanWriter::probe_return(const ReturnSite& site) {
+void PlanWriter::intercept_return(const ReturnSite& site) {
   const Impl::Window window = impl_->read(site.begin());
   Assembler out = impl_->start_stub(site.begin());
   const std::uint64_t start = out.here();
@@ -262,10 +262,11 @@ void PlanWriter::probe_return(const ReturnSite& site) {
   out.emit_relative({0xe9}, (out.here() + kJumpSize + PlanDraft::kStubAlignment - 1) &
                                 -PlanDraft::kStubAlignment);
   const auto rest = std::span(window).subspan(site.before);
-  impl_->add_stub(
-      site.address, Hook::kGeneral, {.probe = protocol::Probe::kReturn}, [&](Assembler& body) {
-        return impl_->move(rest.first(impl_->decoder.decode(rest).size), site.address, body);
-      });
+  impl_->add_stub(site.address, Hook::kGeneral, {.intercept = protocol::Intercept::kReturn},
+                  [&](Assembler& body) {
+                    return impl_->move(rest.first(impl_->decoder.decode(rest).size), site.address,
+                                       body);
+                  });
   impl_->patch(site.begin(), site.size,
                [&](Assembler& jump) { jump.emit_relative({0xe9}, start); });
   impl_->remember_last_patch(site.begin());

@@ -8,7 +8,7 @@ namespace {
 
 // The kernel's own results, which make it step back over the system call when the thread goes on.
 constexpr std::int64_t kRestartSys = -512, kRestartUnlessHandled = -514, kRestartBlock = -516;
-constexpr std::uint64_t kSystemCallSize = 2;
+constexpr std::uint64_t kRestartedCallSize = 2;
 
 // 0 unless it has stopped in a system call.
 std::int64_t result_of_system_call(const user_regs_struct& registers) {
@@ -19,7 +19,7 @@ std::int64_t result_of_system_call(const user_regs_struct& registers) {
 
 std::uint64_t step_back(const user_regs_struct& registers) {
   const std::int64_t result = result_of_system_call(registers);
-  return result <= kRestartSys && result >= kRestartBlock ? kSystemCallSize : 0;
+  return result <= kRestartSys && result >= kRestartBlock ? kRestartedCallSize : 0;
 }
 
 }  // namespace

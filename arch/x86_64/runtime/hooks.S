@@ -11,7 +11,7 @@
 // registers. The C++ behind the slow paths uses general registers only. Temporaries live in the red
 // zone, which is free at a function's entry and exit and which signal delivery skips.
 //
-// While a hook works, the thread's gate holds its stack pointer, so that a signal handler can tell.
+// While a hook works, the thread's latch holds its stack pointer, so that a signal handler can tell.
 // If that handler never returns, the runtime repairs the thread. For that, a call is always logged
 // before its frame is pushed, and its frame popped before its exit is logged.
 #include "arch/hook_layout.h"
@@ -53,19 +53,19 @@
 	mov SAVED_RCX, %rcx
 .endm
 
-// Points rcx at the thread. The epoch is 0 in a forked child, and matches no gate.
-.macro CLOSE_GATE otherwise
+// Points rcx at the thread. The epoch is 0 in a forked child, and matches no latch.
+.macro CLOSE_LATCH otherwise
 	mov mixtrace_thread@gottpoff(%rip), %rcx
 	mov %fs:(%rcx), %rcx
 	mov mixtrace_fork_page(%rip), %rax
-	cmp %rax, THREAD(GATE)
+	cmp %rax, THREAD(LATCH)
 	jne \otherwise
-	mov %rsp, THREAD(GATE)
+	mov %rsp, THREAD(LATCH)
 .endm
 
-.macro OPEN_GATE
+.macro OPEN_LATCH
 	mov THREAD(IDLE), %rax
-	mov %rax, THREAD(GATE)
+	mov %rax, THREAD(LATCH)
 .endm
 
 // Stamps and publishes the record at r11.
@@ -164,11 +164,11 @@
 // serve the next call.
 .macro RUN_FUNCTION
 	mov %rbx, THREAD(TOP)
-	OPEN_GATE
+	OPEN_LATCH
 	RESTORE_SCRATCH
 	mov SAVED_R11, %r11
 	CALL_BODY
-	CLOSE_GATE slow_exit
+	CLOSE_LATCH slow_exit
 	cmp THREAD(TOP), %rbx
 	jne give_up_exit
 	cmpb $0, FRAME(IS_SAVED, %rbx)
@@ -190,7 +190,7 @@
 .endm
 
 .macro RETURN
-	OPEN_GATE
+	OPEN_LATCH
 	RESTORE_SCRATCH
 	ret
 .endm
@@ -232,7 +232,7 @@ mixtrace_hooks_begin:
 
 FUNCTION mixtrace_hook_keep_all
 	SAVE_SCRATCH
-	CLOSE_GATE slow_entry
+	CLOSE_LATCH slow_entry
 	mov THREAD(CURSOR), %rax
 	cmp THREAD(LIMIT), %rax
 	jae give_up_entry
@@ -259,7 +259,7 @@ END mixtrace_hook_keep_all
 // Holds the entry, with a time that is recent enough.
 .macro ENTER_STAMPED
 	SAVE_SCRATCH
-	CLOSE_GATE slow_entry
+	CLOSE_LATCH slow_entry
 	TAKE_FRAME spend=1
 	mov THREAD(LAST_TIME), %rax
 	jns 2f
@@ -323,7 +323,7 @@ END mixtrace_hook_quiet
 // A wrapper begins at the first time that a callee takes. If none takes any, it was short.
 FUNCTION mixtrace_hook_wrapper
 	SAVE_SCRATCH
-	CLOSE_GATE slow_entry
+	CLOSE_LATCH slow_entry
 	TAKE_FRAME spend=1
 	mov THREAD(HELD), %rdx
 	movq $0, (%rdx)
@@ -349,7 +349,7 @@ FUNCTION mixtrace_hook_general
 	SAVE_SCRATCH
 	jmp slow_entry
 give_up_entry:
-	OPEN_GATE
+	OPEN_LATCH
 slow_entry:
 	SAVE_ALL
 	lea 8(%rbp), %rdi
@@ -369,7 +369,7 @@ slow_entry:
 	CALL_BODY
 	jmp slow_exit
 give_up_exit:
-	OPEN_GATE
+	OPEN_LATCH
 slow_exit:
 	mov %r11, SAVED_R11
 	mov %rbx, %rax

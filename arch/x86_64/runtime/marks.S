@@ -76,10 +76,10 @@ mixtrace_hook_\name:
 	.endr
 .endm
 
-// The ring is this thread's, of this process, only while the gate is open.
-.macro UNLESS_GATE_IS_OPEN label
+// The ring is this thread's, of this process, only while the latch is open.
+.macro UNLESS_LATCH_IS_OPEN label
 	mov mixtrace_fork_page(%rip), %rdx
-	cmp %rdx, MIXTRACE_THREAD_GATE(%r11)
+	cmp %rdx, MIXTRACE_THREAD_LATCH(%r11)
 	jne \label
 .endm
 
@@ -89,7 +89,7 @@ mixtrace_waits_begin:
 
 // Fills in the thread's protocol::Wait, and goes on to the system call at rcx.
 WAIT_HOOK wait_begin
-	UNLESS_GATE_IS_OPEN 1f
+	UNLESS_LATCH_IS_OPEN 1f
 	mov MIXTRACE_THREAD_RING(%r11), %r11
 	mov %rax, MIXTRACE_WAIT_OVERWRITTEN(%r11)
 	mov %rcx, MIXTRACE_WAIT_REGISTERS(%r11)
@@ -111,7 +111,7 @@ WAIT_HOOK wait_end
 	READ_CLOCK
 	cmp MIXTRACE_THREAD_NEXT_LOOK(%r11), %rax
 	jae 2f
-	UNLESS_GATE_IS_OPEN 3f
+	UNLESS_LATCH_IS_OPEN 3f
 	mov MIXTRACE_THREAD_RING(%r11), %rdx
 	cmpq $0, MIXTRACE_WAIT_SINCE(%rdx)
 	je 3f

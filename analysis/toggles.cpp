@@ -1,0 +1,45 @@
+#include "analysis/toggles.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "analysis/parallel_walk.h"
+
+namespace mixtrace::analysis {
+namespace {
+
+using protocol::FunctionRule;
+using Switch = std::pair<Nanos, bool>;
+
+struct SwitchCollector : CallVisitor {
+  void enter(Call& call, const Call& /*caller*/) {
+    const FunctionRule& rule = scope->filters()[index_of(call.function)].rule;
+    if (call.selected && call.origin == Origin::kCalled &&
+        (rule.has(FunctionRule::kTraceOn) || rule.has(FunctionRule::kTraceOff))) {
+      switches.emplace_back(call.entered, rule.has(FunctionRule::kTraceOn));
+    }
+  }
+
+  const Scope* scope;
+  std::vector<Switch> switches;
+};
+
+}  // namespace
+
+std::vector<Nanos> find_toggles(const Scope& scope, bool starts_on) {
+  std::vector<Switch> all;
+  for (const SwitchCollector& collector :
+       walk_in_parallel(scope, usable_cpus(), [&] { return SwitchCollector{.scope = &scope}; })) {
+    all.insert(all.end(), collector.switches.begin(), collector.switches.end());
+  }
+  std::stable_sort(all.begin(), all.end(),
+                   [](const Switch& a, const Switch& b) { return a.first < b.first; });
+  std::vector<Nanos> changes;
+  bool on = starts_on;
+  for (const auto& [time, turns_on] : all) {
+    if (std::exchange(on, turns_on) != turns_on) changes.push_back(time);
+  }
+  return changes;
+}
+
+}  // namespace mixtrace::analysis

@@ -1,0 +1,65 @@
+#include "cmds/options/options.h"
+
+#include "cmds/version.h"
+#include "utils/error.h"
+
+namespace mixtrace::cmds {
+namespace {
+
+template <typename View>
+View with_shared_options(View view, const Options& options) {
+  view.selection = options.selection;
+  view.fields = options.fields;
+  view.srcline = options.srcline;
+  return view;
+}
+
+}  // namespace
+
+recorder::Config record_config(const Options& options) {
+  if (options.operands.empty()) {
+    throw Error("nothing to trace", "no program is given",
+                "name it after the options, as in: mixtrace record -P. ./app");
+  }
+  recorder::Config config = options.record;
+  config.command = options.operands;
+  config.command_line = options.command_line;
+  config.words = options.words;
+  config.version = version_text();
+  config.directory = options.directory.value_or(config.directory);
+  config.source_lines = options.srcline || config.values.automatic;
+
+  const analysis::Selection& selection = options.selection;
+  config.filters.rules = selection.rules;
+  config.filters.language = selection.language;
+  config.filters.demangle = selection.demangle.value_or(config.filters.demangle);
+  config.filters.max_depth = selection.max_depth;  // Without -D, only --max-stack limits it.
+  config.filters.min_duration_ns = selection.min_duration;
+  config.filters.min_size = selection.min_size;
+  config.samples = selection.samples;
+  config.kernel.default_events = selection.events;
+  config.kernel.switches = selection.scheduler_events;
+  recorder::take_kernel_rules(config.filters.rules, config.kernel);
+  config.starts_tracing = selection.starts_tracing;
+  if (!selection.library_calls) config.library_calls = recorder::LibraryCalls::kNone;
+  return config;
+}
+
+views::ReplayConfig replay_config(const Options& options) {
+  return with_shared_options(options.replay, options);
+}
+
+views::ReportConfig report_config(const Options& options) {
+  views::ReportConfig config = with_shared_options(options.report, options);
+  config.by_task = options.by_task;
+  return config;
+}
+
+views::GraphConfig graph_config(const Options& options) {
+  views::GraphConfig config = with_shared_options(views::GraphConfig{}, options);
+  config.by_task = options.by_task;
+  if (!options.operands.empty()) config.function = options.operands.front();
+  return config;
+}
+
+}  // namespace mixtrace::cmds

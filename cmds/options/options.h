@@ -1,0 +1,76 @@
+// What the command line asks for.
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "analysis/selection.h"
+#include "cmds/options/command.h"
+#include "recorder/record.h"
+#include "views/export/dump.h"
+#include "views/text/commands.h"
+
+namespace mixtrace::cmds {
+
+struct Options {
+  enum class Request { kRun, kHelp, kUsage, kVersion };
+
+  Request request = Request::kRun;
+  const Command* command = nullptr;  // Null without a command word, which means `live`.
+  std::vector<std::string> operands;
+  std::string command_line;        // As typed.
+  std::vector<std::string> words;  // With the option files' in place of --opt-file.
+
+  std::set<std::string_view> given;  // The options, by their long names.
+
+  std::optional<std::string> directory;
+  trace::RankSet ranks;        // Empty for all.
+  std::optional<bool> colour;  // By default it depends on the terminal.
+  bool pager = true;
+  bool html = false;
+  std::optional<std::string> output_file;  // -o
+  std::optional<std::string> log_file;
+  int verbosity = 0;
+
+  // What recording and several views share. The functions below hand it out.
+  analysis::Selection selection;
+  std::optional<std::string> fields;
+  bool srcline = false;
+  bool by_task = false;
+
+  std::optional<int> agent_pid;  // live -p
+  bool keep_pid = false;
+  bool keep_recording = false;  // live --record
+  bool messages = false;        // report --messages
+  bool waits = false;           // report --waits
+  bool list_events = false;     // live --list-event
+  bool with_report = false;     // live --report
+
+  std::optional<std::string> diff_directory;
+  bool list_symbols = false;     // info --symbols
+  bool describe_system = false;  // info --system
+  std::optional<std::string> script;
+
+  std::optional<std::string> host;
+  std::uint16_t port = 8090;
+  std::string bind_address;  // Empty for loopback.
+  std::string run_command;
+
+  // What only one of them takes.
+  recorder::Config record;
+  views::ReplayConfig replay;
+  views::ReportConfig report;
+  views::DumpConfig dump;
+
+  CommandId command_id() const { return command != nullptr ? command->id : kLive; }
+};
+
+// Throws Error if no program is given.
+recorder::Config record_config(const Options& options);
+views::ReplayConfig replay_config(const Options& options);
+views::ReportConfig report_config(const Options& options);
+views::GraphConfig graph_config(const Options& options);
+
+}  // namespace mixtrace::cmds

@@ -1,0 +1,2 @@
+# Each probe's runtime/ belongs to libmcount.
+mixtrace_component(probes LINKS mixtrace_planner mixtrace_views)

@@ -1,0 +1,23 @@
+// Lets the program turn tracing off, though its functions may have the fast hooks, which never ask.
+//
+// A pause sets a bit in the epoch. Then no latch matches it, and every hook takes the slow path.
+// There a thread holds its entries back, as under a time filter, so that calls which begin and end
+// within the pause leave nothing, and those that outlast it still have their entries.
+#pragma once
+
+#include "libmcount/state.h"
+
+#pragma GCC visibility push(hidden)
+namespace mixtrace::runtime {
+
+void switch_tracing_for_program(bool on);
+
+// For the slow path, once it has the thread.
+void follow_pause_slowly(Thread& thread);
+inline void follow_pause(Thread& thread) {
+  const bool is_paused = (mixtrace_fork_page.epoch.load(std::memory_order_relaxed) & kPaused) != 0;
+  if (thread.is_paused != is_paused) follow_pause_slowly(thread);
+}
+
+}  // namespace mixtrace::runtime
+#pragma GCC visibility pop

@@ -1,0 +1,69 @@
+// The part of a LaneSink that all viewers share: which tracks there are, what is in view, and
+// the row of each interval.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "analysis/scope.h"
+#include "views/table/topic.h"
+
+namespace mixtrace::views {
+
+class LaneLayout : public LaneSink {
+ public:
+  struct Info {
+    const analysis::Task* task = nullptr;  // Null if it is not selected.
+    std::string name;
+    std::optional<Unit> unit;  // Only a counter has one.
+  };
+
+  // Intervals that would need more rows than `most_rows` are left out.
+  LaneLayout(const analysis::Scope& scope, std::uint32_t most_rows);
+
+  // Asks each topic that the trace holds.
+  void draw_topics(analysis::FunctionNames& names);
+  std::uint64_t crowded_out() const { return crowded_out_; }
+
+  Track thread_lane(trace::StreamId stream, std::string_view name) final;
+  Track counter_lane(trace::StreamId stream, std::string_view name, Unit unit) final;
+  void interval(Track track, const Interval& interval) final;
+  void instant(Track track, std::string_view name, trace::Nanos time,
+               std::span<const Detail> details) final;
+  void sample(Track track, trace::Nanos time, double value) final;
+
+ protected:
+  const std::vector<Info>& tracks() const { return tracks_; }
+
+  // These get what is in view, cut to it. Intervals of one row never overlap.
+  virtual void put_interval(Track track, const Interval& interval) = 0;
+  virtual void put_instant(Track track, std::string_view name, trace::Nanos time,
+                           std::span<const Detail> details) = 0;
+  virtual void put_sample(Track track, trace::Nanos time, double value) = 0;
+
+ private:
+  struct Sample {
+    trace::Nanos time;
+    double value;
+  };
+
+  Track find_track(const analysis::Task* task, std::string_view name, std::optional<Unit> unit);
+  bool is_selected(Track track) const { return tracks_[trace::index_of(track)].task != nullptr; }
+
+  const analysis::Scope& scope_;
+  const std::uint32_t most_rows_;
+  std::vector<const analysis::Task*> thread_of_stream_, process_of_stream_;
+  std::vector<Info> tracks_;
+  std::map<std::tuple<const analysis::Task*, std::string, bool>, Track> by_name_;
+  std::vector<std::vector<trace::Nanos>> busy_until_;  // By track, then row.
+  std::map<Track, Sample> before_view_;                // The value with which the view starts.
+  std::uint64_t crowded_out_ = 0;
+};
+
+}  // namespace mixtrace::views

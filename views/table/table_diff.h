@@ -1,0 +1,29 @@
+// --diff for any report that is a RowTable.
+#pragma once
+
+#include <cstddef>
+#include <string_view>
+
+#include "views/table/row_table.h"
+#include "views/text/commands.h"
+
+namespace mixtrace::views {
+
+// The two have the same columns. Rows are paired by their texts and ordinals, and several that
+// agree in those by their order. A row that one side lacks has zeros there. Obeys -s, -f and the
+// diff's policy; without -s the greatest change in the column `weight` comes first.
+RowTable diff_tables(const RowTable& base, const RowTable& other, std::string_view weight,
+                     const ReportConfig& config);
+
+struct StreamedTable {
+  RowTable::Source all_rows;  // No two have the same texts and ordinals.
+  RowTable chosen;
+};
+
+// For tables that are too large to hold. Adds to `chosen` the rows of the `most` pairs that
+// diff_tables() would put first without -s, and returns the number of the other pairs.
+std::size_t choose_greatest_changes(StreamedTable& base, StreamedTable& other,
+                                    std::string_view weight, const DiffPolicy& policy,
+                                    std::size_t most);
+
+}  // namespace mixtrace::views
