@@ -40,7 +40,7 @@ enum class RecordKind : std::uint32_t {
   kSample,      // They are a sample; see protocol/samples.h.
   kThreadName,  // They are a ThreadName.
   kTrack,       // They are a track record; see protocol/tracks.h.
-  // An MpiRecord, to which no filter applies: see protocol/mpi_ring.h.
+  // An MpiRecord, to which no filter applies: see trace/mpi/ring.h.
   kMpiPeer,
   kMpiSize,
   kMpiRequest,

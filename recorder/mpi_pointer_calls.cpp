@@ -1,8 +1,8 @@
 // Names the calls of MPI that pass no hook; see probes/mpi/origin.h.
 #include "analysis/messages/rank_log.h"
-#include "probes/mpi/calls.h"
 #include "probes/mpi/plan.h"
 #include "recorder/module_service.h"
+#include "trace/mpi/calls.h"
 
 namespace mixtrace::recorder {
 namespace {

@@ -11,7 +11,6 @@
 #include <string_view>
 #include <vector>
 
-#include "protocol/mpi_ring.h"
 #include "protocol/ring.h"
 #include "recorder/clock.h"
 #include "recorder/kernel/weaver.h"
@@ -21,6 +20,7 @@
 #include "recorder/shared_memory.h"
 #include "recorder/ticks/waiting_stack.h"
 #include "recorder/tracking/ledger_reader.h"
+#include "trace/mpi/ring.h"
 #include "trace/writer.h"
 
 namespace mixtrace::recorder {

@@ -9,7 +9,7 @@
 #include <string>
 #include <vector>
 
-#include "protocol/mpi_record.h"
+#include "trace/mpi/record.h"
 #include "trace/reader.h"
 #include "utils/scratch.h"
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "protocol/mpi_record.h"
+#include "trace/mpi/record.h"
 #include "trace/reader.h"
 
 namespace mixtrace::trace::mpi::testing {

@@ -8,7 +8,7 @@
 
 #include "planner/intercepts.h"
 #include "probes/async/wire.h"
-#include "probes/mpi/calls.h"
+#include "trace/mpi/calls.h"
 #include "utils/files.h"
 
 namespace mixtrace::recorder {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probes/io/calls.h"
-#include "probes/mpi/calls.h"
+#include "trace/mpi/calls.h"
 
 namespace mixtrace::protocol {
 

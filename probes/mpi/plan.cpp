@@ -7,8 +7,8 @@
 
 #include "analysis/messages/rank_log.h"
 #include "planner/intercepts.h"
-#include "probes/mpi/calls.h"
 #include "recorder/tracking/plumbing.h"
+#include "trace/mpi/calls.h"
 #include "utils/files.h"
 #include "utils/text.h"
 

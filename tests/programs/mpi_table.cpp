@@ -1,7 +1,7 @@
 // Prints where the probes expect the arguments of each MPI function.
 #include <cstdio>
 
-#include "probes/mpi/calls.h"
+#include "trace/mpi/calls.h"
 
 int main() {
   using namespace mixtrace::protocol;

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-#include "protocol/mpi_record.h"
+#include "trace/mpi/record.h"
 #include "trace/native/fields.h"
 #include "trace/native/storage.h"
 #include "trace/reader.h"

@@ -5,7 +5,7 @@
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
 #include "probes/mpi/runtime/library.h"
-#include "protocol/mpi_ring.h"
+#include "trace/mpi/ring.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::mpi {

@@ -10,7 +10,7 @@
 #include <cstdint>
 
 #include "libmcount/bindings.h"
-#include "protocol/mpi_record.h"
+#include "trace/mpi/record.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::mpi {

@@ -8,8 +8,8 @@
 
 #include <cstdint>
 
-#include "protocol/mpi_record.h"
 #include "protocol/ring.h"
+#include "trace/mpi/record.h"
 
 namespace mixtrace::protocol {
 

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "probes/mpi/calls.h"
+#include "trace/mpi/calls.h"
 
 namespace mixtrace::protocol {
 
