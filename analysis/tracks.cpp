@@ -56,7 +56,7 @@ void read_track(const Scope& scope, trace::Track track,
 }
 
 bool has_any_track(const trace::Reader& reader) {
-  for (int track = 0; track < static_cast<int>(trace::Track::kCount); track++) {
+  for (int track = 0; track < protocol::kTrackLimit; track++) {
     if (reader.has_track(static_cast<trace::Track>(track))) return true;
   }
   return false;

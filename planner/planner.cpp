@@ -12,8 +12,11 @@
 #include "planner/return_intercepts.h"
 #include "planner/source_names.h"
 #include "probes/async/plan.h"
+#include "probes/async/wire.h"
 #include "probes/io/plan.h"
+#include "probes/io/wire.h"
 #include "probes/memory/plan.h"
+#include "probes/memory/wire.h"
 #include "probes/mpi/plan.h"
 #include "recorder/program.h"
 #include "recorder/python/interpreter.h"
@@ -207,12 +210,12 @@ void Planner::select(const ModuleList& all, std::span<LoadedModule* const> fresh
   }
   for (LoadedModule* module : fresh) choose_mpi_probes(*module, config_);
   for (LoadedModule* module : fresh) choose_io_probes(*module, all, config_);
-  if (config_.tracks.has(protocol::Track::kAsync)) {
+  if (config_.tracks.has(protocol::kAsyncTrack)) {
     for (LoadedModule* module : fresh) choose_async_probes(*module);
   }
   for (LoadedModule* module : fresh) {
-    if (config_.tracks.has(protocol::Track::kMemory)) choose_memory_probes(*module, all);
-    if (config_.tracks.has(protocol::Track::kMemory) || config_.tracks.has(protocol::Track::kIo))
+    if (config_.tracks.has(protocol::kMemoryTrack)) choose_memory_probes(*module, all);
+    if (config_.tracks.has(protocol::kMemoryTrack) || config_.tracks.has(protocol::kIoTrack))
       probe_raw_system_calls(*module);
   }
   for (LoadedModule* module : fresh) {

@@ -38,8 +38,10 @@ enum class Hook : std::uint8_t {
 
 inline constexpr std::uint32_t kLargestUntimedSize = 1024;
 
-// Under a time filter a clock reading grants this much credit. Each stretch of code between two
-// hooks spends kLoudCost less the quietness of the innermost call; in debt, the clock is read anew.
+// Reading the clock is slow, so under a time filter a hook may reuse the thread's last reading. A
+// reading gives the thread kFullCredit. Each hook subtracts a cost for the code since the previous
+// hook: kLoudCost, less the innermost call's quietness. When the credit is used up, the hook reads
+// the clock again. So a function with few instructions has a high quietness, and is cheap to pass.
 inline constexpr int kFullCredit = 127;
 inline constexpr int kLoudCost = 255;
 
@@ -151,21 +153,13 @@ struct Label {
   SiteInfo info;
 };
 
-// Numbers an address that the runtime needs. Each family of probes names its own.
+// A *binding* is an address in the program that the recorder has looked up for the runtime, such as
+// that of the real malloc. Bindings are numbered in families, so that their owners need not agree.
 enum class Binding : std::uint32_t {};
-inline constexpr std::uint32_t kBindingsPerFamily = 512;
-enum class BindingFamily : std::uint32_t {
-  kSystem,
-  kMpi,
-  kPython,
-  kWatch,
-  kMemory,
-  kIo,
-  kAsync,
-  kCount
-};
-inline constexpr std::uint32_t kBindingCount =
-    static_cast<std::uint32_t>(BindingFamily::kCount) * kBindingsPerFamily;
+// Each probe's wire.h takes one of the numbers after these, and below kBindingFamilyLimit.
+enum class BindingFamily : std::uint32_t { kSystem, kPython, kWatch };
+inline constexpr std::uint32_t kBindingFamilyLimit = 12, kBindingsPerFamily = 512;
+inline constexpr std::uint32_t kBindingCount = kBindingFamilyLimit * kBindingsPerFamily;
 
 constexpr Binding binding(BindingFamily family, std::uint32_t index) {
   return Binding{static_cast<std::uint32_t>(family) * kBindingsPerFamily + index};

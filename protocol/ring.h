@@ -73,7 +73,7 @@ inline constexpr std::uint32_t kBytesPerRecord = 12;  // In `time` and `value`.
 inline constexpr std::uint32_t kMostBytes = 65535;
 
 struct BytesTag {
-  std::uint16_t type;  // Its meaning is up to the probe and its handler in the recorder.
+  std::uint16_t type;  // Its meaning depends on the record's kind.
   std::uint16_t size;
 };
 

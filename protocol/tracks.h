@@ -1,9 +1,17 @@
-// What --track asks for, and how its probes hand their findings to the recorder.
+// How probes hand their findings to the recorder. A *track* is the data of one probe.
 //
-// Each process shares one *ledger* with the recorder: call paths, texts, and tallies, which are
-// counters that probes add to in place. So a trace does not grow with the number of operations, and
-// the totals are there after the process is killed. What needs a time goes through the thread's
-// ring, as a *track record*.
+// A program may call malloc a billion times, and a record for each call would flood the trace. So
+// each process shares a *ledger* with the recorder: a piece of memory with counters, called
+// *tallies*, to which probes add in place. The recorder copies them into the trace now and then,
+// and can still read them after the process is killed.
+//
+//   LedgerHeader | tallies: Tally[] | call paths: PathStep[] | texts
+//
+// A tally is found by its type, call path, thread and key. For example, the I/O probe has one for
+// "writes to file 7 by thread 1234 under main > save", which counts calls, bytes and time.
+//
+// A finding that needs a time of its own goes through the thread's ring instead, as a *track
+// record*.
 #pragma once
 
 #include <atomic>
@@ -12,8 +20,10 @@
 
 namespace mixtrace::protocol {
 
-// Regions need no option: the program itself asks for them.
-enum class Track : std::uint8_t { kMemory, kIo, kAsync, kRegions, kCount };
+// Each probe's wire.h takes a number below kTrackLimit. It is stored in traces, so it never
+// changes.
+enum class Track : std::uint8_t {};
+inline constexpr int kTrackLimit = 8;
 
 struct TrackSet {
   std::uint32_t bits = 0;
@@ -104,52 +114,6 @@ struct TrackRecordHead {
   EntryType type;
   std::uint16_t is_lasting = 0;  // --max-size keeps it.
   std::uint32_t padding = 0;     // To a whole kBytes record.
-};
-
-struct CodeQuestion {
-  enum Topic : std::uint64_t {
-    kReturnAddress,
-    kFunction,
-    kInlinedCall,            // By a CodeInfo::inlined.
-    kSourceOfReturnAddress,  // The answer is a SourceAnswer and the file's name.
-  };
-  Topic topic = kReturnAddress;
-  std::uint64_t subject = 0;
-};
-
-// Of a function, of the one that a return address leads to, or of one that is inlined.
-struct CodeInfo {
-  enum Flag : std::uint16_t {
-    kTraced = 1 << 0,       // Its calls have frames.
-    kLibraryCall = 1 << 1,  // Of a function id only.
-    kProbed = 1 << 2,       // It has a stand-in.
-    kPlumbing = 1 << 3,     // It acts for its caller, as std::allocator and strdup do.
-    kHidden = 1 << 4,       // No path shows it. `function` stands for its whole module.
-    kInterpreter = 1 << 5,
-    kAllocator = 1 << 6,  // Its module is nothing but an allocator, such as jemalloc.
-    // The rest is how to get to its caller.
-    kCanUnwind = 1 << 7,
-    kFromFramePointer = 1 << 8,  // Else the frame's address follows from the stack pointer.
-    kSavesFramePointer = 1 << 9,
-  };
-  std::uint64_t module = 0;     // Its dynamic address; 0 if it is unknown.
-  std::uint64_t name_hash = 0;  // Equal for functions that reports show under one name.
-  std::uint32_t function = 0;
-  std::uint32_t merged_callee = 0;
-  // The innermost inlined call around the return address, around the function's merged call, or
-  // around this inlined call. 0 if there is none.
-  std::uint32_t inlined = 0;
-  std::int32_t frame_offset = 0;
-  std::int32_t return_offset = 0, frame_pointer_offset = 0;  // From the frame's address.
-  std::uint16_t flags = 0;
-
-  constexpr bool has(int flag) const { return (flags & flag) != 0; }
-};
-
-struct SourceAnswer {
-  std::uint64_t module = 0;
-  std::uint32_t line = 0;
-  std::uint32_t file_size = 0;  // At most kLongestText.
 };
 
 }  // namespace mixtrace::protocol

@@ -12,6 +12,7 @@
 #include "planner/hook_counts.h"
 #include "planner/planner.h"
 #include "probes/mpi/origin.h"
+#include "protocol/code_info.h"
 #include "protocol/messages.h"
 #include "recorder/agent.h"
 #include "recorder/connection.h"

@@ -5,6 +5,9 @@
 
 #include <algorithm>
 
+#include "probes/async/wire.h"
+#include "probes/io/wire.h"
+#include "probes/memory/wire.h"
 #include "trace/input_file.h"
 #include "utils/text.h"
 
@@ -106,12 +109,11 @@ Figures figures_of(const Results& results, const trace::Writer& writer,
 
 std::vector<std::string> summarise(const Figures& figures, const std::string& directory,
                                    protocol::TrackSet tracks) {
-  using protocol::Track;
   const std::string where = directory == Config().directory ? "" : " -d " + shell_word(directory);
   std::string topics;
   for (const auto& [track, option] :
-       {std::pair(Track::kMemory, "--mem"), std::pair(Track::kIo, "--io"),
-        std::pair(Track::kAsync, "--async")}) {
+       {std::pair(protocol::kMemoryTrack, "--mem"), std::pair(protocol::kIoTrack, "--io"),
+        std::pair(protocol::kAsyncTrack, "--async")}) {
     if (tracks.has(track))
       topics += fmt::format("{}{}", topics.empty() ? ", also with " : " or ", option);
   }

@@ -29,7 +29,7 @@ Nanos Reader::time_zero() const {
   }
   // Regions, allocations and I/O may come long before the first kept call.
   bool has_tracks = false;
-  for (int track = 0; track < static_cast<int>(protocol::Track::kCount); track++) {
+  for (int track = 0; track < protocol::kTrackLimit; track++) {
     has_tracks |= has_track(static_cast<protocol::Track>(track));
   }
   if (has_tracks || first_record == UINT64_MAX) first_record = std::min(first_record, first_start);

@@ -48,7 +48,7 @@ void write_files(std::string_view input, const testing::ScratchDirectory& direct
 
 void read_tracks(const Reader& reader) {
   const std::size_t function_count = reader.metadata().functions.size();
-  for (int track = 0; track < static_cast<int>(Track::kCount); track++) {
+  for (int track = 0; track < protocol::kTrackLimit; track++) {
     reader.read_track(static_cast<Track>(track), [&](TrackedProcess& process) {
       const auto check = [&](PathId path) {
         testing::require(index_of(path) < process.paths.size(), "invalid path");

@@ -163,7 +163,7 @@ inline void check_track(const Reader& reader, Track track) {
 // By stream.
 inline std::vector<std::vector<Event>> read_checked(const Reader& reader) {
   check_tables(reader.metadata());
-  check_track(reader, Track::kMemory);
+  check_track(reader, Track{0});
   std::vector<std::vector<Event>> streams(reader.metadata().streams.size());
   for (std::uint32_t id = 0; id < streams.size(); ++id) {
     streams[id] = read_checked(reader, StreamId{id});

@@ -6,6 +6,9 @@
 
 #include "cmds/options/filter_options.h"
 #include "cmds/options/options.h"
+#include "probes/async/wire.h"
+#include "probes/io/wire.h"
+#include "probes/memory/wire.h"
 #include "trace/text_fields.h"
 #include "utils/typed_values.h"
 #include "views/common/fields.h"
@@ -66,8 +69,9 @@ void add_tracks(Options& options, Value value) {
     name.remove_prefix(std::min(name.find_first_not_of(' '), name.size()));
     name = name.substr(0, name.find_last_not_of(' ') + 1);
     if (name == "memory") name = "mem";
-    options.record.tracks.add(parse_choice<Track>(
-        name, {{"mem", Track::kMemory}, {"io", Track::kIo}, {"async", Track::kAsync}}));
+    options.record.tracks.add(parse_choice<Track>(name, {{"mem", protocol::kMemoryTrack},
+                                                         {"io", protocol::kIoTrack},
+                                                         {"async", protocol::kAsyncTrack}}));
   }
 }
 

@@ -6,7 +6,9 @@
 
 #include "libmcount/probe_kit/tracker.h"
 #include "probes/io/runtime/invocation.h"
+#include "probes/io/wire.h"
 #include "probes/memory/runtime/stand_ins.h"
+#include "probes/memory/wire.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -75,7 +77,7 @@ Word run(Word number, const Word* arguments) {
 }
 
 Word run_as_io(Word number, Word* arguments) {
-  if (!is_tracked(Track::kIo)) return run(number, arguments);
+  if (!is_tracked(protocol::kIoTrack)) return run(number, arguments);
   return io::probe_posix({equivalent_of(number), arguments, number, run});
 }
 
@@ -87,7 +89,7 @@ Word run_mapping(Word a, Word b, Word c, Word d, Word e, Word f) {
 
 [[gnu::noinline]] Word probe(Word number, Word a, Word b, Word c, Word d, Word e, Word f) {
   Word arguments[] = {a, b, c, d, e, f};
-  if (!is_tracked(Track::kMemory) || !equivalent_of(number).spec().changes_mappings())
+  if (!is_tracked(protocol::kMemoryTrack) || !equivalent_of(number).spec().changes_mappings())
     return run_as_io(number, arguments);
   const CallSite site = call_site();
   if (memory::is_nested(site)) return run(number, arguments);

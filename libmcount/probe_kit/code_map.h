@@ -4,6 +4,7 @@
 #include <optional>
 
 #include "libmcount/channel.h"
+#include "protocol/code_info.h"
 #include "protocol/tracks.h"
 
 #pragma GCC visibility push(hidden)

@@ -3,7 +3,7 @@
 //   long write_stand_in(int fd, const void* bytes, size_t size) {
 //     const long result = bound<...>(kWrite)(fd, bytes, size);
 //     if (Tracker tracker(call_site()); tracker) {
-//       tracker.tally({Track::kIo, kWrites}, tracker.path().id).add(kBytes, result);
+//       tracker.tally({protocol::kIoTrack, kWrites}, tracker.path().id).add(kBytes, result);
 //     }
 //     return result;
 //   }

@@ -12,6 +12,7 @@
 #include "analysis/waits/messages.h"
 #include "probes/async/pairing.h"
 #include "probes/async/waiting.h"
+#include "probes/async/wire.h"
 #include "trace/tracks.h"
 
 namespace mixtrace::analysis {
@@ -218,7 +219,7 @@ class LogBuilder {
 AsyncLog read_async_log(const Scope& scope, FunctionNames& names) {
   LogBuilder builder(scope, names);
   // A thread that --tid excludes may end what a selected one has started.
-  read_track_of_all_threads(scope, trace::Track::kAsync,
+  read_track_of_all_threads(scope, protocol::kAsyncTrack,
                             [&](const TrackedProcess& process, const TrackedThreads& threads) {
                               builder.add(process, threads);
                             });

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "probes/async/async_log.h"
+#include "probes/async/wire.h"
 #include "trace/tracks.h"
 #include "utils/files.h"
 #include "utils/text.h"
@@ -330,7 +331,7 @@ void draw(const TopicQuery& query, LaneSink& sink) {
   }
 }
 
-bool is_in(const trace::Reader& reader) { return reader.has_track(trace::Track::kAsync); }
+bool is_in(const trace::Reader& reader) { return reader.has_track(protocol::kAsyncTrack); }
 
 }  // namespace
 

@@ -10,6 +10,9 @@
 
 namespace mixtrace::protocol {
 
+inline constexpr Track kAsyncTrack{2};
+inline constexpr BindingFamily kAsyncBindings{6};
+
 // These numbers are in the trace, as the kinds of the track's records. Only a record that starts an
 // operation has a call path.
 enum class AsyncKind : std::uint8_t {
@@ -74,7 +77,7 @@ enum class AsyncBinding : std::uint32_t {
 };
 
 constexpr Binding binding(AsyncBinding which, std::uint32_t offset = 0) {
-  return binding(BindingFamily::kAsync, static_cast<std::uint32_t>(which) + offset);
+  return binding(kAsyncBindings, static_cast<std::uint32_t>(which) + offset);
 }
 
 // The functions that make a request, and that neither the message probes nor those of I/O stand in

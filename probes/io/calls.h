@@ -406,19 +406,19 @@ static_assert(std::size(kIoHelperNames) == static_cast<std::size_t>(IoHelper::kC
 // Every plugin of HDF5 exports the same two names, so each gets bindings of its own.
 inline constexpr std::uint32_t kMostHdf5Plugins = 32;
 
-constexpr Binding io_binding(IoFunction function) {
-  return binding(BindingFamily::kIo, function.number);
-}
+inline constexpr BindingFamily kIoBindings{5};
+
+constexpr Binding io_binding(IoFunction function) { return binding(kIoBindings, function.number); }
 constexpr Binding plugin_info_binding(std::uint32_t plugin) {
-  return binding(BindingFamily::kIo, kIoFunctionLimit + 2 * plugin);
+  return binding(kIoBindings, kIoFunctionLimit + 2 * plugin);
 }
 constexpr Binding plugin_type_binding(std::uint32_t plugin) {
-  return binding(BindingFamily::kIo, kIoFunctionLimit + 2 * plugin + 1);
+  return binding(kIoBindings, kIoFunctionLimit + 2 * plugin + 1);
 }
 constexpr Binding io_binding(IoHelper helper) {
-  return binding(BindingFamily::kIo,
+  return binding(kIoBindings,
                  kIoFunctionLimit + 2 * kMostHdf5Plugins + static_cast<std::uint32_t>(helper));
 }
-static_assert(io_binding(IoHelper::kCount) <= binding(BindingFamily::kIo, kBindingsPerFamily));
+static_assert(io_binding(IoHelper::kCount) <= binding(kIoBindings, kBindingsPerFamily));
 
 }  // namespace mixtrace::protocol

@@ -4,6 +4,7 @@
 
 #include "analysis/tracks.h"
 #include "probes/io/io_names.h"
+#include "probes/io/wire.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -120,7 +121,7 @@ IoAmplification IoReport::amplification(IoApi api) const {
 
 IoReport report_io(const Scope& scope) {
   IoReport report;
-  read_track(scope, trace::Track::kIo,
+  read_track(scope, protocol::kIoTrack,
              [&](const trace::TrackedProcess& process, const TrackedThreads& /*threads*/) {
                add_process(report, scope, process);
              });

@@ -11,6 +11,7 @@
 #include "analysis/tracks.h"
 #include "probes/io/io_names.h"
 #include "probes/io/topic.h"
+#include "probes/io/wire.h"
 
 namespace mixtrace::views {
 namespace {
@@ -104,7 +105,7 @@ void draw_totals(const TrackedProcess& process, const std::vector<trace::TrackRe
 }  // namespace
 
 void draw_io(const TopicQuery& query, LaneSink& sink) {
-  analysis::read_track(query.scope, trace::Track::kIo,
+  analysis::read_track(query.scope, protocol::kIoTrack,
                        [&](const TrackedProcess& process, const TrackedThreads& threads) {
                          const std::vector<trace::TrackRecord> records = process.records_by_time();
                          draw_calls(query.scope, process, records, threads, sink);

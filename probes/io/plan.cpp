@@ -8,9 +8,12 @@
 #include <vector>
 
 #include "planner/intercepts.h"
+#include "probes/async/wire.h"
 #include "probes/io/calls.h"
 #include "probes/io/function_names.h"
 #include "probes/io/mpi_calls.h"
+#include "probes/io/wire.h"
+#include "probes/memory/wire.h"
 #include "probes/mpi/plan.h"
 #include "utils/files.h"
 #include "utils/text.h"
@@ -154,14 +157,14 @@ void choose_io_probes(LoadedModule& module, const ModuleList& all, const Config&
   const bool has_mpi_files = !elf.find_exports("PMPI_File_open").empty();
   // --track=async learns of the requests of MPI_File_iwrite and its kin through these.
   if (has_mpi_files &&
-      (config.tracks.has(protocol::Track::kIo) || config.tracks.has(protocol::Track::kAsync))) {
+      (config.tracks.has(protocol::kIoTrack) || config.tracks.has(protocol::kAsyncTrack))) {
     probe_mpi(module, all, config);
   }
-  if (!config.tracks.has(protocol::Track::kIo)) return;
+  if (!config.tracks.has(protocol::kIoTrack)) return;
   if (elf.soname().starts_with("libc.so.")) {
     add_stand_ins(module, [&](IoFunction each) {
       // The stand-ins of --track=mem call our probe too.
-      if (each.spec().changes_mappings()) return !config.tracks.has(protocol::Track::kMemory);
+      if (each.spec().changes_mappings()) return !config.tracks.has(protocol::kMemoryTrack);
       return each.spec().api == IoApi::kPosix || each.spec().api == IoApi::kStdio;
     });
   }

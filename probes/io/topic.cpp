@@ -15,6 +15,7 @@
 
 #include "probes/io/io_names.h"
 #include "probes/io/io_report.h"
+#include "probes/io/wire.h"
 #include "utils/text.h"
 #include "views/table/joined.h"
 
@@ -251,7 +252,7 @@ TopicTable rank_table(const IoReport& report, bool is_job) {
 
 TopicReport make_report(const TopicQuery& query) {
   TopicReport result;
-  if (query.scope.has_range() && query.scope.reader().has_track(trace::Track::kIo)) {
+  if (query.scope.has_range() && query.scope.reader().has_track(protocol::kIoTrack)) {
     result.refusal = Error(
         "cannot show I/O under -r",
         "calls are summed as they happen, so the trace does not say when each was made",
@@ -303,7 +304,7 @@ const Topic kIoTopic{
     .key = '3',
     .tables = kTables,
     .how_to_record = "record with --track=io",
-    .is_in = [](const trace::Reader& reader) { return reader.has_track(trace::Track::kIo); },
+    .is_in = [](const trace::Reader& reader) { return reader.has_track(protocol::kIoTrack); },
     .report = make_report,
     .draw = draw_io};
 

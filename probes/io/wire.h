@@ -9,6 +9,8 @@
 
 namespace mixtrace::protocol {
 
+inline constexpr Track kIoTrack{1};
+
 // The TextId of a text, or of an IoJoinedName. 0 if it is unknown.
 using IoName = std::uint32_t;
 // Stands for the files and objects that a process has met too late to get tallies of their own.
@@ -53,11 +55,11 @@ struct IoKey {
 static_assert(sizeof(IoKey) == sizeof(TallyKey));
 
 // Tallies with an IoKey. A call to several files or datasets is a request to each.
-inline constexpr EntryType kIoTally{Track::kIo, 0};
+inline constexpr EntryType kIoTally{kIoTrack, 0};
 enum IoCounter : std::uint8_t { kIoCallsMade, kIoRequests, kIoBytes, kIoTicks };
 
 // A record at the start of a call.
-inline constexpr EntryType kIoIntervalRecord{Track::kIo, 1};
+inline constexpr EntryType kIoIntervalRecord{kIoTrack, 1};
 struct IoInterval {
   IoKey key;
   std::uint64_t ticks = 0, bytes = 0;
@@ -65,11 +67,11 @@ struct IoInterval {
 };
 
 // The bytes that a process has moved so far. The words of the key are the API and the direction.
-inline constexpr EntryType kIoTotal{Track::kIo, 2};
+inline constexpr EntryType kIoTotal{kIoTrack, 2};
 enum IoTotalCounter : std::uint8_t { kIoTotalBytes, kIoChangedAt, kIoSampledAt };
 
 // A record of that total as it changes, and of what it has been since its previous change.
-inline constexpr EntryType kIoSampleRecord{Track::kIo, 3};
+inline constexpr EntryType kIoSampleRecord{kIoTrack, 3};
 struct IoSample {
   std::uint32_t api = 0, direction = 0;
   std::uint64_t bytes = 0, bytes_before = 0, ticks_unchanged = 0;

@@ -10,7 +10,6 @@ namespace {
 
 using namespace protocol::memory;
 using trace::PathId;
-using trace::Track;
 using trace::TrackedProcess;
 using trace::TrackTally;
 
@@ -179,7 +178,7 @@ std::vector<HeapSample> history_of(const TrackedProcess& process) {
 
 MemoryProfile profile_memory(const Scope& scope, FunctionNames& names) {
   Profiler profiler(scope, names);
-  read_track(scope, Track::kMemory,
+  read_track(scope, protocol::kMemoryTrack,
              [&](const TrackedProcess& process, const TrackedThreads& threads) {
                profiler.add(process, threads);
              });
@@ -189,24 +188,24 @@ MemoryProfile profile_memory(const Scope& scope, FunctionNames& names) {
 std::vector<CallTree> build_memory_trees(const Scope& scope, FunctionNames& names) {
   std::vector<MemoryTree> trees;
   std::map<std::string, std::size_t> by_executable;
-  read_track(
-      scope, Track::kMemory, [&](const TrackedProcess& process, const TrackedThreads& threads) {
-        const std::optional<trace::StreamId> stream = threads.stream_of(process.pid);
-        const trace::SessionId session =
-            stream ? scope.stream(*stream).session : trace::SessionId{};
-        if (index_of(session) >= scope.metadata().sessions.size()) return;
-        const auto [place, is_new] = by_executable.try_emplace(
-            scope.metadata().sessions[index_of(session)].executable, trees.size());
-        if (is_new) trees.emplace_back(session);
-        const std::vector<bool> selected = select_paths(scope, process);
-        for (const TrackTally& site : process.tallies) {
-          if (site.type != kSite || !selected[trace::index_of(site.path)]) continue;
-          trees[place->second].add(
-              scope,
-              site.path != PathId{} ? process.functions(site.path) : std::vector{FunctionId{}},
-              site, names);
-        }
-      });
+  read_track(scope, protocol::kMemoryTrack,
+             [&](const TrackedProcess& process, const TrackedThreads& threads) {
+               const std::optional<trace::StreamId> stream = threads.stream_of(process.pid);
+               const trace::SessionId session =
+                   stream ? scope.stream(*stream).session : trace::SessionId{};
+               if (index_of(session) >= scope.metadata().sessions.size()) return;
+               const auto [place, is_new] = by_executable.try_emplace(
+                   scope.metadata().sessions[index_of(session)].executable, trees.size());
+               if (is_new) trees.emplace_back(session);
+               const std::vector<bool> selected = select_paths(scope, process);
+               for (const TrackTally& site : process.tallies) {
+                 if (site.type != kSite || !selected[trace::index_of(site.path)]) continue;
+                 trees[place->second].add(scope,
+                                          site.path != PathId{} ? process.functions(site.path)
+                                                                : std::vector{FunctionId{}},
+                                          site, names);
+               }
+             });
   std::vector<CallTree> finished;
   finished.reserve(trees.size());
   for (MemoryTree& tree : trees) finished.push_back(tree.finish());
@@ -220,12 +219,12 @@ void for_each_heap_history(
     const std::function<void(trace::StreamId, const std::vector<HeapSample>&)>& visit) {
   // The heap is the process's, so the samples of threads that --tid leaves out count too.
   std::map<std::pair<std::int32_t, std::uint32_t>, trace::StreamId> streams;
-  read_track(scope, Track::kMemory,
+  read_track(scope, protocol::kMemoryTrack,
              [&](const TrackedProcess& process, const TrackedThreads& threads) {
                if (const std::optional<trace::StreamId> stream = threads.stream_of(0))
                  streams[{process.rank, process.number}] = *stream;
              });
-  scope.reader().read_track(Track::kMemory, [&](const TrackedProcess& process) {
+  scope.reader().read_track(protocol::kMemoryTrack, [&](const TrackedProcess& process) {
     if (const auto found = streams.find({process.rank, process.number}); found != streams.end())
       visit(found->second, history_of(process));
   });

@@ -123,7 +123,7 @@ Error refuse_range_of_memory() {
 
 TopicReport report_memory(const TopicQuery& query) {
   TopicReport report;
-  if (query.scope.has_range() && query.scope.reader().has_track(protocol::Track::kMemory)) {
+  if (query.scope.has_range() && query.scope.reader().has_track(protocol::kMemoryTrack)) {
     report.refusal = refuse_range_of_memory();
   }
   const MemoryProfile profile =
@@ -147,7 +147,7 @@ void draw_heap(const TopicQuery& query, LaneSink& sink) {
       });
 }
 
-bool has_memory(const trace::Reader& reader) { return reader.has_track(protocol::Track::kMemory); }
+bool has_memory(const trace::Reader& reader) { return reader.has_track(protocol::kMemoryTrack); }
 
 }  // namespace
 

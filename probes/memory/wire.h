@@ -7,6 +7,13 @@
 #include "protocol/plan.h"
 #include "protocol/tracks.h"
 
+namespace mixtrace::protocol {
+
+inline constexpr Track kMemoryTrack{0};
+inline constexpr BindingFamily kMemoryBindings{4};
+
+}  // namespace mixtrace::protocol
+
 namespace mixtrace::protocol::memory {
 
 // How a function takes its arguments. Those after the ones named here are passed on unread.
@@ -43,18 +50,18 @@ constexpr Shape shape_of(std::uint32_t slot) {
   return static_cast<Shape>(shape);
 }
 
-constexpr Binding binding_of(std::uint32_t slot) { return binding(BindingFamily::kMemory, slot); }
+constexpr Binding binding_of(std::uint32_t slot) { return binding(kMemoryBindings, slot); }
 
 // A block is charged to one *site*: a thread, a call path and a class. Its key is the class's text.
-inline constexpr EntryType kSite{Track::kMemory, 0};
+inline constexpr EntryType kSite{kMemoryTrack, 0};
 // Peaks cannot be added up afterwards, so each of these *accounts* follows its own live bytes.
-inline constexpr EntryType kPathAccount{Track::kMemory, 1};
-inline constexpr EntryType kFunctionAccount{Track::kMemory, 2};  // By CodeInfo::name_hash.
-inline constexpr EntryType kClassAccount{Track::kMemory, 3};     // By the class's text.
-inline constexpr EntryType kHeap{Track::kMemory, 4};             // The whole process's.
-inline constexpr EntryType kClassTrouble{Track::kMemory, 5};
+inline constexpr EntryType kPathAccount{kMemoryTrack, 1};
+inline constexpr EntryType kFunctionAccount{kMemoryTrack, 2};  // By CodeInfo::name_hash.
+inline constexpr EntryType kClassAccount{kMemoryTrack, 3};     // By the class's text.
+inline constexpr EntryType kHeap{kMemoryTrack, 4};             // The whole process's.
+inline constexpr EntryType kClassTrouble{kMemoryTrack, 5};
 // A record: the live bytes of the process, in 64 bits.
-inline constexpr EntryType kHeapSample{Track::kMemory, 6};
+inline constexpr EntryType kHeapSample{kMemoryTrack, 6};
 
 enum SiteCounter : std::uint8_t {
   kAllocations,

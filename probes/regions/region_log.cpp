@@ -10,6 +10,7 @@
 
 #include "analysis/tracks.h"
 #include "probes/regions/range_sums.h"
+#include "probes/regions/wire.h"
 #include "protocol/double_bits.h"
 #include "utils/sorted_spool.h"
 
@@ -245,12 +246,12 @@ RegionSums& RegionSums::operator+=(const RegionSums& other) {
 }
 
 bool has_annotations(const trace::Reader& reader) {
-  return reader.has_track(trace::Track::kRegions);
+  return reader.has_track(protocol::kRegionsTrack);
 }
 
 RegionLog read_annotations(const Scope& scope, const std::function<void(Annotations&)>& visit) {
   RegionLog log;
-  read_track(scope, trace::Track::kRegions,
+  read_track(scope, protocol::kRegionsTrack,
              [&](const trace::TrackedProcess& process, const TrackedThreads& threads) {
                ProcessReader reader(scope, process, threads, log);
                reader.read_sums();

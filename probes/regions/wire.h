@@ -1,5 +1,5 @@
 // What the runtime makes of the annotations of include/mixtrace.h, as tallies and records of
-// Track::kRegions. Times are in ticks.
+// kRegionsTrack. Times are in ticks.
 #pragma once
 
 #include <cstddef>
@@ -8,12 +8,19 @@
 #include "protocol/plan.h"
 #include "protocol/tracks.h"
 
+namespace mixtrace::protocol {
+
+inline constexpr Track kRegionsTrack{3};
+inline constexpr BindingFamily kRegionsBindings{7};
+
+}  // namespace mixtrace::protocol
+
 namespace mixtrace::protocol::regions {
 
 // Each word of this section is a pointer for the runtime to set. A plan lists them as addresses
 // of this binding.
 inline constexpr char kGateSection[] = "mixtrace_gate";
-inline constexpr Binding kGate = binding(BindingFamily::kSystem, kBindingsPerFamily - 1);
+inline constexpr Binding kGate = binding(kRegionsBindings, 0);
 
 inline constexpr std::uint32_t kMostOpen = 1024;  // In one thread.
 
@@ -27,7 +34,7 @@ enum Kind : std::uint8_t {
   kClock,     // Only a record. It holds its own time in ticks, which dates those in tallies.
 };
 
-constexpr EntryType type_of(Kind kind) { return {Track::kRegions, kind}; }
+constexpr EntryType type_of(Kind kind) { return {kRegionsTrack, kind}; }
 
 struct Site {
   TextId name{}, file{};

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <filesystem>
 
+#include "probes/async/wire.h"
 #include "symbols/lambda_names.h"
 #include "utils/files.h"
 
@@ -101,7 +102,7 @@ Answer PythonService::name_function(PythonFunction function, bool is_library) {
   }
   // An asynchronous operation is reported with the place of the function that started it.
   const bool with_source = config_.source_lines || planner_.needs_source_files() ||
-                           config_.tracks.has(protocol::Track::kAsync);
+                           config_.tracks.has(protocol::kAsyncTrack);
   answer.function = catalog_.add_without_code(
       {.symbol = function.name,
        .module = module_id(module_path),

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "protocol/tracks.h"
+#include "protocol/code_info.h"
 #include "recorder/services/catalog.h"
 #include "symbols/demangle.h"
 #include "symbols/frame_rules.h"

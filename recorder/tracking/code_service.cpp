@@ -1,6 +1,7 @@
 // The part of the ModuleService that answers for call paths.
 #include <optional>
 
+#include "protocol/code_info.h"
 #include "recorder/module_service.h"
 #include "recorder/proc_files.h"
 #include "utils/error.h"

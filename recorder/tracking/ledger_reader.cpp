@@ -70,7 +70,7 @@ PathId LedgerReader::store_path(PathId path) {
 }
 
 void LedgerReader::note_track(protocol::Track track) {
-  if (track >= protocol::Track::kCount || update_.owner.tracks.has(track)) return;
+  if (static_cast<int>(track) >= protocol::kTrackLimit || update_.owner.tracks.has(track)) return;
   update_.owner.tracks.add(track);
   update_.has_new_track = true;
 }

@@ -332,11 +332,13 @@ inline constexpr const char* kMpiHelperNames[] = {
     "PMPI_Group_free",      "PMPI_Type_size_x", "PMPI_Error_class",
     "PMPI_Comm_f2c",        "PMPI_Type_f2c",    "PMPI_Request_f2c"};
 
+inline constexpr BindingFamily kMpiBindings{3};
+
 constexpr Binding mpi_helper_binding(MpiHelper helper) {
-  return binding(BindingFamily::kMpi, static_cast<std::uint32_t>(helper));
+  return binding(kMpiBindings, static_cast<std::uint32_t>(helper));
 }
 constexpr Binding mpi_function_binding(std::size_t place) {
-  return binding(BindingFamily::kMpi, static_cast<std::uint32_t>(MpiHelper::kCount) + place);
+  return binding(kMpiBindings, static_cast<std::uint32_t>(MpiHelper::kCount) + place);
 }
 static_assert(static_cast<std::size_t>(MpiHelper::kCount) + kMpiFunctionCount <=
               kBindingsPerFamily);

@@ -129,7 +129,10 @@ class NativeReader final : public Reader {
     read_mpi_chunks(directory_, metadata_.streams.size(), status_.dropped_until, sink);
   }
 
-  bool has_track(Track track) const override { return has_track_chunks(directory_, track); }
+  bool has_track(Track track) const override {
+    std::call_once(tracks_read_, [&] { tracks_ = stored_tracks(directory_); });
+    return tracks_.has(track);
+  }
 
   void read_track(Track track, const TrackVisitor& visit) const override {
     read_track_chunks(directory_, stored_functions_, status_.dropped_events > 0, track, visit);
@@ -292,6 +295,8 @@ class NativeReader final : public Reader {
   Status status_;
   ChunkIndex index_;
   std::vector<std::string> gaps_;
+  mutable std::once_flag tracks_read_;
+  mutable protocol::TrackSet tracks_;
 
   mutable std::atomic<bool> met_unknown_function_{false};
   mutable std::atomic<bool> met_unknown_stack_{false};

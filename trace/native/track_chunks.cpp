@@ -233,12 +233,12 @@ class ProcessReader {
 };
 
 struct ProcessPlaces {
-  bool has_track = false;
+  protocol::TrackSet tracks;
   std::vector<Place> chunks;
 };
 using Places = std::map<std::uint32_t, ProcessPlaces>;
 
-void index_file(const std::vector<std::string>& files, Track track, Places& places) {
+void index_file(const std::vector<std::string>& files, Places& places) {
   const InputFile file(files.back());
   RecordScanner scanner(file);
   while (const auto header = scanner.next()) {
@@ -247,7 +247,7 @@ void index_file(const std::vector<std::string>& files, Track track, Places& plac
     TrackOwner owner;
     if (!FieldReader(header->head)(owner.number, owner.pid, owner.tracks.bits)) continue;
     ProcessPlaces& process = places[owner.number];
-    process.has_track |= owner.tracks.has(track);
+    process.tracks.bits |= owner.tracks.bits;
     process.chunks.push_back({files.size() - 1, scanner.offset(), header->record_size()});
   }
 }
@@ -286,27 +286,29 @@ void write_track_update(Storage& storage, const TrackUpdate& update) {
   }
 }
 
-bool has_track_chunks(const std::string& directory, Track track) {
+protocol::TrackSet stored_tracks(const std::string& directory) {
   Places places;
-  index_file({directory + "/" + kTablesFile}, track, places);
-  return std::ranges::any_of(places, [](const auto& each) { return each.second.has_track; });
+  index_file({directory + "/" + kTablesFile}, places);
+  protocol::TrackSet all;
+  for (const auto& [number, process] : places) all.bits |= process.tracks.bits;
+  return all;
 }
 
 void read_track_chunks(const std::string& directory, std::size_t function_count, bool has_dropped,
                        Track track, const TrackVisitor& visit) {
   std::vector<std::string> files{directory + "/" + kTablesFile};
-  if (!has_track_chunks(directory, track)) return;
+  if (!stored_tracks(directory).has(track)) return;
   Places places;
-  index_file(files, track, places);
+  index_file(files, places);
   for (const std::string& name : list_directory(directory).value_or(std::vector<std::string>())) {
     if (!segment_number(name)) continue;
     files.push_back((directory + "/").append(name));
-    index_file(files, track, places);
+    index_file(files, places);
   }
   const auto shared_files = std::make_shared<const Files>(std::move(files));
   std::string buffer;
   for (const auto& [number, found] : places) {
-    if (!found.has_track) continue;
+    if (!found.tracks.has(track)) continue;
     ProcessReader reader(directory, function_count, track);
     StoredRecords records{.files = shared_files, .track = track};
     bool is_whole = !has_dropped;

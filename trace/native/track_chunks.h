@@ -13,7 +13,7 @@ namespace mixtrace::trace::native {
 void write_track_update(Storage& storage, const TrackUpdate& update);
 
 // Reads only tables.dat's heads.
-bool has_track_chunks(const std::string& directory, Track track);
+protocol::TrackSet stored_tracks(const std::string& directory);
 
 // `has_dropped` tells whether --max-size has deleted segments.
 void read_track_chunks(const std::string& directory, std::size_t function_count, bool has_dropped,

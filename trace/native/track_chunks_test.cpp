@@ -16,12 +16,13 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-constexpr protocol::EntryType kOfMemory{Track::kMemory, 3}, kOfIo{Track::kIo, 3};
+constexpr Track kMemory{0}, kIo{1}, kAsync{2};
+constexpr protocol::EntryType kOfMemory{kMemory, 3}, kOfIo{kIo, 3};
 
 class Tracks : public ::testing::Test {
  protected:
   void start(const StorageLimits& limits = {}) {
-    owner_.tracks.add(Track::kMemory);
+    owner_.tracks.add(kMemory);
     writer_ = create_trace(directory_.path(), {}, limits);
     writer_->add_module({"/bin/app"});
     writer_->add_functions(std::vector<Function>{{"main"}, {"work"}});
@@ -64,7 +65,7 @@ TEST_F(Tracks, TheLastTallyCountsAndRecordsComeInOrderOfTime) {
   start();
   write_two_updates();
 
-  const TrackedProcess process = read(Track::kMemory).at(0);
+  const TrackedProcess process = read(kMemory).at(0);
   ASSERT_EQ(process.tallies.size(), 1U);
   EXPECT_EQ(process.tallies[0].counters[0], 8U);
   EXPECT_THAT(process.texts, ElementsAre("", "one", "two"));
@@ -72,7 +73,7 @@ TEST_F(Tracks, TheLastTallyCountsAndRecordsComeInOrderOfTime) {
   ASSERT_EQ(records.size(), 2U);
   EXPECT_EQ(records[0].bytes + records[1].bytes, "earlylate");
   EXPECT_THAT(process.functions(records[0].path), ElementsAre(FunctionId{1}, FunctionId{2}));
-  EXPECT_THAT(read(Track::kAsync), IsEmpty());
+  EXPECT_THAT(read(kAsync), IsEmpty());
 }
 
 TEST_F(Tracks, MaxSizeDropsOnlyRecordsAndSaysSo) {
@@ -87,7 +88,7 @@ TEST_F(Tracks, MaxSizeDropsOnlyRecordsAndSaysSo) {
     writer_->add_track_update(update);
   }
 
-  const TrackedProcess process = read(Track::kMemory).at(0);
+  const TrackedProcess process = read(kMemory).at(0);
   EXPECT_TRUE(process.lacks_records);
   EXPECT_EQ(process.tallies.at(0).counters[0], 8U);
   const std::vector<TrackRecord> records = process.records_by_time();
@@ -106,7 +107,7 @@ TEST_F(Tracks, DamageAnywhereLeavesValidIdsAndIsReported) {
     std::string damaged = sound;
     damaged[place] ^= 1;
     directory_.write(native::kTablesFile, damaged);
-    read(Track::kMemory);
+    read(kMemory);
     EXPECT_FALSE(open_trace(directory_.path())->gaps().empty()) << place;
   }
 }

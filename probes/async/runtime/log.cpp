@@ -2,6 +2,7 @@
 
 #include "libmcount/probe_kit/tracker.h"
 #include "libmcount/process.h"
+#include "probes/async/wire.h"
 
 namespace mixtrace::runtime::async {
 namespace {
@@ -13,7 +14,7 @@ TextId id_of(const char* text) {
 void write(const Tracker& tracker, Ticks time, PathId path, const AsyncRecord& record) {
   const bool is_definition =
       record.kind == AsyncKind::kDefined || record.kind == AsyncKind::kReplaced;
-  tracker.log({Track::kAsync, static_cast<std::uint8_t>(record.kind)}, time, path, &record,
+  tracker.log({protocol::kAsyncTrack, static_cast<std::uint8_t>(record.kind)}, time, path, &record,
               sizeof record,
               is_definition ? Tracker::Keeping::kForGood : Tracker::Keeping::kUntilNoRoom);
 }

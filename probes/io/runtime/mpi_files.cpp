@@ -8,6 +8,7 @@
 #include "probes/io/runtime/names.h"
 #include "probes/io/runtime/operation.h"
 #include "probes/io/runtime/records.h"
+#include "probes/io/wire.h"
 #include "probes/mpi/runtime/invocation.h"
 
 namespace mixtrace::runtime::io {
@@ -114,7 +115,7 @@ Word probe_use(const Invocation& call, Operation& operation) {
 Word make_call(const Invocation& call) {
   const mpi::InsideLibrary inside;
   Operation operation(call);
-  if (operation.is_nested() || !is_tracked(Track::kIo)) return call.run();
+  if (operation.is_nested() || !is_tracked(protocol::kIoTrack)) return call.run();
   return call.spec().shape == IoShape::kOpen ? probe_open(call, operation)
                                              : probe_use(call, operation);
 }

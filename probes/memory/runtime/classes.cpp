@@ -36,7 +36,7 @@ Level level_inside(Level parent, const char* name, std::size_t size) {
 constinit thread_local OpenClasses open_classes{};
 
 std::uint64_t begin_class(const CallSite& site, const char* name, std::size_t size) {
-  if (!is_tracked(Track::kMemory)) return 0;
+  if (!is_tracked(protocol::kMemoryTrack)) return 0;
   OpenClasses& open = open_classes;
   const Level parent = innermost_level();
   Level level = parent;
@@ -51,7 +51,7 @@ std::uint64_t begin_class(const CallSite& site, const char* name, std::size_t si
 }
 
 void end_class(const CallSite& site, std::uint64_t handle) {
-  if (!is_tracked(Track::kMemory)) return;
+  if (!is_tracked(protocol::kMemoryTrack)) return;
   OpenClasses& open = open_classes;
   const std::uint64_t depth = handle != 0 ? handle : open.depth;
   if (depth == 0 || depth > open.depth) {

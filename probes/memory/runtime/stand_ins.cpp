@@ -12,6 +12,7 @@
 
 #include "libmcount/bindings.h"
 #include "probes/io/runtime/mapped_files.h"
+#include "probes/io/wire.h"
 #include "probes/memory/runtime/heap.h"
 #include "probes/memory/wire.h"
 
@@ -197,7 +198,7 @@ struct alignas(StandIn) Slot {
   static Word stand_in(Word a, Word b, Word c, Word d, Word e, Word f) {
     auto function = reinterpret_cast<Word>(bound<void*>(kBinding));
     if constexpr (kShape >= Shape::kMmap) {
-      if (is_tracked(Track::kIo)) function = reinterpret_cast<Word>(run_as_io);
+      if (is_tracked(protocol::kIoTrack)) function = reinterpret_cast<Word>(run_as_io);
     }
     return probe<kShape>({call_site(), {a, b, c, d, e, f}, function});
   }
