@@ -560,7 +560,8 @@ class CallWalker {
   // Where the calls end that never return.
   Nanos last_seen() const {
     const trace::Stream& stream = scope_.stream(stream_);
-    return std::max({stream.end, stream.open_calls_end, chunks_.empty() ? 0 : chunks_.back().last});
+    return std::max({stream.end, scope_.metadata().oddities.end_of_open_calls(stream_),
+                     chunks_.empty() ? 0 : chunks_.back().last});
   }
 
   // The last chunk stands for the time after it, in which a thread may hang.

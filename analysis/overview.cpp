@@ -128,8 +128,8 @@ void place_in_time(const Scope& scope, Overview& overview) {
     const std::vector<trace::ChunkInfo>& chunks = scope.reader().chunks(id);
     if (chunks.empty()) continue;
     begin = std::min(begin, chunks.front().first);
-    end =
-        std::max({end, chunks.back().last, scope.stream(id).end, scope.stream(id).open_calls_end});
+    end = std::max({end, chunks.back().last, scope.stream(id).end,
+                    scope.metadata().oddities.end_of_open_calls(id)});
   }
   begin = std::max(begin, scope.reader().time_zero());
   overview.end = std::min(end, scope.range_end());

@@ -140,8 +140,9 @@ void Scope::choose_kernel_side(const Selection& selection) {
   hides_calls_ |= min_cpu_time_ > 0 || selection.kernel_only;
   events_outside_calls_ |= selection.kernel_only;
   // `record -t` keeps even the shortest stretch off the CPU, for the sake of CPU times.
-  const bool is_native = !metadata_.elapsed_origin && selection.phase != filter::Phase::kRawDump;
-  const trace::Nanos recorded = is_native ? metadata_.start.time_filter : 0;
+  const bool shows_all = metadata_.oddities.shows_short_stretches_off_cpu ||
+                         selection.phase == filter::Phase::kRawDump;
+  const trace::Nanos recorded = shows_all ? 0 : metadata_.start.time_filter;
   const trace::Nanos least =
       repeats_time_filter(selection, metadata_) ? selection.min_duration : recorded;
   for (std::size_t index = 1; index < filters_.size(); index++) {

@@ -41,6 +41,7 @@ class StreamCounter : public CallVisitor {
   void begin(StreamId stream, Call& /*root*/) {
     current_ = &counts_[stream];
     stream_ = &scope_.stream(stream);
+    has_late_open_calls_ = scope_.metadata().oddities.end_of_open_calls(stream) != 0;
   }
 
   [[gnu::always_inline]] void finish(const Call& call, const Outcome& outcome) {
@@ -50,8 +51,7 @@ class StreamCounter : public CallVisitor {
     if (function.kind == trace::FunctionKind::kOffCpu) current_->off_cpu += outcome.duration;
     current_->estimated.add(call.is_start_estimated, outcome.ending);
     if (is_left_open(outcome.ending)) {
-      // A task's own time does not run on to Stream::open_calls_end.
-      const Nanos end = stream_->open_calls_end != 0 ? stream_->end : outcome.time;
+      const Nanos end = has_late_open_calls_ ? stream_->end : outcome.time;
       current_->open_until = std::min(std::max(end, call.entered), outcome.time);
       if (call.depth() == 0) current_->in_calls -= outcome.time - current_->open_until;
     }
@@ -91,6 +91,7 @@ class StreamCounter : public CallVisitor {
   std::unordered_map<StreamId, StreamCounts> counts_;
   StreamCounts* current_ = nullptr;
   const trace::Stream* stream_ = nullptr;
+  bool has_late_open_calls_ = false;
 };
 
 TaskRow sum_streams(const Scope& scope, const Task& task, const std::vector<StreamCounts>& counts) {

@@ -9,6 +9,7 @@
 #include "recorder/job/rank_environment.h"
 #include "recorder/network/sender.h"
 #include "trace/job/claim.h"
+#include "trace/job/directory.h"
 #include "utils/log.h"
 #include "views/script/recording_script.h"
 
@@ -115,18 +116,8 @@ int deliver(Delivery& delivery) {
 }  // namespace
 
 Options without_recording_filters(Options options) {
-  const analysis::Selection given = options.selection;
-  options.selection = {.rules = given.rules,
-                       .language = given.language,
-                       .tids = given.tids,
-                       .range = given.range,
-                       .scheduler_events = given.scheduler_events,
-                       .preemptions = given.preemptions,
-                       .events_outside_calls = given.events_outside_calls,
-                       .kernel_outside_calls = given.kernel_outside_calls,
-                       .kernel_only = given.kernel_only,
-                       .min_cpu_time = given.min_cpu_time,
-                       .phase = filter::Phase::kLiveReplay};
+  options.selection = selection_without(kActsOnce, options);
+  options.selection.phase = filter::Phase::kLiveReplay;
   return options;
 }
 

@@ -18,24 +18,19 @@ int run_with_pid_choice(const Options& options, const std::function<int(const Op
 }
 
 int run_agent_client(const Options& options) {
-  using filter::RuleOption;
-  const analysis::Selection& selection = options.selection;
+  const analysis::Selection selection = selection_with(kGoesToAgent, options);
   if (!options.operands.empty()) {
     log::warn("ignoring '" + options.operands.front() + "': with -p no program is run");
   }
-  recorder::FilterChange change{.rules = selection.rules};
-  std::erase_if(change.rules, [](const RuleOption& rule) {
-    return rule.kind == RuleOption::kHide || rule.kind == RuleOption::kLocation;
-  });
   // The agent's answer has no room for the cause of a refusal, so mistakes are found here.
-  const filter::RuleSet checked({.rules = change.rules, .language = selection.language});
+  const filter::RuleSet checked({.rules = selection.rules, .language = selection.language});
 
-  const auto given = [&](std::string_view name) { return options.given.contains(name); };
-  if (given("trace") || given("disable")) change.tracing = selection.starts_tracing;
-  if (given("depth")) change.max_depth = selection.max_depth;
-  if (given("time-filter")) change.min_duration_ns = selection.min_duration;
-  if (given("match")) change.language = selection.language;
-  recorder::send_to_agent(*options.agent_pid, change);
+  const Options::Settings& given = options.settings;
+  recorder::send_to_agent(*options.agent_pid, {.tracing = given.tracing,
+                                               .max_depth = given.max_depth,
+                                               .min_duration_ns = given.min_duration,
+                                               .language = given.language,
+                                               .rules = selection.rules});
   return 0;
 }
 

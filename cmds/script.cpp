@@ -1,10 +1,10 @@
 #include <fcntl.h>
 
+#include "cmds/options/version.h"
 #include "cmds/pager.h"
 #include "cmds/record_program.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
-#include "cmds/version.h"
 
 namespace mixtrace::cmds {
 namespace {

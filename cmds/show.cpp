@@ -12,12 +12,13 @@
 #include "analysis/tracks.h"
 #include "cmds/output_file.h"
 #include "cmds/pager.h"
+#include "compat/read/open_options.h"
+#include "compat/read/saved_symbols.h"
 #include "symbols/demangle.h"
 #include "trace/directory_error.h"
 #include "trace/events.h"
 #include "trace/job/layout.h"
 #include "trace/kernel_events.h"
-#include "trace/saved_symbols.h"
 #include "utils/environment.h"
 #include "utils/log.h"
 #include "utils/written_file.h"
@@ -58,16 +59,18 @@ std::string directory_to_read(const Options& options) {
 
 trace::JobOptions job_options(const Options& options) {
   const std::string& saved = options.record.values.symbol_directory;
+  const analysis::Selection& selection = options.selection;
+  const trace::uftrace::ReadOptions reading{
+      .demangler =
+          [](std::string_view symbol) {
+            return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
+          },
+      .symbols = saved.empty() ? nullptr : std::make_shared<trace::SavedSymbols>(saved),
+      .events_outside_calls =
+          selection.events_outside_calls || selection.kernel_outside_calls || selection.kernel_only,
+      .library_names = options.replay.library_names};
   return {.ranks = options.ranks,
-          .demangler =
-              [](std::string_view symbol) {
-                return symbols::demangle(symbol, symbols::DemangleStyle::kSimple);
-              },
-          .symbols = saved.empty() ? nullptr : std::make_shared<trace::SavedSymbols>(saved),
-          .events_outside_calls = options.selection.events_outside_calls ||
-                                  options.selection.kernel_outside_calls ||
-                                  options.selection.kernel_only,
-          .library_names = options.replay.library_names,
+          .open = trace::uftrace::open_options(reading),
           .align_clocks = trace::mpi::align_clocks};
 }
 

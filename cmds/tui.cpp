@@ -1,6 +1,5 @@
 #include "views/tui/tui.h"
 
-#include <algorithm>
 #include <cstdlib>
 #include <functional>
 #include <span>
@@ -8,9 +7,9 @@
 
 #include "cmds/options/command_line.h"
 #include "cmds/options/option_file.h"
+#include "cmds/options/version.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
-#include "cmds/version.h"
 #include "utils/environment.h"
 #include "utils/error.h"
 
@@ -18,16 +17,6 @@ namespace mixtrace::cmds {
 namespace {
 
 constexpr const char* kCannotFilter = "cannot use these filters";
-
-// Of the options that select, those that need the trace to be opened anew are not.
-bool is_filter(const Option& option) {
-  if (option.name == "rank" || option.name == "with-syms" || option.name == "srcline") return false;
-  return std::any_of(option_groups().begin(), option_groups().end(), [&](const OptionGroup& group) {
-    return group.title == "Selection" &&
-           std::any_of(group.options.begin(), group.options.end(),
-                       [&](const Option& member) { return &member == &option; });
-  });
-}
 
 // So that split_option_file() gives the word back.
 std::string as_word(const std::string& word) {
@@ -40,7 +29,7 @@ std::string as_word(const std::string& word) {
 std::string filters_among(const std::vector<std::string>& words) {
   std::string text;
   for (const Use& use : scan_options(words)) {
-    if (!is_filter(*use.option)) continue;
+    if (!use.option->has(kIsFilter)) continue;
     text += (text.empty() ? "" : " ") + use.spelling;
     if (!use.option->value.empty()) text += " " + as_word(use.value);
   }
@@ -56,9 +45,9 @@ analysis::Selection parse_filters(const std::string& directory, const std::strin
   }
   words.insert(words.begin(), {"mixtrace", "tui"});
   for (const Use& use : scan_options(words)) {
-    if (is_filter(*use.option)) continue;
+    if (use.option->has(kIsFilter)) continue;
     throw Error(kCannotFilter, use.spelling + " is not a filter",
-                use.option->name == "rank" ? "the key K chooses a rank" : "leave it out");
+                use.option->has(kChoosesRanks) ? "the key K chooses a rank" : "leave it out");
   }
   words.insert(words.begin() + 2, {"-d", directory});
   Options options = with_saved_options(parse_command_line(words));

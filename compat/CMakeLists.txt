@@ -1,1 +1,1 @@
-mixtrace_component(compat LINKS mixtrace_analysis mixtrace_kernel mixtrace_trace mixtrace_views)
+mixtrace_component(compat LINKS mixtrace_analysis mixtrace_kernel mixtrace_trace)

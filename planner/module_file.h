@@ -12,11 +12,11 @@
 #include <vector>
 
 #include "arch/code_facts.h"
+#include "compat/read/saved_symbols.h"
 #include "planner/facts_cache.h"
 #include "symbols/elf_file.h"
 #include "symbols/function_table.h"
 #include "symbols/source_lines.h"
-#include "trace/saved_symbols.h"
 
 namespace mixtrace::recorder {
 

@@ -7,6 +7,7 @@
 #include <cstring>
 #include <random>
 
+#include "trace/job/directory.h"
 #include "trace/test_support.h"
 
 namespace mixtrace::recorder {

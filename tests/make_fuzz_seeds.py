@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 
 TESTS = Path(__file__).resolve().parent
-READER_FUZZER = (TESTS.parent / "trace" / "reader_fuzz.cpp").read_text()
+READER_FUZZER = (TESTS.parent / "compat" / "read" / "reader_fuzz.cpp").read_text()
 FOLDERS, FILES = (
     re.findall(r'"(.*?)"', re.search(rf"{name} = {{(.*?)}}", READER_FUZZER, re.DOTALL)[1])
     for name in ("kFolders", "kFiles")

@@ -1,2 +1,2 @@
-mixtrace_component(trace LINKS mixtrace_compat mixtrace_protocol mixtrace_utils
+mixtrace_component(trace LINKS mixtrace_kernel mixtrace_protocol mixtrace_utils
                    PkgConfig::xxhash PkgConfig::zstd)

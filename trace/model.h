@@ -89,8 +89,6 @@ struct Stream {
   Nanos end = 0;                // When the thread was last known to run. Calls still open end here.
   std::int32_t rank = kNoRank;  // Process and thread ids are unique only within one rank.
   std::vector<CpuChange> cpus;  // By time. Known only from scheduler events.
-  // Only in a trace of uftrace: where its report and graph end open calls, if that is after `end`.
-  Nanos open_calls_end = 0;
   std::vector<FormerName> former_names;  // By time.
 
   // Calls must come in time order.

@@ -1,6 +1,7 @@
 // What a reader may need beyond the directory.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -8,16 +9,11 @@
 
 namespace mixtrace::trace {
 
-class SavedSymbols;
-
+// compat/read/open_options.h fills in the two functions, which know uftrace's files.
 struct OpenOptions {
-  Demangler demangler = nullptr;
-  std::shared_ptr<const SavedSymbols> symbols;  // --with-syms
   bool events_outside_calls = false;
-  bool library_names = false;  // Changes only how a recording of uftrace is read.
+  std::function<void(Metadata&)> add_saved_symbols;  // --with-syms
+  std::function<std::unique_ptr<Reader>(const std::string& directory)> open_uftrace;
 };
-
-// Otherwise as in reader.h.
-std::unique_ptr<Reader> open_trace(const std::string& directory, const OpenOptions& options);
 
 }  // namespace mixtrace::trace

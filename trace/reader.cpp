@@ -1,23 +1,14 @@
 #include "trace/reader.h"
 
 #include <algorithm>
-#include <cerrno>
-#include <climits>
-#include <cstdlib>
 #include <numeric>
 
-#include "compat/read/uftrace_reader.h"
 #include "protocol/tracks.h"
-#include "trace/directory.h"
-#include "trace/directory_error.h"
-#include "trace/input_file.h"
-#include "trace/native/native_reader.h"
-#include "utils/environment.h"
 
 namespace mixtrace::trace {
 
 Nanos Reader::time_zero() const {
-  if (const std::optional<Nanos> origin = metadata().elapsed_origin) return *origin;
+  if (const std::optional<Nanos> origin = metadata().oddities.elapsed_origin) return *origin;
   const std::vector<Stream>& streams = metadata().streams;
   Nanos first_record = UINT64_MAX, first_start = UINT64_MAX;
   for (std::uint32_t index = 0; index < streams.size(); index++) {
@@ -50,33 +41,6 @@ void sort_sessions(Metadata& metadata) {
   }
   metadata.sessions = std::move(sorted);
   for (Stream& stream : metadata.streams) stream.session = new_ids[index_of(stream.session)];
-}
-
-std::unique_ptr<Reader> open_trace(const std::string& directory, Demangler demangler) {
-  return open_trace(directory, OpenOptions{.demangler = demangler});
-}
-
-std::unique_ptr<Reader> open_trace(const std::string& directory, const OpenOptions& options) {
-  const std::string action = kCannotOpen + directory;
-  const std::string remedy = "record a trace first, or name its directory with -d";
-  const auto names = list_directory(directory);
-  // Readers open files as they need them, and must find them from any working directory.
-  const std::string path = names ? real_path(directory) : "";
-  if (!names || path.empty()) throw DirectoryError(action, errno_text(errno), remedy);
-  if (names->empty()) throw DirectoryError(action, "the directory is empty", remedy);
-  if (!InputFile(directory + "/info") && errno != ENOENT) {
-    throw DirectoryError(action, "its info file: " + errno_text(errno), remedy);
-  }
-  switch (format_of(directory)) {
-    case Format::kNative:
-      return native::open_reader(path, options);
-    case Format::kUftrace:
-      return uftrace::open_reader(path, options);
-    case Format::kForeign:
-      break;
-  }
-  throw DirectoryError(action, "it is not a trace, as it has no info file of mixtrace or uftrace",
-                       remedy);
 }
 
 }  // namespace mixtrace::trace

@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "trace/model.h"
+#include "trace/oddities.h"
 #include "trace/payloads.h"
 #include "trace/rank.h"
 #include "trace/samples.h"
@@ -58,8 +59,7 @@ struct Metadata {
   std::vector<Session> sessions;  // By start time.
   std::vector<Stream> streams;
   std::vector<std::string> crash_reports;  // As `record` printed them.
-  // Only in a trace of uftrace: the time from which it counts replay's `elapsed` field.
-  std::optional<Nanos> elapsed_origin;
+  UftraceOddities oddities;
   std::string user_note;                       // note.txt
   std::vector<ExternalEvent> external_events;  // By time.
   // Those that recorded values may have, as in "enum Kind {FLAT,ROUND=4}". Each value has its own
@@ -133,20 +133,5 @@ class Reader {
   // and `streams`; the rest works as before.
   virtual Metadata take_metadata() { return metadata(); }
 };
-
-// Gives a symbol's name in the simple style. Only a recording of uftrace with -A or -R on C++ names
-// needs one, to tell how long each function's arguments are.
-using Demangler = std::string (*)(std::string_view symbol);
-
-// Throws DirectoryError for a directory that is missing, foreign, too new or beyond repair.
-//
-// In a trace of uftrace:
-// - A function's address is the first recorded inside it, counted from the start of its module's
-//   mapping. Markers and kOffCpu functions are in the module "[event]", with uftrace's event id.
-// - Scheduler and task events outside every call are left out, and so is a rename by exec.
-// - Streams are in the order of task.txt's timestamps. One starts with the earlier of that and its
-//   task's first record from perf, and ends with its last event.
-// - A forked child enters its parent's calls, fork included, at the time of its first record.
-std::unique_ptr<Reader> open_trace(const std::string& directory, Demangler demangler = nullptr);
 
 }  // namespace mixtrace::trace

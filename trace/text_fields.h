@@ -28,4 +28,7 @@ std::optional<Number> parse_number(std::string_view text, int base = 10) {
 // "399.306324632".
 std::string seconds_text(Nanos time);
 
+// As uftrace shows it: on one line, with a backslash before each double quote.
+std::string command_line_text(std::string_view command_line);
+
 }  // namespace mixtrace::trace

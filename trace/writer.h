@@ -18,10 +18,6 @@ namespace mixtrace::trace {
 
 struct TrackUpdate;  // In trace/tracks.h.
 
-// Leaves an empty directory at `path`. An earlier trace there moves to `path`.old. Throws Error,
-// having changed nothing, if either holds anything but a trace.
-void prepare_directory(const std::string& path);
-
 struct StorageLimits {
   std::uint64_t max_size = 0;  // --max-size: the oldest events make room. 0 is no limit.
   // Recording stops when the file system has less left than this or 1% of its size, whichever is

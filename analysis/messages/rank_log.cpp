@@ -10,6 +10,8 @@
 #include <unordered_map>
 #include <utility>
 
+#include "analysis/messages/open_requests.h"
+
 namespace mixtrace::trace::mpi {
 namespace {
 
@@ -93,11 +95,9 @@ class Resolver {
   std::optional<RankLog> finish(Nanos lost_until) {
     if (log_.summary.world_size == 0) return std::nullopt;
     log_.summary.lost_until = lost_until;
-    for (const auto& [request, waiting] : requests_) {
-      for (const Pending& pending : waiting) {
-        if (pending.cancelled) drop(pending);
-      }
-    }
+    requests_.for_each([&](const auto& request) {
+      if (request.cancel_asked) drop(request.operation);
+    });
     std::erase_if(log_.operations, [](const Operation& each) { return each.posted == kNoCall; });
     return std::move(log_);
   }
@@ -105,9 +105,7 @@ class Resolver {
  private:
   struct Pending {
     std::size_t operation = 0;
-    std::uint32_t posted = kNoCall;
     std::shared_ptr<const Members> members;  // Of a wildcard, whose communicator may be freed.
-    bool cancelled = false;
   };
   struct Thread {
     std::uint32_t call = kNoCall;
@@ -181,9 +179,8 @@ class Resolver {
       case MpiKind::kActivate:
         return activate(thread, record);
       case MpiKind::kCancel:
-        if (const auto found = requests_.find(record.request); found != requests_.end()) {
-          found->second.back().cancelled = true;
-        }
+        if (auto* request = requests_.find(record.request, 0, UINT64_MAX))
+          request->cancel_asked = true;
         return;
       case MpiKind::kComplete:
         return record.request == 0 ? complete_own(thread, record)
@@ -214,7 +211,7 @@ class Resolver {
                      : record.kind == MpiKind::kCollective        ? Role::kCollective
                      : operation.spec().shape == MpiShape::kProbe ? Role::kProbe
                                                                   : Role::kReceive;
-    Pending pending{.operation = log_.operations.size(), .posted = thread.call};
+    Pending pending{.operation = log_.operations.size()};
     if (!communicator.members) {
       log_.summary.unplaced++;
       operation.posted = kNoCall;
@@ -227,7 +224,7 @@ class Resolver {
     }
     log_.operations.push_back(operation);
     if (record.request != 0) {
-      requests_[record.request].push_back(std::move(pending));
+      requests_.post(record.request, thread.call, std::move(pending));
     } else if (record.form == MpiForm::kBlocking) {
       thread.own.push_back(std::move(pending));
     }
@@ -250,19 +247,13 @@ class Resolver {
     thread.own.clear();
   }
 
-  // Handles are not unique. Libraries give one constant to all sends that finish at once, and
-  // another thread may get the handle that this wait has just freed.
+  // A wait can mean only a request that was posted before the wait began.
   void complete_request(const Thread& thread, MpiRecord status) {
-    const auto found = requests_.find(status.request);
-    if (found == requests_.end()) return;
-    std::vector<Pending>& waiting = found->second;
-    auto chosen = waiting.end() - 1;
-    while (chosen != waiting.begin() && chosen->posted > thread.call) --chosen;
-    // The status of a send may be left as it was, so it is believed only after MPI_Cancel.
-    if (!chosen->cancelled) status.flags = 0;
-    complete(*chosen, thread.call, status);
-    waiting.erase(chosen);
-    if (waiting.empty()) requests_.erase(found);
+    const auto* const request = requests_.find(status.request, 0, thread.call);
+    if (request == nullptr) return;
+    if (!request->cancel_asked) status.flags = 0;
+    complete(request->operation, thread.call, status);
+    requests_.close(*request);
   }
 
   void leave(Thread& thread, Nanos time, const MpiRecord& record) {
@@ -277,7 +268,7 @@ class Resolver {
   std::unordered_map<std::uint64_t, Known> communicators_;
   std::unordered_map<std::uint64_t, std::uint64_t> siblings_;
   std::unordered_map<std::uint64_t, Persistent> persistent_;
-  std::unordered_map<std::uint64_t, std::vector<Pending>> requests_;
+  analysis::OpenRequests<Pending> requests_;  // The place of each is the call that posted it.
 };
 
 class Collector final : public MpiSink {

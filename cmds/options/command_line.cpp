@@ -153,7 +153,7 @@ class Scanner {
 void follow_option_files(Sentence& sentence) {
   int files = 0;
   for (std::size_t i = 0; i < sentence.uses.size(); ++i) {
-    if (sentence.uses[i].option->name != kOptionFile) continue;
+    if (!sentence.uses[i].option->has(kNamesOptionFile)) continue;
     const std::string path = sentence.uses[i].value;
     if (++files > kMostOptionFiles) {
       throw Error("cannot read the option file " + path,
@@ -178,7 +178,7 @@ std::vector<std::string> spell_out(const std::string& own_name, const Sentence& 
   std::vector<std::string> words{own_name};
   if (sentence.command != nullptr) words.emplace_back(sentence.command->name);
   for (const Use& use : sentence.uses) {
-    if (use.option->name == kOptionFile) continue;
+    if (use.option->has(kNamesOptionFile)) continue;
     words.push_back(use.spelling);
     if (!use.option->value.empty()) words.push_back(use.value);
   }
@@ -189,6 +189,7 @@ std::vector<std::string> spell_out(const std::string& own_name, const Sentence& 
 
 void apply(const Use& use, Options& options) {
   options.given.insert(use.option->name);
+  options.uses.push_back(use);
   try {
     use.option->apply(options, use.value);
   } catch (const BadValue& bad) {
@@ -196,16 +197,12 @@ void apply(const Use& use, Options& options) {
   }
 }
 
-// A trace may come from anyone, so it gets no say in which files are written, read or run.
 void apply_saved_options(const std::string& path, Options& options) {
   const std::vector<std::string> words = read_option_file(path);
   try {
     for (const Use& use : Scanner(words).scan().uses) {
-      const Option& option = *use.option;
-      const bool names_file = option.value == "FILE" || option.value == "DIR";
-      if (option.commands != kAllCommands && !names_file && option.name != "record") {
+      if (use.option->commands != kAllCommands && !use.option->has(kReachesOutside))
         apply(use, options);
-      }
     }
   } catch (const Error& error) {
     throw Error(path, error.what());
@@ -261,7 +258,6 @@ Options parse_command_line(const std::vector<std::string>& words, const std::str
   options.words = spell_out(words.front(), sentence);
   if (!saved_file.empty()) apply_saved_options(saved_file, options);
   for (const Use& use : sentence.uses) apply(use, options);
-  options.selection.events |= options.given.contains("Event");
   if (options.request != Options::Request::kRun) return options;
   check_contradictions(options);
   apply_script_options(options);

@@ -9,13 +9,6 @@
 
 namespace mixtrace::cmds {
 
-// One appearance of an option.
-struct Use {
-  const Option* option;
-  std::string spelling;  // "-t" or "--time-filter".
-  std::string value;
-};
-
 // `words` is argv, our own name included. Reads the option files that it names, and has no other
 // effect. Throws Error.
 // The options in `saved_file`, a trace's default.opts, come before all others.

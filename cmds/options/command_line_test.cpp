@@ -210,5 +210,14 @@ TEST(Help, OfACommandListsItsOptionsOnly) {
   EXPECT_THAT(help_text(find_command("report")), Not(HasSubstr("--patch")));
 }
 
+TEST(OptionTable, ATraceCannotGiveAnOptionThatNamesAFile) {
+  for (const OptionGroup& group : option_groups()) {
+    for (const Option& option : group.options) {
+      const bool names_file = option.value == "FILE" || option.value == "DIR";
+      EXPECT_TRUE(!names_file || option.has(kReachesOutside)) << option.name;
+    }
+  }
+}
+
 }  // namespace
 }  // namespace mixtrace::cmds

@@ -58,7 +58,7 @@ protocol::SignalAction parse_signal_action(std::string_view word) {
 }  // namespace
 
 void set_time_filter(Options& options, std::string_view value) {
-  options.selection.min_duration = parse_time(value);
+  options.settings.min_duration = options.selection.min_duration = parse_time(value);
   options.selection.min_duration_is_saved = false;
 }
 
@@ -77,7 +77,8 @@ void set_time_range(Options& options, std::string_view value) {
 
 void set_initial_tracing(Options& options, std::string_view value) {
   const std::optional<bool> on = parse_on_off(value);
-  options.selection.starts_tracing = on ? *on : parse_name(value, {"on", "off"}) == 0;
+  options.settings.tracing = options.selection.starts_tracing =
+      on ? *on : parse_name(value, {"on", "off"}) == 0;
 }
 
 void add_signal_triggers(Options& options, std::string_view value) {

@@ -75,9 +75,13 @@ void add_tracks(Options& options, Value value) {
   }
 }
 
+void set_depth(Options& options, Value value) {
+  options.settings.max_depth = options.selection.max_depth = parse_number(value, 1, 65534);
+}
+
 void set_language(Options& options, Value value) {
   using enum filter::PatternLanguage;
-  options.selection.language = parse_choice<filter::PatternLanguage>(
+  options.settings.language = options.selection.language = parse_choice<filter::PatternLanguage>(
       value, {{"regex", kRegex}, {"glob", kGlob}, {"simple", kSimple}});
 }
 
@@ -181,18 +185,21 @@ void set_dump_format(Options& options, Value /*value*/) {
   options.dump.format = kFormat;
 }
 
-// Columns: name, letter, value, commands, help, effect, alias.
+// Columns: name, letter, value, commands, help, effect, traits, alias.
 // clang-format off
 constexpr Option kGeneral[] = {
-    {"data", 'd', "DIR", kAllCommands, "The data directory (uftrace.data)", set_directory},
-    {"color", 0, "WHEN", kAllCommands, "Use colour: yes, no or auto (auto)", set_colour, "colour"},
+    {"data", 'd', "DIR", kAllCommands, "The data directory (uftrace.data)", set_directory,
+     kReachesOutside},
+    {"color", 0, "WHEN", kAllCommands, "Use colour: yes, no or auto (auto)", set_colour,
+     0, "colour"},
     {"no-pager", 0, "", kAllCommands, "Do not page output on a terminal",
      [](Options& o, Value) { o.pager = false; }},
-    {kOptionFile, 0, "FILE", kAllCommands, "Read more options from FILE", accept},
+    {"opt-file", 0, "FILE", kAllCommands, "Read more options from FILE", accept,
+     kNamesOptionFile | kReachesOutside},
     {"logfile", 0, "FILE", kAllCommands, "Append messages to FILE, not to standard error",
-     [](Options& o, Value v) { o.log_file = non_empty(v); }},
+     [](Options& o, Value v) { o.log_file = non_empty(v); }, kReachesOutside},
     {"verbose", 'v', "", kAllCommands, "Print debug messages; repeat for more", raise_verbosity,
-     "debug"},
+     0, "debug"},
     {"debug-domain", 0, "LIST", kAllCommands, "The same as -v", raise_verbosity},
     {"help", 'h', "", kAllCommands, "List the options", request<Options::Request::kHelp>},
     {"usage", 0, "", kAllCommands, "List the commands", request<Options::Request::kUsage>},
@@ -202,56 +209,63 @@ constexpr Option kGeneral[] = {
 
 constexpr Option kSelection[] = {
     {"filter", 'F', "PATTERN", kFiltering, "Keep only these functions and what they call",
-     add_rule<filter::RuleOption::kFilter>},
+     add_rule<filter::RuleOption::kFilter>, kIsFilter | kGoesToAgent},
     {"notrace", 'N', "PATTERN", kFiltering, "Drop these functions and what they call",
-     add_rule<filter::RuleOption::kNotrace>},
+     add_rule<filter::RuleOption::kNotrace>, kIsFilter | kGoesToAgent},
     {"depth", 'D', "N", kFiltering, "Drop calls nested deeper than N",
-     [](Options& o, Value v) { o.selection.max_depth = parse_number(v, 1, 65534); }},
+     set_depth, kIsFilter | kActsOnce | kGoesToAgent},
     {"time-filter", 't', "TIME", kFiltering, "Drop calls shorter than TIME, such as 1ms",
-     set_time_filter},
-    {"match", 0, "LANGUAGE", kFiltering, "Patterns are regex, glob or simple (regex)", set_language},
-    {"tid", 0, "TID,...", kAnalysis, "Show only these threads", add_threads},
-    {"rank", 0, "LIST", kAnalysis | kInfo, "Show only these MPI ranks, as in 0,4-7", add_ranks},
+     set_time_filter, kIsFilter | kActsOnce | kGoesToAgent},
+    {"match", 0, "LANGUAGE", kFiltering, "Patterns are regex, glob or simple (regex)", set_language,
+     kIsFilter | kGoesToAgent},
+    {"tid", 0, "TID,...", kAnalysis, "Show only these threads", add_threads, kIsFilter},
+    {"rank", 0, "LIST", kAnalysis | kInfo, "Show only these MPI ranks, as in 0,4-7", add_ranks,
+     kChoosesRanks},
     {"no-libcall", 0, "", kFiltering, "Drop library calls",
-     [](Options& o, Value) { o.selection.library_calls = false; }},
+     [](Options& o, Value) { o.selection.library_calls = false; }, kIsFilter | kActsOnce},
     {"no-samples", 0, "", kFiltering, "Under -t, leave out the time of the short calls",
-     [](Options& o, Value) { o.selection.samples = false; }},
-    {"demangle", 0, "STYLE", kFiltering, "C++ names: simple, full or no (simple)", set_demangling},
+     [](Options& o, Value) { o.selection.samples = false; }, kIsFilter | kActsOnce},
+    {"demangle", 0, "STYLE", kFiltering, "C++ names: simple, full or no (simple)", set_demangling,
+     kIsFilter | kActsOnce},
     {"srcline", 0, "", kFiltering, "Save, or show, each function's file and line",
      [](Options& o, Value) { o.srcline = true; }},
     {"caller-filter", 'C', "PATTERN", kFiltering, "Keep only the call paths that lead to these",
-     add_rule<filter::RuleOption::kCaller>},
+     add_rule<filter::RuleOption::kCaller>, kIsFilter | kGoesToAgent},
     {"hide", 'H', "PATTERN", kAnalysis, "Drop these functions, but keep what they call",
-     add_rule<filter::RuleOption::kHide>},
+     add_rule<filter::RuleOption::kHide>, kIsFilter},
     {"size-filter", 'Z', "N", kFiltering, "Drop functions smaller than N bytes",
-     [](Options& o, Value v) { o.selection.min_size = parse_number(v, 0, UINT32_MAX); }},
+     [](Options& o, Value v) { o.selection.min_size = parse_number(v, 0, UINT32_MAX); },
+     kIsFilter | kActsOnce},
     {"loc-filter", 'L', "FILE[@hide]", kFiltering, "Keep, or hide, the functions of a source file",
-     add_rule<filter::RuleOption::kLocation>, "loc-filter-warning"},
+     add_rule<filter::RuleOption::kLocation>, kIsFilter, "loc-filter-warning"},
     {"time-range", 'r', "[A]~[B]", kAnalysis, "Show only this interval, such as 1ms~2ms",
-     set_time_range},
+     set_time_range, kIsFilter},
     {"trigger", 'T', "PATTERN@ACTION,...", kFiltering, "Act on these functions, as in f@depth=2",
-     add_rule<filter::RuleOption::kTrigger>},
-    {"trace", 0, "on|off", kFiltering, "Start with tracing on or off (on)", set_initial_tracing},
+     add_rule<filter::RuleOption::kTrigger>, kIsFilter | kGoesToAgent},
+    {"trace", 0, "on|off", kFiltering, "Start with tracing on or off (on)", set_initial_tracing,
+     kIsFilter | kActsOnce | kGoesToAgent},
     {"disable", 0, "", kFiltering, "The old spelling of --trace=off",
-     [](Options& o, Value) { o.selection.starts_tracing = false; }},
+     [](Options& o, Value) { o.settings.tracing = o.selection.starts_tracing = false; },
+     kIsFilter | kActsOnce | kGoesToAgent},
     {"no-event", 0, "", kFiltering, "Drop events, unless -E is given",
-     [](Options& o, Value) { o.selection.events = !o.record.values.events.empty(); }},
+     [](Options& o, Value) { o.selection.events = !o.record.values.events.empty(); },
+     kIsFilter | kActsOnce},
     {"no-sched", 0, "", kFiltering, "Drop scheduler events",
-     [](Options& o, Value) { o.selection.scheduler_events = false; }},
+     [](Options& o, Value) { o.selection.scheduler_events = false; }, kIsFilter},
     {"no-sched-preempt", 0, "", kAnalysis, "Hide pre-emptions",
-     [](Options& o, Value) { o.selection.preemptions = false; }},
+     [](Options& o, Value) { o.selection.preemptions = false; }, kIsFilter},
     {"cpu-time-filter", 0, "TIME", kAnalysis, "Hide calls that spent less than TIME on a CPU",
-     [](Options& o, Value v) { o.selection.min_cpu_time = parse_time(v); }},
+     [](Options& o, Value v) { o.selection.min_cpu_time = parse_time(v); }, kIsFilter},
     {"event-full", 0, "", kAnalysis, "Show events outside functions too",
-     [](Options& o, Value) { o.selection.events_outside_calls = true; }},
+     [](Options& o, Value) { o.selection.events_outside_calls = true; }, kIsFilter},
     {"kernel-only", 0, "", kAnalysis, "Show kernel functions and tracepoints only",
-     [](Options& o, Value) { o.selection.kernel_only = true; }},
+     [](Options& o, Value) { o.selection.kernel_only = true; }, kIsFilter},
     {"kernel-full", 0, "", kAnalysis, "Show kernel functions outside user functions too",
-     [](Options& o, Value) { o.selection.kernel_outside_calls = true; }},
+     [](Options& o, Value) { o.selection.kernel_outside_calls = true; }, kIsFilter},
     {"kernel-skip-out", 0, "", kAnalysis, "Hide those, as is the default",
-     [](Options& o, Value) { o.selection.kernel_outside_calls = false; }},
+     [](Options& o, Value) { o.selection.kernel_outside_calls = false; }, kIsFilter},
     {"with-syms", 0, "DIR", kFiltering, "Take symbols from DIR, such as an earlier trace",
-     [](Options& o, Value v) { o.record.values.symbol_directory = non_empty(v); }},
+     [](Options& o, Value v) { o.record.values.symbol_directory = non_empty(v); }, kReachesOutside},
 };
 
 constexpr Option kRecordingOptions[] = {
@@ -295,16 +309,17 @@ constexpr Option kRecordingOptions[] = {
     {"time", 0, "", kRecording, "Print elapsed, system and user time afterwards",
      [](Options& o, Value) { o.record.print_time = true; }},
     {"libmcount-path", 0, "DIR", kRecording, "Look for the runtime in DIR first",
-     [](Options& o, Value v) { o.record.runtime_directory = v; }, "library-path"},
+     [](Options& o, Value v) { o.record.runtime_directory = v; }, kReachesOutside, "library-path"},
     {"record", 0, "", kLive | kScript, "live: keep the recording; script: record PROGRAM first",
-     [](Options& o, Value) { o.keep_recording = true; }},
+     [](Options& o, Value) { o.keep_recording = true; }, kReachesOutside},
     {"argument", 'A', "PATTERN[@SPEC,...]", kRecording, "Record arguments, as in f@arg1/s,fparg1",
      [](Options& o, Value v) { o.record.values.arguments.push_back(non_empty(v)); }},
     {"retval", 'R', "PATTERN[@SPEC]", kRecording, "Record return values, as in f@retval/x",
      [](Options& o, Value v) { o.record.values.results.push_back(non_empty(v)); }},
     {"auto-args", 'a', "", kRecording, "Record both, wherever the types are known",
      [](Options& o, Value) { o.record.values.automatic = true; }},
-    {"Event", 'E', "PROVIDER:NAME", kFiltering, "Record these SDT probes, or tracepoints with @kernel", add_events},
+    {"Event", 'E', "PROVIDER:NAME", kFiltering, "Record these SDT probes, or tracepoints with @kernel",
+     add_events, kActsOnce},
     {"list-event", 0, "", kLive, "List the program's events, and trace nothing",
      [](Options& o, Value) { o.list_events = true; }},
     {"watch", 'W', "cpu|var:NAME", kRecording, "Record changes of the CPU or of a global",
@@ -312,7 +327,7 @@ constexpr Option kRecordingOptions[] = {
     {"signal", 0, "SIGNAL@ACTION", kRecording, "On a signal: trace_on, trace_off or finish",
      add_signal_triggers},
     {"script", 'S', "FILE", kRecording | kScript, "Call this Python or Lua script for each call",
-     [](Options& o, Value v) { o.script = non_empty(v); }},
+     [](Options& o, Value v) { o.script = non_empty(v); }, kReachesOutside},
     {"keep-pid", 0, "", kRecording, "Let the program keep our process id",
      [](Options& o, Value) { o.keep_pid = true; }},
     {"nop", 0, "", kRecording, "Run with empty hooks, and save nothing",
@@ -343,7 +358,7 @@ constexpr Option kDisplay[] = {
     {"format", 0, "FORMAT", kLayouts | kDump,
      "normal or html; report: csv, json; dump: chrome, flame-graph, graphviz, mermaid", set_format},
     {"to-file", 'o', "FILE", kPrinting, "Write the output to FILE",
-     [](Options& o, Value v) { o.output_file = non_empty(v); }},
+     [](Options& o, Value v) { o.output_file = non_empty(v); }, kReachesOutside},
     {"sort", 's', "KEY,...", kReporting | kTui, "Sort the report by these keys (total)",
      [](Options& o, Value v) { o.report.sort_keys.emplace_back(v); }},
     {"avg-total", 0, "", kReporting, "Report average, least and greatest total time",
@@ -387,7 +402,7 @@ constexpr Option kDisplay[] = {
     {"libname", 0, "", kReplaying, "Name the library of each library call",
      [](Options& o, Value) { o.replay.library_names = true; }},
     {"diff", 0, "DIR", kReport, "Compare with the recording in DIR",
-     [](Options& o, Value v) { o.diff_directory = non_empty(v); }},
+     [](Options& o, Value v) { o.diff_directory = non_empty(v); }, kReachesOutside},
     {"diff-policy", 0, "POLICY,...", kReport, "How to compare (abs, no-percent, compact)",
      set_diff_policy},
     {"sort-column", 0, "N", kReport, "Sort by 0: this recording, 1: the other, 2: the difference (2)",
@@ -416,12 +431,12 @@ constexpr Option kDisplay[] = {
      [](Options& o, Value v) {
        o.dump.format = views::DumpFormat::kOtf2;
        o.dump.otf2_directory = non_empty(v);
-     }},
+     }, kReachesOutside},
     {"uftrace", 0, "DIR", kDump, "Write a directory that uftrace reads",
      [](Options& o, Value v) {
        o.dump.format = views::DumpFormat::kUftrace;
        o.dump.uftrace_directory = non_empty(v);
-     }},
+     }, kReachesOutside},
     {"sample-time", 0, "TIME", kDump, "The period of a flame graph's samples",
      [](Options& o, Value v) { o.dump.sample_time = parse_time(v); }},
 };

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <span>
+#include <string>
 #include <string_view>
 
 #include "cmds/options/command.h"
@@ -9,6 +10,20 @@
 namespace mixtrace::cmds {
 
 struct Options;
+
+// What other parts of the program need to know of an option. One bit each.
+enum Trait : unsigned {
+  // It changes only the selection, so the TUI can take it without opening the trace anew.
+  kIsFilter = 1 << 0,
+  // A recording has applied it for good, so `live` leaves it out when it replays.
+  kActsOnce = 1 << 1,
+  kGoesToAgent = 1 << 2,  // `live -p` sends it to a running recording.
+  // It makes us read, write or run something. A trace may come from anyone, so its default.opts
+  // cannot give such an option.
+  kReachesOutside = 1 << 3,
+  kNamesOptionFile = 1 << 4,  // The parser follows it by itself.
+  kChoosesRanks = 1 << 5,
+};
 
 struct Option {
   std::string_view name;
@@ -18,7 +33,17 @@ struct Option {
   std::string_view help;
   // Throws BadValue.
   void (*apply)(Options& options, std::string_view value);
+  unsigned traits = 0;
   std::string_view alias;  // Another long name.
+
+  bool has(Trait trait) const { return (traits & trait) != 0; }
+};
+
+// One appearance of an option.
+struct Use {
+  const Option* option;
+  std::string spelling;  // "-t" or "--time-filter".
+  std::string value;
 };
 
 struct OptionGroup {
@@ -27,8 +52,5 @@ struct OptionGroup {
 };
 
 std::span<const OptionGroup> option_groups();
-
-// The option that the parser follows by itself.
-inline constexpr std::string_view kOptionFile = "opt-file";
 
 }  // namespace mixtrace::cmds

@@ -1,6 +1,6 @@
 #include "cmds/options/options.h"
 
-#include "cmds/version.h"
+#include "cmds/options/version.h"
 #include "utils/error.h"
 
 namespace mixtrace::cmds {
@@ -14,7 +14,23 @@ View with_shared_options(View view, const Options& options) {
   return view;
 }
 
+analysis::Selection reapply(const Options& options, Trait trait, bool is_wanted) {
+  Options fresh{.command = options.command};
+  for (const Use& use : options.uses) {
+    if (use.option->has(trait) == is_wanted) use.option->apply(fresh, use.value);
+  }
+  return std::move(fresh.selection);
+}
+
 }  // namespace
+
+analysis::Selection selection_with(Trait trait, const Options& options) {
+  return reapply(options, trait, true);
+}
+
+analysis::Selection selection_without(Trait trait, const Options& options) {
+  return reapply(options, trait, false);
+}
 
 recorder::Config record_config(const Options& options) {
   if (options.operands.empty()) {

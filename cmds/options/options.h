@@ -8,6 +8,7 @@
 
 #include "analysis/selection.h"
 #include "cmds/options/command.h"
+#include "cmds/options/option_table.h"
 #include "recorder/record.h"
 #include "views/export/dump.h"
 #include "views/text/commands.h"
@@ -23,6 +24,7 @@ struct Options {
   std::string command_line;        // As typed.
   std::vector<std::string> words;  // With the option files' in place of --opt-file.
 
+  std::vector<Use> uses;             // In the order in which they were applied.
   std::set<std::string_view> given;  // The options, by their long names.
 
   std::optional<std::string> directory;
@@ -36,6 +38,13 @@ struct Options {
 
   // What recording and several views share. The functions below hand it out.
   analysis::Selection selection;
+  // Those parts of it that were given, since a running recording keeps the others as they are.
+  struct Settings {
+    std::optional<bool> tracing;
+    std::optional<std::uint32_t> max_depth;
+    std::optional<trace::Nanos> min_duration;
+    std::optional<filter::PatternLanguage> language;
+  } settings;
   std::optional<std::string> fields;
   bool srcline = false;
   bool by_task = false;
@@ -66,6 +75,10 @@ struct Options {
 
   CommandId command_id() const { return command != nullptr ? command->id : kLive; }
 };
+
+// Applies again the options that have this trait, or those that lack it, to a fresh start.
+analysis::Selection selection_with(Trait trait, const Options& options);
+analysis::Selection selection_without(Trait trait, const Options& options);
 
 // Throws Error if no program is given.
 recorder::Config record_config(const Options& options);

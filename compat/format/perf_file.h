@@ -7,7 +7,7 @@
 #include <string>
 #include <string_view>
 
-#include "compat/read/file_cursor.h"
+#include "compat/format/file_cursor.h"
 #include "trace/perf_record.h"
 
 namespace mixtrace::trace::uftrace {

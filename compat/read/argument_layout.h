@@ -6,9 +6,9 @@
 #include <optional>
 #include <string_view>
 
+#include "compat/read/open_options.h"
 #include "compat/read/recording_info.h"
 #include "compat/read/symbol_files.h"
-#include "trace/reader.h"
 
 namespace mixtrace::trace::uftrace {
 

@@ -6,10 +6,10 @@
 #include <limits>
 #include <utility>
 
+#include "compat/read/saved_symbols.h"
 #include "trace/events.h"
 #include "trace/input_file.h"
 #include "trace/limits.h"
-#include "trace/saved_symbols.h"
 #include "trace/text_fields.h"
 #include "utils/files.h"
 
@@ -22,7 +22,7 @@ constexpr const char* kUnknownModule = "[unknown]";
 }  // namespace
 
 FunctionCatalog::FunctionCatalog(const std::string& directory, const RecordingInfo& info,
-                                 const TaskList& tasks, const OpenOptions& options,
+                                 const TaskList& tasks, const ReadOptions& options,
                                  Metadata& metadata, MemoryBudget& budget)
     : directory_(directory),
       info_(info),

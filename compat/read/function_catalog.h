@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "compat/read/argument_layout.h"
+#include "compat/read/open_options.h"
 #include "compat/read/recording_info.h"
 #include "trace/memory_budget.h"
-#include "trace/open_options.h"
 
 namespace mixtrace::trace::uftrace {
 
@@ -27,7 +27,7 @@ class FunctionCatalog {
  public:
   // `metadata` has its sessions. All references must outlive the catalog.
   FunctionCatalog(const std::string& directory, const RecordingInfo& info, const TaskList& tasks,
-                  const OpenOptions& options, Metadata& metadata, MemoryBudget& budget);
+                  const ReadOptions& options, Metadata& metadata, MemoryBudget& budget);
 
   FunctionId resolve(SessionId session, Nanos time, std::uint64_t address);
 
@@ -60,7 +60,7 @@ class FunctionCatalog {
   const std::string& symbol(FunctionId function) const {
     return metadata_.functions[index_of(function)].symbol;
   }
-  const OpenOptions& options() const { return options_; }
+  const ReadOptions& options() const { return options_; }
   unsigned word_size() const { return info_.word_size; }
   bool returns_are_estimated() const { return info_.start.estimated_returns; }
   const std::vector<std::string>& modules_without_symbols() const { return without_symbols_; }
@@ -98,7 +98,7 @@ class FunctionCatalog {
 
   const std::string& directory_;
   const RecordingInfo& info_;
-  const OpenOptions options_;
+  const ReadOptions options_;
   const std::vector<Enum> builtin_enums_;
   Metadata& metadata_;
   MemoryBudget& budget_;

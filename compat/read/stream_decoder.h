@@ -12,8 +12,8 @@
 #include <string>
 #include <vector>
 
+#include "compat/format/file_cursor.h"
 #include "compat/format/format.h"
-#include "compat/read/file_cursor.h"
 #include "compat/read/function_catalog.h"
 
 namespace mixtrace::trace::uftrace {

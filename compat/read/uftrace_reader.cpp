@@ -31,7 +31,7 @@ struct StreamData {
 
 class UftraceReader final : public Reader {
  public:
-  UftraceReader(const std::string& directory, const OpenOptions& options)
+  UftraceReader(const std::string& directory, const ReadOptions& options)
       : directory_(directory),
         info_(read_info(directory)),
         tasks_(read_task_list(directory)),
@@ -61,7 +61,9 @@ class UftraceReader final : public Reader {
     catalog_.freeze();
     note_omissions();
     read_user_files(directory, metadata_);
-    metadata_.elapsed_origin = first_activity();
+    metadata_.oddities.elapsed_origin = first_activity();
+    metadata_.oddities.shows_short_stretches_off_cpu = true;
+    metadata_.oddities.lists_tasks_as_recorded = true;
   }
 
   const Metadata& metadata() const override { return metadata_; }
@@ -172,7 +174,8 @@ class UftraceReader final : public Reader {
       stream.cpus = perf.cpus;
       // Where a task's last record is one of perf's, uftrace takes the time of the last of those.
       if (!perf.events.empty() && perf.events.back().time == stream.end) {
-        stream.open_calls_end = perf_.last_time;
+        metadata_.oddities.open_calls_end[static_cast<StreamId>(metadata_.streams.size())] =
+            perf_.last_time;
       }
       budget_.spend(sizeof stream + stream.name.size() + stream.cpus.size() * sizeof(CpuChange));
       metadata_.streams.push_back(std::move(stream));
@@ -265,7 +268,7 @@ class UftraceReader final : public Reader {
 
 }  // namespace
 
-std::unique_ptr<Reader> open_reader(const std::string& directory, const OpenOptions& options) {
+std::unique_ptr<Reader> open_reader(const std::string& directory, const ReadOptions& options) {
   return std::make_unique<UftraceReader>(directory, options);
 }
 

@@ -2,8 +2,10 @@
 
 #include <random>
 
+#include "compat/read/open_options.h"
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
+#include "trace/job/directory.h"
 #include "trace/test_support.h"
 #include "utils/files.h"
 
@@ -39,7 +41,7 @@ std::vector<std::string> outlines(const Reader& reader) {
 }
 
 TEST(UftraceSample, SleepIsACallAndSourceLinesAreRead) {
-  const auto reader = open_trace(sample("tree"));
+  const auto reader = open_trace(sample("tree"), uftrace::open_options());
   EXPECT_THAT(outlines(*reader),
               ElementsAre("__monstartup{}__cxa_atexit{}main{load{atoi{}leaf{}}"
                           "work{nap{usleep{linux:schedule{}}}leaf{}fact{fact{fact{}}}}}"));
@@ -47,13 +49,13 @@ TEST(UftraceSample, SleepIsACallAndSourceLinesAreRead) {
   const Function& main = metadata.functions[testing::read_checked(*reader)[0][4].value];
   EXPECT_EQ(main.file, "tree.c");
   EXPECT_EQ(main.address + metadata.sessions[0].mappings[0].bias, 0x558dfc2292a4);
-  EXPECT_EQ(metadata.elapsed_origin, 398'442'288'163);
+  EXPECT_EQ(metadata.oddities.elapsed_origin, 398'442'288'163);
   EXPECT_EQ(metadata.start.system.cpu_count, "2 / 2 (online / possible)");
   EXPECT_THAT(reader->gaps(), ElementsAre());
 }
 
 TEST(UftraceSample, AChildInheritsCallsAndExecStartsAStream) {
-  const auto reader = open_trace(sample("spawn"));
+  const auto reader = open_trace(sample("spawn"), uftrace::open_options());
   EXPECT_THAT(
       outlines(*reader),
       ElementsAre("__monstartup{}__cxa_atexit{}main{launch{fork{}wait{}}}",
@@ -67,14 +69,14 @@ TEST(UftraceSample, AChildInheritsCallsAndExecStartsAStream) {
 }
 
 TEST(UftraceSample, AutomaticArgumentsAreSteppedOver) {
-  const auto reader = open_trace(sample("shapes"));
+  const auto reader = open_trace(sample("shapes"), uftrace::open_options());
   EXPECT_THAT(outlines(*reader)[0], ::testing::EndsWith("2PtE{strlen{}}}"));
   EXPECT_THAT(outlines(*reader)[2], ::testing::EndsWith("_ZN3geo3BoxD2Ev{}}"));
   EXPECT_THAT(reader->gaps(), ElementsAre());
 }
 
 TEST(UftraceSample, PythonFunctionsHaveNamesAndKinds) {
-  const auto reader = open_trace(sample("tally"));
+  const auto reader = open_trace(sample("tally"), uftrace::open_options());
   const std::vector<Event> events = testing::read_checked(*reader)[0];
   const std::vector<Function>& functions = reader->metadata().functions;
   EXPECT_EQ(functions[events[0].value].symbol, "__main__.<module>");
@@ -100,7 +102,7 @@ TEST(UftraceSample, RandomDamageIsRefusedOrReadSoundly) {
       if (round % 4 == 0) damaged.resize(random() % damaged.size());
       copy.write(file, damaged);
       try {
-        testing::read_checked(*open_trace(copy.path()));
+        testing::read_checked(*open_trace(copy.path(), uftrace::open_options()));
         ++opened;
       } catch (const DirectoryError& error) {
         EXPECT_THAT(error.what(), ::testing::ContainsRegex("^cannot (read|open record data)"));
@@ -129,7 +131,7 @@ class Uftrace : public ::testing::Test {
   }
 
   std::unique_ptr<Reader> open(const std::string& info = {}, const std::string& tasks = {},
-                               Demangler demangler = nullptr) {
+                               uftrace::Demangler demangler = nullptr) {
     std::string header("Ftrace!\0\4\0\0\0\x28\0\1\2\x62", 17);
     header.resize(40);
     directory_.write("info", header + "exename:/opt/app\ntaskinfo:tids=7\n" + info);
@@ -139,7 +141,7 @@ class Uftrace : public ::testing::Test {
     directory_.write(
         "app.sym", "1000 T main\n1010 t work\n1020 P _setjmp\n1030 T _Z3puti\n1040 ? __sym_end\n");
     directory_.write("7.dat", records_);
-    return open_trace(directory_.path(), demangler);
+    return open_trace(directory_.path(), uftrace::open_options({.demangler = demangler}));
   }
 
   testing::ScratchDirectory directory_;
@@ -197,7 +199,7 @@ TEST_F(Uftrace, ArgumentsOfUnknownSizeAreAnError) {
   add(kIn, 0, kPut, "12345678");
   EXPECT_THROW(open("argspec:put@arg1\n"), DirectoryError);
   EXPECT_THROW(open("argspec:(p{999}){999}@arg1\n"), DirectoryError);
-  const Demangler demangler = [](std::string_view) { return std::string("put"); };
+  const uftrace::Demangler demangler = [](std::string_view) { return std::string("put"); };
   EXPECT_THAT(outlines(*open("argspec:put@arg1\n", {}, demangler)), ElementsAre("_Z3puti{"));
 }
 

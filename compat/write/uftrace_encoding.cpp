@@ -9,9 +9,8 @@
 #include "trace/events.h"
 #include "trace/text_fields.h"
 #include "utils/text.h"
-#include "views/common/format.h"
 
-namespace mixtrace::views {
+namespace mixtrace::compat {
 namespace {
 
 using trace::ValueFormat;
@@ -196,7 +195,7 @@ UftraceInfo make_uftrace_info(const trace::Metadata& metadata,
   }
   // uftrace reads each line into a buffer of PATH_MAX.
   info.add(SectionBit::kCommandLine,
-           {"cmdline:" + printable(command_line_text(start)).substr(0, 4000)});
+           {"cmdline:" + printable(trace::command_line_text(start.command_line)).substr(0, 4000)});
   add_machine(info, system);
   info.add(SectionBit::kTasks, {"taskinfo:lines=2", fmt::format("taskinfo:nr_tid={}", tids.size()),
                                 fmt::format("taskinfo:tids={}", fmt::join(tids, ","))});
@@ -247,4 +246,4 @@ std::vector<TaskLine> task_lines(const trace::Metadata& metadata) {
   return lines;
 }
 
-}  // namespace mixtrace::views
+}  // namespace mixtrace::compat

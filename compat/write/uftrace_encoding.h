@@ -10,7 +10,7 @@
 #include "trace/reader.h"
 #include "trace/values.h"
 
-namespace mixtrace::views {
+namespace mixtrace::compat {
 
 // The ids of the events that uftrace takes from perf.
 enum PerfEventId : std::uint32_t {
@@ -60,4 +60,4 @@ struct TaskLine {
 };
 std::vector<TaskLine> task_lines(const trace::Metadata& metadata);
 
-}  // namespace mixtrace::views
+}  // namespace mixtrace::compat

@@ -13,7 +13,7 @@
 #include "utils/files.h"
 #include "utils/text.h"
 
-namespace mixtrace::views {
+namespace mixtrace::compat {
 namespace {
 
 using trace::FunctionId;
@@ -241,4 +241,4 @@ void UftraceModules::write_files(const AddFile& add_file) const {
   write(spare_);
 }
 
-}  // namespace mixtrace::views
+}  // namespace mixtrace::compat

@@ -8,10 +8,10 @@
 #include <string_view>
 #include <vector>
 
+#include "analysis/process_addresses.h"
 #include "trace/reader.h"
-#include "views/export/addresses.h"
 
-namespace mixtrace::views {
+namespace mixtrace::compat {
 
 // A function keeps its address where that tells it from all others. The rest, such as Python's,
 // are put in a module of their own that never existed.
@@ -63,7 +63,7 @@ class UftraceModules {
   std::string debug_text(const Layout& layout) const;
 
   const trace::Metadata& metadata_;
-  ProcessAddresses addresses_;
+  analysis::ProcessAddresses addresses_;
   std::vector<Layout> layouts_;  // By module.
   Layout spare_;
   std::vector<bool> is_spare_;               // By function.
@@ -71,4 +71,4 @@ class UftraceModules {
   std::map<trace::FunctionId, Specs> specs_;
 };
 
-}  // namespace mixtrace::views
+}  // namespace mixtrace::compat

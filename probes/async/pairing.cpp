@@ -1,7 +1,6 @@
 #include "probes/async/pairing.h"
 
 #include <algorithm>
-#include <iterator>
 
 namespace mixtrace::analysis {
 namespace {
@@ -88,9 +87,8 @@ void AsyncPairing::add_for_request(const AsyncEvent& event) {
       return post(event, found != persistent_.end() ? found->second : event.name);
     }
     case AsyncKind::kCancelAsked:
-      if (const std::optional<std::size_t> operation = find_request(record)) {
-        by_handle_[{record.handle, *operation}].cancel_asked = true;
-      }
+      if (auto* request = requests_.find(record.handle, record.key, record.key))
+        request->cancel_asked = true;
       return;
     case AsyncKind::kFreed:
       persistent_.erase(record.handle);
@@ -104,41 +102,22 @@ void AsyncPairing::add_for_request(const AsyncEvent& event) {
 }
 
 void AsyncPairing::post(const AsyncEvent& event, std::string_view name) {
-  by_handle_[{event.record.handle, operations_.size()}] = {.variable = event.record.key};
-  by_variable_.emplace(event.record.handle, event.record.key, operations_.size());
+  requests_.post(event.record.handle, event.record.key, operations_.size());
   start(event, name).counter = request_count_++;
-}
-
-// Handles are not unique: libraries give one constant to all sends that finish at once, and another
-// thread may get the handle that a wait has just freed. So the latest that was put into the same
-// variable is the one. If the program has copied the handle, the oldest is the best guess.
-std::optional<std::size_t> AsyncPairing::find_request(const protocol::AsyncRecord& record) const {
-  const auto after = by_variable_.upper_bound({record.handle, record.key, SIZE_MAX});
-  if (after != by_variable_.begin()) {
-    const auto [handle, variable, operation] = *std::prev(after);
-    if (handle == record.handle && variable == record.key) return operation;
-  }
-  const auto oldest = by_handle_.lower_bound({record.handle, 0});
-  if (oldest == by_handle_.end() || oldest->first.first != record.handle) return std::nullopt;
-  return oldest->first.second;
 }
 
 void AsyncPairing::end_request(const AsyncEvent& event) {
   const protocol::AsyncRecord& record = event.record;
-  const std::optional<std::size_t> operation = find_request(record);
-  if (!operation) return;  // An inactive persistent request, or one whose start is lost.
-  const Request request = by_handle_[{record.handle, *operation}];
-  if (record.kind != AsyncKind::kInspected) {
-    by_handle_.erase({record.handle, *operation});
-    by_variable_.erase({record.handle, request.variable, *operation});
-  }
+  const auto* const found = requests_.find(record.handle, record.key, record.key);
+  if (found == nullptr) return;  // An inactive persistent request, or one whose start is lost.
+  const auto request = *found;
+  if (record.kind != AsyncKind::kInspected) requests_.close(request);
   AsyncStatus status = status_of(record.outcome);
-  // The status of a send may be left as it was, so it is believed only after MPI_Cancel.
   if (status == AsyncStatus::kCancelled && !request.cancel_asked) status = AsyncStatus::kSucceeded;
   if (record.kind == AsyncKind::kFreed) status = AsyncStatus::kFreed;
   // An inspection has ended it already, though only the wait may tell of an error.
-  if (!operations_[*operation].was_seen_to_end() || status == AsyncStatus::kFailed) {
-    end(*operation, event, status);
+  if (!operations_[request.operation].was_seen_to_end() || status == AsyncStatus::kFailed) {
+    end(request.operation, event, status);
   }
 }
 

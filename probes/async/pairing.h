@@ -4,14 +4,11 @@
 #include <cstddef>
 #include <cstdint>
 #include <map>
-#include <optional>
-#include <set>
 #include <string_view>
-#include <tuple>
 #include <unordered_map>
-#include <utility>
 #include <vector>
 
+#include "analysis/messages/open_requests.h"
 #include "probes/async/operation.h"
 #include "probes/async/wire.h"
 
@@ -41,10 +38,6 @@ class AsyncPairing {
     std::uint32_t number = 0;
     std::map<std::uint64_t, std::size_t> under_way;  // By counter.
   };
-  struct Request {
-    std::uint64_t variable = 0;
-    bool cancel_asked = false;
-  };
 
   EventSet& event_set(std::uint64_t id);
   AsyncOperation& start(const AsyncEvent& event, std::string_view name);
@@ -52,7 +45,6 @@ class AsyncPairing {
   void add_for_event_set(const AsyncEvent& event);
   void add_for_request(const AsyncEvent& event);
   void post(const AsyncEvent& event, std::string_view name);
-  std::optional<std::size_t> find_request(const protocol::AsyncRecord& record) const;
   void end_request(const AsyncEvent& event);
 
   std::vector<AsyncOperation> operations_;
@@ -60,9 +52,8 @@ class AsyncPairing {
   std::uint32_t event_set_count_ = 0;
   std::uint64_t request_count_ = 0;
   std::unordered_map<std::uint64_t, std::string_view> persistent_;  // Names, by handle.
-  // The requests that the program still holds. Each key ends in a place in operations_.
-  std::map<std::pair<std::uint64_t, std::size_t>, Request> by_handle_;
-  std::set<std::tuple<std::uint64_t, std::uint64_t, std::size_t>> by_variable_;
+  // Indices in operations_. The place of each is the address of the program's variable.
+  OpenRequests<std::size_t> requests_;
 };
 
 }  // namespace mixtrace::analysis

@@ -9,6 +9,7 @@
 
 #include "analysis/messages/test_support.h"
 #include "analysis/waits/messages.h"
+#include "trace/job/directory.h"
 #include "trace/test_support.h"
 #include "trace/writer.h"
 #include "utils/files.h"

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "trace/job/directory.h"
 #include "trace/test_support.h"
 
 namespace mixtrace::recorder {

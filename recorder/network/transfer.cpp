@@ -10,6 +10,7 @@
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
 #include "trace/job/claim.h"
+#include "trace/job/directory.h"
 #include "trace/text_fields.h"
 #include "trace/values.h"
 #include "trace/writer.h"

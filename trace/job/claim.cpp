@@ -13,6 +13,7 @@
 
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
+#include "trace/job/directory.h"
 #include "trace/native/format.h"
 #include "trace/native/info_file.h"
 #include "trace/writer.h"

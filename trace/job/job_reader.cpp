@@ -6,9 +6,9 @@
 #include <map>
 #include <mutex>
 
-#include "trace/directory.h"
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
+#include "trace/job/directory.h"
 #include "trace/job/layout.h"
 #include "trace/job/table_merger.h"
 #include "trace/limits.h"
@@ -82,10 +82,7 @@ class JobReader final : public Reader {
  public:
   JobReader(const std::string& name, const std::vector<std::string>& jobs,
             const JobOptions& options)
-      : name_(name),
-        jobs_(jobs),
-        options_(options),
-        open_options_{options.demangler, options.symbols, options.events_outside_calls} {
+      : name_(name), jobs_(jobs), options_(options) {
     find_ranks(name, jobs);
     select_ranks(name, options.ranks);
     TableMerger merger(metadata_);
@@ -291,7 +288,7 @@ class JobReader final : public Reader {
         const Rank& rank = ranks[first + offset];
         try {
           if (rank.selected || !one_clock) {
-            readers_[first + offset] = open_trace(rank.directory, open_options_);
+            readers_[first + offset] = open_trace(rank.directory, options_.open);
           }
         } catch (const DirectoryError& error) {
           failures[offset] = error.what();
@@ -349,7 +346,7 @@ class JobReader final : public Reader {
   // What `record` ran, if that was the launcher or something that started it.
   void open_driver(const std::string& job, TableMerger& merger) {
     if (format_of(job) != Format::kNative) return;
-    Reader& reader = *readers_.emplace_back(open_trace(job, open_options_));
+    Reader& reader = *readers_.emplace_back(open_trace(job, options_.open));
     Metadata tables = reader.take_metadata();
     if (parts_.empty()) {
       metadata_.start = tables.start;
@@ -412,7 +409,6 @@ class JobReader final : public Reader {
   const std::string name_;
   const std::vector<std::string> jobs_;
   const JobOptions options_;
-  const OpenOptions open_options_;
   Metadata metadata_;
   std::vector<std::unique_ptr<Reader>> readers_;
   std::vector<Part> parts_;
@@ -433,9 +429,7 @@ std::unique_ptr<Reader> open_job(const std::string& directory, const JobOptions&
     const std::vector<std::string> jobs = match_pattern(directory);
     if (!jobs.empty()) return std::make_unique<JobReader>(directory, jobs, options);
   }
-  std::unique_ptr<Reader> reader =
-      open_trace(directory, OpenOptions{options.demangler, options.symbols,
-                                        options.events_outside_calls, options.library_names});
+  std::unique_ptr<Reader> reader = open_trace(directory, options.open);
   const std::int32_t rank = std::max(reader->metadata().start.rank, 0);
   if (!options.ranks.empty() && !options.ranks.contains(rank)) {
     throw Error("cannot use --rank " + options.ranks.text(),

@@ -17,10 +17,7 @@ namespace mixtrace::trace {
 
 struct JobOptions {
   RankSet ranks;  // --rank; empty for all.
-  Demangler demangler = nullptr;
-  std::shared_ptr<const SavedSymbols> symbols;  // --with-syms
-  bool events_outside_calls = false;            // As in OpenOptions.
-  bool library_names = false;
+  OpenOptions open;
   // Fills in each rank's `clock`. It is given all ranks in order, selected or not.
   std::function<void(std::vector<Rank>&)> align_clocks;
 };

@@ -8,10 +8,10 @@
 #include <map>
 #include <optional>
 
-#include "trace/directory.h"
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
 #include "trace/job/claim.h"
+#include "trace/job/directory.h"
 #include "trace/job/layout.h"
 #include "trace/native/format.h"
 #include "trace/native/info_file.h"

@@ -21,7 +21,6 @@
 #include "trace/native/status_file.h"
 #include "trace/native/table_reader.h"
 #include "trace/native/track_chunks.h"
-#include "trace/saved_symbols.h"
 #include "trace/text_fields.h"
 #include "trace/user_files.h"
 #include "utils/text.h"
@@ -52,7 +51,7 @@ class NativeReader final : public Reader {
     metadata_.end = info.end;
     stored_functions_ = metadata_.functions.size();
     sample_table_sizes_ = {metadata_.samples.stacks.size(), metadata_.samples.lines.size()};
-    if (options.symbols) options.symbols->apply_to(metadata_);
+    if (options.add_saved_symbols) options.add_saved_symbols(metadata_);
     read_user_files(directory, metadata_);
     settle_stream_times(tables);
     if (options.events_outside_calls) idle_stretches_.emplace(metadata_.functions);

@@ -9,6 +9,7 @@
 #include <thread>
 
 #include "trace/directory_error.h"
+#include "trace/job/directory.h"
 #include "trace/limits.h"
 #include "trace/native/fields.h"
 #include "trace/native/records.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <random>
 
+#include "trace/job/directory.h"
 #include "trace/test_support.h"
 #include "trace/writer.h"
 #include "utils/files.h"

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "trace/job/directory.h"
 #include "trace/native/format.h"
 #include "trace/test_support.h"
 #include "trace/tracks.h"

@@ -54,15 +54,6 @@ inline char* put_thousandths(char* to, std::uint64_t thousandths) {
 
 }  // namespace
 
-std::string command_line_text(const trace::RecordingStart& start) {
-  std::string text;
-  for (const char letter : start.command_line) {
-    if (letter == '"') text += '\\';
-    text += letter == '\n' ? ' ' : letter;
-  }
-  return text;
-}
-
 std::string coloured(std::string_view text, std::string_view colour, bool enabled) {
   if (!enabled || text.empty()) return std::string(text);
   return fmt::format("{}{}{}", colour, text, kReset);

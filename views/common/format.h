@@ -23,9 +23,6 @@ inline constexpr std::string_view kRed = "\033[91m";
 // The text as it is, unless `enabled`.
 std::string coloured(std::string_view text, std::string_view colour, bool enabled);
 
-// As uftrace shows it: on one line, with a backslash before each double quote.
-std::string command_line_text(const trace::RecordingStart& start);
-
 // The put_ functions are for rows that come by the million. Each writes at `to`, at most
 // kLongestNumber bytes where it takes no text, and returns the end.
 inline constexpr std::size_t kLongestNumber = 32;

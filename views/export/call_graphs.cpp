@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "analysis/call_tree.h"
+#include "trace/text_fields.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
@@ -111,7 +112,8 @@ void dump_graphviz(const trace::Reader& reader, const DumpConfig& config, Output
   WholeRun run(reader, config);
   const trace::RecordingStart& start = reader.metadata().start;
   out.write(fmt::format("# version\":\"uftrace {}\"\n# command_line \"{}\"\n\ndigraph \"{}\" {{ \n",
-                        printable(start.version), printable(command_line_text(start)),
+                        printable(start.version),
+                        printable(trace::command_line_text(start.command_line)),
                         json_text(run.name(CallTree::kRoot))));
   run.for_each_node(out, [&](CallTree::Index index, const CallTree::Node& node) {
     out.write(fmt::format("    \"{}\" -> \"{}\" [xlabel = \"{}\"]\n",

@@ -8,13 +8,13 @@
 #include <vector>
 
 #include "analysis/function_names.h"
+#include "analysis/unique_ids.h"
 #include "analysis/value_text.h"
 #include "trace/events.h"
 #include "views/common/escape.h"
 #include "views/common/format.h"
 #include "views/common/steps.h"
 #include "views/export/dump.h"
-#include "views/export/unique_ids.h"
 
 namespace mixtrace::views {
 namespace {
@@ -173,7 +173,7 @@ class ChromeWriter {
   const DumpConfig& config_;
   Output& out_;
   analysis::FunctionNames names_;
-  const UniqueIds ids_;
+  const analysis::UniqueIds ids_;
   std::vector<Label> labels_;         // By function.
   std::vector<std::string> threads_;  // By stream: what stands between phase and name.
   const trace::Nanos offset_;

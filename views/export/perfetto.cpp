@@ -14,6 +14,7 @@
 
 #include "analysis/function_names.h"
 #include "analysis/overview.h"
+#include "analysis/unique_ids.h"
 #include "analysis/value_text.h"
 #include "analysis/waits/messages.h"
 #include "utils/log.h"
@@ -22,7 +23,6 @@
 #include "views/export/perfetto_fields.h"
 #include "views/export/perfetto_topics.h"
 #include "views/export/thread_steps.h"
-#include "views/export/unique_ids.h"
 #include "views/export/viewers.h"
 
 namespace mixtrace::views {
@@ -430,7 +430,7 @@ class Writer {
   const DumpConfig& config_;
   PacketStream packets_;
   analysis::FunctionNames names_;
-  const UniqueIds ids_;
+  const analysis::UniqueIds ids_;
   std::vector<Label> labels_;                   // By function.
   std::vector<std::uint64_t> track_of_stream_;  // 0 if it is not selected.
   std::map<std::int32_t, std::uint64_t> track_of_process_;

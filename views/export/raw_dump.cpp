@@ -8,16 +8,16 @@
 #include <string>
 #include <vector>
 
+#include "analysis/process_addresses.h"
 #include "analysis/value_text.h"
 #include "compat/format/perf_file.h"
 #include "compat/write/uftrace_encoding.h"
-#include "trace/directory.h"
 #include "trace/events.h"
+#include "trace/job/directory.h"
 #include "trace/text_fields.h"
 #include "utils/text.h"
 #include "views/common/format.h"
 #include "views/common/steps.h"
-#include "views/export/addresses.h"
 #include "views/export/dump.h"
 
 namespace mixtrace::views {
@@ -132,7 +132,7 @@ class RawPrinter {
       std::vector<std::int32_t> tids;
       tids.reserve(tasks.size());
       for (const analysis::Task& task : tasks) tids.push_back(task.tid);
-      header = make_uftrace_info(scope_.metadata(), tids, 0).header;
+      header = compat::make_uftrace_info(scope_.metadata(), tids, 0).header;
     }
     const auto line = [&](std::string_view label, const std::string& value) {
       out_.write(fmt::format("uftrace file header: {:<14}= {}\n", label, value));
@@ -153,12 +153,12 @@ class RawPrinter {
 
   void print_task_list(std::size_t count) {
     out_.write(fmt::format("{} tasks found\n", count));
-    for (const TaskLine& line : task_lines(scope_.metadata())) {
+    for (const compat::TaskLine& line : compat::task_lines(scope_.metadata())) {
       out_.write(trace::seconds_text(line.time));
-      if (line.kind == TaskLine::kSession) {
+      if (line.kind == compat::TaskLine::kSession) {
         out_.write(fmt::format("  session of task {}: {} ({})\n", line.id,
                                printable(line.session->name), printable(line.session->executable)));
-      } else if (line.kind == TaskLine::kFork) {
+      } else if (line.kind == compat::TaskLine::kFork) {
         out_.write(fmt::format("  fork pid {} (ppid {})\n", line.id, line.owner));
       } else {
         out_.write(fmt::format("  task tid {} (pid {})\n", line.id, line.owner));
@@ -195,7 +195,7 @@ class RawPrinter {
   }
 
   void print_perf_event(trace::Nanos time, std::int32_t tid, std::uint64_t id) {
-    print_row(time, tid, "event", fmt::format("{}({})", perf_event_name(id), id));
+    print_row(time, tid, "event", fmt::format("{}({})", compat::perf_event_name(id), id));
   }
 
   void print_record(const Step& step, Record::Type type, std::string_view name,
@@ -225,10 +225,11 @@ class RawPrinter {
       print_record(step, Record::kLost, "LOST", step.lost, false);
     } else if (function.kind == trace::FunctionKind::kOffCpu) {
       if (is_uftrace_) return;  // These come with their own files.
-      print_perf_event(step.time, stream.tid, switch_event(function, step.kind == Step::kEntry));
+      print_perf_event(step.time, stream.tid,
+                       compat::switch_event(function, step.kind == Step::kEntry));
     } else if (step.kind != Step::kMarker) {
       print_call(step, stream);
-    } else if (is_perf_event(function.address)) {
+    } else if (compat::is_perf_event(function.address)) {
       if (!is_uftrace_) print_perf_event(step.time, stream.tid, function.address);
     } else if (function.address != trace::kExternalEvent) {
       print_marker(step, function, stream.tid);
@@ -242,7 +243,7 @@ class RawPrinter {
     print_record(step, is_result ? Record::kExit : Record::kEntry, name_of(step.function),
                  addresses_.of(step.function, stream.session, step.time), !values.empty());
     if (values.empty() || !config_.arguments) return;
-    const std::string bytes = encode_values(values, is_result).bytes;
+    const std::string bytes = compat::encode_values(values, is_result).bytes;
     print_row(step.time, stream.tid, is_result ? "retval" : "args ",
               fmt::format("length = {}", bytes.size()));
     for (std::size_t i = 0; i < values.size(); i++) {
@@ -253,7 +254,7 @@ class RawPrinter {
   }
 
   void print_marker(const Step& step, const trace::Function& marker, std::int32_t tid) {
-    const std::string data = encode_event_data(step.payload);
+    const std::string data = compat::encode_event_data(step.payload);
     print_record(step, Record::kEvent, name_of(step.function), marker.address, !data.empty());
     if (data.empty()) return;
     print_row(step.time, tid, "data ", fmt::format("length = {}", data.size()));
@@ -267,13 +268,13 @@ class RawPrinter {
   static std::uint32_t event_of(const trace::uftrace::PerfRecord& record) {
     switch (record.type) {
       case PERF_RECORD_SWITCH:
-        if ((record.flags & PERF_RECORD_MISC_SWITCH_OUT) == 0) return kSchedInEvent;
-        return (record.flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? kPreemptedEvent
-                                                                         : kSchedOutEvent;
+        if ((record.flags & PERF_RECORD_MISC_SWITCH_OUT) == 0) return compat::kSchedInEvent;
+        return (record.flags & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT) != 0 ? compat::kPreemptedEvent
+                                                                         : compat::kSchedOutEvent;
       case PERF_RECORD_FORK:
-        return kTaskNewEvent;
+        return compat::kTaskNewEvent;
       case PERF_RECORD_EXIT:
-        return kTaskExitEvent;
+        return compat::kTaskExitEvent;
       default:
         return record.type == PERF_RECORD_COMM ? trace::kTaskNameEvent : 0;
     }
@@ -281,7 +282,9 @@ class RawPrinter {
 
   // A switch in goes with the switch out before it.
   bool is_wanted(std::uint32_t id, std::int32_t tid) {
-    if (id != kSchedInEvent && id != kSchedOutEvent && id != kPreemptedEvent) return true;
+    if (id != compat::kSchedInEvent && id != compat::kSchedOutEvent &&
+        id != compat::kPreemptedEvent)
+      return true;
     const auto implies_no_sched = [](const filter::RuleOption& rule) {
       return rule.kind == filter::RuleOption::kCaller || rule.kind == filter::RuleOption::kLocation;
     };
@@ -291,8 +294,9 @@ class RawPrinter {
       return false;
     }
     if (selection.preemptions) return true;
-    if (id == kPreemptedEvent) preempted_tids_.insert(tid);
-    return id != kPreemptedEvent && (preempted_tids_.erase(tid) == 0 || id == kSchedOutEvent);
+    if (id == compat::kPreemptedEvent) preempted_tids_.insert(tid);
+    return id != compat::kPreemptedEvent &&
+           (preempted_tids_.erase(tid) == 0 || id == compat::kSchedOutEvent);
   }
 
   void print_perf_files() {
@@ -325,7 +329,7 @@ class RawPrinter {
   const bool is_uftrace_;
   analysis::FunctionNames names_;
   std::vector<std::string> printable_names_;  // By function.
-  ProcessAddresses addresses_;
+  analysis::ProcessAddresses addresses_;
   std::set<std::int32_t> selected_tids_, preempted_tids_;
   std::uint64_t offset_ = 0;  // Of the bytes that -v shows.
 };

@@ -7,6 +7,7 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "analysis/process_addresses.h"
 #include "analysis/timeline.h"
 #include "analysis/value_text.h"
 #include "compat/write/uftrace_encoding.h"
@@ -15,7 +16,6 @@
 #include "utils/log.h"
 #include "utils/text.h"
 #include "views/common/steps.h"
-#include "views/export/addresses.h"
 
 namespace mixtrace::views {
 namespace {
@@ -177,7 +177,7 @@ int Script::end() {
 int run_script(const trace::Reader& reader, const ScriptConfig& config) {
   const analysis::Scope scope(reader, config.selection);
   Script script(config, scope.demangle());
-  ProcessAddresses addresses(scope.metadata());
+  analysis::ProcessAddresses addresses(scope.metadata());
   Shown shown;
   const auto feed = [&](const Step& step) {
     const trace::Function& function = scope.function(step.function);
@@ -189,8 +189,8 @@ int run_script(const trace::Reader& reader, const ScriptConfig& config) {
       script.event(context, analysis::event_text(function, step.payload,
                                                  analysis::EventStyle::kPlain, scope.demangle()));
     } else if (function.kind == trace::FunctionKind::kOffCpu) {
-      context.address = switch_event(function, is_entry);
-      context.name = perf_event_name(context.address);
+      context.address = compat::switch_event(function, is_entry);
+      context.name = compat::perf_event_name(context.address);
       script.event(context, {});
     } else {
       context.depth = step.depth;

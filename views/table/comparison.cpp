@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "trace/text_fields.h"
 #include "utils/log.h"
 #include "utils/text.h"
 #include "views/common/format.h"
@@ -18,8 +19,9 @@ bool hides_samples_of(const trace::Reader& one, const trace::Reader& another) {
 }
 
 std::string origin_line(const DiffSide& side) {
-  return fmt::format("{}\t(from {})", printable(side.directory),
-                     printable(command_line_text(side.reader.metadata().start)));
+  return fmt::format(
+      "{}\t(from {})", printable(side.directory),
+      printable(trace::command_line_text(side.reader.metadata().start.command_line)));
 }
 
 Selection for_base(Selection selection, bool drops_samples) {

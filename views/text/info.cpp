@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "analysis/tasks.h"
+#include "trace/text_fields.h"
 #include "utils/text.h"
 #include "views/common/caveats.h"
 #include "views/common/format.h"
@@ -37,7 +38,7 @@ void print_system(const trace::RecordingStart& start, Output& out) {
   print_title("system information", out);
   print_line("program version", start.version, out);
   print_line("recorded on", start.date, out);
-  print_line("cmdline", command_line_text(start), out);
+  print_line("cmdline", trace::command_line_text(start.command_line), out);
   print_line("cpu info", start.system.cpu, out);
   print_line("number of cpus", start.system.cpu_count, out);
   print_line("memory info", start.system.memory, out);

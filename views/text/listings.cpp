@@ -8,7 +8,7 @@
 #include "compat/read/symbol_files.h"
 #include "symbols/function_table.h"
 #include "symbols/stored_symbol.h"
-#include "trace/directory.h"
+#include "trace/job/directory.h"
 #include "utils/error.h"
 #include "utils/log.h"
 #include "utils/text.h"

@@ -1,6 +1,8 @@
 // Recordings made by uftrace 0.19, against what it printed for them.
 #include <string>
 
+#include "compat/read/open_options.h"
+#include "trace/job/directory.h"
 #include "views/testing/view_fixture.h"
 
 namespace mixtrace::views {
@@ -12,7 +14,8 @@ class Samples : public ViewTest {
   std::string ours(const std::string& sample,
                    void (*view)(const trace::Reader&, const Config&, Output&),
                    const Config& config = {}) {
-    return run(view, config, *trace::open_trace(folder(sample) + "trace"));
+    return run(view, config,
+               *trace::open_trace(folder(sample) + "trace", trace::uftrace::open_options()));
   }
 
   static std::string theirs(const std::string& sample, const std::string& output) {

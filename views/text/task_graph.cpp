@@ -65,9 +65,7 @@ std::vector<TaskNode> arrange(const trace::Reader& reader, std::vector<TaskRow>&
     nodes[parent].children.push_back(nodes.size());
     nodes.push_back({.row = &row});
   }
-  // uftrace lists siblings as task.txt does, which need not be the order in which they were
-  // created.
-  if (!reader.metadata().elapsed_origin) return nodes;
+  if (!reader.metadata().oddities.lists_tasks_as_recorded) return nodes;
   for (TaskNode& node : nodes) {
     std::stable_sort(node.children.begin(), node.children.end(), [&](std::size_t a, std::size_t b) {
       return nodes[a].row->task->streams.front() < nodes[b].row->task->streams.front();

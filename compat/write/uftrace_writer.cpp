@@ -1,7 +1,7 @@
-// `dump --uftrace`: a data directory that uftrace 0.13 to 0.19 reads.
+#include "compat/write/uftrace_writer.h"
+
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
@@ -9,24 +9,19 @@
 #include <string>
 #include <vector>
 
+#include "analysis/unique_ids.h"
 #include "compat/format/perf_file.h"
 #include "compat/write/uftrace_encoding.h"
 #include "compat/write/uftrace_modules.h"
-#include "trace/directory_error.h"
 #include "trace/events.h"
 #include "trace/kernel_events.h"
 #include "trace/text_fields.h"
-#include "trace/writer.h"
+#include "utils/error.h"
 #include "utils/files.h"
-#include "utils/log.h"
 #include "utils/text.h"
 #include "utils/written_file.h"
-#include "views/common/format.h"
-#include "views/common/steps.h"
-#include "views/export/dump.h"
-#include "views/export/unique_ids.h"
 
-namespace mixtrace::views {
+namespace mixtrace::compat {
 namespace {
 
 using analysis::Ending;
@@ -37,13 +32,6 @@ using trace::uftrace::Record;
 
 constexpr std::size_t kBufferedBytes = std::size_t{16} << 20;  // For all files together.
 constexpr std::size_t kLargestPayload = 1020;
-
-bool is_same_file(const std::string& a, const std::string& b) {
-  struct stat first {};
-  struct stat second {};
-  return ::stat(a.c_str(), &first) == 0 && ::stat(b.c_str(), &second) == 0 &&
-         first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
 
 void pad(std::string& bytes, std::size_t start) {
   bytes.resize(start + (bytes.size() - start + 7) / 8 * 8);
@@ -59,10 +47,10 @@ std::uint32_t cpu_at(const std::vector<trace::CpuChange>& changes, trace::Nanos 
 
 class UftraceWriter {
  public:
-  UftraceWriter(const analysis::Scope& scope, const DumpConfig& config)
+  UftraceWriter(const analysis::Scope& scope, const WriteOptions& options)
       : scope_(scope),
         metadata_(scope.metadata()),
-        config_(config),
+        options_(options),
         ids_(metadata_),
         modules_(metadata_),
         task_of_stream_(metadata_.streams.size()) {
@@ -119,22 +107,25 @@ class UftraceWriter {
     add_file("info", std::string(bytes_of(info.header)) + info.text);
   }
 
-  void warn_of_omissions() const {
+  std::vector<std::string> omissions() const {
+    std::vector<std::string> texts;
     if (dropped_values_ > 0) {
-      log::warn(fmt::format(
+      texts.push_back(fmt::format(
           "the values of {} are left out: uftrace's format takes one signature for each function, "
           "and at most 1020 bytes",
           count_of(dropped_values_, "record")));
     }
     if (dropped_fields_ > 0) {
-      log::warn(fmt::format(
+      texts.push_back(fmt::format(
           "the fields of {} are left out: uftrace reads those only from the kernel's own pages",
           count_of(dropped_fields_, "tracepoint event")));
     }
     if (dropped_events_ > 0) {
-      log::warn(fmt::format("left out {} of -W var: or of callsite, which uftrace 0.13 refuses",
-                            count_of(dropped_events_, "event")));
+      texts.push_back(
+          fmt::format("left out {} of -W var: or of callsite, which uftrace 0.13 refuses",
+                      count_of(dropped_events_, "event")));
     }
+    return texts;
   }
 
  private:
@@ -148,7 +139,7 @@ class UftraceWriter {
   };
 
   void append_to_file(const std::string& name, std::string_view bytes) const {
-    const std::string path = config_.uftrace_directory + '/' + std::string(file_name(name));
+    const std::string path = options_.directory + '/' + std::string(file_name(name));
     const UniqueFd file(::open(path.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666));
     if (!file || !write_all(file.get(), bytes) || !is_fully_written(file.get()))
       throw Error("cannot write " + path, errno_text(errno));
@@ -205,7 +196,7 @@ class UftraceWriter {
       modules_.name_address(scope_.stream(step.stream).session, value.as_unsigned(), value.name);
     }
     EncodedValues encoded = encode_values(values, is_result);
-    if (!config_.arguments || encoded.bytes.empty()) return {};
+    if (!options_.has_values || encoded.bytes.empty()) return {};
     if (encoded.bytes.size() > kLargestPayload ||
         !modules_.agree_on_specs(step.function, is_result, encoded.specs)) {
       dropped_values_++;
@@ -304,17 +295,11 @@ class UftraceWriter {
     return text;
   }
 
-  // What the format has no place for. A -t in default.opts would hide calls that a trigger kept.
+  // What the format has no place for.
   std::string note_text() const {
     std::string text = metadata_.user_note;
     if (!text.empty() && !text.ends_with('\n')) text += '\n';
-    if (const trace::Nanos least = std::max(metadata_.start.time_filter, scope_.min_duration())) {
-      text += fmt::format("calls shorter than {} are left out\n", duration_words(least));
-    }
-    if (scope_.min_cpu_time() > 0) {
-      text += fmt::format("calls with less than {} on the CPU are left out\n",
-                          duration_words(scope_.min_cpu_time()));
-    }
+    text += options_.note;
     if (estimated_starts_ > 0) {
       text += fmt::format("the start time is an estimate for {}\n",
                           count_of(estimated_starts_, "call"));
@@ -327,8 +312,8 @@ class UftraceWriter {
 
   const analysis::Scope& scope_;
   const trace::Metadata& metadata_;
-  const DumpConfig& config_;
-  const UniqueIds ids_;
+  const WriteOptions& options_;
+  const analysis::UniqueIds ids_;
   UftraceModules modules_;
   std::map<std::int32_t, Task> tasks_;  // By thread id.
   std::vector<Task*> task_of_stream_;
@@ -344,21 +329,12 @@ class UftraceWriter {
 
 }  // namespace
 
-void dump_uftrace(const trace::Reader& reader, const DumpConfig& config, Output& out) {
-  std::string target = config.uftrace_directory;
-  while (target.size() > 1 && (target.ends_with('/') || target.ends_with("/."))) target.pop_back();
-  if (is_same_file(target, config.directory) || is_same_file(target + ".old", config.directory)) {
-    throw trace::DirectoryError("cannot export to " + target,
-                                "that would replace the trace that is being read",
-                                "give --uftrace another directory");
-  }
-  const analysis::Scope scope(reader, config.selection);
-  trace::prepare_directory(target);
-  UftraceWriter writer(scope, config);
-  const Shown shown = for_each_step(scope, out, [&](const Step& step) { writer.write(step); });
+std::vector<std::string> write_uftrace(const analysis::Scope& scope, const WriteOptions& options,
+                                       const StepSource& for_each_step) {
+  UftraceWriter writer(scope, options);
+  for_each_step([&](const Step& step) { writer.write(step); });
   writer.finish();
-  finish_view(scope, shown, out);
-  writer.warn_of_omissions();
+  return writer.omissions();
 }
 
-}  // namespace mixtrace::views
+}  // namespace mixtrace::compat

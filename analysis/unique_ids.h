@@ -9,7 +9,7 @@
 
 #include "trace/reader.h"
 
-namespace mixtrace::views {
+namespace mixtrace::analysis {
 
 // The lowest rank that has an id keeps it. The others get ids above all that were recorded.
 class UniqueIds {
@@ -37,4 +37,4 @@ class UniqueIds {
   std::map<std::pair<std::int32_t, std::int32_t>, std::int32_t> ids_;  // By id, then rank.
 };
 
-}  // namespace mixtrace::views
+}  // namespace mixtrace::analysis

@@ -1,12 +1,12 @@
-#include "trace/saved_symbols.h"
+#include "compat/read/saved_symbols.h"
 
 #include <algorithm>
 #include <cerrno>
 #include <map>
 #include <vector>
 
-#include "trace/directory.h"
 #include "trace/input_file.h"
+#include "trace/job/directory.h"
 #include "utils/error.h"
 #include "utils/files.h"
 

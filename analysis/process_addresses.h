@@ -7,9 +7,9 @@
 #include "analysis/function_names.h"
 #include "trace/reader.h"
 
-namespace mixtrace::views {
+namespace mixtrace::analysis {
 
-// analysis::process_address, fast enough for every call.
+// process_address, fast enough for every call.
 class ProcessAddresses {
  public:
   explicit ProcessAddresses(const trace::Metadata& metadata)
@@ -22,7 +22,7 @@ class ProcessAddresses {
     }
     const trace::Function& function = metadata_.functions[trace::index_of(id)];
     const trace::Session& session = metadata_.sessions[trace::index_of(session_id)];
-    known = {session_id, 0, UINT64_MAX, analysis::process_address(session, function, time)};
+    known = {session_id, 0, UINT64_MAX, process_address(session, function, time)};
     for (const trace::Mapping& mapping : session.mappings) {
       if (mapping.module != function.module) continue;
       if (mapping.since <= time) known.from = std::max(known.from, mapping.since);
@@ -42,4 +42,4 @@ class ProcessAddresses {
   std::vector<Known> known_;  // By function.
 };
 
-}  // namespace mixtrace::views
+}  // namespace mixtrace::analysis

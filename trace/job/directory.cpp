@@ -1,4 +1,4 @@
-#include "trace/directory.h"
+#include "trace/job/directory.h"
 
 #include <fnmatch.h>
 #include <sys/stat.h>
@@ -12,7 +12,8 @@
 #include "trace/input_file.h"
 #include "trace/job/layout.h"
 #include "trace/native/format.h"
-#include "trace/writer.h"
+#include "trace/native/native_reader.h"
+#include "utils/environment.h"
 #include "utils/files.h"
 #include "utils/log.h"
 
@@ -169,6 +170,30 @@ Format format_of(const std::string& directory) {
   const std::string start = read_prefix(directory + "/" + native::kInfoFile, 32);
   if (start.starts_with(native::kMagic)) return Format::kNative;
   return start.starts_with(kUftraceMagic) ? Format::kUftrace : Format::kForeign;
+}
+
+std::unique_ptr<Reader> open_trace(const std::string& directory, const OpenOptions& options) {
+  const std::string action = kCannotOpen + directory;
+  const std::string remedy = "record a trace first, or name its directory with -d";
+  const auto names = list_directory(directory);
+  // Readers open files as they need them, and must find them from any working directory.
+  const std::string path = names ? real_path(directory) : "";
+  if (!names || path.empty()) throw DirectoryError(action, errno_text(errno), remedy);
+  if (names->empty()) throw DirectoryError(action, "the directory is empty", remedy);
+  if (!InputFile(directory + "/info") && errno != ENOENT) {
+    throw DirectoryError(action, "its info file: " + errno_text(errno), remedy);
+  }
+  switch (format_of(directory)) {
+    case Format::kNative:
+      return native::open_reader(path, options);
+    case Format::kUftrace:
+      if (options.open_uftrace) return options.open_uftrace(path);
+      throw DirectoryError(action, "it is a recording of uftrace", "record with mixtrace");
+    case Format::kForeign:
+      break;
+  }
+  throw DirectoryError(action, "it is not a trace, as it has no info file of mixtrace or uftrace",
+                       remedy);
 }
 
 void prepare_directory(const std::string& path) {

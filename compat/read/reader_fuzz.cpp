@@ -9,6 +9,7 @@
 
 #include "analysis/messages/clock_sync.h"
 #include "analysis/messages/rank_log.h"
+#include "compat/read/open_options.h"
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
 #include "trace/job/job_reader.h"
@@ -65,7 +66,8 @@ void read_as_trace(std::string_view input) {
   const testing::ScratchDirectory directory;
   write_files(input, directory);
   try {
-    const auto reader = open_job(directory.path(), {.align_clocks = mpi::align_clocks});
+    const auto reader = open_job(
+        directory.path(), {.open = uftrace::open_options(), .align_clocks = mpi::align_clocks});
     testing::read_checked(*reader);
     mpi::read_rank_logs(*reader);
     read_tracks(*reader);

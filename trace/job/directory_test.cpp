@@ -4,6 +4,7 @@
 
 #include "trace/directory_error.h"
 #include "trace/input_file.h"
+#include "trace/job/directory.h"
 #include "trace/test_support.h"
 #include "trace/writer.h"
 
