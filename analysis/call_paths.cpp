@@ -27,7 +27,7 @@ std::vector<trace::SessionId> tree_sessions(const trace::Metadata& metadata, Ran
 
 std::vector<CallPath> collect_call_paths(const Scope& scope, FunctionNames& names,
                                          const PathOptions& options, unsigned workers) {
-  const Team& team = Team::current();
+  const Team& team = scope.team();
   SharedNames shared_names(names);
   std::vector<CallPath> own =
       scope.has_samples()

@@ -172,7 +172,7 @@ void add_sampled_time(const Scope& scope, FunctionNames& names, Detail detail, u
 
 std::vector<FunctionRow> report_functions(const Scope& scope, FunctionNames& names, Detail detail,
                                           unsigned workers) {
-  const Team& team = Team::current();
+  const Team& team = scope.team();
   SharedNames shared_names(names);
   const std::vector<FunctionCounter> counters = walk_in_parallel(
       scope, workers, [&] { return FunctionCounter(scope, shared_names, detail); }, team);

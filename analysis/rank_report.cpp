@@ -78,8 +78,7 @@ std::vector<Share> shares_of_calls(const Scope& scope, FunctionNames& names, Ran
   SharedNames shared_names(names);
   std::vector<Share> shares;
   for (ShareCounter& counter : walk_in_parallel(
-           scope, workers, [&] { return ShareCounter(scope, shared_names, time); },
-           Team::current())) {
+           scope, workers, [&] { return ShareCounter(scope, shared_names, time); }, scope.team())) {
     counter.move_shares_to(shares);
   }
   return shares;
@@ -188,7 +187,7 @@ std::vector<FunctionId> open_at_end(const trace::Reader& reader, StreamId stream
 std::vector<RankRow> report_ranks(const Scope& scope, FunctionNames& names, RankTime time,
                                   unsigned workers) {
   const trace::Metadata& metadata = scope.metadata();
-  const Team& team = Team::current();
+  const Team& team = scope.team();
   std::vector<Share> shares = scope.has_samples() ? shares_with_samples(scope, names, time, workers)
                                                   : shares_of_calls(scope, names, time, workers);
   if (metadata.ranks.empty()) {

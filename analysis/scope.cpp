@@ -58,8 +58,9 @@ bool was_sampled(const trace::Metadata& metadata) {
 }
 
 Scope::Scope(const trace::Reader& reader, const Selection& selection,
-             const std::optional<std::string>& focus)
+             const std::optional<std::string>& focus, const Team& team)
     : reader_(reader),
+      team_(team),
       metadata_(reader.metadata()),
       demangle_(selection.demangle.value_or(recorded_style(metadata_.start))),
       events_outside_calls_(selection.events_outside_calls),

@@ -13,6 +13,7 @@
 #include "filter/rule_set.h"
 #include "protocol/filter_machine.h"
 #include "trace/reader.h"
+#include "utils/team.h"
 
 namespace mixtrace::analysis {
 
@@ -35,14 +36,16 @@ bool was_sampled(const trace::Metadata& metadata);
 class Scope {
  public:
   // `focus` is a displayed name. Throws Error for a pattern that cannot be understood.
+  // With a team of several, all its members must run the same analyses on their scopes.
   Scope(const trace::Reader& reader, const Selection& selection,
-        const std::optional<std::string>& focus = std::nullopt);
+        const std::optional<std::string>& focus = std::nullopt, const Team& team = Team::alone());
 
   // The same over the whole run, where -F hides nothing and tracing is never off. The walk still
   // tells in Call::callee_state whether a call is inside a function of -F.
   Scope widened() const;
 
   const trace::Reader& reader() const { return reader_; }
+  const Team& team() const { return team_; }
   const trace::Metadata& metadata() const { return metadata_; }
   const trace::Function& function(trace::FunctionId id) const {
     return metadata_.functions[trace::index_of(id)];
@@ -119,6 +122,7 @@ class Scope {
   void select_tasks(const std::vector<std::int32_t>& tids);
 
   const trace::Reader& reader_;
+  const Team& team_;
   const trace::Metadata& metadata_;
   symbols::DemangleStyle demangle_;
   protocol::FilterSettings settings_;

@@ -131,7 +131,7 @@ std::vector<TaskRow> report_tasks(const Scope& scope, unsigned workers) {
     StreamId stream{};
     StreamCounts counts;
   };
-  const Team& team = Team::current();
+  const Team& team = scope.team();
   std::vector<Part> parts;
   for (const StreamCounter& counter : walk_in_parallel(
            scope, workers, [&] { return StreamCounter(scope); }, team)) {

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
+#include "cmds/options/topics.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
-#include "probes/memory/graphs.h"
 #include "utils/error.h"
 #include "views/export/viewers.h"
 
@@ -29,12 +29,16 @@ void check_destination(const Options& options) {
 
 int run_dump(const Options& options) {
   check_destination(options);
-  const bool by_bytes = options.given.contains("mem");
-  if (by_bytes && options.dump.format != views::DumpFormat::kFlameGraph) {
-    throw Error("cannot use --mem", "only the flame graph can be weighed by bytes",
-                "add --flame-graph; --html and --perfetto show memory without --mem");
-  }
   views::DumpConfig config = options.dump;
+  config.topics = all_topics();
+  if (const views::Topic& topic = chosen_topic(options); topic.weigh != nullptr) {
+    config.weight = &topic;
+    const std::string option = "--" + std::string(topic.name);
+    if (config.format != views::DumpFormat::kFlameGraph) {
+      throw Error("cannot use " + option, "only the flame graph can be weighed by bytes",
+                  "add --flame-graph; --html and --perfetto show memory without " + option);
+    }
+  }
   config.selection = options.selection;
   config.directory = directory_to_read(options);
   config.srcline = options.srcline;
@@ -46,8 +50,7 @@ int run_dump(const Options& options) {
       case views::DumpFormat::kChrome:
         return views::dump_chrome(reader, config, out);
       case views::DumpFormat::kFlameGraph:
-        return (by_bytes ? views::dump_memory_flame_graph : views::dump_flame_graph)(reader, config,
-                                                                                     out);
+        return views::dump_flame_graph(reader, config, out);
       case views::DumpFormat::kGraphviz:
         return views::dump_graphviz(reader, config, out);
       case views::DumpFormat::kTiming:

@@ -1,7 +1,9 @@
+#include "cmds/options/topics.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
 #include "recorder/proc_files.h"
 #include "views/text/listings.h"
+#include "views/topics/topics.h"
 
 namespace mixtrace::cmds {
 
@@ -17,7 +19,7 @@ int run_info(const Options& options) {
           reader, directory_to_read(options),
           options.selection.demangle.value_or(symbols::DemangleStyle::kSimple), out);
     }
-    views::info(reader, {.by_task = options.by_task}, out);
+    views::info(reader, {.by_task = &chosen_topic(options) == &views::kTaskTopic}, out);
   });
   return 0;
 }

@@ -2,6 +2,7 @@
 
 #include <cstdlib>
 
+#include "cmds/options/topics.h"
 #include "cmds/record_program.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
@@ -10,6 +11,7 @@
 #include "utils/environment.h"
 #include "utils/error.h"
 #include "utils/typed_values.h"
+#include "views/table/topic_text.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -36,7 +38,7 @@ int show_recording(const Options& options) {
   show_trace(options, [&](const trace::Reader& reader, views::Output& out) {
     if (options.with_report) {
       out.write("#\n# uftrace report\n#\n");
-      views::report(reader, report_config(options), out);
+      views::report_topic(chosen_topic(options), reader, report_config(options), out);
       out.write("\n#\n# uftrace replay\n#\n");
     }
     views::replay(reader, replay_config(options), out);
@@ -60,7 +62,7 @@ int run_live(const Options& options) {
 
   Options viewing = without_recording_filters(options);
   views::validate(replay_config(viewing));
-  if (viewing.with_report) views::validate(report_config(viewing));
+  if (viewing.with_report) views::validate(chosen_topic(viewing), report_config(viewing));
 
   if (config.saves_nothing) return record_program(options, config);
   std::optional<TemporaryDirectory> temporary;

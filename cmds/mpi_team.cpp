@@ -152,7 +152,7 @@ std::string outline_of(const trace::Reader& reader) {
                      metadata.sessions.size(), metadata.streams.size(), events);
 }
 
-using View = std::function<void(const trace::Reader&, views::Output&)>;
+using View = std::function<void(const trace::Reader&, const Team&, views::Output&)>;
 
 // Damage shows only to the member that reads it. This is also where a member that has failed since
 // the last exchange says so.
@@ -168,6 +168,12 @@ void pass_on_gaps(const MpiTeam& team, const trace::Reader& reader) {
   }
 }
 
+void show_alone(const Options& options, const View& view) {
+  show_trace(options, [&](const trace::Reader& reader, views::Output& out) {
+    view(reader, Team::alone(), out);
+  });
+}
+
 void show_share(const MpiTeam& team, const Options& options, const View& view) {
   if (team.member() != 0) log::redirect("/dev/null");
   const auto reader = trace::open_job(directory_to_read(options), job_options(options));
@@ -175,13 +181,12 @@ void show_share(const MpiTeam& team, const Options& options, const View& view) {
     throw Error("cannot share the analysis", "the processes do not see the same trace",
                 "wait for the recording to end, and merge it onto a shared disk");
   }
-  Team::set_current(team);
   if (team.member() == 0) {
-    show(options, [&](views::Output& out) { view(*reader, out); });
+    show(options, [&](views::Output& out) { view(*reader, team, out); });
   } else {
     const UniqueFd nowhere(::open("/dev/null", O_WRONLY | O_CLOEXEC));
     views::Output out(nowhere.get(), {});
-    view(*reader, out);
+    view(*reader, team, out);
   }
   pass_on_gaps(team, *reader);
 }
@@ -190,11 +195,11 @@ void show_share(const MpiTeam& team, const Options& options, const View& view) {
 
 void show_trace_as_team(Options options, const View& view) {
   const std::optional<RankEnvironment> place = recorder::find_rank_environment();
-  if (!place || !recorder::is_child_of_launcher()) return show_trace(options, view);
+  if (!place || !recorder::is_child_of_launcher()) return show_alone(options, view);
   // The launcher's terminal is none of the user's.
   options.pager = false;
   options.colour = options.colour.value_or(options.html);
-  if (place->count == 1) return show_trace(options, view);
+  if (place->count == 1) return show_alone(options, view);
 
   void* library = load_library(place->launcher);
   const auto team = library != nullptr ? std::make_unique<MpiTeam>(library) : nullptr;
@@ -205,11 +210,11 @@ void show_trace_as_team(Options options, const View& view) {
         fmt::format("one process does all the work, as the launcher's MPI library was not "
                     "found; name it in {}",
                     kLibraryVariable));
-    return show_trace(options, view);
+    return show_alone(options, view);
   }
   if (!team->agrees_on(options.command_line)) {
     team->leave();
-    return show_trace(options, view);  // Each has a question of its own.
+    return show_alone(options, view);  // Each has a question of its own.
   }
   try {
     show_share(*team, options, view);
@@ -217,14 +222,12 @@ void show_trace_as_team(Options options, const View& view) {
     // The launcher takes its status from the member that failed.
   } catch (const std::exception& error) {
     const bool speaks = team->give_up() == team->member();
-    Team::set_current(Team::alone());
     team->leave();
     if (!speaks) return;
     if (team->member() == 0) throw;
     // Only errors get past our silenced log.
     throw Error(fmt::format("process {} of the analysis has failed", team->member()), error.what());
   }
-  Team::set_current(Team::alone());
   team->leave();
 }
 

@@ -7,6 +7,7 @@
 
 #include "cmds/options/command_line.h"
 #include "cmds/options/option_file.h"
+#include "cmds/options/topics.h"
 #include "cmds/options/version.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
@@ -72,6 +73,7 @@ int run_tui(const Options& options) {
                             return trace::open_job(directory, job_options(changed));
                           },
                       .ranks = options.ranks,
+                      .topics = all_topics(),
                       .selection = options.selection,
                       .filters = filters_among(options.words),
                       .parse_filters = std::bind_front(parse_filters, directory),

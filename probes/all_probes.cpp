@@ -1,20 +1,17 @@
-// A topic is listed here, and has an option of its name in cmds/options/option_table.cpp.
-#include <span>
-#include <vector>
+#include "probes/all_probes.h"
 
 #include "probes/async/topic.h"
 #include "probes/io/topic.h"
 #include "probes/memory/topic.h"
+#include "probes/mpi/topic.h"
 #include "probes/regions/topic.h"
-#include "views/table/topic.h"
-#include "views/topics/lines.h"
 
 namespace mixtrace::views {
 
-std::span<const Topic* const> all_topics() {
-  static const std::vector<const Topic*> topics{&kRegionsTopic, &kMemoryTopic, &kIoTopic,
-                                                &kAsyncTopic, &kLinesTopic};
-  return topics;
+Topics topics_of_probes() {
+  static constexpr const Topic* kTopics[] = {&kMessagesTopic, &kWaitsTopic,  &kRegionsTopic,
+                                             &kAsyncTopic,    &kMemoryTopic, &kIoTopic};
+  return kTopics;
 }
 
 }  // namespace mixtrace::views

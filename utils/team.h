@@ -2,6 +2,9 @@
 //
 // All of them open the same trace and run the same code. An analysis that is worth splitting does
 // its share, and all_gather() gives every member all partial results. Only member 0 prints.
+//
+// An analysis gets its team from its analysis::Scope. If that was made with a team of several, the
+// analysis is a collective operation: every member must run it, in the same order as the others.
 #pragma once
 
 #include <cstddef>
@@ -52,15 +55,6 @@ class Team {
 
   static const Team& alone() {
     static const Team team;
-    return team;
-  }
-  // The team of this process, which the command sets before it starts an analysis.
-  static const Team& current() { return *current_pointer(); }
-  static void set_current(const Team& team) { current_pointer() = &team; }
-
- private:
-  static const Team*& current_pointer() {
-    static const Team* team = &alone();
     return team;
   }
 };

@@ -1,4 +1,4 @@
-// Computes results on the members of the current Team, and gives each member all of them.
+// Computes results on the members of a team, and gives each member all of them.
 #pragma once
 
 #include <cstdint>
@@ -49,8 +49,8 @@ struct Unpacker {
 // Returns compute(index) for each index below `count`. transfer(result, visit) must call visit() on
 // each field of a result.
 template <typename Compute, typename Transfer>
-auto compute_in_team(std::size_t count, const Compute& compute, const Transfer& transfer) {
-  const Team& team = Team::current();
+auto compute_in_team(const Team& team, std::size_t count, const Compute& compute,
+                     const Transfer& transfer) {
   std::vector<decltype(compute(count))> results(count);
   parallel_for(count, usable_cpus(), [&](std::size_t index, unsigned /*worker*/) {
     if (team.owns(index, count)) results[index] = compute(index);

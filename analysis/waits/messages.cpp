@@ -42,10 +42,10 @@ std::vector<RankLog> read_logs_of(const Rank& rank) {
   return logs;
 }
 
-MessageLog read_messages(const trace::Reader& reader) {
+MessageLog read_messages(const trace::Reader& reader, const Team& team) {
   const std::vector<Rank>& ranks = reader.metadata().ranks;
   auto found = compute_in_team(
-      std::max<std::size_t>(ranks.size(), 1),
+      team, std::max<std::size_t>(ranks.size(), 1),
       [&](std::size_t index) {
         return ranks.empty() ? trace::mpi::read_rank_logs(reader) : read_logs_of(ranks[index]);
       },

@@ -9,6 +9,7 @@
 #include "analysis/messages/matching.h"
 #include "trace/reader.h"
 #include "utils/scratch.h"
+#include "utils/team.h"
 
 namespace mixtrace::analysis {
 
@@ -27,9 +28,9 @@ struct MessageLog {
 // One rank's, with the streams and times of its job. None if it is not selected.
 std::vector<RankLog> read_logs_of(const trace::Rank& rank);
 
-// Of the selected ranks: an operation with another one is unmatched. The members of the current
-// Team share the reading, so all must call this.
-MessageLog read_messages(const trace::Reader& reader);
+// Of the selected ranks: an operation with another one is unmatched. The members of the team
+// share the reading, so all must call this.
+MessageLog read_messages(const trace::Reader& reader, const Team& team = Team::alone());
 
 // A message that was seen at both ends, as an arrow on a timeline shows it.
 struct Transfer {

@@ -187,7 +187,7 @@ SelectedCalls::SelectedCalls(const Scope& scope, const MessageLog& messages)
   std::vector<bool> has_stream(scope.metadata().streams.size());
   for (const StreamId stream : scope.streams()) has_stream[index_of(stream)] = true;
   verdicts_ = compute_in_team(
-      logs_.size(),
+      scope.team(), logs_.size(),
       [&](std::size_t log) { return judge_calls(scope, wide, logs_[log], has_stream, named); },
       [](Verdicts& verdicts, auto& visit) {
         visit(verdicts.passes);

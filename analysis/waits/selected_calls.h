@@ -19,7 +19,7 @@ namespace mixtrace::analysis {
 
 class SelectedCalls {
  public:
-  // The members of the current Team share the reading, so all must make one.
+  // The members of the scope's team share the reading, so all must make one.
   SelectedCalls(const Scope& scope, const MessageLog& messages);
 
   // By --tid, -F, -N and the switches of tracing. -r has no say here.

@@ -164,7 +164,7 @@ class Analyser {
 
   void measure_threads(const Scope& scope, Unselected unselected) {
     std::vector<Activity> activities = compute_in_team(
-        threads_.size(),
+        scope.team(), threads_.size(),
         [&](std::size_t index) {
           return measure_activity(scope, threads_[index].stream, threads_[index].calls, unselected);
         },

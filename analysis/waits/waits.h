@@ -44,7 +44,7 @@ struct WaitReport {
 };
 
 // Has the parts of the waits, and of the path, that lie in the selection. Their causes may lie
-// outside it. The members of the current Team share the reading, so all must call this.
+// outside it. The members of the scope's team share the reading, so all must call this.
 WaitReport report_waits(const Scope& scope, const MessageLog& messages,
                         const SelectedCalls& selected);
 

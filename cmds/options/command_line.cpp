@@ -188,8 +188,8 @@ std::vector<std::string> spell_out(const std::string& own_name, const Sentence& 
 }
 
 void apply(const Use& use, Options& options) {
-  options.given.insert(use.option->name);
   options.uses.push_back(use);
+  if (use.option->topic != nullptr) options.topics.push_back(use.option->topic);
   try {
     use.option->apply(options, use.value);
   } catch (const BadValue& bad) {

@@ -6,6 +6,7 @@
 
 #include "cmds/options/filter_options.h"
 #include "cmds/options/options.h"
+#include "cmds/options/topics.h"
 #include "probes/async/wire.h"
 #include "probes/io/wire.h"
 #include "probes/memory/wire.h"
@@ -365,20 +366,10 @@ constexpr Option kDisplay[] = {
      [](Options& o, Value) { o.report.avg_total = true; }},
     {"avg-self", 0, "", kReporting, "Report average, least and greatest self time",
      [](Options& o, Value) { o.report.avg_self = true; }},
-    {"task", 0, "", kReporting | kGraph | kInfo, "Show tasks instead of functions",
-     [](Options& o, Value) { o.by_task = true; }},
-    {"ranks", 0, "", kReporting, "Compare the MPI ranks, function by function",
-     [](Options& o, Value) { o.report.by_rank = true; }},
-    {"messages", 0, "", kReport, "Show the MPI messages between ranks",
-     [](Options& o, Value) { o.messages = true; }},
-    {"waits", 0, "", kReport, "Show where MPI ranks waited, and for what",
-     [](Options& o, Value) { o.waits = true; }},
-    {"regions", 0, "", kReport, "Show the regions, steps, marks and counters that the program named",
-     accept},
-    {"async", 0, "", kReport, "Show HDF5 event sets and MPI requests; needs --track=async", accept},
-    {"mem", 0, "", kReport | kGraph | kDump, "Show allocations, or weigh a graph by their bytes", accept},
-    {"io", 0, "", kReport, "Show the I/O that --track=io recorded, layer by layer", accept},
-    {"lines", 0, "", kReport, "Show the hottest source lines of a trace recorded with -t", accept},
+};
+
+// The options of the topics come between these two lists.
+constexpr Option kMoreDisplay[] = {
     {"by", 0, "TABLE", kReport, "One table of such a report in full, such as rank or path",
      [](Options& o, Value v) { o.report.table = non_empty(v); }},
     {"report", 0, "", kLive | kTui, "live: print the report before the replay",
@@ -446,16 +437,23 @@ constexpr Option kWithoutEffect[] = {
 };
 // clang-format on
 
-constexpr OptionGroup kGroups[] = {
-    {"Recording", kRecordingOptions},
-    {"Selection", kSelection},
-    {"Display", kDisplay},
-    {"General", kGeneral},
-    {"Accepted for uftrace's sake, and without effect", kWithoutEffect},
-};
-
 }  // namespace
 
-std::span<const OptionGroup> option_groups() { return kGroups; }
+std::span<const OptionGroup> option_groups() {
+  static const std::vector<Option> display = [] {
+    std::vector<Option> all = topic_options();
+    all.insert(all.begin(), std::begin(kDisplay), std::end(kDisplay));
+    all.insert(all.end(), std::begin(kMoreDisplay), std::end(kMoreDisplay));
+    return all;
+  }();
+  static const OptionGroup groups[] = {
+      {"Recording", kRecordingOptions},
+      {"Selection", kSelection},
+      {"Display", display},
+      {"General", kGeneral},
+      {"Accepted for uftrace's sake, and without effect", kWithoutEffect},
+  };
+  return groups;
+}
 
 }  // namespace mixtrace::cmds

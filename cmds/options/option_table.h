@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "cmds/options/command.h"
+#include "views/table/topic.h"
 
 namespace mixtrace::cmds {
 
@@ -34,7 +35,8 @@ struct Option {
   // Throws BadValue.
   void (*apply)(Options& options, std::string_view value);
   unsigned traits = 0;
-  std::string_view alias;  // Another long name.
+  std::string_view alias;               // Another long name.
+  const views::Topic* topic = nullptr;  // The option adds it to Options::topics.
 
   bool has(Trait trait) const { return (traits & trait) != 0; }
 };

@@ -1,7 +1,11 @@
 #include "cmds/options/options.h"
 
+#include <algorithm>
+
+#include "cmds/options/topics.h"
 #include "cmds/options/version.h"
 #include "utils/error.h"
+#include "views/topics/topics.h"
 
 namespace mixtrace::cmds {
 namespace {
@@ -67,13 +71,23 @@ views::ReplayConfig replay_config(const Options& options) {
 
 views::ReportConfig report_config(const Options& options) {
   views::ReportConfig config = with_shared_options(options.report, options);
-  config.by_task = options.by_task;
+  config.ranks = options.ranks;
+  if (chosen_topic(options).tables.size() == 1 ||
+      std::ranges::count(options.topics, &views::kRanksTopic) == 0)
+    return config;
+  if (config.table.value_or("rank") != "rank") {
+    throw Error("cannot use --ranks with --by " + *config.table, "each chooses a table",
+                "give one of them");
+  }
+  config.table = "rank";
   return config;
 }
 
 views::GraphConfig graph_config(const Options& options) {
   views::GraphConfig config = with_shared_options(views::GraphConfig{}, options);
-  config.by_task = options.by_task;
+  const views::Topic& topic = chosen_topic(options);
+  config.by_task = &topic == &views::kTaskTopic;
+  if (topic.weigh != nullptr) config.weight = &topic;
   if (!options.operands.empty()) config.function = options.operands.front();
   return config;
 }

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <optional>
-#include <set>
 #include <string>
 #include <vector>
 
@@ -24,8 +23,7 @@ struct Options {
   std::string command_line;        // As typed.
   std::vector<std::string> words;  // With the option files' in place of --opt-file.
 
-  std::vector<Use> uses;             // In the order in which they were applied.
-  std::set<std::string_view> given;  // The options, by their long names.
+  std::vector<Use> uses;  // In the order in which they were applied.
 
   std::optional<std::string> directory;
   trace::RankSet ranks;        // Empty for all.
@@ -47,13 +45,11 @@ struct Options {
   } settings;
   std::optional<std::string> fields;
   bool srcline = false;
-  bool by_task = false;
+  std::vector<const views::Topic*> topics;  // Those asked for, as typed. See chosen_topic().
 
   std::optional<int> agent_pid;  // live -p
   bool keep_pid = false;
   bool keep_recording = false;  // live --record
-  bool messages = false;        // report --messages
-  bool waits = false;           // report --waits
   bool list_events = false;     // live --list-event
   bool with_report = false;     // live --report
 

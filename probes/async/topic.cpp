@@ -301,7 +301,7 @@ TopicReport report(const TopicQuery& query) {
 
 void draw(const TopicQuery& query, LaneSink& sink) {
   const AsyncLog log = analysis::read_async_log(query.scope, query.names);
-  std::map<LaneSink::Track, std::map<Nanos, int>> changes;
+  std::map<LaneSink::Lane, std::map<Nanos, int>> changes;
   for (const AsyncOperation& each : log.operations) {
     std::vector<LaneSink::Detail> details = {
         {"status", status_word(each.status)},
@@ -325,9 +325,9 @@ void draw(const TopicQuery& query, LaneSink& sink) {
     steps[each.start]++;
     steps[each.end]--;
   }
-  for (const auto& [track, steps] : changes) {
+  for (const auto& [lane, steps] : changes) {
     int level = 0;
-    for (const auto& [time, step] : steps) sink.sample(track, time, level += step);
+    for (const auto& [time, step] : steps) sink.sample(lane, time, level += step);
   }
 }
 
@@ -337,6 +337,7 @@ bool is_in(const trace::Reader& reader) { return reader.has_track(protocol::kAsy
 
 const Topic kAsyncTopic{
     .name = "async",
+    .help = "Show HDF5 event sets and MPI requests; needs --track=async",
     .title = "Asynchronous operations",
     .about =
         "Operations in HDF5 event sets and MPI requests, from their start to the wait that "

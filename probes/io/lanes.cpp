@@ -48,13 +48,13 @@ void draw_calls(const analysis::Scope& scope, const TrackedProcess& process,
     }
     add("error", names.error(call.key));
 
-    const LaneSink::Track track = sink.thread_lane(*stream, "I/O");
+    const LaneSink::Lane lane = sink.thread_lane(*stream, "I/O");
     const std::vector<std::string> stack = names.stack(call.key);
     const trace::Nanos end = record.time + process.duration(call.ticks);
-    sink.interval(track, {stack.back(), record.time, end,
-                          static_cast<std::uint32_t>(stack.size() - 1), details});
+    sink.interval(lane, {stack.back(), record.time, end,
+                         static_cast<std::uint32_t>(stack.size() - 1), details});
     if (call.ends_short_calls != 0) {
-      sink.instant(track, fmt::format("from here, {} only if it takes 1 ms", stack.back()), end,
+      sink.instant(lane, fmt::format("from here, {} only if it takes 1 ms", stack.back()), end,
                    details);
     }
   }
@@ -63,7 +63,7 @@ void draw_calls(const analysis::Scope& scope, const TrackedProcess& process,
 void draw_totals(const TrackedProcess& process, const std::vector<trace::TrackRecord>& records,
                  trace::StreamId stream, LaneSink& sink) {
   using Series = std::pair<std::uint64_t, std::uint64_t>;
-  const auto track_of = [&](Series series) -> std::optional<LaneSink::Track> {
+  const auto lane_of = [&](Series series) -> std::optional<LaneSink::Lane> {
     const auto [api, direction] = series;
     if (api >= protocol::kIoApiCount) return std::nullopt;
     const bool reads = direction == static_cast<std::uint64_t>(IoDirection::kRead);
@@ -78,14 +78,14 @@ void draw_totals(const TrackedProcess& process, const std::vector<trace::TrackRe
     if (record.type != protocol::kIoSampleRecord) continue;
     const auto sample = record.as<protocol::IoSample>();
     const Series series{sample.api, sample.direction};
-    const std::optional<LaneSink::Track> track = track_of(series);
-    if (!track) continue;
+    const std::optional<LaneSink::Lane> lane = lane_of(series);
+    if (!lane) continue;
     const trace::Nanos changed =
         record.time - std::min(record.time, process.duration(sample.ticks_unchanged));
     if (sample.ticks_unchanged != 0 && changed > latest[series]) {
-      sink.sample(*track, changed, static_cast<double>(sample.bytes_before));
+      sink.sample(*lane, changed, static_cast<double>(sample.bytes_before));
     }
-    sink.sample(*track, record.time, static_cast<double>(sample.bytes));
+    sink.sample(*lane, record.time, static_cast<double>(sample.bytes));
     latest[series] = record.time;
   }
 
@@ -95,9 +95,9 @@ void draw_totals(const TrackedProcess& process, const std::vector<trace::TrackRe
     if (tally.type != protocol::kIoTotal || !latest.contains(series)) continue;
     const std::uint64_t changed = tally.counters[protocol::kIoChangedAt];
     const std::uint64_t sampled = tally.counters[protocol::kIoSampledAt];
-    const std::optional<LaneSink::Track> track = track_of(series);
-    if (!track || changed <= sampled) continue;
-    sink.sample(*track, latest[series] + process.duration(changed - sampled),
+    const std::optional<LaneSink::Lane> lane = lane_of(series);
+    if (!lane || changed <= sampled) continue;
+    sink.sample(*lane, latest[series] + process.duration(changed - sampled),
                 static_cast<double>(tally.counters[protocol::kIoTotalBytes]));
   }
 }

@@ -299,6 +299,7 @@ std::string_view io_api_name(IoApi api) {
 
 const Topic kIoTopic{
     .name = "io",
+    .help = "Show the I/O that --track=io recorded, layer by layer",
     .title = "I/O",
     .about = "What was read and written, at each layer from HDF5 down to the system calls.",
     .key = '3',

@@ -140,18 +140,28 @@ void draw_heap(const TopicQuery& query, LaneSink& sink) {
   analysis::for_each_heap_history(
       query.scope, [&](trace::StreamId stream, const std::vector<analysis::HeapSample>& samples) {
         if (samples.empty()) return;
-        const LaneSink::Track track =
-            sink.counter_lane(stream, "live heap", LaneSink::Unit::kBytes);
+        const LaneSink::Lane lane = sink.counter_lane(stream, "live heap", LaneSink::Unit::kBytes);
         for (const analysis::HeapSample& sample : samples)
-          sink.sample(track, sample.time, static_cast<double>(sample.live));
+          sink.sample(lane, sample.time, static_cast<double>(sample.live));
       });
 }
 
 bool has_memory(const trace::Reader& reader) { return reader.has_track(protocol::kMemoryTrack); }
 
+std::vector<analysis::CallTree> weigh_by_bytes(const TopicQuery& query) {
+  if (!has_memory(query.scope.reader())) {
+    throw Error("cannot weigh by memory", "the trace holds no allocations",
+                std::string(kMemoryTopic.how_to_record));
+  }
+  if (query.scope.has_range()) throw refuse_range_of_memory();
+  return analysis::build_memory_trees(query.scope, query.names);
+}
+
 }  // namespace
 
 const Topic kMemoryTopic{.name = "mem",
+                         .help = "Show allocations, or weigh a graph by their bytes",
+                         .commands = Topic::kGraph | Topic::kDump,
                          .title = "Memory",
                          .about = "Each block is charged once, to the function that asked for it.",
                          .key = '2',
@@ -159,13 +169,7 @@ const Topic kMemoryTopic{.name = "mem",
                          .how_to_record = "record with --track=mem",
                          .is_in = has_memory,
                          .report = report_memory,
-                         .draw = draw_heap};
-
-void require_memory(const trace::Reader& reader, const analysis::Selection& selection) {
-  if (has_memory(reader) && selection.range) throw refuse_range_of_memory();
-  if (has_memory(reader)) return;
-  throw Error("cannot weigh by memory", "the trace holds no allocations",
-              std::string(kMemoryTopic.how_to_record));
-}
+                         .draw = draw_heap,
+                         .weigh = weigh_by_bytes};
 
 }  // namespace mixtrace::views

@@ -6,15 +6,11 @@
 #include <map>
 #include <tuple>
 
-#include "analysis/function_names.h"
 #include "analysis/waits/selected_calls.h"
 #include "analysis/waits/waits.h"
-#include "utils/log.h"
 #include "utils/text.h"
-#include "views/common/caveats.h"
 #include "views/common/format.h"
-#include "views/table/row_table.h"
-#include "views/table/table_diff.h"
+#include "views/common/mpi_words.h"
 
 namespace mixtrace::views {
 namespace {
@@ -61,10 +57,10 @@ using Subject = analysis::SelectedCalls::Subject;
 
 // The MPI calls of one trace, and what the options choose of them.
 struct Source {
-  Source(const analysis::Scope& of_trace, const RankSet& of_rows, Subject subject)
-      : scope(of_trace),
-        ranks(of_rows),
-        messages(analysis::read_messages(scope.reader())),
+  Source(const TopicQuery& query, Subject subject)
+      : scope(query.scope),
+        ranks(query.config.ranks),
+        messages(analysis::read_messages(scope.reader(), scope.team())),
         selected(scope, messages) {
     check_ranks(messages, ranks);
     if (std::optional<Error> error = refuse_selection(scope, selected, subject))
@@ -77,29 +73,29 @@ struct Source {
   const analysis::SelectedCalls selected;
 };
 
-// `traces` is null outside a diff.
-void warn_of_gaps(const Source& source, Subject subject, const Comparison* traces = nullptr) {
-  const auto about = [&](const std::string& sentence) {
-    return traces != nullptr ? traces->about(source.scope, sentence) : sentence;
-  };
+// A report without tables, which says what the trace lacks.
+TopicReport start_report(const Source& source, Subject subject) {
   if (source.messages.logs.empty()) {
-    return log::warn(about(
-        "the trace holds no MPI calls: the program did not get through MPI_Init, has MPI linked in "
-        "statically, or was recorded with --no-mpi"));
+    return {.warnings = {"the trace holds no MPI calls: the program did not get through MPI_Init, "
+                         "has MPI linked in "
+                         "statically, or was recorded with --no-mpi"}};
   }
-  for (const std::string& gap : message_gaps(source.messages)) log::warn(about(gap));
-  if (const std::string gap = selection_gap(source.scope); !gap.empty()) log::note(about(gap));
-  if (subject != Subject::kWaits) return;
-  if (const std::string gap = clock_gap(source.messages); !gap.empty()) log::warn(about(gap));
+  TopicReport report{.warnings = message_gaps(source.messages)};
+  if (const std::string gap = selection_gap(source.scope); !gap.empty())
+    report.notes.push_back(gap);
+  if (subject != Subject::kWaits) return report;
+  if (const std::string gap = clock_gap(source.messages); !gap.empty())
+    report.warnings.push_back(gap);
   if (source.scope.metadata().start.estimated_returns) {
-    log::note(about(
+    report.notes.emplace_back(
         "exit times are estimates (-e): the waits are measured, but up to half of a function's "
-        "time is blamed on its caller"));
+        "time is blamed on its caller");
   }
+  return report;
 }
 
 // `wanted` is Lack::kNoPartner or Lack::kUnderWay.
-void print_unmatched(const Source& source, Lack wanted, Output& out) {
+RowTable unmatched_table(const Source& source, Lack wanted, TableFormat format) {
   const MessageLog& messages = source.messages;
   const RankSet& ranks = source.ranks;
   const bool is_final = wanted == Lack::kNoPartner;
@@ -114,24 +110,24 @@ void print_unmatched(const Source& source, Lack wanted, Output& out) {
     const std::string function = trace::mpi::function_name({operation.function, operation.form});
     groups[{rank, function, operation.role, operation.peer, operation.tag}].add(operation);
   }
-  if (groups.empty()) return;
-  RowTable table({{"", "Rank"},
-                  {"", "Peer"},
-                  {"", "Tag"},
-                  {"", "Count"},
-                  {"", "Bytes"},
-                  {"", "Call", RowTable::kText},
-                  {"", is_final ? "Problem" : "State", RowTable::kText}});
+  RowTable table({{"rank", "Rank", RowTable::kOrdinal},
+                  {"peer", "Peer", RowTable::kOrdinal},
+                  {"tag", "Tag", RowTable::kOrdinal},
+                  {"count", "Count"},
+                  {"bytes", "Bytes"},
+                  {"function", "Call", RowTable::kText},
+                  {"state", is_final ? "Problem" : "State", RowTable::kText}});
   for (const auto& [key, group] : groups) {
     const auto& [rank, function, role, peer, tag] = key;
     const bool sends = role == Role::kSend;
-    table.add({rank, rank_value(peer, TableFormat::kText),
-               tag == protocol::kMpiAnyTag ? RowTable::Value(std::string("any")) : tag, group.count,
-               sends ? group.bytes : RowTable::Value(), function,
+    table.add({rank, rank_value(peer, format),
+               tag == protocol::kMpiAnyTag && format == TableFormat::kText
+                   ? RowTable::Value(std::string("any"))
+                   : tag,
+               group.count, sends ? group.bytes : RowTable::Value(), function,
                fmt::format("{} {}", is_final ? "never" : "not yet", sends ? "received" : "sent")});
   }
-  out.write(is_final ? "\nUnmatched messages\n" : "\nUnder way where the trace ends\n");
-  table.print(TableFormat::kText, out);
+  return table;
 }
 
 RowTable traffic_table(const Source& source, TableFormat format) {
@@ -162,17 +158,43 @@ RowTable collective_table(const Source& source) {
       }
     }
   }
-  RowTable table({{"", "Calls"}, {"", "Bytes"}, {"", "Function", RowTable::kText}});
+  RowTable table(
+      {{"calls", "Calls"}, {"bytes", "Bytes"}, {"function", "Function", RowTable::kText}});
   for (const auto& [key, sum] : sums) {
     table.add({sum.count, sum.bytes, trace::mpi::function_name({key.first, key.second})});
   }
   return table;
 }
 
-void print_collectives(const RowTable& table, Output& out) {
-  if (table.empty()) return;
-  out.write("\nCollectives\n");
-  table.print(TableFormat::kText, out);
+TopicReport report_messages(const TopicQuery& query) {
+  const Source source(query, Subject::kMessages);
+  const TableFormat format = query.config.format;
+  TopicReport report = start_report(source, Subject::kMessages);
+  if (query.wants("pair")) {
+    report.tables.push_back(
+        {.name = "pair", .rows = traffic_table(source, format), .gauge = "bytes"});
+  }
+  if (query.wants("collective"))
+    report.tables.push_back({"collective", "Collectives", collective_table(source)});
+  if (query.config.is_diff && !query.only_table) return report;
+  if (query.wants("unmatched")) {
+    report.tables.push_back(
+        {"unmatched", "Unmatched messages", unmatched_table(source, Lack::kNoPartner, format)});
+  }
+  if (query.wants("pending")) {
+    report.tables.push_back({"pending", "Under way where the trace ends",
+                             unmatched_table(source, Lack::kUnderWay, format)});
+  }
+  return report;
+}
+
+// All rows. The first table has no title, and is printed even if it is empty.
+void summarise_messages(TopicReport& report, bool /*is_diff*/, Output& out) {
+  for (const TopicTable& table : report.tables) {
+    if (!table.title.empty() && table.rows.empty()) continue;
+    if (!table.title.empty()) out.write("\n" + table.title + "\n");
+    table.rows.print(TableFormat::kText, out);
+  }
 }
 
 WaitReport find_waits(const Source& source) {
@@ -189,77 +211,36 @@ std::string rounded(Nanos time) {
   return duration_words(time - time % unit);
 }
 
-template <typename Row>
-Nanos total_of(const std::vector<Row>& rows, std::size_t first = 0) {
-  Nanos total = 0;
-  for (std::size_t index = first; index < rows.size(); index++) total += rows[index].time;
-  return total;
-}
-
-// The longest rows, each with its time and share and then what describe(row) gives.
+// Each row has its time and share, and then what describe(row) gives. Shares are not compared.
 template <typename Row, typename Describe>
-void print_longest(const std::string& title, const std::vector<Row>& rows,
-                   std::vector<RowTable::Column> columns, const Describe& describe, Output& out) {
-  const Nanos total = total_of(rows);
-  out.write(fmt::format("{}: {}\n", title, total == 0 ? "none" : rounded(total)));
-  if (total == 0) return;
+RowTable table_of_times(const TopicQuery& query, const std::vector<Row>& rows,
+                        std::vector<RowTable::Column> columns, const Describe& describe) {
+  Nanos total = 0;
+  for (const Row& row : rows) total += row.time;
   columns.insert(columns.begin(),
-                 {{"", "Time", RowTable::kDuration}, {"", "Share", RowTable::kPercent}});
+                 {{"time_ns", "Time", RowTable::kDuration},
+                  {"share_percent", query.config.is_diff ? "" : "Share", RowTable::kPercent}});
   RowTable table(std::move(columns));
-  std::size_t shown = 0;
-  for (; shown < std::min(rows.size(), kRowsInText) && rows[shown].time >= total / 1000; shown++) {
-    std::vector<RowTable::Value> values = describe(rows[shown]);
-    const double share = 100.0 * static_cast<double>(rows[shown].time) / static_cast<double>(total);
-    values.insert(values.begin(), {rows[shown].time, share});
+  for (const Row& row : rows) {
+    std::vector<RowTable::Value> values = describe(row);
+    values.insert(values.begin(),
+                  {row.time, 100.0 * static_cast<double>(row.time) / static_cast<double>(total)});
     table.add(std::move(values));
   }
-  table.print(TableFormat::kText, out);
-  if (shown == rows.size()) return;
-  out.write(fmt::format("  and {} in {}, which --format=csv lists\n",
-                        rounded(total_of(rows, shown)),
-                        count_of(rows.size() - shown, "smaller row")));
-}
-
-std::vector<RowTable::Column> wait_columns() {
-  return {{"", "Rank", RowTable::kOrdinal},
-          {"", "Kind", RowTable::kText},
-          {"", "Where", RowTable::kText},
-          {"", "For rank", RowTable::kOrdinal},
-          {"", "Which was in", RowTable::kText}};
-}
-
-std::vector<RowTable::Value> describe_wait(const WaitReport& report, const WaitReport::Row& row) {
-  const std::vector<std::string>& names = report.names;
-  return {row.rank, wait_kind_name(row.kind), names[row.function] + " in " + names[row.caller],
-          row.cause_rank, names[row.cause_function]};
-}
-
-void print_waits_as_text(const WaitReport& report, Output& out) {
-  using Values = std::vector<RowTable::Value>;
-  const std::vector<std::string>& names = report.names;
-  print_longest(
-      "Waiting", report.rows, wait_columns(),
-      [&](const WaitReport::Row& row) { return describe_wait(report, row); }, out);
-  const std::vector<RowTable::Column> columns{{"", "Rank"}, {"", "Function", RowTable::kText}};
-  const auto describe = [&](const WaitReport::PathRow& row) {
-    return Values{row.rank, names[row.function]};
-  };
-  if (!report.rows.empty())
-    print_longest("\nBy cause", sum_by_cause(report), columns, describe, out);
-  print_longest("\nCritical path", report.path, columns, describe, out);
+  return table;
 }
 
 // One table, so the critical path is rows of a kind of its own, with no waiting.
 RowTable wait_table(const WaitReport& report) {
   const std::vector<std::string>& names = report.names;
-  RowTable table({{"rank", "", RowTable::kOrdinal},
-                  {"function", "", RowTable::kText},
-                  {"caller", "", RowTable::kText},
-                  {"kind", "", RowTable::kText},
-                  {"wait_ns", "", RowTable::kDuration},
-                  {"cause_rank", "", RowTable::kOrdinal},
-                  {"cause_function", "", RowTable::kText},
-                  {"path_ns", "", RowTable::kDuration}});
+  RowTable table({{"rank", "Rank", RowTable::kOrdinal},
+                  {"function", "Function", RowTable::kText},
+                  {"caller", "Caller", RowTable::kText},
+                  {"kind", "Kind", RowTable::kText},
+                  {"wait_ns", "Waiting", RowTable::kDuration},
+                  {"cause_rank", "For rank", RowTable::kOrdinal},
+                  {"cause_function", "Which was in", RowTable::kText},
+                  {"path_ns", "On path", RowTable::kDuration}});
   for (const WaitReport::Row& row : report.rows) {
     table.add({row.rank, names[row.function], names[row.caller], wait_kind_name(row.kind), row.time,
                row.cause_rank, names[row.cause_function], 0});
@@ -271,204 +252,104 @@ RowTable wait_table(const WaitReport& report) {
   return table;
 }
 
-void print_wait_changes_as_text(const WaitReport& base, const WaitReport& other,
-                                const ReportConfig& config, Output& out) {
-  const auto print = [&](const char* title, const auto& table_of) {
-    RowTable changes = diff_tables(table_of(base), table_of(other), {}, config);
-    const std::size_t count = changes.rows().size();
-    out.write(fmt::format("{}{}\n", title, count == 0 ? ": none" : ""));
-    changes.keep_first(kRowsInText);
-    if (count > 0) changes.print(TableFormat::kText, out);
-    if (count <= kRowsInText) return;
-    out.write(fmt::format("  and {}, which --format=csv lists\n",
-                          count_of(count - kRowsInText, "smaller change")));
+TopicReport report_waits(const TopicQuery& query) {
+  using Values = std::vector<RowTable::Value>;
+  const Source source(query, Subject::kWaits);
+  const WaitReport waits = find_waits(source);
+  const std::vector<std::string>& names = waits.names;
+  TopicReport report = start_report(source, Subject::kWaits);
+  report.shown.sampling = waits.sampling;
+  if (query.only_table == "all")
+    report.tables.push_back({.name = "all", .rows = wait_table(waits), .gauge = "wait_ns"});
+  if (query.wants("wait")) {
+    const std::vector<RowTable::Column> columns{
+        {"rank", "Rank", RowTable::kOrdinal},
+        {"kind", "Kind", RowTable::kText},
+        {"where", "Where", RowTable::kText},
+        {"cause_rank", "For rank", RowTable::kOrdinal},
+        {"cause_function", "Which was in", RowTable::kText}};
+    const auto describe = [&](const WaitReport::Row& row) {
+      return Values{row.rank, wait_kind_name(row.kind),
+                    names[row.function] + " in " + names[row.caller], row.cause_rank,
+                    names[row.cause_function]};
+    };
+    report.tables.push_back(
+        {"wait", "Waiting", table_of_times(query, waits.rows, columns, describe)});
+  }
+  const auto by_function = [&](const std::vector<WaitReport::PathRow>& rows) {
+    return table_of_times(
+        query, rows,
+        {{"rank", "Rank", RowTable::kOrdinal}, {"function", "Function", RowTable::kText}},
+        [&](const WaitReport::PathRow& row) {
+          return Values{row.rank, names[row.function]};
+        });
   };
-  const auto by_function = [](const WaitReport& report,
-                              const std::vector<WaitReport::PathRow>& rows) {
-    RowTable table({{"", "Time", RowTable::kDuration},
-                    {"", "Rank", RowTable::kOrdinal},
-                    {"", "Function", RowTable::kText}});
-    for (const auto& row : rows) table.add({row.time, row.rank, report.names[row.function]});
-    return table;
-  };
-  print("Waiting", [](const WaitReport& report) {
-    std::vector<RowTable::Column> columns = wait_columns();
-    columns.insert(columns.begin(), {"", "Time", RowTable::kDuration});
-    RowTable table(std::move(columns));
-    for (const WaitReport::Row& row : report.rows) {
-      std::vector<RowTable::Value> values = describe_wait(report, row);
-      values.insert(values.begin(), row.time);
-      table.add(std::move(values));
-    }
-    return table;
-  });
-  print("\nBy cause",
-        [&](const WaitReport& report) { return by_function(report, sum_by_cause(report)); });
-  print("\nCritical path",
-        [&](const WaitReport& report) { return by_function(report, report.path); });
+  if (query.wants("cause"))
+    report.tables.push_back({"cause", "By cause", by_function(sum_by_cause(waits))});
+  if (query.wants("path"))
+    report.tables.push_back({"path", "Critical path", by_function(waits.path)});
+  return report;
 }
+
+// The total, and the rows that have at least a thousandth of it.
+void print_longest(RowTable& table, Output& out) {
+  const std::size_t count = table.rows().size();
+  const auto time_of = [&](std::size_t row) { return std::get<Nanos>(table.rows()[row].front()); };
+  Nanos total = 0;
+  for (std::size_t row = 0; row < count; row++) total += time_of(row);
+  out.write(fmt::format(": {}\n", total == 0 ? "none" : rounded(total)));
+  if (total == 0) return;
+  std::size_t shown = 0;
+  Nanos rest = total;
+  while (shown < std::min(count, kRowsInText) && time_of(shown) >= total / 1000)
+    rest -= time_of(shown++);
+  table.keep_first(shown);
+  table.print(TableFormat::kText, out);
+  if (shown == count) return;
+  out.write(fmt::format("  and {} in {}, which --format=csv lists\n", rounded(rest),
+                        count_of(count - shown, "smaller row")));
+}
+
+void print_greatest_changes(RowTable& changes, Output& out) {
+  const std::size_t count = changes.rows().size();
+  out.write(count == 0 ? ": none\n" : "\n");
+  changes.keep_first(kRowsInText);
+  if (count > 0) changes.print(TableFormat::kText, out);
+  if (count <= kRowsInText) return;
+  out.write(fmt::format("  and {}, which --format=csv lists\n",
+                        count_of(count - kRowsInText, "smaller change")));
+}
+
+void summarise_waits(TopicReport& report, bool is_diff, Output& out) {
+  for (TopicTable& table : report.tables) {
+    if (!is_diff && table.name == "cause" && table.rows.empty()) continue;
+    out.write((&table == &report.tables.front() ? "" : "\n") + table.title);
+    (is_diff ? print_greatest_changes : print_longest)(table.rows, out);
+  }
+}
+
+constexpr std::string_view kMessageTables[] = {"pair", "collective", "unmatched", "pending"};
+constexpr std::string_view kWaitTables[] = {"all", "wait", "cause", "path"};
 
 }  // namespace
 
-std::vector<std::string> message_gaps(const MessageLog& messages) {
-  std::vector<std::string> gaps;
-  RankSet untraced, traced, lossy;
-  std::uint64_t unplaced = 0;
-  untraced.add(0, messages.logs[0].summary.world_size - 1);
-  for (const RankLog& log : messages.logs) {
-    traced.add(log.summary.rank);
-    if (log.summary.lost_until != 0) lossy.add(log.summary.rank);
-    unplaced += log.summary.unplaced;
-  }
-  untraced = untraced.without(traced);
-  if (!untraced.empty()) {
-    gaps.push_back(
-        fmt::format("no MPI calls of {} are in the trace, so messages with those are seen from "
-                    "one end only, and waits for them not at all",
-                    untraced.in_words()));
-  }
-  if (!lossy.empty()) {
-    const auto& unmatched = messages.matching.unmatched;
-    const auto count = std::count_if(unmatched.begin(), unmatched.end(), [](const auto& each) {
-      return each.lack == Lack::kRecordsLost;
-    });
-    gaps.push_back(
-        fmt::format("MPI calls of {} are lost, so the sums are too low and {} cannot be matched",
-                    lossy.in_words(), count_of(count, "operation")));
-  }
-  if (!messages.cut_short.empty()) {
-    gaps.push_back(fmt::format(
-        "the recording of {} stopped early, so later messages with those are seen from one end "
-        "only, and waits for them not at all",
-        messages.cut_short.in_words()));
-  }
-  if (unplaced > 0) {
-    gaps.push_back("left out: " + count_of(unplaced, "operation") +
-                   " on communicators of unknown origin");
-  }
-  if (messages.left_out > 0) {
-    gaps.push_back("left out: " + count_of(messages.left_out, "later MPI program") +
-                   "; record each into a directory of its own");
-  }
-  if (const std::uint64_t early = analysis::count_early_arrivals(messages); early > 0) {
-    gaps.push_back(
-        fmt::format("by the clocks, {} arrived before being sent: a clock has jumped, or "
-                    "threads raced on one tag",
-                    count_of(early, "message")));
-  }
-  return gaps;
-}
+const Topic kMessagesTopic{.name = "messages",
+                           .help = "Show the MPI messages between ranks",
+                           .tables = kMessageTables,
+                           .shares_work = true,
+                           .needs_all_ranks = true,
+                           .report = report_messages,
+                           .summarise = summarise_messages};
 
-std::string clock_gap(const MessageLog& messages) {
-  RankSet adrift;
-  for (std::size_t index = 0; index < messages.logs.size(); index++) {
-    if (messages.clocks[index] != 0) adrift.add(messages.logs[index].summary.rank);
-  }
-  if (adrift.empty()) return {};
-  return fmt::format(
-      "waits between {} and other hosts are left out, as their clocks are "
-      "unsynchronised; record with --clock-sync",
-      adrift.in_words());
-}
-
-std::string selection_gap(const analysis::Scope& scope) {
-  const Nanos least = scope.metadata().start.time_filter;
-  if (least == 0 || !scope.selects_by_callers()) return {};
-  return fmt::format(
-      "calls shorter than {} were not recorded (-t), so -F and -N miss any MPI calls of those that "
-      "no sample has shown; to keep them all, record with -T FUNCTION@trace",
-      duration_words(least));
-}
-
-std::optional<Error> refuse_selection(const analysis::Scope& scope,
-                                      const analysis::SelectedCalls& selected, Subject subject) {
-  const std::optional<trace::FunctionId> function = selected.find_obstacle(subject);
-  if (!function) return std::nullopt;
-  analysis::FunctionNames names(scope.metadata(), scope.demangle());
-  return Error(
-      fmt::format("cannot choose {} by {}", subject == Subject::kWaits ? "waits" : "messages",
-                  printable(names.of(*function))),
-      "it has called MPI in calls that the recording did not keep",
-      "choose by a slower function, an MPI function or -r; or record with -T FUNCTION@trace, and a "
-      "-P that covers it");
-}
-
-std::string wait_kind_name(analysis::WaitKind kind) {
-  constexpr const char* kNames[] = {"late_sender", "late_receiver", "collective"};
-  return kNames[static_cast<int>(kind)];
-}
-
-std::vector<WaitReport::PathRow> sum_by_cause(const WaitReport& report) {
-  std::map<std::pair<std::int32_t, WaitReport::Name>, Nanos> sums;
-  for (const WaitReport::Row& row : report.rows)
-    sums[{row.cause_rank, row.cause_function}] += row.time;
-  std::vector<WaitReport::PathRow> rows;
-  rows.reserve(sums.size());
-  for (const auto& [cause, time] : sums) rows.push_back({cause.first, cause.second, time});
-  std::stable_sort(rows.begin(), rows.end(),
-                   [](const auto& a, const auto& b) { return a.time > b.time; });
-  return rows;
-}
-
-void report_messages(const trace::Reader& reader, const ReportConfig& config, const RankSet& ranks,
-                     Output& out) {
-  const analysis::Scope scope(reader, config.selection);
-  const Source source(scope, ranks, Subject::kMessages);
-  traffic_table(source, config.format).print(config.format, out);
-  if (config.format == TableFormat::kText) {
-    print_collectives(collective_table(source), out);
-    print_unmatched(source, Lack::kNoPartner, out);
-    print_unmatched(source, Lack::kUnderWay, out);
-  }
-  finish_view(scope, {}, out);
-  if (!out.closed()) warn_of_gaps(source, Subject::kMessages);
-}
-
-void report_waits(const trace::Reader& reader, const ReportConfig& config, const RankSet& ranks,
-                  Output& out) {
-  const analysis::Scope scope(reader, config.selection);
-  const Source source(scope, ranks, Subject::kWaits);
-  const WaitReport report = find_waits(source);
-  if (config.format == TableFormat::kText) {
-    print_waits_as_text(report, out);
-  } else {
-    wait_table(report).print(config.format, out);
-  }
-  finish_view(scope, {.sampling = report.sampling}, out);
-  if (!out.closed()) warn_of_gaps(source, Subject::kWaits);
-}
-
-void diff_messages(const Comparison& traces, const ReportConfig& config, const RankSet& ranks,
-                   Output& out) {
-  const Source base(traces.base(), ranks, Subject::kMessages),
-      other(traces.other(), ranks, Subject::kMessages);
-  traces.print_header(config.format, out);
-  diff_tables(traffic_table(base, config.format), traffic_table(other, config.format), "bytes",
-              config)
-      .print(config.format, out);
-  if (config.format == TableFormat::kText) {
-    print_collectives(diff_tables(collective_table(base), collective_table(other), {}, config),
-                      out);
-  }
-  traces.finish({}, {}, out);
-  if (out.closed()) return;
-  for (const Source* side : {&base, &other}) warn_of_gaps(*side, Subject::kMessages, &traces);
-}
-
-void diff_waits(const Comparison& traces, const ReportConfig& config, const RankSet& ranks,
-                Output& out) {
-  const Source base(traces.base(), ranks, Subject::kWaits),
-      other(traces.other(), ranks, Subject::kWaits);
-  const WaitReport before = find_waits(base), after = find_waits(other);
-  traces.print_header(config.format, out);
-  if (config.format == TableFormat::kText) {
-    print_wait_changes_as_text(before, after, config, out);
-  } else {
-    diff_tables(wait_table(before), wait_table(after), "wait_ns", config).print(config.format, out);
-  }
-  traces.finish({.sampling = before.sampling}, {.sampling = after.sampling}, out);
-  if (out.closed()) return;
-  for (const Source* side : {&base, &other}) warn_of_gaps(*side, Subject::kWaits, &traces);
-}
+const Topic kWaitsTopic{.name = "waits",
+                        .help = "Show where MPI ranks waited, and for what",
+                        .title = "WAITS",
+                        .about = "who waited in MPI, and for whom",
+                        .key = 'W',
+                        .tables = kWaitTables,
+                        .shares_work = true,
+                        .needs_all_ranks = true,
+                        .report = report_waits,
+                        .summarise = summarise_waits};
 
 }  // namespace mixtrace::views

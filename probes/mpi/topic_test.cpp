@@ -15,6 +15,7 @@
 #include "utils/files.h"
 #include "utils/unique_fd.h"
 #include "views/export/viewers.h"
+#include "views/table/topic_text.h"
 
 namespace mixtrace::views {
 namespace {
@@ -91,14 +92,16 @@ class Job {
     return read_file("/proc/self/fd/" + std::to_string(file.get())).value_or("");
   }
 
-  std::string print(decltype(report_waits)* report, const ReportConfig& config) {
-    return show([&](const trace::Reader& reader, Output& out) { report(reader, config, {}, out); });
+  std::string print(const Topic& topic, const ReportConfig& config) {
+    return show([&](const trace::Reader& reader, Output& out) {
+      report_topic(topic, reader, config, out);
+    });
   }
 
   // Without the header.
   std::string waits(const analysis::Selection& selection = {}) {
     const std::string text =
-        print(report_waits, {.selection = selection, .format = TableFormat::kCsv});
+        print(kWaitsTopic, {.selection = selection, .format = TableFormat::kCsv});
     return text.substr(text.find('\n'));
   }
 
@@ -280,7 +283,7 @@ TEST(Messages, DamageCostsMatchesButMakesNoWrongOnes) {
 
     // The first chunk has 8,192 records: the end of MPI_Init, 4,095 sends and half of the next.
     EXPECT_EQ(count_right_transfers(job), finalize ? 10000U - 4096 : 0);
-    EXPECT_THAT(job.print(report_messages, {}), testing::Not(HasSubstr("Unmatched")));
+    EXPECT_THAT(job.print(kMessagesTopic, {}), testing::Not(HasSubstr("Unmatched")));
   }
 }
 

@@ -358,20 +358,52 @@ void draw(const TopicQuery& query, LaneSink& sink) {
           {"step", each.kind == regions::kStep ? Value(each.step) : Value()},
           {"source", each.file.empty() ? Value() : fmt::format("{}:{}", each.file, each.line)},
           {"exit", each.is_unfinished ? Value(std::string("unfinished")) : Value()}};
-      const LaneSink::Track track = sink.thread_lane(each.stream, "regions");
+      const LaneSink::Lane lane = sink.thread_lane(each.stream, "regions");
       if (each.is_interval()) {
-        sink.interval(track, {each.name, each.begin, each.end, 0, details});
+        sink.interval(lane, {each.name, each.begin, each.end, 0, details});
       } else {
-        sink.instant(track, each.name, each.begin, details);
+        sink.instant(lane, each.name, each.begin, details);
       }
     });
   });
+}
+
+std::string list_times(const TopicQuery& query, const std::function<void(const TimingLine&)>& add) {
+  std::uint64_t recorded = 0, counted = 0;
+  const auto list = [&](const analysis::Annotation& each) {
+    const Nanos duration = each.end - each.begin;
+    if (each.is_interval() && !each.is_unfinished) recorded++;
+    if (each.kind == regions::kRegion && !each.is_unfinished &&
+        duration < query.scope.min_duration())
+      return;
+    TimingLine line{each.stream, each.begin, std::nullopt, each.name, each.file, each.line};
+    if (each.kind == regions::kStep)
+      std::tie(line.label, line.number) = std::pair("step", each.step);
+    if (each.kind == regions::kCounter)
+      std::tie(line.label, line.number) = std::pair("value", each.value);
+    add(line);
+    if (!each.is_interval()) return;
+    const std::string name = std::string(each.name) + (each.is_unfinished ? " (unfinished)" : "");
+    line.time = each.end;
+    line.duration = duration;
+    line.name = name;
+    add(line);
+  };
+  const RegionLog log = analysis::read_annotations(
+      query.scope, [&](analysis::Annotations& all) { all.for_each(list); });
+  for (const analysis::AnnotationSite& site : log.sites) {
+    if (site.kind <= regions::kStep) counted += site.sums.count;
+  }
+  if (counted <= recorded) return {};
+  return fmt::format("left out: {} too short for -t, or lost; `report --regions` counts them",
+                     count_of(counted - recorded, "region"));
 }
 
 }  // namespace
 
 const Topic kRegionsTopic{
     .name = "regions",
+    .help = "Show the regions, steps, marks and counters that the program named",
     .title = "Regions",
     .about = "The intervals, steps, marks and counters that the program has named.",
     .key = '1',
@@ -379,6 +411,7 @@ const Topic kRegionsTopic{
     .how_to_record = "annotate the program with mixtrace.h, or with the Python package",
     .is_in = analysis::has_annotations,
     .report = report,
-    .draw = draw};
+    .draw = draw,
+    .list_times = list_times};
 
 }  // namespace mixtrace::views

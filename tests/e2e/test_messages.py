@@ -311,7 +311,9 @@ def test_timing_breaks_up_the_start_of_mpi(box, traffic):
     assert 0 < float(lines[2][3]) <= float(lines[3][3])
 
 
-@pytest.mark.parametrize("options", ["--waits --messages", "--waits --task", "--messages -s self"])
+@pytest.mark.parametrize(
+    "options", ["--waits --messages", "--waits --task", "--messages --avg-self"]
+)
 def test_options_that_do_not_go_together(box, options):
     result = box.mixtrace("report", *options.split())
     assert result.status != 0

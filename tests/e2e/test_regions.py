@@ -459,7 +459,7 @@ def test_columns_order_and_formats_can_be_chosen(everything):
         ("--regions -f self", "no such column; choose among name, kind, count"),
         ("--regions --waits", "cannot use --regions with --waits"),
         ("--regions --ranks --by path", "each chooses a table"),
-        ("--by path", "add one of --regions"),
+        ("--by path", "add one of --messages, --waits, --regions"),
     ],
 )
 def test_a_wrong_request_says_what_is_possible(everything, options, message):

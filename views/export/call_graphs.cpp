@@ -99,6 +99,15 @@ Nanos sample_period(const trace::Metadata& metadata, const DumpConfig& config) {
 }  // namespace
 
 void dump_flame_graph(const trace::Reader& reader, const DumpConfig& config, Output& out) {
+  if (config.weight != nullptr) {
+    const analysis::Scope scope(reader, config.selection);
+    analysis::FunctionNames names(scope.metadata(), scope.demangle());
+    for (const CallTree& tree : config.weight->weigh({scope, names})) {
+      write_folded_stacks(
+          tree, names, [](const auto& node) { return node.statistics.self; }, out);
+    }
+    return finish_view(scope, {}, out);
+  }
   const Nanos period = sample_period(reader.metadata(), config);
   WholeRun run(reader, config, std::max<Nanos>(period, 1));
   const auto count = [&](const CallTree::Node& node) {

@@ -7,6 +7,7 @@
 #include "analysis/selection.h"
 #include "trace/reader.h"
 #include "views/common/output.h"
+#include "views/table/topic.h"
 
 namespace mixtrace::views {
 
@@ -34,6 +35,8 @@ struct DumpConfig {
   bool srcline = false;
   bool arguments = true;  // Not --no-args.
   bool verbose = false;
+  Topics topics;
+  const Topic* weight = nullptr;  // Its bytes take the place of time in the flame graph.
 };
 
 void dump_raw(const trace::Reader& reader, const DumpConfig& config, Output& out);

@@ -162,11 +162,12 @@ class Writer {
   }
 
   // Comes last, as it numbers its tracks itself.
-  void write_topic_tracks() {
+  void write_topic_tracks(Topics topics) {
     const auto process_uuid = [this](const analysis::Task& task) {
       return track_of_process_.at(ids_.of(task.rank, task.pid));
     };
-    crowded_out_ = write_topics(scope_, names_, {kCommonSequence, tracks_, process_uuid}, packets_);
+    crowded_out_ =
+        write_topics(topics, scope_, names_, {kCommonSequence, tracks_, process_uuid}, packets_);
   }
 
   void finish() { packets_.finish(); }
@@ -454,7 +455,7 @@ void dump_perfetto(const trace::Reader& reader, const DumpConfig& config, Output
   for (const analysis::Task& task : scope.tasks()) writer.write_thread(task, tracks);
   if (!out.closed()) writer.write_messages(analysis::read_messages(reader));
   writer.write_external_events();
-  if (!out.closed()) writer.write_topic_tracks();
+  if (!out.closed()) writer.write_topic_tracks(config.topics);
   writer.finish();
   finish_view(scope, tracks.finish(), out);
   if (!out.closed()) writer.explain();

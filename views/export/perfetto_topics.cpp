@@ -1,4 +1,4 @@
-// Slices of one track must nest, so each row of a topic's track is a track to Perfetto. It shows
+// Slices of one track must nest, so each row of a topic's lane is a track to Perfetto. It shows
 // those of one process and one name together.
 #include "views/export/perfetto_topics.h"
 
@@ -52,36 +52,36 @@ class TopicWriter final : public LaneLayout {
   // inside it, and one between two would be hidden by them.
   static constexpr std::uint32_t kRowOfInstants = kMostRows;
 
-  void put_interval(Track track, const Interval& interval) override {
-    const std::uint64_t uuid = uuid_of(track, interval.row);
+  void put_interval(Lane lane, const Interval& interval) override {
+    const std::uint64_t uuid = uuid_of(lane, interval.row);
     write_event(uuid, event::kBegin, interval.begin,
-                [&](Message& event) { describe(event, track, interval.name, interval.details); });
+                [&](Message& event) { describe(event, lane, interval.name, interval.details); });
     write_event(uuid, event::kEnd, interval.end, [](Message&) {});
   }
 
-  void put_instant(Track track, std::string_view name, Nanos time,
+  void put_instant(Lane lane, std::string_view name, Nanos time,
                    std::span<const Detail> details) override {
-    write_event(uuid_of(track, kRowOfInstants), event::kInstant, time,
-                [&](Message& event) { describe(event, track, name, details); });
+    write_event(uuid_of(lane, kRowOfInstants), event::kInstant, time,
+                [&](Message& event) { describe(event, lane, name, details); });
   }
 
-  void put_sample(Track track, Nanos time, double value) override {
-    write_event(uuid_of(track, 0), event::kCounter, time,
+  void put_sample(Lane lane, Nanos time, double value) override {
+    write_event(uuid_of(lane, 0), event::kCounter, time,
                 [&](Message& event) { event.add_double(event::kCounterValue, value); });
   }
 
-  void describe(Message& event, Track track, std::string_view name,
+  void describe(Message& event, Lane lane, std::string_view name,
                 std::span<const Detail> details) const {
-    event.add_string(event::kCategory, printable(tracks()[trace::index_of(track)].name));
+    event.add_string(event::kCategory, printable(lanes()[trace::index_of(lane)].name));
     event.add_string(event::kName, printable(name));
     for (const Detail& detail : details) add_detail(event, detail);
   }
 
-  std::uint64_t uuid_of(Track id, std::uint32_t row) {
+  std::uint64_t uuid_of(Lane id, std::uint32_t row) {
     std::uint64_t& uuid = uuids_[{id, row}];
     if (uuid != 0) return uuid;
     uuid = ++around_.last_uuid;
-    const Info& info = tracks()[trace::index_of(id)];
+    const Info& info = lanes()[trace::index_of(id)];
     const bool names_thread = !info.unit && !info.task->is_process();
     write_packet([&](Message& packet) {
       Message track(packet, packet::kTrackDescriptor);
@@ -120,16 +120,17 @@ class TopicWriter final : public LaneLayout {
 
   Surroundings around_;
   PacketStream& packets_;
-  std::map<std::pair<Track, std::uint32_t>, std::uint64_t> uuids_;  // By track and row.
+  std::map<std::pair<Lane, std::uint32_t>, std::uint64_t> uuids_;  // By lane and row.
   std::string scratch_;
 };
 
 }  // namespace
 
-std::uint64_t write_topics(const analysis::Scope& scope, analysis::FunctionNames& names,
-                           Surroundings surroundings, PacketStream& packets) {
+std::uint64_t write_topics(Topics topics, const analysis::Scope& scope,
+                           analysis::FunctionNames& names, Surroundings surroundings,
+                           PacketStream& packets) {
   TopicWriter writer(scope, std::move(surroundings), packets);
-  writer.draw_topics(names);
+  writer.draw_topics(topics, names);
   return writer.crowded_out();
 }
 

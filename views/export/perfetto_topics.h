@@ -1,4 +1,4 @@
-// The tracks of regions, memory and other topics in a Perfetto file.
+// The lanes of regions, memory and other topics in a Perfetto file.
 #pragma once
 
 #include <cstdint>
@@ -7,6 +7,7 @@
 #include "analysis/function_names.h"
 #include "analysis/scope.h"
 #include "views/export/packet_stream.h"
+#include "views/table/topic.h"
 
 namespace mixtrace::views::perfetto {
 
@@ -18,7 +19,8 @@ struct Surroundings {
 };
 
 // Returns how many intervals it left out, as too many overlap.
-std::uint64_t write_topics(const analysis::Scope& scope, analysis::FunctionNames& names,
-                           Surroundings surroundings, PacketStream& packets);
+std::uint64_t write_topics(Topics topics, const analysis::Scope& scope,
+                           analysis::FunctionNames& names, Surroundings surroundings,
+                           PacketStream& packets);
 
 }  // namespace mixtrace::views::perfetto

@@ -8,10 +8,10 @@
 #include <unordered_map>
 #include <unordered_set>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "analysis/function_names.h"
-#include "probes/regions/region_log.h"
 #include "trace/text_fields.h"
 #include "utils/log.h"
 #include "utils/sorted_spool.h"
@@ -51,75 +51,64 @@ std::string line_start(const trace::Metadata& metadata, const trace::Stream& str
   return fmt::format("[{}:{}] [{}] ", without(start.system.hostname, "\" "), stream.pid, number);
 }
 
-// The lines of regions, marks and counters, to be merged with those of calls.
-class AnnotationLines {
+// The lines of the topics, to be merged with those of calls.
+class TopicLines {
  public:
-  explicit AnnotationLines(const analysis::Scope& scope) : scope_(scope), next_(read_lines()) {}
+  TopicLines(const TopicQuery& query, Topics topics)
+      : scope_(query.scope), next_(read_lines(query, topics)) {}
 
   void write_until(trace::Nanos time, Output& out) {
     for (; next_.peek() != nullptr && next_.peek()->time <= time && !out.closed(); next_.pop()) {
       const Line& line = *next_.peek();
       out.write(*line.text);
-      if (line.kind == protocol::regions::kStep) out.write(fmt::format("step={} ", line.step));
-      if (line.kind == protocol::regions::kCounter) out.write(fmt::format("value={} ", line.value));
-      out.write(trace::seconds_text(line.number));
+      if (line.label != nullptr) {
+        std::visit([&](auto number) { out.write(fmt::format("{}={} ", line.label, number)); },
+                   line.number);
+      }
+      out.write(trace::seconds_text(line.shown_time));
       out.write("\n");
     }
   }
 
-  // How many regions are in the sums only.
-  std::uint64_t unrecorded() const { return intervals_ - std::min(intervals_, recorded_); }
+  const std::vector<std::string>& notes() const { return notes_; }
 
  private:
   struct Line {
-    trace::Nanos time = 0, number = 0;
+    trace::Nanos time = 0, shown_time = 0;
     std::uint64_t order = 0;
-    const std::string* text = nullptr;  // All before the step, the value or the number.
-    analysis::AnnotationKind kind{};
-    std::int64_t step = 0;
-    double value = 0;
+    const std::string* text = nullptr;  // All before the label. Many lines share it.
+    const char* label = nullptr;
+    decltype(TimingLine::number) number;
 
     bool operator<(const Line& other) const {
       return std::tie(time, order) < std::tie(other.time, other.order);
     }
   };
 
-  SortedSpool<Line>::Cursor read_lines() {
-    const analysis::RegionLog log =
-        analysis::read_annotations(scope_, [&](analysis::Annotations& annotations) {
-          annotations.for_each([&](const analysis::Annotation& each) { add(each); });
-        });
-    for (const analysis::AnnotationSite& site : log.sites) {
-      if (site.kind <= protocol::regions::kStep) intervals_ += site.sums.count;
+  SortedSpool<Line>::Cursor read_lines(const TopicQuery& query, Topics topics) {
+    for (const Topic* topic : topics_in(topics, scope_.reader())) {
+      if (topic->list_times == nullptr) continue;
+      std::string note = topic->list_times(query, [this](const TimingLine& line) { add(line); });
+      if (!note.empty()) notes_.push_back(std::move(note));
     }
     return lines_.read();
   }
 
-  void add(const analysis::Annotation& each) {
-    const trace::Nanos duration = each.end - each.begin;
-    if (each.is_interval() && !each.is_unfinished) recorded_++;
-    if (each.kind == protocol::regions::kRegion && !each.is_unfinished &&
-        duration < scope_.min_duration()) {
-      return;
-    }
-    const std::string start = line_start(scope_.metadata(), scope_.stream(each.stream));
-    const std::string name = without(each.name, "\"");
-    const std::string place = fmt::format("{}:{} ", without(each.file, "\" "), each.line);
-    const auto add_line = [&](trace::Nanos time, trace::Nanos number, std::string text) {
-      if (time < scope_.range_begin() || time > scope_.range_end()) return;
-      lines_.add({time, number, line_count_++, &*texts_.insert(std::move(text)).first, each.kind,
-                  each.step, each.value});
-    };
-    add_line(each.begin, each.begin, fmt::format("{}[ABS] \"{}\" {}", start, name, place));
-    if (!each.is_interval()) return;
-    const char* const remark = each.is_unfinished ? " (unfinished)" : "";
-    add_line(each.end, duration, fmt::format("{}[INT] \"{}{}\" {}", start, name, remark, place));
+  void add(const TimingLine& line) {
+    if (!scope_.is_in_range(line.time)) return;
+    std::string text = fmt::format("{}[{}] \"{}\" {}:{} ",
+                                   line_start(scope_.metadata(), scope_.stream(line.stream)),
+                                   line.duration ? "INT" : "ABS", without(line.name, "\""),
+                                   without(line.file, "\" "), line.line);
+    lines_.add({line.time, line.duration.value_or(line.time), line_count_++,
+                &*texts_.insert(std::move(text)).first, line.label, line.number});
   }
 
   const analysis::Scope& scope_;
   std::unordered_set<std::string> texts_;
+  std::vector<std::string> notes_;
   SortedSpool<Line> lines_;
-  std::uint64_t line_count_ = 0, intervals_ = 0, recorded_ = 0;
+  std::uint64_t line_count_ = 0;
   SortedSpool<Line>::Cursor next_;  // Last, since making it fills the others.
 };
 
@@ -130,9 +119,9 @@ void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& 
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
   std::unordered_map<trace::StreamId, std::string> starts;
   std::unordered_map<trace::FunctionId, std::string> texts;
-  AnnotationLines annotations(scope);
+  TopicLines topic_lines({scope, names}, config.topics);
   const Shown shown = for_each_step(scope, out, [&](const Step& step) {
-    annotations.write_until(step.time, out);
+    topic_lines.write_until(step.time, out);
     std::string& start = starts[step.stream];
     if (start.empty()) start = line_start(scope.metadata(), scope.stream(step.stream));
     std::string& name = texts[step.function];
@@ -148,12 +137,10 @@ void dump_timing(const trace::Reader& reader, const DumpConfig& config, Output& 
     out.write(trace::seconds_text(is_interval ? step.duration : step.time));
     out.write("\n");
   });
-  annotations.write_until(UINT64_MAX, out);
+  topic_lines.write_until(UINT64_MAX, out);
   finish_view(scope, shown, out);
-  if (annotations.unrecorded() > 0 && !out.closed()) {
-    log::note(fmt::format("left out: {} too short for -t, or lost; `report --regions` counts them",
-                          count_of(annotations.unrecorded(), "region")));
-  }
+  if (out.closed()) return;
+  for (const std::string& note : topic_lines.notes()) log::note(note);
 }
 
 }  // namespace mixtrace::views

@@ -7,8 +7,6 @@
 #include <vector>
 
 #include "analysis/waits/selected_calls.h"
-#include "probes/memory/analysis.h"
-#include "probes/mpi/topic.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
@@ -16,6 +14,7 @@
 #include "views/common/caveats.h"
 #include "views/common/escape.h"
 #include "views/common/format.h"
+#include "views/common/mpi_words.h"
 #include "views/export/viewers.h"
 #include "views/html/page_data.h"
 #include "views/html/page_text.h"
@@ -54,6 +53,15 @@ void add_flames_by_rank(Findings& findings, analysis::Selection selection, unsig
     const analysis::Scope scope(findings.scope.reader(), selection);
     findings.flames_by_rank[rank] = make_flame(scope, findings.names, kMostFramesOfRank, workers);
   }
+}
+
+// From the first topic that weighs calls. Weights have no times, so a time range leaves none.
+Flame flame_of_bytes(Topics topics, const analysis::Scope& scope, analysis::FunctionNames& names) {
+  for (const Topic* topic : topics_in(topics, scope.reader())) {
+    if (topic->weigh == nullptr || scope.has_range()) continue;
+    return whole_flame(sum_trees(topic->weigh({scope, names}), names));
+  }
+  return whole_flame({});
 }
 
 Shown what_is_shown(const Findings& findings) {
@@ -177,10 +185,7 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
       .names = names,
       .functions = analysis::report_functions(scope, names, Detail::kSpreads, workers),
       .flame = html::make_flame(scope, names, html::kMostFrames, workers),
-      // Allocations have no times.
-      .memory_flame = html::whole_flame(
-          scope.has_range() ? analysis::CallTree()
-                            : sum_trees(analysis::build_memory_trees(scope, names), names)),
+      .memory_flame = html::flame_of_bytes(config.topics, scope, names),
       .overview = analysis::make_overview(scope, html::kMostLanes, html::kMostSlices, workers),
       .messages = analysis::read_messages(reader)};
   if (html::selected_ranks(scope.metadata()).size() > 1) {
@@ -199,7 +204,7 @@ void dump_html(const trace::Reader& reader, const DumpConfig& config, Output& ou
   if (findings.messages.logs.size() > 1 && can_tell(analysis::SelectedCalls::Subject::kWaits)) {
     findings.waits = analysis::report_waits(scope, findings.messages, selected);
   }
-  findings.topics = html::find_topics(scope, names, findings.overview);
+  findings.topics = html::find_topics(config.topics, scope, names, findings.overview);
   findings.listings = html::find_listings(scope, names, workers);
   findings.caveats = html::list_caveats(findings, config);
   findings.caveats.insert(findings.caveats.begin(), refusals.begin(), refusals.end());

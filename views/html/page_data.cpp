@@ -11,9 +11,9 @@
 #include <span>
 #include <utility>
 
-#include "probes/mpi/topic.h"
 #include "views/common/escape.h"
 #include "views/common/format.h"
+#include "views/common/mpi_words.h"
 #include "views/export/thread_steps.h"
 
 namespace mixtrace::views::html {

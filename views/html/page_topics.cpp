@@ -42,7 +42,7 @@ class Collector final : public LaneLayout {
       : LaneLayout(scope, kMostRows), overview_(overview) {}
 
   void move_to(TopicFindings& findings) {
-    for (const Info& info : tracks()) findings.tracks.push_back({info, {}});
+    for (const Info& info : lanes()) findings.tracks.push_back({info, {}});
     for (const auto& [place, bin] : bins_) findings.tracks[place.first].bins.push_back(bin);
     std::sort(intervals_.begin(), intervals_.end(), is_worthier);
     findings.intervals = std::move(intervals_);
@@ -52,11 +52,11 @@ class Collector final : public LaneLayout {
   }
 
  private:
-  void put_interval(Track track, const Interval& interval) override {
+  void put_interval(Lane lane, const Interval& interval) override {
     mark_count_++;
     const Nanos duration = interval.end - interval.begin;
     if (duration < shortest_) return;
-    intervals_.push_back({index_of(track), interval.row, interval.begin, duration, false,
+    intervals_.push_back({index_of(lane), interval.row, interval.begin, duration, false,
                           std::string(interval.name), details_json(interval.details)});
     if (intervals_.size() <= 2 * kMostMarks) return;
     std::nth_element(intervals_.begin(), intervals_.begin() + kMostMarks, intervals_.end(),
@@ -65,11 +65,11 @@ class Collector final : public LaneLayout {
     intervals_.resize(kMostMarks);
   }
 
-  void put_instant(Track track, std::string_view name, Nanos time,
+  void put_instant(Lane lane, std::string_view name, Nanos time,
                    std::span<const Detail> details) override {
     mark_count_++;
     instants_.push_back(
-        {index_of(track), 0, time, 0, true, std::string(name), details_json(details)});
+        {index_of(lane), 0, time, 0, true, std::string(name), details_json(details)});
     if (instants_.size() > 2 * kMostInstants) thin_out_instants();
   }
 
@@ -87,12 +87,12 @@ class Collector final : public LaneLayout {
     instants_.resize(std::min(instants_.size(), kMostInstants));
   }
 
-  void put_sample(Track track, Nanos time, double value) override {
+  void put_sample(Lane lane, Nanos time, double value) override {
     time = std::clamp(time, overview_.begin, overview_.end);
     const Nanos width = (overview_.end - overview_.begin) / kMostBins + 1;
     const Bin one{time, time, value, value, value};
     const auto [entry, is_new] =
-        bins_.try_emplace({index_of(track), (time - overview_.begin) / width}, one);
+        bins_.try_emplace({index_of(lane), (time - overview_.begin) / width}, one);
     if (!is_new) fold_into(entry->second, one);
   }
 
@@ -174,16 +174,16 @@ std::string bins_json(const Draft& draft, const std::vector<Bin>& bins) {
 
 }  // namespace
 
-TopicFindings find_topics(const analysis::Scope& scope, analysis::FunctionNames& names,
-                          const analysis::Overview& overview) {
+TopicFindings find_topics(Topics topics, const analysis::Scope& scope,
+                          analysis::FunctionNames& names, const analysis::Overview& overview) {
   TopicFindings findings;
-  for (const Topic* topic : topics_in(scope.reader())) {
+  for (const Topic* topic : topics_in(topics, scope.reader())) {
     TopicReport report = topic->report({scope, names, {}, kMostTableRows});
     if (report.refusal) report.warnings.emplace_back(report.refusal->what());
     findings.sections.push_back({topic, std::move(report)});
   }
   Collector collector(scope, overview);
-  collector.draw_topics(names);
+  collector.draw_topics(topics, names);
   collector.move_to(findings);
   return findings;
 }

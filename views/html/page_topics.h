@@ -42,8 +42,8 @@ struct TopicFindings {
   std::uint64_t mark_count = 0;
 };
 
-TopicFindings find_topics(const analysis::Scope& scope, analysis::FunctionNames& names,
-                          const analysis::Overview& overview);
+TopicFindings find_topics(Topics topics, const analysis::Scope& scope,
+                          analysis::FunctionNames& names, const analysis::Overview& overview);
 
 std::string topics_json(const Draft& draft);
 std::string tracks_json(const Draft& draft);

@@ -45,13 +45,15 @@ bool has_timestamp(const analysis::TimeRange& range) {
 
 }  // namespace
 
-Comparison::Comparison(const DiffSide& base, const DiffSide& other, const Selection& selection)
+Comparison::Comparison(const DiffSide& base, const DiffSide& other, const Selection& selection,
+                       const Team& team)
     : base_side_(base),
       other_side_(other),
       drops_samples_(selection.samples && (hides_samples_of(base.reader, other.reader) ||
                                            hides_samples_of(other.reader, base.reader))),
-      base_(base.reader, for_base(selection, drops_samples_)),
-      other_(other.reader, for_other(for_base(selection, drops_samples_), base_)) {
+      base_(base.reader, for_base(selection, drops_samples_), std::nullopt, team),
+      other_(other.reader, for_other(for_base(selection, drops_samples_), base_), std::nullopt,
+             team) {
   if (selection.range && has_timestamp(*selection.range) &&
       base.reader.time_zero() != other.reader.time_zero()) {
     throw Error("cannot use this -r with --diff", "a timestamp is a moment of one run only",

@@ -5,7 +5,7 @@
 
 #include "analysis/scope.h"
 #include "views/common/caveats.h"
-#include "views/text/commands.h"
+#include "views/table/report_config.h"
 
 namespace mixtrace::views {
 
@@ -18,7 +18,8 @@ struct DiffSide {
 class Comparison {
  public:
   // Throws Error for a selection that cannot apply to both.
-  Comparison(const DiffSide& base, const DiffSide& other, const analysis::Selection& selection);
+  Comparison(const DiffSide& base, const DiffSide& other, const analysis::Selection& selection,
+             const Team& team);
 
   const analysis::Scope& base() const { return base_; }
   const analysis::Scope& other() const { return other_; }

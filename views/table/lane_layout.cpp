@@ -26,39 +26,38 @@ LaneLayout::LaneLayout(const analysis::Scope& scope, std::uint32_t most_rows)
   }
 }
 
-void LaneLayout::draw_topics(analysis::FunctionNames& names) {
-  for (const Topic* topic : topics_in(scope_.reader())) {
+void LaneLayout::draw_topics(Topics topics, analysis::FunctionNames& names) {
+  for (const Topic* topic : topics_in(topics, scope_.reader())) {
     if (topic->draw != nullptr) topic->draw({scope_, names, {}}, *this);
   }
-  for (const auto& [track, last] : before_view_)
-    put_sample(track, scope_.range_begin(), last.value);
+  for (const auto& [lane, last] : before_view_) put_sample(lane, scope_.range_begin(), last.value);
 }
 
-LaneSink::Track LaneLayout::find_track(const analysis::Task* task, std::string_view name,
-                                       std::optional<Unit> unit) {
+LaneSink::Lane LaneLayout::find_lane(const analysis::Task* task, std::string_view name,
+                                     std::optional<Unit> unit) {
   const auto [entry, is_new] = by_name_.try_emplace({task, std::string(name), unit.has_value()},
-                                                    static_cast<Track>(tracks_.size()));
+                                                    static_cast<Lane>(lanes_.size()));
   if (is_new) {
-    tracks_.push_back({task, std::string(name), unit});
+    lanes_.push_back({task, std::string(name), unit});
     busy_until_.emplace_back();
   }
   return entry->second;
 }
 
-LaneSink::Track LaneLayout::thread_lane(trace::StreamId stream, std::string_view name) {
-  return find_track(thread_of_stream_[index_of(stream)], name, std::nullopt);
+LaneSink::Lane LaneLayout::thread_lane(trace::StreamId stream, std::string_view name) {
+  return find_lane(thread_of_stream_[index_of(stream)], name, std::nullopt);
 }
 
-LaneSink::Track LaneLayout::counter_lane(trace::StreamId stream, std::string_view name, Unit unit) {
-  return find_track(process_of_stream_[index_of(stream)], name, unit);
+LaneSink::Lane LaneLayout::counter_lane(trace::StreamId stream, std::string_view name, Unit unit) {
+  return find_lane(process_of_stream_[index_of(stream)], name, unit);
 }
 
-void LaneLayout::interval(Track track, const Interval& interval) {
+void LaneLayout::interval(Lane lane, const Interval& interval) {
   Interval placed = interval;
   placed.begin = std::max(interval.begin, scope_.range_begin());
   placed.end = std::min(std::max(interval.end, interval.begin), scope_.range_end());
-  if (!is_selected(track) || placed.end < placed.begin) return;
-  std::vector<trace::Nanos>& rows = busy_until_[index_of(track)];
+  if (!is_selected(lane) || placed.end < placed.begin) return;
+  std::vector<trace::Nanos>& rows = busy_until_[index_of(lane)];
   while (placed.row < rows.size() && rows[placed.row] > placed.begin) placed.row++;
   if (placed.row >= most_rows_) {
     crowded_out_++;
@@ -66,20 +65,20 @@ void LaneLayout::interval(Track track, const Interval& interval) {
   }
   if (placed.row >= rows.size()) rows.resize(placed.row + 1);
   rows[placed.row] = placed.end;
-  put_interval(track, placed);
+  put_interval(lane, placed);
 }
 
-void LaneLayout::instant(Track track, std::string_view name, trace::Nanos time,
+void LaneLayout::instant(Lane lane, std::string_view name, trace::Nanos time,
                          std::span<const Detail> details) {
-  if (is_selected(track) && time >= scope_.range_begin() && time <= scope_.range_end()) {
-    put_instant(track, name, time, details);
+  if (is_selected(lane) && time >= scope_.range_begin() && time <= scope_.range_end()) {
+    put_instant(lane, name, time, details);
   }
 }
 
-void LaneLayout::sample(Track track, trace::Nanos time, double value) {
-  if (!is_selected(track) || time > scope_.range_end() || !std::isfinite(value)) return;
-  if (time >= scope_.range_begin()) return put_sample(track, time, value);
-  Sample& last = before_view_[track];
+void LaneLayout::sample(Lane lane, trace::Nanos time, double value) {
+  if (!is_selected(lane) || time > scope_.range_end() || !std::isfinite(value)) return;
+  if (time >= scope_.range_begin()) return put_sample(lane, time, value);
+  Sample& last = before_view_[lane];
   if (time >= last.time) last = {time, value};
 }
 

@@ -1,4 +1,4 @@
-// The part of a LaneSink that all viewers share: which tracks there are, what is in view, and
+// The part of a LaneSink that all viewers share: which lanes there are, what is in view, and
 // the row of each interval.
 #pragma once
 
@@ -28,24 +28,24 @@ class LaneLayout : public LaneSink {
   LaneLayout(const analysis::Scope& scope, std::uint32_t most_rows);
 
   // Asks each topic that the trace holds.
-  void draw_topics(analysis::FunctionNames& names);
+  void draw_topics(Topics topics, analysis::FunctionNames& names);
   std::uint64_t crowded_out() const { return crowded_out_; }
 
-  Track thread_lane(trace::StreamId stream, std::string_view name) final;
-  Track counter_lane(trace::StreamId stream, std::string_view name, Unit unit) final;
-  void interval(Track track, const Interval& interval) final;
-  void instant(Track track, std::string_view name, trace::Nanos time,
+  Lane thread_lane(trace::StreamId stream, std::string_view name) final;
+  Lane counter_lane(trace::StreamId stream, std::string_view name, Unit unit) final;
+  void interval(Lane lane, const Interval& interval) final;
+  void instant(Lane lane, std::string_view name, trace::Nanos time,
                std::span<const Detail> details) final;
-  void sample(Track track, trace::Nanos time, double value) final;
+  void sample(Lane lane, trace::Nanos time, double value) final;
 
  protected:
-  const std::vector<Info>& tracks() const { return tracks_; }
+  const std::vector<Info>& lanes() const { return lanes_; }
 
   // These get what is in view, cut to it. Intervals of one row never overlap.
-  virtual void put_interval(Track track, const Interval& interval) = 0;
-  virtual void put_instant(Track track, std::string_view name, trace::Nanos time,
+  virtual void put_interval(Lane lane, const Interval& interval) = 0;
+  virtual void put_instant(Lane lane, std::string_view name, trace::Nanos time,
                            std::span<const Detail> details) = 0;
-  virtual void put_sample(Track track, trace::Nanos time, double value) = 0;
+  virtual void put_sample(Lane lane, trace::Nanos time, double value) = 0;
 
  private:
   struct Sample {
@@ -53,16 +53,16 @@ class LaneLayout : public LaneSink {
     double value;
   };
 
-  Track find_track(const analysis::Task* task, std::string_view name, std::optional<Unit> unit);
-  bool is_selected(Track track) const { return tracks_[trace::index_of(track)].task != nullptr; }
+  Lane find_lane(const analysis::Task* task, std::string_view name, std::optional<Unit> unit);
+  bool is_selected(Lane lane) const { return lanes_[trace::index_of(lane)].task != nullptr; }
 
   const analysis::Scope& scope_;
   const std::uint32_t most_rows_;
   std::vector<const analysis::Task*> thread_of_stream_, process_of_stream_;
-  std::vector<Info> tracks_;
-  std::map<std::tuple<const analysis::Task*, std::string, bool>, Track> by_name_;
-  std::vector<std::vector<trace::Nanos>> busy_until_;  // By track, then row.
-  std::map<Track, Sample> before_view_;                // The value with which the view starts.
+  std::vector<Info> lanes_;
+  std::map<std::tuple<const analysis::Task*, std::string, bool>, Lane> by_name_;
+  std::vector<std::vector<trace::Nanos>> busy_until_;  // By lane, then row.
+  std::map<Lane, Sample> before_view_;                 // The value with which the view starts.
   std::uint64_t crowded_out_ = 0;
 };
 

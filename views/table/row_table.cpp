@@ -23,15 +23,6 @@ std::size_t width_of(std::string_view text) {
   return std::count_if(text.begin(), text.end(), [](char byte) { return (byte & 0xc0) != 0x80; });
 }
 
-// Blanks come first, then numbers, then text.
-bool is_less(const Value& a, const Value& b) {
-  if (a.index() == b.index()) return a < b;
-  const auto group = [](const Value& value) {
-    return std::holds_alternative<std::string>(value) ? 2 : value.index() == 0 ? 0 : 1;
-  };
-  return group(a) != group(b) ? group(a) < group(b) : magnitude(a) < magnitude(b);
-}
-
 // Of a duration, a size or a rate.
 std::string with_unit(RowTable::Kind kind, std::uint64_t number, bool colour) {
   if (kind == RowTable::kDuration) return number > 0 ? duration_text(number, colour) : "0 us";
@@ -39,6 +30,14 @@ std::string with_unit(RowTable::Kind kind, std::uint64_t number, bool colour) {
 }
 
 }  // namespace
+
+bool is_less(const Value& a, const Value& b) {
+  if (a.index() == b.index()) return a < b;
+  const auto group = [](const Value& value) {
+    return std::holds_alternative<std::string>(value) ? 2 : value.index() == 0 ? 0 : 1;
+  };
+  return group(a) != group(b) ? group(a) < group(b) : magnitude(a) < magnitude(b);
+}
 
 double magnitude(const Value& value) {
   return std::visit(
@@ -83,7 +82,7 @@ std::string cell_text(RowTable::Kind kind, const Value& value, bool colour) {
     if (magnitude(value) < 0) text.replace(0, text.find_first_not_of(' '), 1, '-');
     return text;
   }
-  return kind == RowTable::kPercent ? number + '%' : number;
+  return kind == RowTable::kPercent || kind == RowTable::kDeviation ? number + '%' : number;
 }
 
 std::string shorten_path(std::string_view path, std::size_t longest) {
@@ -180,7 +179,10 @@ void RowTable::print(TableFormat format, Output& out) const {
     case TableFormat::kText:
       return print_text(out);
     case TableFormat::kCsv:
-      return print_csv(out);
+      for (const Column& column : columns_) {
+        out.write(column.key + (&column == &columns_.back() ? '\n' : ','));
+      }
+      return print_csv_rows(out);
     case TableFormat::kJson:
       return print_json(out);
   }
@@ -225,10 +227,7 @@ void RowTable::print_text(Output& out) const {
   }
 }
 
-void RowTable::print_csv(Output& out) const {
-  for (const Column& column : columns_) {
-    out.write(column.key + (&column == &columns_.back() ? '\n' : ','));
-  }
+void RowTable::print_csv_rows(Output& out) const {
   for (const std::vector<Value>& row : rows_) {
     for (std::size_t index = 0; index < row.size(); index++) {
       const auto* text = std::get_if<std::string>(&row[index]);

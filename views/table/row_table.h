@@ -1,4 +1,6 @@
-// A table of typed values, printed as aligned text, as CSV, or as a JSON list of row objects.
+// The table that every report is made of: typed values under named columns. It prints as aligned
+// text, as CSV, or as a JSON list of row objects. uftrace_layout.h has a second style of the first
+// two.
 #pragma once
 
 #include <cstddef>
@@ -32,6 +34,8 @@ class RowTable {
     kTimestamp,  // On the trace's clock.
     kOrdinal,    // A number that names something, such as a rank or a line.
     kFile,       // A source file. People see it without its folders.
+    kDeviation,  // A percentage of a mean. Unlike other ratios, it is 0 for a row that is missing.
+    kSource,     // "tree.c:7". It describes the row, and --diff keeps it.
   };
   static constexpr std::string_view kPathSeparator = " > ";
 
@@ -41,8 +45,14 @@ class RowTable {
     Kind kind = kNumber;
     // A text or an ordinal that does not tell which row it is, so --diff leaves it out.
     bool is_remark = false;
+    // Only in uftrace's layout, whose columns do not grow with their numbers.
+    std::size_t width = 10;
+    bool is_centred = false;
 
-    bool is_text() const { return kind == kText || kind == kPath || kind == kFile; }
+    bool is_percentage() const { return kind == kPercent || kind == kDeviation; }
+    bool is_text() const {
+      return kind == kText || kind == kPath || kind == kFile || kind == kSource;
+    }
     bool is_best_descending() const { return !is_text() && kind != kTimestamp && kind != kOrdinal; }
   };
 
@@ -80,10 +90,11 @@ class RowTable {
   void hide_blank_columns();
 
   void print(TableFormat format, Output& out) const;
+  // Without the header.
+  void print_csv_rows(Output& out) const;
 
  private:
   void print_text(Output& out) const;
-  void print_csv(Output& out) const;
   void print_json(Output& out) const;
 
   std::vector<Column> columns_;
@@ -96,6 +107,8 @@ std::string cell_text(RowTable::Kind kind, const RowTable::Value& value, bool co
 std::string number_text(const RowTable::Value& value, RowTable::Kind kind = RowTable::kReal);
 // 0 for what is no number.
 double magnitude(const RowTable::Value& value);
+// The order of -s: blanks come first, then numbers, then text.
+bool is_less(const RowTable::Value& a, const RowTable::Value& b);
 // Leaves out outer functions, but never the last, until at most `longest` bytes remain.
 std::string shorten_path(std::string_view path, std::size_t longest);
 

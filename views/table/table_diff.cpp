@@ -21,7 +21,13 @@ using Value = RowTable::Value;
 using Values = std::vector<Value>;
 
 bool names_row(const RowTable::Column& column) {
-  return !column.is_remark && (column.is_text() || column.kind == RowTable::kOrdinal);
+  return !column.is_remark && column.kind != RowTable::kSource &&
+         (column.is_text() || column.kind == RowTable::kOrdinal);
+}
+
+// Such a column is shown once, and not for each side.
+bool is_label(const RowTable::Column& column) {
+  return names_row(column) || column.kind == RowTable::kSource;
 }
 
 bool is_measure(const RowTable::Column& column) { return column.is_best_descending(); }
@@ -31,7 +37,10 @@ struct Pair {
   const Values *base = nullptr, *other = nullptr;
 
   const Value& name(std::size_t column) const {
-    return (*(base != nullptr ? base : other))[column];
+    // Only one side may know the source.
+    const bool in_base =
+        base != nullptr && (other == nullptr || (*base)[column] != Value(std::string()));
+    return (*(in_base ? base : other))[column];
   }
 };
 
@@ -56,14 +65,17 @@ std::vector<Pair> pair_rows(const RowTable& base, const RowTable& other) {
 // One measure of a pair.
 struct Change {
   Value base, other, difference;
+  bool is_deviation;
 
-  Change(const Pair& pair, std::size_t index, const RowTable::Column& column) {
+  Change(const Pair& pair, std::size_t index, const RowTable::Column& column)
+      : is_deviation(column.kind == RowTable::kDeviation) {
     // A blank sum is zero, but a blank ratio is unknown.
     const bool is_ratio = column.kind == RowTable::kPercent || column.kind == RowTable::kRate ||
                           column.kind == RowTable::kReal;
     const auto side = [&](const Values* row) {
       const Value value = row != nullptr ? (*row)[index] : Value();
-      return value.index() != 0 || is_ratio ? value : Value(std::uint64_t{0});
+      if (value.index() != 0 || is_ratio) return value;
+      return is_deviation ? Value(0.0) : Value(std::uint64_t{0});
     };
     base = side(pair.base);
     other = side(pair.other);
@@ -86,7 +98,8 @@ struct Change {
   }
 
   double sort_value(const DiffPolicy& policy) const {
-    double value = policy.percent ? percentage().value_or(0) : magnitude(difference);
+    double value =
+        policy.percent && !is_deviation ? percentage().value_or(0) : magnitude(difference);
     if (policy.by_magnitude) value = std::abs(value);
     if (policy.sort_column == DiffPolicy::kBase) value = magnitude(base);
     if (policy.sort_column == DiffPolicy::kOther) value = magnitude(other);
@@ -95,13 +108,13 @@ struct Change {
 
   // With its sign.
   std::string text(const RowTable::Column& column, const DiffPolicy& policy) const {
-    if (policy.percent && column.kind != RowTable::kPercent) {
+    if (policy.percent && !column.is_percentage()) {
       const std::optional<double> percent = percentage();
       return percent ? fmt::format("{:+.2f}%", *percent) : "N/A";
     }
     std::string text = cell_text(column.kind, difference);
     if (magnitude(difference) > 0) text.replace(0, text.find_first_not_of(' '), 1, '+');
-    return column.kind == RowTable::kPercent && !text.empty() ? text + "pt" : text;
+    return column.is_percentage() && !text.empty() ? text + "pt" : text;
   }
 };
 
@@ -146,7 +159,7 @@ std::vector<RowTable::Column> choose_columns(const RowTable& base, const RowTabl
     RowTable::Column column = base.columns()[index];
     if (column.header.empty()) column.header = other.columns()[index].header;
     const bool is_shown = std::ranges::count(shown, index) > 0;
-    if (!names_row(column) && (!is_measure(column) || (config.fields && !is_shown))) continue;
+    if (!is_label(column) && (!is_measure(column) || (config.fields && !is_shown))) continue;
     if (is_shown && column.header.empty()) column.header = column.key;
     if (!is_shown && !config.fields) column.header.clear();
     columns.push_back(std::move(column));
@@ -220,7 +233,7 @@ RowTable diff_tables(const RowTable& base, const RowTable& other, std::string_vi
   const std::vector<RowTable::Column> chosen = choose_columns(base, other, config, places);
   std::vector<RowTable::Column> columns;
   for (const RowTable::Column& column : chosen) {
-    if (names_row(column)) {
+    if (is_label(column)) {
       columns.push_back(column);
       continue;
     }
@@ -239,7 +252,7 @@ RowTable diff_tables(const RowTable& base, const RowTable& other, std::string_vi
   for (const Pair& pair : pairs) {
     Values row;
     for (std::size_t index = 0; index < chosen.size(); index++) {
-      if (names_row(chosen[index])) {
+      if (is_label(chosen[index])) {
         row.push_back(pair.name(places[index]));
         continue;
       }

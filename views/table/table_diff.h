@@ -4,14 +4,16 @@
 #include <cstddef>
 #include <string_view>
 
+#include "views/table/report_config.h"
 #include "views/table/row_table.h"
-#include "views/text/commands.h"
 
 namespace mixtrace::views {
 
 // The two have the same columns. Rows are paired by their texts and ordinals, and several that
 // agree in those by their order. A row that one side lacks has zeros there. Obeys -s, -f and the
-// diff's policy; without -s the greatest change in the column `weight` comes first.
+// diff's policy; without -s the greatest change in the column `weight` comes first. Each
+// measure becomes three columns: base, other and difference. If `config` asks for text, the
+// difference is text with a sign.
 RowTable diff_tables(const RowTable& base, const RowTable& other, std::string_view weight,
                      const ReportConfig& config);
 

@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "views/common/fields.h"
-#include "views/text/commands.h"
+#include "views/table/report_config.h"
 
 namespace mixtrace::views {
 namespace {

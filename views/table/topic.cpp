@@ -1,12 +1,15 @@
 #include "views/table/topic.h"
 
+#include <algorithm>
+
 namespace mixtrace::views {
 
-std::vector<const Topic*> topics_in(const trace::Reader& reader) {
+std::vector<const Topic*> topics_in(Topics topics, const trace::Reader& reader) {
   std::vector<const Topic*> present;
-  for (const Topic* topic : all_topics()) {
-    if (topic->is_in(reader)) present.push_back(topic);
+  for (const Topic* topic : topics) {
+    if (topic->is_in != nullptr && topic->is_in(reader)) present.push_back(topic);
   }
+  std::ranges::stable_sort(present, {}, &Topic::key);
   return present;
 }
 

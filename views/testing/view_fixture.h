@@ -9,9 +9,16 @@
 #include "analysis/testing/fake_trace.h"
 #include "utils/files.h"
 #include "utils/unique_fd.h"
+#include "views/table/topic_text.h"
 #include "views/text/commands.h"
+#include "views/topics/topics.h"
 
 namespace mixtrace::views {
+
+template <const Topic& kTopic>
+void report_on(const trace::Reader& reader, const ReportConfig& config, Output& out) {
+  report_topic(kTopic, reader, config, out);
+}
 
 class ViewTest : public testing::Test {
  protected:
@@ -35,7 +42,10 @@ class ViewTest : public testing::Test {
   }
 
   std::string replay(const ReplayConfig& config = {}) { return run(views::replay, config, trace); }
-  std::string report(const ReportConfig& config = {}) { return run(views::report, config, trace); }
+  template <const Topic& kTopic = kFunctionsTopic>
+  std::string report(const ReportConfig& config = {}) {
+    return run(report_on<kTopic>, config, trace);
+  }
   std::string graph(const GraphConfig& config = {}) { return run(views::graph, config, trace); }
   std::string info(const InfoConfig& config = {}) { return run(views::info, config, trace); }
 

@@ -1,4 +1,4 @@
-// The text views: replay, report, graph and info.
+// The text views: replay, graph and info.
 //
 // Each writes its result to `out`, flushes it, and then logs what the reader should know about that
 // result (gaps, estimates, partial counts). Bad options throw Error before anything is written.
@@ -7,21 +7,14 @@
 #include <cstdint>
 #include <optional>
 #include <string>
-#include <vector>
 
 #include "analysis/selection.h"
 #include "trace/reader.h"
-#include "utils/error.h"
+#include "utils/team.h"
 #include "views/common/output.h"
-#include "views/table/row_table.h"
+#include "views/table/topic.h"
 
 namespace mixtrace::views {
-
-// Has an exit status of its own in uftrace.
-class SortKeyError : public Error {
- public:
-  using Error::Error;
-};
 
 struct ReplayConfig {
   analysis::Selection selection;
@@ -38,36 +31,14 @@ struct ReplayConfig {
   bool call_sites = true;      // Not --no-callsite.
 };
 
-// For --diff.
-struct DiffPolicy {
-  enum SortColumn { kBase, kOther, kDifference };
-
-  bool by_magnitude = true;  // abs
-  bool percent = false;
-  bool full = false;
-  int sort_column = kDifference;
-};
-
-struct ReportConfig {
-  analysis::Selection selection;
-  std::optional<std::string> fields;   // -f, as typed.
-  std::vector<std::string> sort_keys;  // Each -s, as typed.
-  bool avg_total = false;
-  bool avg_self = false;
-  bool srcline = false;
-  bool by_task = false;              // --task
-  bool by_rank = false;              // --ranks
-  std::optional<std::string> table;  // --by
-  TableFormat format = TableFormat::kText;
-  DiffPolicy diff;
-};
-
 struct GraphConfig {
   analysis::Selection selection;
   std::optional<std::string> function;  // FUNC
   std::optional<std::string> fields;    // -f, as typed.
   bool srcline = false;
-  bool by_task = false;  // --task
+  bool by_task = false;           // --task
+  const Topic* weight = nullptr;  // Its bytes take the place of time, as with --mem.
+  const Team* team = &Team::alone();
 };
 
 struct InfoConfig {
@@ -75,13 +46,11 @@ struct InfoConfig {
 };
 
 void replay(const trace::Reader& reader, const ReplayConfig& config, Output& out);
-void report(const trace::Reader& reader, const ReportConfig& config, Output& out);
 void graph(const trace::Reader& reader, const GraphConfig& config, Output& out);
 void info(const trace::Reader& reader, const InfoConfig& config, Output& out);
 
-// Throw what the view would throw for its options alone, so that `live` can refuse them before it
+// Throws what the view would throw for its options alone, so that `live` can refuse them before it
 // runs the program.
 void validate(const ReplayConfig& config);
-void validate(const ReportConfig& config);
 
 }  // namespace mixtrace::views

@@ -6,9 +6,6 @@
 #include <vector>
 
 #include "analysis/call_tree.h"
-#include "probes/memory/analysis.h"
-#include "probes/memory/graphs.h"
-#include "probes/memory/topic.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
@@ -49,7 +46,7 @@ constexpr GraphField kGraphFields[] = {
     {{"on-cpu", "cpu-time", false}, "  CPU TIME", [](auto& calls) { return calls.total - calls.off_cpu; }, Detail::kCpuTime},
 };
 // In a tree of allocations, durations are bytes.
-constexpr GraphField kMemoryFields[] = {
+constexpr GraphField kByteFields[] = {
     {{"total-bytes", "total"}, "TOTAL BYTES", [](auto& calls) { return calls.total; }},
     {{"self-bytes", "self"}, " SELF BYTES", [](auto& calls) { return calls.self; }},
 };
@@ -213,6 +210,17 @@ void print_not_found(const GraphConfig& config, Output& out) {
   }
 }
 
+void graph_bytes(const trace::Reader& reader, const GraphConfig& config, Output& out) {
+  const std::vector<GraphField> fields = choose_fields(kByteFields, config.fields, "total");
+  const analysis::Scope scope(reader, config.selection, config.function);
+  analysis::FunctionNames names(scope.metadata(), scope.demangle());
+  const std::vector<CallTree> trees = config.weight->weigh({scope, names});
+  for (const CallTree& tree : trees)
+    TreePrinter(scope, names, tree, fields, config.srcline, out, Weight::kBytes).print();
+  if (trees.empty()) print_not_found(config, out);
+  finish_view(scope, {}, out);
+}
+
 }  // namespace
 
 std::vector<GraphColumn> graph_columns(const std::optional<std::string>& fields) {
@@ -227,13 +235,17 @@ std::vector<GraphColumn> graph_columns(const std::optional<std::string>& fields)
 }
 
 void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) {
+  if (config.weight != nullptr) {
+    if (config.team->member() == 0) graph_bytes(reader, config, out);
+    return;
+  }
   if (config.by_task) return task_graph(reader, config, out);
 
   const std::vector<GraphField> fields = choose_fields(kGraphFields, config.fields, "total");
   Detail detail = Detail::kSums;
   for (const GraphField& field : fields) detail = std::max(detail, field.detail);
 
-  const analysis::Scope scope(reader, config.selection, config.function);
+  const analysis::Scope scope(reader, config.selection, config.function, *config.team);
   analysis::FunctionNames names(scope.metadata(), scope.demangle());
   const std::vector<CallTree> trees = build_call_trees(scope, names, {detail}, usable_cpus());
   Shown shown{.sums = true,
@@ -245,18 +257,6 @@ void graph(const trace::Reader& reader, const GraphConfig& config, Output& out) 
   }
   if (trees.empty()) print_not_found(config, out);
   finish_view(scope, shown, out);
-}
-
-void graph_memory(const trace::Reader& reader, const GraphConfig& config, Output& out) {
-  const std::vector<GraphField> fields = choose_fields(kMemoryFields, config.fields, "total");
-  require_memory(reader, config.selection);
-  const analysis::Scope scope(reader, config.selection, config.function);
-  analysis::FunctionNames names(scope.metadata(), scope.demangle());
-  const std::vector<CallTree> trees = analysis::build_memory_trees(scope, names);
-  for (const CallTree& tree : trees)
-    TreePrinter(scope, names, tree, fields, config.srcline, out, Weight::kBytes).print();
-  if (trees.empty()) print_not_found(config, out);
-  finish_view(scope, {}, out);
 }
 
 }  // namespace mixtrace::views

@@ -66,9 +66,9 @@ TEST_F(SampledTime, MovesFromKeptCallsToTheFramesInsideThem) {
   EXPECT_THAT(run(dump_graphviz, DumpConfig{}, trace),
               HasSubstr(R"("push" -> "flux" [xlabel = "0"])"));
   EXPECT_THAT(report({.format = TableFormat::kJson}), HasSubstr(R"("sampled_ns": 6000)"));
-  EXPECT_THAT(report({.by_rank = true, .format = TableFormat::kCsv}),
+  EXPECT_THAT(report<kRanksTopic>({.format = TableFormat::kCsv}),
               HasSubstr("0,6000,6000,6000,0,0,1,push\n"));
-  EXPECT_THAT(report({.by_task = true}), HasSubstr("2.000 us    2.000 us      101           0"));
+  EXPECT_THAT(report<kTaskTopic>(), HasSubstr("2.000 us    2.000 us      101           0"));
 }
 
 TEST_F(SampledTime, IsLeftOutOnRequest) {
@@ -125,7 +125,7 @@ TEST_F(SampledTime, InARecursionCountsOnce) {
   }
   trace.leave(1000);
   EXPECT_EQ(csv("total,self,sys"), "1000,200,200,f\n800,800,200,g\n");
-  EXPECT_THAT(report({.by_rank = true, .format = TableFormat::kCsv}), HasSubstr("0,800,800,800,"));
+  EXPECT_THAT(report<kRanksTopic>({.format = TableFormat::kCsv}), HasSubstr("0,800,800,800,"));
 }
 
 TEST_F(SampledTime, InTheKernelCountsForTheCodeThatCausedItAndItsCallers) {

@@ -37,17 +37,17 @@ TEST_F(Samples, Replay) {
 
 TEST_F(Samples, ReportAndGraph) {
   for (const char* sample : {"tree", "spawn", "shapes", "tally"}) {
-    EXPECT_EQ(ours(sample, views::report), theirs(sample, "report"));
+    EXPECT_EQ(ours(sample, report_on<kFunctionsTopic>), theirs(sample, "report"));
     EXPECT_EQ(ours(sample, views::graph), theirs(sample, "graph"));
   }
-  EXPECT_EQ(ours("tree", views::report, {.format = TableFormat::kCsv}),
+  EXPECT_EQ(ours("tree", report_on<kFunctionsTopic>, {.format = TableFormat::kCsv}),
             theirs("tree", "report-csv"));
   EXPECT_EQ(ours("tree", views::graph, {.function = "leaf"}), theirs("tree", "graph-leaf"));
 }
 
 TEST_F(Samples, TasksAndInfo) {
   for (const char* sample : {"tree", "spawn", "shapes", "tally"}) {
-    EXPECT_EQ(ours(sample, views::report, {.by_task = true}), theirs(sample, "report-task"));
+    EXPECT_EQ(ours(sample, report_on<kTaskTopic>), theirs(sample, "report-task"));
     EXPECT_EQ(ours(sample, views::graph, {.by_task = true}), theirs(sample, "graph-task"));
     EXPECT_EQ(ours(sample, views::info), theirs(sample, "info"));
   }
@@ -55,7 +55,8 @@ TEST_F(Samples, TasksAndInfo) {
 
 TEST_F(Samples, AllFields) {
   EXPECT_EQ(ours("tree", views::replay, {.fields = "all"}), theirs("tree", "replay-fields"));
-  EXPECT_EQ(ours("tree", views::report, {.fields = "all"}), theirs("tree", "report-fields"));
+  EXPECT_EQ(ours("tree", report_on<kFunctionsTopic>, {.fields = "all"}),
+            theirs("tree", "report-fields"));
 }
 
 }  // namespace

@@ -75,10 +75,10 @@ TEST_F(Report, SortsByAnyKeysAndThenByName) {
 }
 
 TEST_F(Report, RefusesBadOptions) {
-  EXPECT_THROW(validate(ReportConfig{.sort_keys = {"bogus"}}), SortKeyError);
-  EXPECT_THROW(validate(ReportConfig{.sort_keys = {"call"}, .by_task = true}), SortKeyError);
-  EXPECT_THROW(validate(ReportConfig{.fields = "bogus"}), Error);
-  EXPECT_THROW(validate(ReportConfig{.avg_total = true, .avg_self = true}), Error);
+  EXPECT_THROW(validate(kFunctionsTopic, {.sort_keys = {"bogus"}}), SortKeyError);
+  EXPECT_THROW(validate(kTaskTopic, {.sort_keys = {"call"}}), SortKeyError);
+  EXPECT_THROW(validate(kFunctionsTopic, {.fields = "bogus"}), Error);
+  EXPECT_THROW(validate(kFunctionsTopic, {.avg_total = true, .avg_self = true}), Error);
 }
 
 TEST_F(Report, OnlyATimeFilterMovesTimeIntoTheCallerAndItSaysSo) {
@@ -155,14 +155,14 @@ TEST_F(Report, TimeInAGapIsNobodys) {
 TEST_F(Report, ByTask) {
   trace.enter("main", 0).call("linux:schedule", 100, 700).leave(1000).thread(101).call("f", 0, 500);
   trace.function("linux:schedule").kind = trace::FunctionKind::kOffCpu;
-  EXPECT_EQ(report({.sort_keys = {"self"}, .by_task = true}),
+  EXPECT_EQ(report<kTaskTopic>({.sort_keys = {"self"}}),
             "\n  Total time   Self time      TID   Num funcs  Task name\n"
             "  ==========  ==========  =======  ==========  ====================\n"
             "    0.500 us    0.500 us      101           1  worker          \n"
             "    1.000 us    0.400 us      100           2  app             \n");
   for (const analysis::Selection& hides_sleep :
        {analysis::Selection{.max_depth = 1}, analysis::Selection{.scheduler_events = false}}) {
-    EXPECT_THAT(report({.selection = hides_sleep, .by_task = true}),
+    EXPECT_THAT(report<kTaskTopic>({.selection = hides_sleep}),
                 HasSubstr("    1.000 us    0.400 us      100           1  app"));
   }
 }

@@ -126,9 +126,11 @@ void print_family(const std::vector<TaskNode>& nodes, const TaskNode& root,
 void task_graph(const trace::Reader& reader, const GraphConfig& config, Output& out) {
   const std::vector<TaskField> fields = choose_fields(kTaskGraphFields, config.fields, "all");
   // This view is about tasks, not calls: -t judges their lifetimes.
-  const analysis::Scope scope(reader, {.tids = config.selection.tids,
-                                       .range = config.selection.range,
-                                       .samples = config.selection.samples});
+  const analysis::Scope scope(reader,
+                              {.tids = config.selection.tids,
+                               .range = config.selection.range,
+                               .samples = config.selection.samples},
+                              std::nullopt, *config.team);
   std::vector<TaskRow> rows = analysis::report_tasks(scope, usable_cpus());
   const std::vector<TaskNode> nodes =
       arrange(reader, rows,

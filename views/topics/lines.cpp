@@ -1,4 +1,4 @@
-#include "views/topics/lines.h"
+#include "views/topics/topics.h"
 
 #include <fmt/core.h>
 
@@ -99,6 +99,7 @@ TopicReport report_lines(const TopicQuery& query) {
 
 const Topic kLinesTopic{
     .name = "lines",
+    .help = "Show the hottest source lines of a trace recorded with -t",
     .title = "Lines",
     .about = "Where the CPU time went. Code without source counts for the line that called it.",
     .key = '5',

@@ -1,4 +1,4 @@
-#include "views/topics/lines.h"
+#include "views/topics/topics.h"
 
 #include <gmock/gmock.h>
 

@@ -7,13 +7,13 @@
 #include <functional>
 #include <utility>
 
-#include "probes/mpi/topic.h"
 #include "symbols/stored_symbol.h"
 #include "trace/text_fields.h"
 #include "utils/log.h"
 #include "utils/progress.h"
 #include "utils/text.h"
-#include "views/topics/lines.h"
+#include "views/table/topic_text.h"
+#include "views/topics/topics.h"
 #include "views/tui/bars.h"
 #include "views/tui/dialogs.h"
 #include "views/tui/editor.h"
@@ -31,16 +31,16 @@ enum Kind {
   kReplay,
   kReport,
   kRanks,
-  kWaits,
+  kSummary,  // Of a topic, as text.
   kLines,
   kTopic,
   kInfo,
   kSessions
 };
 
-// By Kind. The status row starts with these, but for the last three.
+// By Kind. The status row starts with these, where there is one.
 constexpr const char* kKindNames[] = {"graph", "graph", "callers", "flame", "replay", "report",
-                                      "ranks", "waits", "lines",   "",      "",       ""};
+                                      "ranks", "",      "lines",   "",      "",       ""};
 
 constexpr std::size_t kWideScreen = 120;           // Has room for the columns across ranks.
 constexpr std::size_t kNoticeRows = 3;             // That the first screen may have.
@@ -117,7 +117,7 @@ class Browser {
     check_caveats();
     notices_.push_back({kFirstHint, Style::kDim});
     std::string topics;
-    for (const Topic* topic : topics_in(*recording().reader())) {
+    for (const Topic* topic : topics_in(config_.topics, *recording().reader())) {
       topics += fmt::format("{}{} {}", topics.empty() ? "" : "   ", topic->key, topic->title);
     }
     if (!topics.empty()) notices_.push_back({topics, Style::kDim});
@@ -172,8 +172,6 @@ class Browser {
       case 'M':
         need_job();
         return show(kRanks);
-      case 'W':
-        return show(kWaits);
       case 'I':
         return replace(kInfo, make(kInfo, view_));
       case 'S':
@@ -212,8 +210,9 @@ class Browser {
         if (key.row-- <= rows_drawn_) window().press(key);
         return;
       default:
-        for (const Topic* topic : all_topics()) {
-          if (key.code == topic->key) return show_topic(*topic);
+        for (const Topic* topic : config_.topics) {
+          if (topic->key == 0 || key.code != topic->key) continue;
+          return topic->summarise != nullptr ? show_summary(*topic) : show_topic(*topic);
         }
         return window().press(key);
     }
@@ -238,8 +237,8 @@ class Browser {
         return report_window(shown, columns_.report, config_.directory);
       case kRanks:
         return ranks_window(shown, columns_.ranks);
-      case kWaits:
-        return make_waits(view);
+      case kSummary:
+        return make_summary(view, *summarised_);
       case kLines:
         return lines_window(shown, listed_);
       case kTopic:
@@ -253,15 +252,22 @@ class Browser {
     }
   }
 
-  std::unique_ptr<Window> make_waits(const View& view) {
-    // A wait has its cause in another rank.
-    const std::shared_ptr<const trace::Reader> all =
-        view.ranks.empty() ? view.recording->reader()
-                           : config_.open({}, view.recording->selection());
+  std::unique_ptr<Window> make_summary(const View& view, const Topic& topic) {
+    const analysis::Selection& selection = view.recording->selection();
+    const std::shared_ptr<const trace::Reader> reader = view.ranks.empty() || !topic.needs_all_ranks
+                                                            ? view.recording->reader()
+                                                            : config_.open({}, selection);
     const Captured text = capture([&](Output& out) {
-      report_waits(*all, {.selection = view.recording->selection()}, view.ranks, out);
+      report_topic(topic, *reader, {.selection = selection, .ranks = view.ranks}, out);
     });
-    return text_window("  WAITS", "who waited in MPI, and for whom", text);
+    return text_window(fmt::format("  {}", topic.title), std::string(topic.about), text);
+  }
+
+  void show_summary(const Topic& topic) {
+    if (&topic == summarised_) return show(kSummary);
+    std::unique_ptr<Window> made = make_summary(view_, topic);
+    summarised_ = &topic;
+    replace(kSummary, std::move(made));
   }
 
   std::unique_ptr<Window> make_topic(Recording& shown, const Topic& topic) {
@@ -307,7 +313,7 @@ class Browser {
                        displayable(shown.session(program).executable)),
            [this, program] { show_program(program, kGraph); }});
     }
-    for (const Topic* topic : topics_in(*shown.reader())) {
+    for (const Topic* topic : topics_in(config_.topics, *shown.reader())) {
       entries.push_back({fmt::format(" {}  {}", topic->key, topic->title),
                          std::string(topic->about),
                          [this, topic] { next_key_ = Key{topic->key}; }});
@@ -563,7 +569,8 @@ class Browser {
     row = 1 + rows_drawn_;
     for (Line& line : notice) terminal_.put(row++, 0, std::move(line));
 
-    const std::string start = kind_ >= kTopic ? "" : fmt::format("uftrace {}: ", kKindNames[kind_]);
+    const std::string_view name = kind_ == kSummary ? summarised_->name : kKindNames[kind_];
+    const std::string start = name.empty() ? "" : fmt::format("uftrace {}: ", name);
     terminal_.put(row, 0,
                   status_line({recording(), window(), search_, debugs_}, start, size.width));
   }
@@ -575,9 +582,10 @@ class Browser {
   Dialogs dialogs_;
 
   Kind kind_ = kGraph;
-  std::string focus_;             // Of the function graph.
-  std::string listed_;            // The function whose lines are shown.
-  const Topic* topic_ = nullptr;  // Of the window of that kind.
+  std::string focus_;                  // Of the function graph.
+  std::string listed_;                 // The function whose lines are shown.
+  const Topic* topic_ = nullptr;       // Of the window of that kind.
+  const Topic* summarised_ = nullptr;  // Of the window kSummary.
   Search search_;
   std::vector<Span> notices_;  // Above the status row, until the next key.
   std::string caveats_;

@@ -94,7 +94,7 @@ class LinesWindow : public ListWindow {
     const double share = share_of(entry.self, listing_.self);
     Line fields;
     if (entry.self > 0) {
-      fields = cell_line({.format = Column::kDuration}, Cell{entry.self});
+      fields = cell_line(kTimeColumn, entry.self);
       fields.add({fmt::format("{:7.1f}%", 100 * share), Style::kGauge});
     }
     fields.fit(kTimesWidth);

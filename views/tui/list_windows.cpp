@@ -18,7 +18,7 @@ constexpr std::size_t kSidewaysStep = 16;
 
 struct Table {
   std::vector<FunctionId> functions;  // One for each row.
-  std::function<Cell(std::size_t row, std::size_t field)> cell;
+  std::function<RowTable::Value(std::size_t row, std::size_t field)> cell, order;
   std::function<double(std::size_t row)> share;
   std::function<analysis::Estimates(std::size_t row)> estimated;
   std::string summary;
@@ -26,9 +26,11 @@ struct Table {
 
 template <typename Row>
 Table table_of(const std::shared_ptr<const std::vector<Row>>& rows, const ColumnsOf<Row>& columns) {
-  Table table{.cell = [rows, &columns](std::size_t row, std::size_t field) {
-    return columns.values[field]((*rows)[row]);
-  }};
+  Table table{
+      .cell = [rows, &columns](std::size_t row,
+                               std::size_t field) { return columns.values[field]((*rows)[row]); },
+      .order = [rows, &columns](std::size_t row,
+                                std::size_t field) { return columns.orders[field]((*rows)[row]); }};
   for (const Row& row : *rows) table.functions.push_back(row.function);
   return table;
 }
@@ -126,8 +128,8 @@ class TableWindow : public ListWindow {
     std::sort(order_.begin(), order_.end(), [&](std::size_t a, std::size_t b) {
       for (const std::size_t key : columns_.sort_keys) {
         if (key >= columns_.fields.size()) break;
-        const std::partial_ordering order = table_.cell(a, key) <=> table_.cell(b, key);
-        if (std::is_neq(order)) return std::is_gt(order);
+        const RowTable::Value first = table_.order(a, key), second = table_.order(b, key);
+        if (first != second) return is_less(second, first);
       }
       return recording_.names().of(table_.functions[a]) <
              recording_.names().of(table_.functions[b]);
@@ -218,29 +220,34 @@ class MenuWindow : public ListWindow {
 }  // namespace
 
 ColumnsOf<ReportRow> report_window_columns(const ReportConfig& config) {
-  const ReportColumns all = report_columns(config);
+  const FieldChoice<ReportRow> choice = choose_function_fields(config);
+  const std::span<const ReportField<ReportRow>> all = all_function_fields();
   ColumnsOf<ReportRow> columns;
-  columns.sort_keys = all.sort_keys;
-  for (const ReportColumn& each : all.columns) {
-    std::string header(each.column.header == "Calls" ? "Call" : each.column.header);
+  for (const ReportField<ReportRow>& key : choice.sort_keys) {
+    columns.sort_keys.push_back(std::ranges::find(all, key.key, &ReportField<ReportRow>::key) -
+                                all.begin());
+  }
+  for (const ReportField<ReportRow>& field : all) {
+    std::string header(field.header == "Calls" ? "Call" : field.header);
     for (char& letter : header) letter = static_cast<char>(std::toupper(letter));
-    columns.add({std::move(header), each.column, each.chosen, each.detail}, each.value);
+    columns.add({std::move(header), field.column(), choice.has(field.id.name), field.detail},
+                field.value, field.order);
   }
   return columns;
 }
 
 ColumnsOf<analysis::RankRow> ranks_window_columns() {
-  constexpr Column kRank{.format = Column::kCount, .width = 7};
+  const RowTable::Column narrow{.width = 7};
   ColumnsOf<analysis::RankRow> columns;
-  columns.add({"RANK MIN", {}, true}, [](const auto& row) { return Cell{row.min}; });
-  columns.add({"RANK MEAN", {}, true}, [](const auto& row) { return Cell{row.mean}; });
-  columns.add({"RANK MAX", {}, true}, [](const auto& row) { return Cell{row.max}; });
+  columns.add({"RANK MIN", kTimeColumn, true}, [](const auto& row) { return row.min; });
+  columns.add({"RANK MEAN", kTimeColumn, true}, [](const auto& row) { return row.mean; });
+  columns.add({"RANK MAX", kTimeColumn, true}, [](const auto& row) { return row.max; });
   columns.sort_keys = {columns.fields.size() - 1};
-  columns.add({"MAX-MEAN", {}, true}, [](const auto& row) { return Cell{row.max - row.mean}; });
-  columns.add({"SLOWEST", kRank, true}, [](const auto& row) {
-    return Cell{static_cast<std::uint64_t>(std::max(row.max_rank, 0))};
+  columns.add({"MAX-MEAN", kTimeColumn, true}, [](const auto& row) { return row.max - row.mean; });
+  columns.add({"SLOWEST", narrow, true}, [](const auto& row) {
+    return static_cast<std::uint64_t>(std::max(row.max_rank, 0));
   });
-  columns.add({"RANKS", kRank}, [](const auto& row) { return Cell{row.ranks}; });
+  columns.add({"RANKS", narrow}, [](const auto& row) { return row.ranks; });
   return columns;
 }
 

@@ -16,6 +16,7 @@
 #include "views/common/caveats.h"
 #include "views/common/output.h"
 #include "views/text/columns.h"
+#include "views/topics/functions.h"
 #include "views/tui/line.h"
 
 namespace mixtrace::views::tui {

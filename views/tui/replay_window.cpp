@@ -138,7 +138,7 @@ class ReplayWindow : public ListWindow {
     const Nanos micros = elapsed / 1000;
     row.fields
         .add({fmt::format("{:4}.{:06}s", micros / 1'000'000, micros % 1'000'000), Style::kDim})
-        .append(cell_line({}, Cell{step.duration}))
+        .append(cell_line(kTimeColumn, step.duration))
         .add({" | "});
     if (step.kind == ReplayRow::kLost) {
       row.name = {fmt::format("/* LOST {} records!! */",

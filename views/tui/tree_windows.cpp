@@ -8,6 +8,7 @@
 #include "analysis/rearranged_trees.h"
 #include "utils/files.h"
 #include "utils/text.h"
+#include "views/text/columns.h"
 #include "views/tui/windows.h"
 
 namespace mixtrace::views::tui {
@@ -346,28 +347,29 @@ TreeColumns graph_window_columns(const std::optional<std::string>& fields) {
   for (const GraphColumn& column : graph_columns(fields)) {
     const std::string_view name = column.header.substr(column.header.find_first_not_of(' '));
     columns.add({.header = std::string(name.substr(0, name.find_last_not_of(' ') + 1)),
-                 .column = {.width = column.header.size()},
+                 .column = {.kind = RowTable::kDuration, .width = column.header.size()},
                  .shown = column.chosen,
                  .detail = column.detail},
                 nullptr);
     if (column.duration == nullptr) continue;
     columns.values.back() = [duration = column.duration](const CallTree::Node& node) {
-      return Cell{duration(node.statistics)};
+      return duration(node.statistics);
     };
   }
   return columns;
 }
 
 void add_rank_columns(TreeColumns& columns, bool shown) {
-  columns.add({"RANK MIN", {}, shown}, [](const auto& node) { return Cell{node.ranks.min}; });
-  columns.add({"RANK MEAN", {}, shown}, [](const auto& node) { return Cell{node.ranks.mean}; });
-  columns.add({"RANK MAX", {}, shown}, [](const auto& node) { return Cell{node.ranks.max}; });
+  columns.add({"RANK MIN", kTimeColumn, shown}, [](const auto& node) { return node.ranks.min; });
+  columns.add({"RANK MEAN", kTimeColumn, shown}, [](const auto& node) { return node.ranks.mean; });
+  columns.add({"RANK MAX", kTimeColumn, shown}, [](const auto& node) { return node.ranks.max; });
 }
 
 TreeColumns callers_window_columns() {
   TreeColumns columns;
-  columns.add({"TOTAL TIME"}, [](const auto& node) { return Cell{node.statistics.total}; });
-  columns.add({"SELF TIME", {}, true}, [](const auto& node) { return Cell{node.statistics.self}; });
+  columns.add({"TOTAL TIME"}, [](const auto& node) { return node.statistics.total; });
+  columns.add({"SELF TIME", kTimeColumn, true},
+              [](const auto& node) { return node.statistics.self; });
   return columns;
 }
 

@@ -10,6 +10,7 @@
 #include "analysis/selection.h"
 #include "trace/rank.h"
 #include "trace/reader.h"
+#include "views/table/topic.h"
 
 namespace mixtrace::views::tui {
 
@@ -20,6 +21,7 @@ struct Config {
   std::function<std::unique_ptr<trace::Reader>(const trace::RankSet&, const analysis::Selection&)>
       open;
   trace::RankSet ranks;
+  Topics topics;
 
   analysis::Selection selection;
   std::string filters;  // The options that gave `selection`.

@@ -6,6 +6,7 @@
 
 #include "utils/progress.h"
 #include "views/common/remarks.h"
+#include "views/table/uftrace_layout.h"
 
 namespace mixtrace::views::tui {
 namespace {
@@ -47,9 +48,9 @@ Detail Columns::detail() const {
   return detail;
 }
 
-Line cell_line(const Column& column, const Cell& cell) {
-  const std::string text = "  " + text_cell(column, cell, /*colour=*/false);
-  if (column.format != Column::kDuration) return Line(text);
+Line cell_line(const RowTable::Column& column, const RowTable::Value& value) {
+  const std::string text = "  " + uftrace_cell(column, value, /*colour=*/false);
+  if (column.kind != RowTable::kDuration) return Line(text);
   const std::string unit = text.substr(text.size() - 2);
   return Line(text.substr(0, text.size() - 2))
       .add({unit, unit == "ms"   ? Style::kMilliseconds

@@ -10,7 +10,7 @@
 #include <utility>
 #include <vector>
 
-#include "views/table/table.h"
+#include "views/table/row_table.h"
 #include "views/tui/line.h"
 #include "views/tui/recording.h"
 #include "views/tui/terminal.h"
@@ -33,11 +33,13 @@ class Search {
   std::vector<std::optional<bool>> by_function_;
 };
 
+inline const RowTable::Column kTimeColumn{.kind = RowTable::kDuration};
+
 // The columns that a window can show. They outlive it, as windows go when the filters change.
 struct Columns {
   struct Field {
     std::string header;
-    Column column;
+    RowTable::Column column = kTimeColumn;
     bool shown = false;
     Detail detail = Detail::kSums;
   };
@@ -52,16 +54,18 @@ struct Columns {
 // And how to get each of them from a row.
 template <typename Row>
 struct ColumnsOf : Columns {
-  std::vector<std::function<Cell(const Row&)>> values;
+  using Getter = std::function<RowTable::Value(const Row&)>;
+  std::vector<Getter> values, orders;  // To show, and to sort by.
 
-  void add(Field field, std::function<Cell(const Row&)> value) {
+  void add(Field field, Getter value, Getter order = nullptr) {
     fields.push_back(std::move(field));
+    orders.push_back(order ? std::move(order) : value);
     values.push_back(std::move(value));
   }
 };
 
 // Two blanks and the value.
-Line cell_line(const Column& column, const Cell& cell);
+Line cell_line(const RowTable::Column& column, const RowTable::Value& value);
 // As wide as that, with a star before the header of a sorted column.
 std::string cell_header(const Columns::Field& field, bool is_sorted);
 

@@ -1,16 +1,13 @@
-#include "views/text/rank_report.h"
-
+// `report --ranks`: each function's time, compared across the ranks of an MPI job.
 #include <fmt/core.h>
 
 #include <algorithm>
 
 #include "analysis/rank_report.h"
 #include "utils/parallel.h"
-#include "views/common/caveats.h"
 #include "views/common/fields.h"
-#include "views/common/format.h"
-#include "views/table/table_diff.h"
 #include "views/table/table_keys.h"
+#include "views/topics/topics.h"
 
 namespace mixtrace::views {
 namespace {
@@ -31,7 +28,7 @@ constexpr SortKey kSortKeys[] = {
     {"func"},
 };
 
-std::vector<SortKey> choose_sort_keys(const ReportConfig& config) {
+std::vector<SortKey> choose_rank_keys(const ReportConfig& config) {
   std::vector<SortKey> keys;
   for (const std::string& option : config.sort_keys) {
     for (const std::string& word : split_words(option)) {
@@ -49,10 +46,26 @@ std::vector<SortKey> choose_sort_keys(const ReportConfig& config) {
   return keys;
 }
 
-RowTable rank_table(const analysis::Scope& scope, const ReportConfig& config, bool has_sampled,
-                    Shown& shown) {
-  const std::vector<SortKey> keys = choose_sort_keys(config);
-  analysis::FunctionNames names(scope.metadata(), scope.demangle());
+// The rows are in order already, but a diff sorts them anew by their changes.
+TopicTable::Arrangement arrange_ranks(const ReportConfig& config) {
+  if (!config.is_diff) return {.fields = "all"};
+  TopicTable::Arrangement renamed;
+  for (const std::string& option : config.sort_keys) {
+    renamed.sort_keys.push_back(rename_keys(option, {{"total", "mean"}, {"func", "function"}}));
+  }
+  if (renamed.sort_keys.empty()) renamed.sort_keys = {"imbalance,max"};
+  return renamed;
+}
+
+TopicReport report_by_rank(const TopicQuery& query) {
+  const analysis::Scope& scope = query.scope;
+  const ReportConfig& config = query.config;
+  const bool has_sampled =
+      config.format == TableFormat::kJson &&
+      (scope.has_samples() || (config.is_diff && query.compared_with->has_samples()));
+  TopicReport report{.shown = {.sums = true}};
+  const std::vector<SortKey> keys = choose_rank_keys(config);
+  analysis::FunctionNames& names = query.names;
   std::vector<RankRow> rows = report_ranks(
       scope, names, config.avg_self ? analysis::RankTime::kSelf : analysis::RankTime::kTotal,
       usable_cpus());
@@ -76,57 +89,34 @@ RowTable rank_table(const analysis::Scope& scope, const ReportConfig& config, bo
   RowTable table(std::move(columns));
   for (const RankRow& row : rows) {
     std::vector<RowTable::Value> values{
-        row.max - row.mean,
-        row.min,
-        row.mean,
-        row.max,
-        row.min_rank == trace::kNoRank ? RowTable::Value() : row.min_rank,
-        row.max_rank,
-        row.ranks,
-        std::string(names.of(row.function))};
+        row.max - row.mean,      row.min,      row.mean,  row.max,
+        rank_cell(row.min_rank), row.max_rank, row.ranks, std::string(names.of(row.function))};
     if (has_sampled) values.emplace_back(row.sampled);
     table.add(std::move(values));
-    shown.estimated += row.estimated;
-    shown.sampling.merge(row.sampling);
+    report.shown.estimated += row.estimated;
+    report.shown.sampling.merge(row.sampling);
   }
-  return table;
+  report.tables.push_back(
+      {.name = "function", .rows = std::move(table), .arrangement = arrange_ranks(config)});
+  return report;
 }
+
+void check_rank_options(const ReportConfig& config) {
+  if (config.fields)
+    throw Error("cannot make the report", "--ranks and -f exclude each other", "leave one out");
+  choose_rank_keys(config);
+}
+
+constexpr std::string_view kRanksTables[] = {"function"};
 
 }  // namespace
 
-void validate_rank_report(const ReportConfig& config) {
-  if (config.by_task || config.fields) {
-    throw Error("cannot make the report",
-                fmt::format("--ranks and {} exclude each other", config.by_task ? "--task" : "-f"),
-                "leave one out");
-  }
-  choose_sort_keys(config);
-}
-
-void report_by_rank(const trace::Reader& reader, const ReportConfig& config, Output& out) {
-  validate_rank_report(config);
-  const analysis::Scope scope(reader, config.selection);
-  Shown shown{.sums = true};
-  const bool has_sampled = config.format == TableFormat::kJson && scope.has_samples();
-  rank_table(scope, config, has_sampled, shown).print(config.format, out);
-  finish_view(scope, shown, out);
-}
-
-void diff_by_rank(const Comparison& traces, const ReportConfig& config, Output& out) {
-  validate_rank_report(config);
-  ReportConfig renamed = config;
-  for (std::string& option : renamed.sort_keys) {
-    option = rename_keys(option, {{"total", "mean"}, {"func", "function"}});
-  }
-  if (renamed.sort_keys.empty()) renamed.sort_keys = {"imbalance,max"};
-  const bool has_sampled = config.format == TableFormat::kJson &&
-                           (traces.base().has_samples() || traces.other().has_samples());
-  Shown in_base{.sums = true}, in_other{.sums = true};
-  const RowTable base = rank_table(traces.base(), config, has_sampled, in_base);
-  const RowTable other = rank_table(traces.other(), config, has_sampled, in_other);
-  traces.print_header(config.format, out);
-  diff_tables(base, other, {}, renamed).print(config.format, out);
-  traces.finish(in_base, in_other, out);
-}
+const Topic kRanksTopic{.name = "ranks",
+                        .help = "Compare the MPI ranks, function by function",
+                        .commands = Topic::kLive,
+                        .tables = kRanksTables,
+                        .shares_work = true,
+                        .report = report_by_rank,
+                        .check = check_rank_options};
 
 }  // namespace mixtrace::views

@@ -1,10 +1,10 @@
-// `report --lines`.
+// The one list of the probes.
 #pragma once
 
 #include "views/table/topic.h"
 
 namespace mixtrace::views {
 
-extern const Topic kLinesTopic;
+Topics topics_of_probes();
 
 }  // namespace mixtrace::views
