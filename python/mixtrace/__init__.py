@@ -31,13 +31,13 @@ from ._annotations import (
 )
 
 if TYPE_CHECKING:
-    from ._rows import Call, Function, Node, Table
+    from ._rows import Call, Function, Node, Report, Table
     from ._stream import Error, TraceWarning
     from ._trace import Trace, open
 
 # A program that only annotates itself should not pay for importing the reader.
 _READER = {
-    **dict.fromkeys(("Call", "Function", "Node", "Table"), "._rows"),
+    **dict.fromkeys(("Call", "Function", "Node", "Report", "Table"), "._rows"),
     **dict.fromkeys(("Error", "TraceWarning"), "._stream"),
     **dict.fromkeys(("Trace", "open"), "._trace"),
 }
@@ -48,6 +48,7 @@ __all__ = [
     "Function",
     "Node",
     "Region",
+    "Report",
     "Table",
     "Trace",
     "TraceWarning",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import importlib
-from typing import Any, Iterator, NamedTuple, Sequence, TypeVar, overload
+from typing import Any, Dict, Iterable, Iterator, List, NamedTuple, Sequence, TypeVar, overload
 
 
 class Function(NamedTuple):
@@ -101,3 +101,23 @@ class Table(Sequence[Row]):
                 for name, kind, column in zip(self._row_type._fields, types, self._columns)
             }
         )
+
+
+class Report(List[Dict[str, Any]]):
+    """The rows of a report. Each is a dict with the keys in `columns`; a blank cell is None."""
+
+    def __init__(self, columns: Sequence[str], rows: Iterable[dict[str, Any]]) -> None:
+        super().__init__(rows)
+        self.columns = tuple(columns)
+
+    def to_pandas(self) -> Any:
+        """A pandas.DataFrame. Whole numbers stay whole, with pandas.NA where they are blank."""
+        pandas = importlib.import_module("pandas")
+        frame = {}
+        for key in self.columns:
+            cells = [row[key] for row in self]
+            has_gaps = set(map(type, cells)) == {int, type(None)}
+            frame[key] = pandas.Series(
+                cells, dtype="Int64" if has_gaps else None if cells else object
+            )
+        return pandas.DataFrame(frame)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
 import struct
@@ -10,12 +11,13 @@ import tempfile
 import warnings
 from array import array
 from pathlib import Path
-from typing import IO, Any, Iterator, MutableSequence, Sequence
+from typing import IO, Any, Callable, Iterator, MutableSequence, Sequence, TypeVar
 
 _READER = Path("lib", "mixtrace", "mixtrace-rows")
 _ERROR_PREFIX = "mixtrace: ERROR: "
 
 Batch = Sequence[MutableSequence[Any]]  # Columns.
+_Part = TypeVar("_Part")
 
 
 class Error(Exception):
@@ -83,6 +85,19 @@ def _read_table(stream: IO[bytes], fields: Sequence[str]) -> Iterator[Batch]:
 
 
 def batches(arguments: Sequence[str], fields: Sequence[str]) -> Iterator[Batch]:
+    """The columns of a table with these fields, some rows at a time."""
+    return _run(arguments, lambda stream: _read_table(stream, fields))
+
+
+def keys_and_rows(arguments: Sequence[str]) -> tuple[list[str], list[dict[str, Any]]]:
+    """A table of a report, whose columns only the reader knows."""
+    keys, _, rows = b"".join(_run(arguments, iter)).partition(b"\n")
+    return keys.decode().split(), json.loads(rows)
+
+
+def _run(
+    arguments: Sequence[str], decode: Callable[[IO[bytes]], Iterator[_Part]]
+) -> Iterator[_Part]:
     """Raises Error if the reader fails, and passes on its warnings at the end."""
     with tempfile.TemporaryFile() as log:
         with subprocess.Popen(
@@ -93,7 +108,7 @@ def batches(arguments: Sequence[str], fields: Sequence[str]) -> Iterator[Batch]:
         ) as reader:
             assert reader.stdout
             try:
-                yield from _read_table(reader.stdout, fields)
+                yield from decode(reader.stdout)
             except BaseException:
                 reader.kill()
                 raise

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Iterable, Iterator, MutableSequence
 
-from ._rows import Call, Function, Node, Row, Table
-from ._stream import Batch, batches
+from ._rows import Call, Function, Node, Report, Row, Table
+from ._stream import Batch, batches, keys_and_rows
 
 
 def _each(values: str | int | Iterable[str | int]) -> list[str]:
@@ -82,6 +82,24 @@ class Trace:
         """The same rows in order of exit, in little memory however many there are."""
         for batch in self._batches("replay", Call):
             yield from Table(Call, batch)
+
+    def table(
+        self,
+        name: str,
+        by: str | None = None,
+        *,
+        fields: str | Iterable[str] = (),
+        sort: str | Iterable[str] = (),
+    ) -> Report:
+        """The rows of `mixtrace report --NAME --format=json`; of plain `report` for "functions".
+
+        `by`, `fields` and `sort` mean what --by, -f and -s do.
+        """
+        words = ["table", name, f"--data={self.directory}", *self.options]
+        for option, values in ("by", by or ()), ("output-fields", fields), ("sort", sort):
+            if chosen := _each(values):
+                words.append(f"--{option}={','.join(chosen)}")
+        return Report(*keys_and_rows(words))
 
     def _batches(self, command: str, row_type: type[Row]) -> Iterator[Batch]:
         return batches([command, f"--data={self.directory}", *self.options], row_type._fields)

@@ -1,13 +1,21 @@
 // mixtrace-rows report|graph|replay|info [OPTION...]
 // What that command would show, as a table for the Python package. `info` only opens the trace.
+//
+// mixtrace-rows table NAME [OPTION...]
+// A table of `report --NAME`: a line with the keys of its columns, and then its rows as JSON.
 #include <algorithm>
+#include <optional>
+#include <string>
 #include <unordered_map>
+#include <utility>
+#include <vector>
 
 #include "analysis/call_tree.h"
 #include "analysis/function_report.h"
 #include "analysis/timeline.h"
 #include "analysis/value_text.h"
 #include "cmds/options/command_line.h"
+#include "cmds/options/topics.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
 #include "python/rows/row_writer.h"
@@ -139,11 +147,21 @@ void write_calls(const Scope& scope, FunctionNames& names, views::Shown& /*shown
   rows.flush();
 }
 
-int write_table(const cmds::Options& options) {
-  if (options.diff_directory) {
-    throw Error("cannot use --diff", "a Trace is one recording",
-                "open both, and join their tables by name");
+int write_topic(std::string_view name, cmds::Options options) {
+  std::string names;
+  for (const views::Topic* topic : cmds::all_topics()) {
+    (names += names.empty() ? "" : ", ") += topic->name;
+    if (topic->name != name) continue;
+    options.topics.push_back(topic);
+    options.report.format = views::TableFormat::kJson;
+    options.report.lists_keys = true;
+    return cmds::run_report(options);
   }
+  throw Error("cannot make the table '" + std::string(name) + "'", "there is no such report",
+              "choose among " + names);
+}
+
+int write_table(const cmds::Options& options) {
   cmds::show_trace(options, [&](const trace::Reader& reader, views::Output& out) {
     const cmds::CommandId command = options.command_id();
     if (command != cmds::kReport && command != cmds::kGraph && command != cmds::kReplay) return;
@@ -158,12 +176,24 @@ int write_table(const cmds::Options& options) {
   return 0;
 }
 
+int run(std::vector<std::string> words) {
+  std::optional<std::string> topic;
+  if (words.size() > 2 && words[1] == "table") {
+    topic = std::exchange(words[2], "report");
+    words.erase(words.begin() + 1);
+  }
+  const cmds::Options options = cmds::parse_command_line(words);
+  if (options.diff_directory) {
+    throw Error("cannot use --diff", "a Trace is one recording",
+                "open both, and join their tables by name");
+  }
+  return topic ? write_topic(*topic, options) : write_table(options);
+}
+
 }  // namespace
 }  // namespace mixtrace::python
 
 int main(int argc, char** argv) {
   using namespace mixtrace;
-  return cmds::reporting_errors([&] {
-    return python::write_table(cmds::parse_command_line({argv, argv + argc}));
-  });
+  return cmds::reporting_errors([&] { return python::run({argv, argv + argc}); });
 }

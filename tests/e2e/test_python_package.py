@@ -1,5 +1,6 @@
 """The `mixtrace` package for notebooks."""
 
+import json
 import sys
 from collections import Counter
 
@@ -44,6 +45,45 @@ def test_the_report_agrees_with_the_command(recorded):
     assert (main.name, main.kind, main.module, main.line) == ("main", "native", "app", 4)
     assert main.file.endswith("app.c")
     assert sum(row.self_ns for row in report) == main.total_ns
+
+
+@pytest.mark.parametrize("name", ["functions", "task", "ranks"])
+def test_a_table_has_the_rows_of_the_report_in_json(recorded, name):
+    option = "" if name == "functions" else f"--{name}"
+    rows = json.loads(recorded.view("report", f"{option} --format=json").stdout)
+    table = mixtrace.open(recorded.directory).table(name)
+    assert table == rows
+    assert table.columns == tuple(rows[0])
+
+
+def test_a_table_obeys_filters_fields_and_sort_keys(recorded):
+    trace = mixtrace.open(recorded.directory).select("--no-sched", filter="branch")
+    frame = trace.table("functions", fields="call", sort=["call"]).to_pandas()
+    assert list(frame.columns) == ["function", "calls", "sampled_ns"]
+    assert list(zip(frame.function, frame.calls)) == [("leaf", 10002), ("branch", 2)]
+    assert frame.calls.dtype == "int64"
+
+
+def test_a_table_that_the_trace_lacks_has_its_columns_and_a_warning(recorded):
+    with pytest.warns(mixtrace.TraceWarning, match="holds no MPI calls"):
+        frame = mixtrace.open(recorded.directory).table("waits", by="cause").to_pandas()
+    assert list(frame.columns) == ["time_ns", "share_percent", "rank", "function"]
+    assert frame.empty
+
+
+def test_blank_cells_leave_whole_numbers_whole_in_pandas():
+    frame = mixtrace.Report(["rank"], [{"rank": 2**60 + 1}, {"rank": None}]).to_pandas()
+    assert frame["rank"][0] == 2**60 + 1
+    assert list(frame["rank"].isna()) == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("name", "by", "message"),
+    [("help", None, "choose among functions, task"), ("mem", "colour", "no such table")],
+)
+def test_a_wrong_name_of_a_table_says_what_is_possible(recorded, name, by, message):
+    with pytest.raises(mixtrace.Error, match=message):
+        mixtrace.open(recorded.directory).table(name, by)
 
 
 def test_the_tree_has_a_row_for_each_path(recorded):
