@@ -60,7 +60,8 @@ def test_a_table_obeys_filters_fields_and_sort_keys(recorded):
     trace = mixtrace.open(recorded.directory).select("--no-sched", filter="branch")
     frame = trace.table("functions", fields="call", sort=["call"]).to_pandas()
     assert list(frame.columns) == ["function", "calls", "sampled_ns"]
-    assert list(zip(frame.function, frame.calls)) == [("leaf", 10002), ("branch", 2)]
+    assert list(frame.function) == ["leaf", "branch"]
+    assert list(frame.calls) == [10002, 2]
     assert frame.calls.dtype == "int64"
 
 
