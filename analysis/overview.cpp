@@ -6,6 +6,7 @@
 
 #include "analysis/parallel_walk.h"
 #include "analysis/tracks.h"
+#include "trace/mpi/function_names.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -145,10 +146,7 @@ CodeKind code_kind(const trace::Function& function) {
     return CodeKind::kPython;
   }
   if (function.kind == Kind::kOffCpu) return CodeKind::kOffCpu;
-  std::string_view name = function.symbol;
-  if (name.starts_with('P') || name.starts_with('p')) name.remove_prefix(1);
-  const bool is_fortran_mpi = name.starts_with("mpi_") && name.ends_with('_');
-  if (name.starts_with("MPI_") || is_fortran_mpi) return CodeKind::kMpi;
+  if (trace::mpi::is_mpi_function(function.symbol)) return CodeKind::kMpi;
   return function.kind == Kind::kLibraryCall ? CodeKind::kLibrary : CodeKind::kNative;
 }
 

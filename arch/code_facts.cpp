@@ -67,9 +67,9 @@ bool is_function(const ScannedCode& code, std::size_t index) {
          (code.references.has(index, References::kJumpedTo) && !scan.acts_as_part);
 }
 
-// Libraries like greenlet switch stacks in a function that shifts its own frame to the other stack.
-// To start a new one it stays where it is, so it and its caller return twice: in the new stack, and
-// in the copy of the old.
+// Libraries like greenlet hop between stacks in a function that shifts its own frame to the other
+// stack. To start a new one it stays where it is, so it and its caller return twice: in the new
+// stack, and in the copy of the old.
 void spare_calls_that_return_twice(const ScannedCode& code, ModuleFacts& facts) {
   for (std::size_t shifter = 0; shifter < code.functions.size(); shifter++) {
     if (!code.scans[shifter].shifts_stack) continue;

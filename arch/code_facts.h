@@ -1,5 +1,5 @@
 // What each architecture's planner finds out about a file's code. Facts depend on the file alone,
-// never on options, bindings or addresses at run time, so they can be cached.
+// never on options, resolved imports or addresses at run time, so they can be cached.
 #pragma once
 
 #include <cstdint>
@@ -59,7 +59,7 @@ struct FunctionFacts {
     kNeedsLandingPad = 1 << 4,   // Indirect calls fault unless its entry stays a landing pad.
     kTakesFarJump = 1 << 5,      // Also to a stub beyond PlanWriter::short_reach().
     kNeverReturns = 1 << 6,
-    kJumpsIndirectly = 1 << 7,   // By no switch that we know, so perhaps to another function.
+    kJumpsIndirectly = 1 << 7,   // By no jump table that we know, so perhaps to another function.
     kIsAddressTaken = 1 << 8,    // In its own file.
     kHasOwnConvention = 1 << 9,  // kNeedsRealCaller, for more than a look at its return address.
     kCallsIndirectly = 1 << 10,

@@ -148,8 +148,8 @@ void FunctionScanner::walk(Path start) {
   }
 }
 
-// The cases of a switch may read the return address too. We know their stack only if the indirect
-// jump was not a tail call.
+// The targets of a jump table may read the return address too. We know their stack only if the
+// indirect jump was not a tail call.
 void FunctionScanner::walk_table_cases() {
   const bool frameless = std::none_of(nodes_.begin(), nodes_.end(), [](const Node& node) {
     return node.instruction.moves_stack();
@@ -193,8 +193,8 @@ void FunctionScanner::add_cases(std::uint32_t jump) {
     return node != kNowhere && nodes_[node].visited;
   };
   if (cases.empty() || !std::all_of(cases.begin(), cases.end(), is_walked)) return;
-  nodes_[jump].is_switch = true;
-  for (const std::uint32_t target : cases) switch_cases_.emplace_back(jump, target);
+  nodes_[jump].has_jump_table = true;
+  for (const std::uint32_t target : cases) table_targets_.emplace_back(jump, target);
 }
 
 void FunctionScanner::analyse_flow() {
@@ -204,7 +204,7 @@ void FunctionScanner::analyse_flow() {
   const bool is_plain = last && functions_[*last].address == function_->address &&
                         std::none_of(other_nodes_.begin(), other_nodes_.end(),
                                      [&](const auto& other) { return contains(other.first); });
-  switch_cases_.clear();
+  table_targets_.clear();
   for (std::uint32_t index = 0; at_indirect_jump_ && index < own_node_count_; index++) {
     const Instruction& instruction = nodes_[index].instruction;
     if (instruction.flow == Flow::kIndirectJump && !instruction.has_slot()) add_cases(index);
@@ -216,7 +216,7 @@ void FunctionScanner::analyse_flow() {
     graph_.add({.next = node.next,
                 .branch = node.branch,
                 .leaves = instruction.flow == Flow::kReturn ||
-                          (instruction.flow == Flow::kIndirectJump && !node.is_switch) ||
+                          (instruction.flow == Flow::kIndirectJump && !node.has_jump_table) ||
                           (is_jump && node.branch == kNowhere),
                 .takes_tripwire = is_plain && has_room_for_tripwire(node) &&
                                   (instruction.flow == Flow::kNext || node.branch != kNowhere) &&
@@ -225,7 +225,7 @@ void FunctionScanner::analyse_flow() {
                 .is_call = instruction.flow == Flow::kCall ||
                            (instruction.is_call() && instruction.has_slot())});
   }
-  for (const auto& [jump, target] : switch_cases_) graph_.add_case(jump, target);
+  for (const auto& [jump, target] : table_targets_) graph_.add_case(jump, target);
   graph_.analyse();
 
   std::vector<Hazard>& hazards = result_.hazards;
@@ -235,8 +235,8 @@ void FunctionScanner::analyse_flow() {
   for (const std::uint32_t node : graph_.loops_without_calls()) add_hazard(node);
   for (std::uint32_t index = 0; index < nodes_.size(); index++) {
     const Instruction& instruction = nodes_[index].instruction;
-    const bool is_unknown =
-        instruction.is_indirect_branch() && !instruction.has_slot() && !nodes_[index].is_switch;
+    const bool is_unknown = instruction.is_indirect_branch() && !instruction.has_slot() &&
+                            !nodes_[index].has_jump_table;
     if (is_unknown) {
       result_.flags |=
           instruction.is_call() ? FunctionFacts::kCallsIndirectly : FunctionFacts::kJumpsIndirectly;

@@ -11,8 +11,8 @@
 #include "arch/code_facts.h"
 #include "arch/flow_graph.h"
 #include "arch/references.h"
-#include "planner/decoder.h"
-#include "planner/stack_state.h"
+#include "decoder/decoder.h"
+#include "decoder/stack_state.h"
 
 namespace mixtrace::planner {
 
@@ -35,7 +35,7 @@ struct ScannedInstruction {
   std::uint32_t next = FlowGraph::kNowhere, branch = FlowGraph::kNowhere;
   bool visited = false;
   const FlowGraph::LoopCall* in_loop = nullptr;
-  bool is_switch = false;  // An indirect jump whose cases are all known.
+  bool has_jump_table = false;  // An indirect jump whose cases are all known.
 };
 
 // For the thread that made it.
@@ -91,11 +91,11 @@ class FunctionScanner {
   std::size_t own_node_count_ = 0;
   std::unordered_map<std::uint64_t, std::uint32_t> other_nodes_;
   std::optional<StackState> at_indirect_jump_;
-  std::vector<std::pair<std::uint32_t, std::uint32_t>> switch_cases_;  // Jump, case.
+  std::vector<std::pair<std::uint32_t, std::uint32_t>> table_targets_;  // Jump, case.
 };
 
 // Each architecture defines this: everywhere that the indirect jump `nodes[jump]` can go, and
-// perhaps more; nothing unless it is a switch. `is_case` tells where a table must have ended.
+// perhaps more; nothing unless it uses a jump table. `is_case` tells where a table must have ended.
 std::vector<std::uint64_t> targets_of_jump_table(const symbols::ElfFile& file,
                                                  std::span<const ScannedInstruction> nodes,
                                                  std::size_t jump,

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "arch/plan_writer.h"
-#include "planner/decoder.h"
+#include "decoder/decoder.h"
 
 namespace mixtrace::planner {
 namespace {
@@ -57,7 +57,7 @@ class ReturnFinder {
     const std::uint64_t target = instruction.target(address);
     if (instruction.flow == Flow::kIndirectJump) {
       if (instruction.has_slot()) found_.tail_slots.push_back(target);
-      return instruction.has_slot() || search_.has_no_switch;
+      return instruction.has_slot() || search_.has_no_jump_table;
     }
     if (!instruction.is_direct_branch() || instruction.is_call()) return true;
     targets_.insert(target);

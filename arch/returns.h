@@ -1,5 +1,5 @@
 // Finds the instructions by which a function returns. A function that must see its real return
-// address cannot be called by the hook, so a probe on each of those tells of its end.
+// address cannot be called by the hook, so an intercept on each of those tells of its end.
 #pragma once
 
 #include <cstdint>
@@ -28,10 +28,10 @@ struct Returns {
 };
 
 struct ReturnSearch {
-  // Whether the returns of a function that it jumps on to may be probed too.
+  // Whether the returns of a function that it jumps on to may be intercepted too.
   std::function<bool(std::uint64_t entry)> may_follow;
   // It is known to have no table of cases, so an indirect jump leaves it.
-  bool has_no_switch = false;
+  bool has_no_jump_table = false;
 };
 
 // Nothing unless all of them can take a jump.

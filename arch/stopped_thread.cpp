@@ -2,7 +2,7 @@
 
 #include <span>
 
-#include "planner/decoder.h"
+#include "decoder/decoder.h"
 
 namespace mixtrace::planner {
 

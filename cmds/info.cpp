@@ -1,7 +1,7 @@
 #include "cmds/options/topics.h"
 #include "cmds/run.h"
 #include "cmds/show.h"
-#include "recorder/proc_files.h"
+#include "recorder/system/proc_files.h"
 #include "views/text/listings.h"
 #include "views/topics/topics.h"
 

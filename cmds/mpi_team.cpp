@@ -13,7 +13,7 @@
 
 #include "cmds/show.h"
 #include "recorder/job/rank_environment.h"
-#include "recorder/proc_files.h"
+#include "recorder/system/proc_files.h"
 #include "trace/text_fields.h"
 #include "utils/environment.h"
 #include "utils/error.h"

@@ -2,8 +2,8 @@
 
 #include "cmds/run.h"
 #include "filter/rule_set.h"
-#include "recorder/agent.h"
-#include "recorder/kept_pid.h"
+#include "recorder/services/agent.h"
+#include "recorder/setup/kept_pid.h"
 #include "utils/log.h"
 
 namespace mixtrace::cmds {

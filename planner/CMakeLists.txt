@@ -1,2 +1,2 @@
 mixtrace_component(planner LINKS mixtrace_arch mixtrace_filter mixtrace_protocol mixtrace_symbols
-                   mixtrace_utils PkgConfig::xxhash mixtrace_recorder mixtrace_probes)
+                   mixtrace_compat mixtrace_trace mixtrace_utils PkgConfig::xxhash)

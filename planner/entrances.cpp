@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
 using protocol::Entrance;
@@ -18,10 +18,10 @@ void append_array(std::vector<std::uint8_t>& arena, const std::vector<T>& array)
 }
 
 // Linkers differ in what precedes the branch.
-std::uint64_t start_of_stub(const symbols::ElfFile& file, const planner::SlotBranch& branch) {
+std::uint64_t start_of_stub(const symbols::ElfFile& file, const SlotBranch& branch) {
   for (const std::uint64_t alignment : {16, 8}) {
     const std::uint64_t start = branch.address & -alignment;
-    if (planner::slot_of_stub(file, start) == branch.slot_address) return start;
+    if (slot_of_stub(file, start) == branch.slot_address) return start;
   }
   return branch.address;
 }
@@ -35,7 +35,7 @@ bool needs_each_call(const Choice& choice) {
 
 }  // namespace
 
-bool is_in_plt(const symbols::ElfFile& file, const planner::SlotBranch& branch) {
+bool is_in_plt(const symbols::ElfFile& file, const SlotBranch& branch) {
   return std::ranges::any_of(file.sections(), [&](const symbols::Section& section) {
     return branch.address - section.address < section.size && section.name.starts_with(".plt");
   });
@@ -45,13 +45,11 @@ std::uint32_t EntranceList::offset_of(std::uint64_t address) const {
   return static_cast<std::uint32_t>(address - file_.begin());
 }
 
-void EntranceList::add_library_call(const planner::SlotBranch& branch,
-                                    const protocol::RestPatch& rest) {
+void EntranceList::add_library_call(const SlotBranch& branch, const protocol::RestPatch& rest) {
   const Choice& choice = module_.imports[branch.slot].choice;
   const symbols::ElfFile& elf = file_.elf();
-  const std::uint64_t key = is_in_plt(elf, branch)
-                                ? start_of_stub(elf, branch)
-                                : branch.address + planner::slot_branch_size() - 1;
+  const std::uint64_t key =
+      is_in_plt(elf, branch) ? start_of_stub(elf, branch) : branch.address + slot_branch_size() - 1;
   entrances_.push_back({.function = choice.info.function,
                         .offset = offset_of(key),
                         .slot_offset = offset_of(branch.slot_address),
@@ -61,9 +59,9 @@ void EntranceList::add_library_call(const planner::SlotBranch& branch,
 }
 
 // Those to pruned functions are left out: no call of them is kept.
-void EntranceList::add_tail_calls(const planner::FunctionFacts& facts, Entrance& entrance) {
+void EntranceList::add_tail_calls(const FunctionFacts& facts, Entrance& entrance) {
   std::vector<TailCall> found;
-  for (const planner::Call& call : file_.facts().calls_of(facts)) {
+  for (const Call& call : file_.facts().calls_of(facts)) {
     if (call.is_tail == 0) continue;
     const Choice* const callee = module_.choice_called_by(call);
     if (callee != nullptr ? callee->fate == Fate::kPruned : call.through_slot == 0) continue;
@@ -74,7 +72,7 @@ void EntranceList::add_tail_calls(const planner::FunctionFacts& facts, Entrance&
       found.push_back(tail);
   }
   // The first stands for an indirect jump: it leads nowhere, but shows that there is a tail call.
-  if (facts.has(planner::FunctionFacts::kJumpsIndirectly)) found.insert(found.begin(), TailCall{});
+  if (facts.has(FunctionFacts::kJumpsIndirectly)) found.insert(found.begin(), TailCall{});
   found.resize(std::min(found.size(), kMostTails));
   entrance.first_tail = static_cast<std::uint32_t>(tails_.size());
   entrance.tail_count = static_cast<std::uint16_t>(found.size());
@@ -84,7 +82,7 @@ void EntranceList::add_tail_calls(const planner::FunctionFacts& facts, Entrance&
 void EntranceList::add_patched_calls(std::size_t index) {
   constexpr std::uint64_t kLongestPatch = 8;
   const std::uint64_t entry = file_.functions()[index].address;
-  for (const planner::Call& call : file_.facts().calls_of(file_.facts().functions[index])) {
+  for (const Call& call : file_.facts().calls_of(file_.facts().functions[index])) {
     if (call.is_tail != 0 || call.address - entry >= kLongestPatch) continue;
     const Choice* const callee = module_.choice_called_by(call);
     const bool is_hooked = callee != nullptr && callee->fate == Fate::kHooked;
@@ -98,11 +96,11 @@ void EntranceList::add_patched_calls(std::size_t index) {
 
 void EntranceList::add_function(std::size_t index, const protocol::RestPatch& rest) {
   const Choice& choice = module_.functions[index];
-  const planner::FunctionFacts& facts = file_.facts().functions[index];
+  const FunctionFacts& facts = file_.facts().functions[index];
   const std::uint64_t address = file_.functions()[index].address;
   Entrance entrance{.function = choice.info.function,
                     .offset = offset_of(address),
-                    .is_address_taken = facts.has(planner::FunctionFacts::kIsAddressTaken),
+                    .is_address_taken = facts.has(FunctionFacts::kIsAddressTaken),
                     .rest = needs_each_call(choice) ? protocol::RestPatch{} : rest};
   add_tail_calls(facts, entrance);
   entrances_.push_back(entrance);
@@ -112,7 +110,7 @@ void EntranceList::add_function(std::size_t index, const protocol::RestPatch& re
   // Hand-written code also jumps into the middle of other functions.
   const auto is_own_function = [&] {
     return file_.facts().functions[part - file_.functions().data()].obstacle !=
-           planner::Obstacle::kNotAFunction;
+           Obstacle::kNotAFunction;
   };
   if (part == nullptr || is_own_function()) return;
   entrances_.push_back({.function = choice.info.function,
@@ -142,4 +140,4 @@ std::uint64_t EntranceList::size_bound(const LoadedModule& module) {
          hooked * kMostTails * sizeof(TailCall);
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -6,14 +6,14 @@
 
 #include "planner/loaded_module.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 class EntranceList {
  public:
   explicit EntranceList(LoadedModule& module) : module_(module), file_(*module.file) {}
 
   // Library calls come first. `rest` is what would take the hook out.
-  void add_library_call(const planner::SlotBranch& branch, const protocol::RestPatch& rest);
+  void add_library_call(const SlotBranch& branch, const protocol::RestPatch& rest);
   void add_function(std::size_t index, const protocol::RestPatch& rest);
 
   // Appends them in the form that protocol::PlanBody describes.
@@ -25,7 +25,7 @@ class EntranceList {
  private:
   std::uint32_t offset_of(std::uint64_t address) const;
   void add_patched_calls(std::size_t index);
-  void add_tail_calls(const planner::FunctionFacts& facts, protocol::Entrance& entrance);
+  void add_tail_calls(const FunctionFacts& facts, protocol::Entrance& entrance);
 
   LoadedModule& module_;
   ModuleFile& file_;
@@ -35,6 +35,6 @@ class EntranceList {
 };
 
 // Whether the branch is that of a PLT stub, which is all that runs there.
-bool is_in_plt(const symbols::ElfFile& file, const planner::SlotBranch& branch);
+bool is_in_plt(const symbols::ElfFile& file, const SlotBranch& branch);
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -4,14 +4,12 @@
 
 #include <algorithm>
 
+#include "planner/files/plumbing.h"
 #include "planner/hook_counts.h"
-#include "recorder/tracking/plumbing.h"
 #include "utils/files.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
-
-using planner::FunctionFacts;
 
 constexpr std::size_t kMostNames = 3;
 
@@ -20,12 +18,12 @@ std::string name_of(ModuleFile& file, std::size_t function, symbols::DemangleSty
 }
 
 // One that only jumps on has left the stack by the time that anything is slow.
-bool can_hide_time(const planner::ModuleFacts& all, const FunctionFacts& facts) {
+bool can_hide_time(const ModuleFacts& all, const FunctionFacts& facts) {
   const bool only_jumps_on =
-      facts.has(FunctionFacts::kJumpsIndirectly) && facts.obstacle == planner::Obstacle::kTooSmall;
+      facts.has(FunctionFacts::kJumpsIndirectly) && facts.obstacle == Obstacle::kTooSmall;
   return (facts.has(FunctionFacts::kUnbounded) && !only_jumps_on) ||
          std::ranges::any_of(all.calls_of(facts),
-                             [](const planner::Call& call) { return call.is_tail == 0; });
+                             [](const Call& call) { return call.is_tail == 0; });
 }
 
 }  // namespace
@@ -57,7 +55,7 @@ std::string describe_hidden_call(ModuleFile& file, std::size_t function, SkipRea
 std::map<std::size_t, std::set<std::size_t>> find_callers(const LoadedModule& module,
                                                           const std::vector<std::size_t>& places) {
   ModuleFile& file = *module.file;
-  const planner::ModuleFacts& facts = file.facts();
+  const ModuleFacts& facts = file.facts();
   std::map<std::uint64_t, std::size_t> by_address;
   std::vector<std::size_t> behind_pointers;
   for (const std::size_t place : places) {
@@ -72,7 +70,7 @@ std::map<std::size_t, std::set<std::size_t>> find_callers(const LoadedModule& mo
   for (std::size_t index = 0; index < module.functions.size(); index++) {
     if (module.functions[index].fate != Fate::kHooked) continue;
     const FunctionFacts& function = facts.functions[index];
-    for (const planner::Call& call : facts.calls_of(function)) {
+    for (const Call& call : facts.calls_of(function)) {
       if (const auto place = by_address.find(call.target); place != by_address.end())
         callers[index].insert(place->second);
     }
@@ -99,9 +97,9 @@ std::string describe_long_stretch(ModuleFile& file, std::size_t caller,
 }
 
 std::set<std::uint32_t> find_hooked_callees(const LoadedModule& module, std::size_t place) {
-  const planner::ModuleFacts& facts = module.file->facts();
+  const ModuleFacts& facts = module.file->facts();
   std::set<std::uint32_t> callees;
-  for (const planner::Call& call : facts.calls_of(facts.functions[place])) {
+  for (const Call& call : facts.calls_of(facts.functions[place])) {
     const Choice* const callee = call.is_tail == 0 ? module.choice_called_by(call) : nullptr;
     if (callee != nullptr && callee->fate == Fate::kHooked) callees.insert(callee->info.function);
   }
@@ -116,4 +114,4 @@ std::string describe_missing_caller(ModuleFile& file, std::size_t caller, std::s
       name_of(file, place, style), file_name(file.elf().path()), name_of(file, caller, style));
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

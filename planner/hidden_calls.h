@@ -9,7 +9,7 @@
 #include "planner/loaded_module.h"
 #include "symbols/demangle.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 // The module's skipped functions in which time can pass outside any hook.
 std::vector<std::size_t> find_hiding_places(const LoadedModule& module);
@@ -32,4 +32,4 @@ std::set<std::uint32_t> find_hooked_callees(const LoadedModule& module, std::siz
 std::string describe_missing_caller(ModuleFile& file, std::size_t caller, std::size_t place,
                                     symbols::DemangleStyle style);
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -1,6 +1,6 @@
 #include "planner/hook_counts.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 HookCounts& HookCounts::operator+=(const HookCounts& other) {
   hooked += other.hooked;
@@ -11,7 +11,7 @@ HookCounts& HookCounts::operator+=(const HookCounts& other) {
   return *this;
 }
 
-HookCounts tally_of(const LoadedModule& module) {
+HookCounts count_hooks(const LoadedModule& module) {
   HookCounts hook_counts;
   for (const Choice& choice : module.functions) {
     if (choice.fate == Fate::kHooked || choice.fate == Fate::kReported) hook_counts.hooked++;
@@ -40,4 +40,4 @@ std::string_view explain(SkipReason reason) {
   }
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -1,4 +1,4 @@
-// Counts what has become of the functions that the user selected.
+// Counts what has become of the functions that the options ask for.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 
 #include "planner/loaded_module.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 struct HookCounts {
   std::uint64_t hooked = 0;  // With those that report by themselves.
@@ -15,13 +15,13 @@ struct HookCounts {
   std::uint64_t library_calls = 0;  // Hooked ones.
   std::uint64_t pruned_library_calls = 0;
 
-  std::uint64_t selected() const { return hooked + pruned + skipped; }
+  std::uint64_t chosen() const { return hooked + pruned + skipped; }
   HookCounts& operator+=(const HookCounts& other);
 };
 
-HookCounts tally_of(const LoadedModule& module);
+HookCounts count_hooks(const LoadedModule& module);
 
 // Completes "the function was skipped, because ...".
 std::string_view explain(SkipReason reason);
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -1,6 +1,6 @@
 #include "planner/imports.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 // A start-up module binds to the first definition. For a later one it depends on the flags of
 // dlopen, which we do not see, so only a single definition is certain.
@@ -33,4 +33,4 @@ const Choice* bound_function(LoadedModule& module, std::size_t slot, const Modul
   return import.function ? &import.definer->functions[*import.function] : nullptr;
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

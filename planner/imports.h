@@ -3,7 +3,7 @@
 
 #include "planner/loaded_module.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 // Fills in the definer and the function of one of the module's imports, once.
 const Import& resolve_import(LoadedModule& module, std::size_t slot, const ModuleList& all);
@@ -11,4 +11,4 @@ const Import& resolve_import(LoadedModule& module, std::size_t slot, const Modul
 // Null unless the import reaches a function in analysed code.
 const Choice* bound_function(LoadedModule& module, std::size_t slot, const ModuleList& all);
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

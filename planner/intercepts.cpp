@@ -1,14 +1,11 @@
 #include "planner/intercepts.h"
 
-#include <elf.h>
-
 #include <algorithm>
 
 #include "arch/system_calls.h"
-#include "planner/known_functions.h"
-#include "probes/regions/wire.h"
+#include "planner/files/known_functions.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
 using protocol::Hook;
@@ -28,11 +25,11 @@ std::optional<ExportedFunction> find_definition(LoadedModule& module, std::strin
   return std::nullopt;
 }
 
-// `site` says what the probe is. Returns whether it has found its place.
+// `site` says what the intercept is. Returns whether it has found its place.
 bool add_site(LoadedModule& module, const ExportedFunction& function, std::string_view name,
               InterceptSite site) {
   const auto same = [&](const InterceptSite& other) { return other.address == function.address; };
-  if (function.indirect || std::any_of(module.probes.begin(), module.probes.end(), same))
+  if (function.indirect || std::any_of(module.intercepts.begin(), module.intercepts.end(), same))
     return false;
   site.address = function.address;
   const std::optional<std::size_t> index =
@@ -56,23 +53,23 @@ bool add_site(LoadedModule& module, const ExportedFunction& function, std::strin
     site.facts = module.file->facts_alone(
         {.address = function.address, .size = function.size, .name = name});
   }
-  if (site.facts.obstacle != planner::Obstacle::kNone) return false;
-  module.probes.push_back(site);
+  if (site.facts.obstacle != Obstacle::kNone) return false;
+  module.intercepts.push_back(site);
   return true;
 }
 
-void add_probe(LoadedModule& module, const ExportedFunction& function, const SystemIntercept& probe,
-               std::uint64_t helper = 0) {
-  add_site(module, function, probe.name,
-           {.hook = probe.hook,
-            .info = {.intercept = probe.intercept, .flags = caller_flags(probe.name)},
+void add_intercept(LoadedModule& module, const ExportedFunction& function,
+                   const SystemIntercept& wanted, std::uint64_t helper = 0) {
+  add_site(module, function, wanted.name,
+           {.hook = wanted.hook,
+            .info = {.intercept = wanted.intercept, .flags = caller_flags(wanted.name)},
             .helper = helper});
 }
 
 // In every version that the module exports.
-void add_system_intercept(LoadedModule& module, const SystemIntercept& probe) {
-  for (const ExportedFunction& version : module.file->elf().find_exports(probe.name)) {
-    add_probe(module, version, probe);
+void add_system_intercept(LoadedModule& module, const SystemIntercept& wanted) {
+  for (const ExportedFunction& version : module.file->elf().find_exports(wanted.name)) {
+    add_intercept(module, version, wanted);
   }
 }
 
@@ -85,30 +82,7 @@ void follow_thread_names(LoadedModule& module) {
   }
 }
 
-// Null unless the runtime can write all of it.
-const symbols::Section* find_gates(const symbols::ElfFile& file) {
-  const symbols::Section* const gates = file.find_section(protocol::regions::kGateSection);
-  const auto holds_gates = [&](const symbols::Segment& segment) {
-    const std::uint64_t offset = gates->address - segment.address;
-    return (segment.flags & PF_W) != 0 && offset < segment.memory_size &&
-           gates->size <= segment.memory_size - offset;
-  };
-  return gates != nullptr && std::ranges::any_of(file.segments(), holds_gates) ? gates : nullptr;
-}
-
-// Each source file adds a word, and the linker has chosen one of them.
-void bind_gates(LoadedModule& module) {
-  constexpr std::uint64_t kWord = sizeof(std::uint64_t);
-  const symbols::Section* const gates = find_gates(module.file->elf());
-  for (std::uint64_t offset = 0; gates != nullptr && offset + kWord <= gates->size;
-       offset += kWord) {
-    module.bindings.push_back({module.bias + gates->address + offset, protocol::regions::kGate});
-  }
-}
-
 }  // namespace
-
-bool is_annotated(const symbols::ElfFile& file) { return find_gates(file) != nullptr; }
 
 void expect_stand_ins(LoadedModule& module, std::span<const std::string> names) {
   if (!module.functions.empty()) return;  // Then the facts about all of them are at hand.
@@ -147,18 +121,17 @@ void add_probe_problem(LoadedModule& module, std::string_view problem) {
 
 void choose_intercepts(LoadedModule& module) {
   const symbols::ElfFile& elf = module.file->elf();
-  bind_gates(module);
   if (is_c_library(elf.soname())) {
     add_stand_in(module, "execve", protocol::binding(protocol::SystemBinding::kExecve));
     add_stand_in(module, "execveat", protocol::binding(protocol::SystemBinding::kExecveat));
     add_stand_in(module, "fexecve", protocol::binding(protocol::SystemBinding::kFexecve));
     add_stand_in(module, "mlockall", protocol::binding(protocol::SystemBinding::kMlockall));
-    for (const SystemIntercept& probe : system_intercepts()) add_system_intercept(module, probe);
+    for (const SystemIntercept& wanted : system_intercepts()) add_system_intercept(module, wanted);
   }
   if (is_thread_library(elf.soname())) follow_thread_names(module);
   // A program built with -pg has its own, which libraries then call in place of ours.
   for (const ExportedFunction& own : elf.find_exports("__gmon_start__")) {
-    add_probe(module, own, {"__gmon_start__", protocol::Intercept::kModuleInit});
+    add_intercept(module, own, {"__gmon_start__", protocol::Intercept::kModuleInit});
   }
   // A program that has the unwinder linked in does not export it.
   const bool linked_in = !module.functions.empty() && !elf.imports("_Unwind_Resume");
@@ -171,8 +144,8 @@ void choose_intercepts(LoadedModule& module) {
   const std::optional<ExportedFunction> get_ip =
       find_definition(module, "_Unwind_GetIP", linked_in);
   if (backtrace && get_ip) {
-    add_probe(module, *backtrace, {.name = "_Unwind_Backtrace", .hook = Hook::kUnwindBacktrace},
-              get_ip->address);
+    add_intercept(module, *backtrace, {.name = "_Unwind_Backtrace", .hook = Hook::kUnwindBacktrace},
+                  get_ip->address);
   }
 }
 
@@ -180,7 +153,7 @@ void intercept_loader(LoadedModule& loader) {
   add_system_intercept(loader, {"_dl_debug_state", protocol::Intercept::kLoaderChange});
 }
 
-void probe_raw_system_calls(LoadedModule& module) {
+void stand_in_for_syscall(LoadedModule& module) {
   if (module.file->elf().soname().starts_with("libc.so."))
     add_stand_in(module, "syscall", protocol::binding(protocol::SystemBinding::kSyscall));
 }
@@ -211,7 +184,7 @@ void choose_tick_intercepts(LoadedModule& module) {
         find_definition(module, name, !module.functions.empty());
     if (!entry) continue;
     if (module.unwinder_entries.empty())
-      add_probe(module, *entry, {name, protocol::Intercept::kThrow});
+      add_intercept(module, *entry, {name, protocol::Intercept::kThrow});
     module.unwinder_entries.push_back(entry->address);
   }
 }
@@ -219,19 +192,18 @@ void choose_tick_intercepts(LoadedModule& module) {
 void choose_timed_system_calls(LoadedModule& module) {
   constexpr std::uint64_t kLongestInstruction = 15;
   std::ranges::sort(module.tripwires);
-  for (const planner::SystemCall& call : module.file->system_calls()) {
+  for (const SystemCall& call : module.file->system_calls()) {
     const auto tripwire = std::ranges::lower_bound(module.tripwires, call.address - call.before);
     const bool meets_tripwire = tripwire != module.tripwires.end() &&
                                 *tripwire <= call.address + call.after + kLongestInstruction;
     const bool meets_return = std::ranges::any_of(module.returns, [&](const auto& site) {
       return site.end() > call.address - call.before &&
-             site.begin() <
-                 call.address + planner::system_call_bytes().size() +
-                     std::max<std::uint64_t>(call.after, planner::PlanWriter::jump_size());
+             site.begin() < call.address + system_call_bytes().size() +
+                                std::max<std::uint64_t>(call.after, PlanWriter::jump_size());
     });
     if (call.after != 0 && !meets_tripwire && !meets_return)
       module.timed_system_calls.push_back(call);
   }
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -6,9 +6,9 @@
 
 #include "planner/loaded_module.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
-// Finds the functions of a module that the runtime must see whatever the user has selected: those
+// Finds the functions of a module that the runtime must see whatever the options ask for: those
 // that jump, make tasks, load modules, set signal actions or walk the stack.
 void choose_intercepts(LoadedModule& module);
 
@@ -17,8 +17,8 @@ void choose_intercepts(LoadedModule& module);
 // not.
 void intercept_loader(LoadedModule& loader);
 
-// For --track=mem and --track=io: the C library's syscall().
-void probe_raw_system_calls(LoadedModule& module);
+// For probes that must see mappings which are made through the C library's syscall().
+void stand_in_for_syscall(LoadedModule& module);
 
 // Keeps the signals that the runtime needs from being blocked.
 void guard_signal_masks(LoadedModule& module);
@@ -28,22 +28,19 @@ void guard_signal_masks(LoadedModule& module);
 void choose_tick_intercepts(LoadedModule& module);
 void choose_timed_system_calls(LoadedModule& module);
 
-// Whether it was built with include/mixtrace.h.
-bool is_annotated(const symbols::ElfFile& file);
-
-// For families of probes; see libmcount/bindings.h. Call these after the module's functions have
+// For probes; see libmcount/bindings.h. Call these after the module's functions have
 // been chosen and before pruning. Each returns false if the module does not define the name, or its
 // entry cannot be patched. With `look_in_symtab`, a function need not be exported.
 bool add_stand_in(LoadedModule& module, std::string_view name, protocol::Binding binding,
                   bool look_in_symtab = false);
 // Saves time, if many of these will follow.
 void expect_stand_ins(LoadedModule& module, std::span<const std::string> names);
-// The address is that of the entry, so a call to it is traced and probed like any other.
+// The address is that of the entry, so a call to it is traced and intercepted like any other.
 bool bind_function(LoadedModule& module, std::string_view name, protocol::Binding binding,
                    bool look_in_symtab = false);
 bool defines_function(LoadedModule& module, std::string_view name, bool look_in_symtab);
 
-// Keeps what other families have said of the module.
+// Keeps what other probes have said of the module.
 void add_probe_problem(LoadedModule& module, std::string_view problem);
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

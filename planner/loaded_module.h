@@ -11,14 +11,14 @@
 #include "arch/code_facts.h"
 #include "arch/plan_writer.h"
 #include "filter/rule_set.h"
-#include "planner/module_file.h"
+#include "planner/files/module_file.h"
 #include "protocol/filter_machine.h"
 #include "protocol/plan.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 enum class Fate : std::uint8_t {
-  kUnselected,
+  kUnchosen,
   kHooked,
   kReported,  // By calls that -finstrument-functions compiled in.
   kPruned,
@@ -48,7 +48,7 @@ struct Work {
 };
 
 struct Choice {
-  Fate fate = Fate::kUnselected;
+  Fate fate = Fate::kUnchosen;
   SkipReason reason = SkipReason::kNone;
   protocol::Hook hook = protocol::Hook::kGeneral;
   protocol::SiteInfo info;  // Its function is filled in last.
@@ -58,8 +58,8 @@ struct Choice {
   // Set by pruning.
   std::optional<Work> work;
   bool is_recursive = false;
-  const planner::Call* merged_call = nullptr;  // It bypasses the hook of `merged_callee`.
-  std::uint32_t merged_callee = 0;             // In the same module.
+  const Call* merged_call = nullptr;  // It bypasses the hook of `merged_callee`.
+  std::uint32_t merged_callee = 0;    // In the same module.
 };
 
 struct LoadedModule;
@@ -68,7 +68,7 @@ struct Import {
   Choice choice;        // As a library call.
   std::string library;  // The file that the call reaches, if it is known.
   bool resolved = false;
-  // Null if unknown or in doubt. Valid only while this module is being selected for.
+  // Null if unknown or in doubt. Valid only while this module is being planned.
   LoadedModule* definer = nullptr;
   std::optional<std::size_t> function;  // In the definer, if its code was analysed.
   bool versions_differ = false;  // `function` is the default version, which may not be the one.
@@ -77,7 +77,7 @@ struct Import {
 // A function that the runtime needs to see, though its calls may not be recorded.
 struct InterceptSite {
   std::uint64_t address = 0;
-  planner::FunctionFacts facts;
+  FunctionFacts facts;
   protocol::Hook hook = protocol::Hook::kGeneral;
   protocol::SiteInfo info;
   std::uint64_t helper = 0;
@@ -103,17 +103,17 @@ struct LoadedModule {
   bool has_chosen_functions = false;
   std::vector<Choice> functions;  // In step with the file's; empty unless its code was analysed.
   std::vector<Import> imports;    // In step with the file's slots; empty if not needed.
-  std::vector<planner::SlotBranch> branches;
-  std::vector<planner::Call> profiling_calls;
+  std::vector<SlotBranch> branches;
+  std::vector<Call> profiling_calls;
   std::vector<std::uint64_t> tripwires;
-  std::vector<planner::SystemCall> timed_system_calls;
-  std::vector<planner::ReturnSite> returns;          // To be probed.
+  std::vector<SystemCall> timed_system_calls;
+  std::vector<ReturnSite> returns;                   // To be intercepted.
   std::set<std::uint64_t> with_intercepted_returns;  // The entries of their functions.
   bool may_rest = false;
-  std::vector<InterceptSite> probes;
+  std::vector<InterceptSite> intercepts;
   std::vector<Trap> traps;
   std::vector<protocol::BoundAddress> bindings;  // Those without a stand-in.
-  std::string probe_problem;                     // What its probes will miss, as a warning.
+  std::string probe_problem;                     // What the probes will miss in it, as a warning.
   bool is_python = false;                        // It holds the interpreter that is traced.
   std::uint64_t unwind_resume = 0;
   std::vector<std::uint64_t> unwinder_entries;  // As in protocol::PlanHeader.
@@ -121,11 +121,11 @@ struct LoadedModule {
   // Once the runtime has placed the arena.
   std::uint64_t arena = 0;
   std::uint32_t arena_size = 0;
-  std::vector<planner::GeneratedCode::Stub> stubs;
+  std::vector<GeneratedCode::Stub> stubs;
   std::vector<protocol::Origin> origins;
 
   // Null if it leads to no function and no slot. The code must have been analysed.
-  const Choice* choice_called_by(const planner::Call& call) const {
+  const Choice* choice_called_by(const Call& call) const {
     const std::optional<std::size_t> index =
         call.through_slot != 0 ? file->slot_at(call.target) : file->function_at(call.target);
     if (!index) return nullptr;
@@ -140,4 +140,4 @@ struct LoadedModule {
 // In the loader's order, which is that of symbol lookup.
 using ModuleList = std::vector<std::shared_ptr<LoadedModule>>;
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -9,16 +9,16 @@
 
 #include "planner/entrances.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
 std::size_t count_sites(const LoadedModule& module) {
   const auto is_hooked = [](const Choice& choice) { return choice.fate == Fate::kHooked; };
   std::size_t count = std::count_if(module.functions.begin(), module.functions.end(), is_hooked);
-  for (const planner::SlotBranch& branch : module.branches) {
+  for (const SlotBranch& branch : module.branches) {
     count += is_hooked(module.imports[branch.slot].choice) ? 1 : 0;
   }
-  for (const InterceptSite& probe : module.probes) count += probe.helper != 0 ? 2 : 1;
+  for (const InterceptSite& site : module.intercepts) count += site.helper != 0 ? 2 : 1;
   return count + module.tripwires.size() + module.returns.size() +
          2 * module.timed_system_calls.size();
 }
@@ -48,8 +48,7 @@ std::vector<protocol::CodeRange> ranges_around(const LoadedModule& module,
         {.address = begin,
          .size = end - begin,
          .protection = static_cast<std::uint64_t>(
-             PROT_READ |
-             ((segment.flags & PF_X) != 0 ? planner::code_protection(module.file->elf()) : 0) |
+             PROT_READ | ((segment.flags & PF_X) != 0 ? code_protection(module.file->elf()) : 0) |
              ((segment.flags & PF_W) != 0 ? PROT_WRITE : 0))});
   }
   return ranges;
@@ -74,8 +73,8 @@ std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module) {
   const std::size_t sites = count_sites(module);
   const bool needs_arena =
       sites > 0 || !module.functions.empty() || !module.bindings.empty() || !module.traps.empty();
-  const std::uint64_t arena_size = planner::PlanWriter::arena_bound(sites) +
-                                   (module.may_rest ? EntranceList::size_bound(module) : 0);
+  const std::uint64_t arena_size =
+      PlanWriter::arena_bound(sites) + (module.may_rest ? EntranceList::size_bound(module) : 0);
   const auto in_process = [&](std::uint64_t address) {
     return address != 0 ? module.bias + address : 0;
   };
@@ -83,20 +82,20 @@ std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module) {
       .arena_size = needs_arena ? static_cast<std::uint32_t>(arena_size) : 0,
       .begin = module.bias + module.file->begin(),
       .end = module.bias + module.file->end(),
-      .reach = planner::PlanWriter::reach(),
-      .short_reach = planner::PlanWriter::short_reach(),
+      .reach = PlanWriter::reach(),
+      .short_reach = PlanWriter::short_reach(),
       .code_end = module.bias + end_of_code(module.file->elf()),
       .unwind_resume = in_process(module.unwind_resume),
       .unwind_index = in_process(module.file->elf().unwind_index_address()),
       .code_protection =
-          static_cast<std::uint64_t>(PROT_READ | planner::code_protection(module.file->elf()))};
+          static_cast<std::uint64_t>(PROT_READ | code_protection(module.file->elf()))};
   std::ranges::transform(module.unwinder_entries, header.unwinder_entries, in_process);
   return header;
 }
 
 ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
   ModuleFile& file = *module.file;
-  planner::PlanWriter writer(
+  PlanWriter writer(
       file.elf(), {.bias = module.bias, .module_begin = module.bias + file.begin(), .arena = arena},
       count_sites(module));
   ModulePlan plan{.bindings = module.bindings};
@@ -108,9 +107,9 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
     plan.labels.push_back({module.bias + trap.address,
                            {.function = trap.function, .flags = protocol::SiteInfo::kTrap}});
   }
-  for (const planner::Call& call : module.profiling_calls) writer.remove_call(call);
-  for (const planner::SystemCall& call : module.timed_system_calls) writer.time_system_call(call);
-  for (const planner::ReturnSite& site : module.returns) writer.intercept_return(site);
+  for (const Call& call : module.profiling_calls) writer.remove_call(call);
+  for (const SystemCall& call : module.timed_system_calls) writer.time_system_call(call);
+  for (const ReturnSite& site : module.returns) writer.intercept_return(site);
   EntranceList entrances(module);
   // The runtime tells by the last patch whether a module is still the same load, so that one stays.
   const auto last_hooked =
@@ -118,7 +117,7 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
                    [](const Choice& choice) { return choice.fate == Fate::kHooked; });
   const Choice* const last_function =
       last_hooked != module.functions.rend() ? &*last_hooked : nullptr;
-  for (const planner::SlotBranch& branch : module.branches) {
+  for (const SlotBranch& branch : module.branches) {
     const Choice& choice = module.imports[branch.slot].choice;
     if (choice.fate != Fate::kHooked) continue;
     writer.hook_branch(branch, choice.hook, choice.info);
@@ -146,15 +145,14 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
       writer.redirect(*choice.merged_call, bodies[choice.merged_callee]);
   }
   for (const std::uint64_t tripwire : module.tripwires) writer.add_tripwire(tripwire);
-  for (const InterceptSite& probe : module.probes) {
-    const std::uint64_t body =
-        writer.hook_entry(probe.address, probe.facts, probe.hook, probe.info);
-    bind(probe.stand_in, body);
-    if (probe.helper != 0) writer.add_helper(probe.helper);
-    if (probe.hook == protocol::Hook::kSigaction) plan.body.sigaction_body = body;
+  for (const InterceptSite& site : module.intercepts) {
+    const std::uint64_t body = writer.hook_entry(site.address, site.facts, site.hook, site.info);
+    bind(site.stand_in, body);
+    if (site.helper != 0) writer.add_helper(site.helper);
+    if (site.hook == protocol::Hook::kSigaction) plan.body.sigaction_body = body;
   }
 
-  planner::GeneratedCode code = writer.finish();
+  GeneratedCode code = writer.finish();
   plan.arena = std::move(code.arena);
   entrances.append_to(plan.arena, plan.body);
   plan.out_of_reach = code.out_of_reach;
@@ -173,4 +171,4 @@ ModulePlan write_plan(LoadedModule& module, std::uint64_t arena) {
   return plan;
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -6,7 +6,7 @@
 
 #include "planner/loaded_module.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 // Nothing if the module is left alone. The caller fills in `module`.
 std::optional<protocol::PlanHeader> plan_header(const LoadedModule& module);
@@ -18,12 +18,12 @@ struct ModulePlan {
   std::vector<protocol::Patch> patches;
   std::vector<protocol::Label> labels;
   std::vector<protocol::BoundAddress> bindings;
-  // As in planner::GeneratedCode.
-  std::vector<planner::GeneratedCode::Stub> stubs;
+  // As in GeneratedCode.
+  std::vector<GeneratedCode::Stub> stubs;
   std::vector<protocol::Origin> origins;
   std::size_t out_of_reach = 0;
 };
 
 ModulePlan write_plan(LoadedModule& module, std::uint64_t arena);
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -1,35 +1,25 @@
 #include "planner/planner.h"
-#include "recorder/kernel/kernel_choice.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 
+#include "planner/files/known_functions.h"
+#include "planner/files/source_names.h"
 #include "planner/imports.h"
 #include "planner/intercepts.h"
-#include "planner/known_functions.h"
+#include "planner/probe_plan.h"
 #include "planner/pruning.h"
+#include "planner/python_interpreter.h"
 #include "planner/return_intercepts.h"
-#include "planner/source_names.h"
-#include "probes/async/plan.h"
-#include "probes/async/wire.h"
-#include "probes/io/plan.h"
-#include "probes/io/wire.h"
-#include "probes/memory/plan.h"
-#include "probes/memory/wire.h"
-#include "probes/mpi/plan.h"
-#include "recorder/program.h"
-#include "recorder/python/interpreter.h"
-#include "recorder/values/known_signature.h"
+#include "planner/values/known_signature.h"
 #include "symbols/generated_symbols.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
-using planner::FunctionFacts;
-using planner::Obstacle;
 using protocol::FunctionRule;
 using protocol::Hook;
 using protocol::SiteInfo;
@@ -58,7 +48,7 @@ std::string foreign_runtime(const symbols::ElfFile& file) {
   return {};
 }
 
-std::string_view name_of_slot(ModuleFile& file, const planner::Call& call) {
+std::string_view name_of_slot(ModuleFile& file, const Call& call) {
   if (call.through_slot == 0) return {};
   const std::optional<std::size_t> slot = file.slot_at(call.target);
   return slot ? file.slots()[*slot].name : std::string_view();
@@ -67,12 +57,12 @@ std::string_view name_of_slot(ModuleFile& file, const planner::Call& call) {
 // A function that ends by jumping to one that needs its real caller passes its own on.
 void spread_caller_needs(LoadedModule& module) {
   ModuleFile& file = *module.file;
-  const planner::ModuleFacts& facts = file.facts();
+  const ModuleFacts& facts = file.facts();
   std::vector<std::pair<std::size_t, std::size_t>> tail_calls;  // Callee, caller.
   std::vector<std::size_t> needy;
   for (std::size_t index = 0; index < facts.functions.size(); index++) {
     std::uint8_t& flags = module.functions[index].info.flags;
-    for (const planner::Call& call : facts.calls_of(facts.functions[index])) {
+    for (const Call& call : facts.calls_of(facts.functions[index])) {
       if (call.is_tail == 0) continue;
       if (call.through_slot != 0) {
         flags |= caller_flags(name_of_slot(file, call)) & SiteInfo::kEntryOnly;
@@ -113,7 +103,7 @@ bool is_mere_thunk(ModuleFile& file, std::size_t index) {
                                                symbols::target_of_thunk(symbol) == target);
   };
   int calls = 0;
-  for (const planner::Call& call : file.facts().calls_of(file.facts().functions[index])) {
+  for (const Call& call : file.facts().calls_of(file.facts().functions[index])) {
     const std::string_view imported = name_of_slot(file, call);
     if (is_profiling_call(imported) || imported == "__stack_chk_fail") continue;
     const symbols::FunctionSymbol* const callee =
@@ -135,23 +125,30 @@ bool is_compilers_own(const symbols::FunctionSymbol& function) {
          symbols::is_body(function.name) || symbols::is_openmp_helper(function.name);
 }
 
-// Whether -D cuts calls off before --max-stack does, which counts what it drops and warns of it.
-bool limits_depth(const Config& config) { return config.filters.max_depth < config.max_stack; }
+bool is_call_of_probe(std::span<const ProbePlan* const> probes, const LoadedModule& caller,
+                      std::string_view symbol) {
+  return std::ranges::any_of(probes, [&](const ProbePlan* probe) {
+    return probe->is_own_call != nullptr && probe->is_own_call(caller, symbol);
+  });
+}
 
-bool may_toggle_tracing(const Config& config, const filter::RuleSet& rules) {
-  return config.agent || !config.starts_tracing || !config.signal_actions.empty() ||
+// Whether -D cuts calls off before --max-stack does, which counts what it drops and warns of it.
+bool limits_depth(const Options& options) { return options.filters.max_depth < options.max_stack; }
+
+bool may_toggle_tracing(const Options& options, const filter::RuleSet& rules) {
+  return options.agent || !options.starts_tracing || !options.signal_actions.empty() ||
          rules.uses(FunctionRule::kTraceOn | FunctionRule::kTraceOff | FunctionRule::kFinish);
 }
 
 // That of a function which no pattern names. The fast hooks know of no filter but -t.
-Hook usual_hook(const Config& config, const filter::RuleSet& rules, bool use_cycle_counter) {
+Hook usual_hook(const Options& options, const filter::RuleSet& rules, bool use_cycle_counter) {
   constexpr std::uint32_t kOwnCallOnly =
       FunctionRule::kTrace | FunctionRule::kRecover | FunctionRule::kValues;
-  if (rules.uses(~kOwnCallOnly) || rules.needs_source_files() || limits_depth(config) ||
-      may_toggle_tracing(config, rules) || !use_cycle_counter) {
+  if (rules.uses(~kOwnCallOnly) || rules.needs_source_files() || limits_depth(options) ||
+      may_toggle_tracing(options, rules) || !use_cycle_counter) {
     return Hook::kGeneral;
   }
-  return config.filters.min_duration_ns > 0 ? Hook::kTimed : Hook::kKeepAll;
+  return options.filters.min_duration_ns > 0 ? Hook::kTimed : Hook::kKeepAll;
 }
 
 }  // namespace
@@ -175,32 +172,35 @@ std::shared_ptr<LoadedModule> describe_module(ModuleFiles& files, const std::str
   return module;
 }
 
-Planner::Planner(const Config& config, bool use_cycle_counter)
-    : config_(config),
-      rules_(std::make_unique<filter::RuleSet>(config.filters)),
-      rules_of_untraced_(std::make_unique<filter::RuleSet>(config.filters)),
-      patches_(config.filters),
-      values_(config.values, config.filters, *rules_),
-      events_(config.values, config.filters),
-      usual_hook_(events_.watches() ? Hook::kGeneral
-                                    : usual_hook(config, *rules_, use_cycle_counter)),
-      is_python_script_(is_python_script(config)),
-      times_system_calls_(use_cycle_counter) {
-  if (config.samples && (config.filters.min_duration_ns > 0 || rules_->uses(FunctionRule::kTime))) {
-    ticks_ = choose_ticks(rules_->least_min_duration(), times_system_calls_ && !needs_each_call());
+Planner::Planner(const Options& options, const Surroundings& surroundings)
+    : options_(options),
+      rules_(std::make_unique<filter::RuleSet>(options.filters)),
+      rules_of_untraced_(std::make_unique<filter::RuleSet>(options.filters)),
+      patches_(options.filters),
+      values_(options.values, options.filters, *rules_),
+      events_(options.values, options.filters),
+      usual_hook_(events_.watches()
+                      ? Hook::kGeneral
+                      : usual_hook(options, *rules_, surroundings.uses_cycle_counter)),
+      is_python_script_(surroundings.is_python_script()),
+      times_system_calls_(surroundings.uses_cycle_counter) {
+  if (options.samples &&
+      (options.filters.min_duration_ns > 0 || rules_->uses(FunctionRule::kTime))) {
+    ticks_ = choose_ticks(rules_->least_min_duration(), times_system_calls_ && !needs_each_call(),
+                          surroundings.check_perf_timer);
     ticks_.settings.measures_time_off_cpu =
-        !ticks_.settings.uses_perf && choose_kernel_events(config).switches;
+        !ticks_.settings.uses_perf && surroundings.records_switches();
   }
 }
 
 // Whether an option depends on calls that it does not name, so that no hook may rest.
 bool Planner::needs_each_call() const {
-  return !prunes_below(1) || config_.estimate_returns || config_.tracks.any() ||
-         config_.values.automatic || limits_depth(config_) || rules_->uses(FunctionRule::kDepth) ||
-         events_.watches() || events_.has_probes();
+  return !prunes_below(1) || options_.estimate_returns || options_.tracks.any() ||
+         options_.values.automatic || limits_depth(options_) ||
+         rules_->uses(FunctionRule::kDepth) || events_.watches() || events_.has_sdt_probes();
 }
 
-void Planner::select(const ModuleList& all, std::span<LoadedModule* const> fresh) const {
+void Planner::choose(const ModuleList& all, std::span<LoadedModule* const> fresh) const {
   for (LoadedModule* module : fresh) choose_functions(*module);
   for (LoadedModule* module : fresh) {
     module->may_rest = ticks_.settings.may_rest;
@@ -208,36 +208,20 @@ void Planner::select(const ModuleList& all, std::span<LoadedModule* const> fresh
     if (ticks_.settings.takes_samples) choose_tick_intercepts(*module);
     if (!values_.empty()) guard_signal_masks(*module);  // See libmcount/safe_read.h.
   }
-  for (LoadedModule* module : fresh) choose_mpi_probes(*module, config_);
-  for (LoadedModule* module : fresh) choose_io_probes(*module, all, config_);
-  if (config_.tracks.has(protocol::kAsyncTrack)) {
-    for (LoadedModule* module : fresh) choose_async_probes(*module);
+  for (const ProbePlan* probe : options_.probes) {
+    for (LoadedModule* module : fresh) probe->choose(*module, all, options_);
   }
   for (LoadedModule* module : fresh) {
-    if (config_.tracks.has(protocol::kMemoryTrack)) choose_memory_probes(*module, all);
-    if (config_.tracks.has(protocol::kMemoryTrack) || config_.tracks.has(protocol::kIoTrack))
-      probe_raw_system_calls(*module);
+    if (options_.python) bind_python(*module, all);
   }
-  for (LoadedModule* module : fresh) {
-    if (config_.python) bind_python(*module, all);
-  }
-  const auto calls_mpi = [](const LoadedModule* module) {
-    return std::ranges::any_of(module->file->slots(), [&](const symbols::ImportSlot& slot) {
-      return is_mpi_call(*module, slot.name);
-    });
-  };
-  // For one more of thousands of libraries, the last test is the dearest.
-  const bool wants_mpi = config_.mpi && config_.library_calls != LibraryCalls::kNone &&
-                         (fresh.size() > 1 || std::ranges::any_of(fresh, calls_mpi)) &&
-                         has_mpi_library(all);
-  for (LoadedModule* module : fresh) choose_library_calls(*module, all, wants_mpi);
-  if (!config_.estimate_returns)
-    choose_return_intercepts(all, fresh, config_.library_calls == LibraryCalls::kNested);
+  choose_library_calls(all, fresh);
+  if (!options_.estimate_returns)
+    choose_return_intercepts(all, fresh, options_.library_calls == LibraryCalls::kNested);
   for (LoadedModule* module : fresh) events_.choose(*module, all);
   match_untraced_symbols(fresh);
-  if (prunes_below(1) && !config_.estimate_returns) {
+  if (prunes_below(1) && !options_.estimate_returns) {
     // The runtime counts a merged call and those that it stands for as one level.
-    const bool may_merge = values_.empty() && config_.max_stack >= protocol::kDefaultMaxDepth;
+    const bool may_merge = values_.empty() && options_.max_stack >= protocol::kDefaultMaxDepth;
     prune(all, fresh,
           {.min_duration_ns = rules_->least_min_duration(),
            .may_merge = may_merge,
@@ -252,7 +236,7 @@ void Planner::select(const ModuleList& all, std::span<LoadedModule* const> fresh
 
 // The agent may lower the threshold, and code that is running cannot be patched safely.
 bool Planner::prunes_below(std::uint64_t duration) const {
-  return config_.prune && !config_.agent && rules_->least_min_duration() >= duration;
+  return options_.prune && !options_.agent && rules_->least_min_duration() >= duration;
 }
 
 bool Planner::has_fast_hook(const FunctionRule& rule) const {
@@ -260,7 +244,7 @@ bool Planner::has_fast_hook(const FunctionRule& rule) const {
 }
 
 void Planner::set_hook(Choice& choice) const {
-  if (config_.estimate_returns) choice.info.flags |= SiteInfo::kEntryOnly;
+  if (options_.estimate_returns) choice.info.flags |= SiteInfo::kEntryOnly;
   const bool is_special = (choice.info.flags & SiteInfo::kEntryOnly) != 0 || choice.rule.is_named();
   choice.hook = is_special ? Hook::kGeneral : usual_hook_;
 }
@@ -287,7 +271,7 @@ Choice Planner::choose_function(LoadedModule& module, std::size_t index, bool is
     return choice;
   }
   choice.rule = rule_for(module, function.symbol, &symbol);
-  const bool is_small = symbol.size != 0 && symbol.size < config_.filters.min_size;
+  const bool is_small = symbol.size != 0 && symbol.size < options_.filters.min_size;
   if (is_always_too_small(choice.rule) || (is_small && !is_profiled && !is_reported)) return choice;
   if (choice.rule.has(FunctionRule::kRecover)) choice.info.flags |= SiteInfo::kEntryOnly;
   choice.fate = is_reported ? Fate::kReported : Fate::kHooked;
@@ -306,17 +290,17 @@ void Planner::choose_functions(LoadedModule& module) const {
   const bool instrumented = is_instrumented(file.elf());
   if (!patches_.covers(module.ref) && !instrumented) return;
   std::optional<filter::PatchSet> of_interpreter;
-  if (config_.python && module.ref.is_executable && is_traceable_python_command(file.elf()))
-    of_interpreter.emplace(filters_for_interpreter(config_.filters));
+  if (options_.python && module.ref.is_executable && is_traceable_python_command(file.elf()))
+    of_interpreter.emplace(filters_for_interpreter(options_.filters));
   if (of_interpreter && !of_interpreter->covers(module.ref) && !instrumented) return;
-  if (!config_.estimate_returns) module.obstacle = foreign_runtime(file.elf());
+  if (!options_.estimate_returns) module.obstacle = foreign_runtime(file.elf());
   if (!module.obstacle.empty()) return;
 
-  const planner::ModuleFacts& facts = file.facts();
+  const ModuleFacts& facts = file.facts();
   const std::size_t count = facts.functions.size();
   std::vector<bool> profiled(count), reported(count);
   for (std::size_t index = 0; instrumented && index < count; index++) {
-    for (const planner::Call& call : facts.calls_of(facts.functions[index])) {
+    for (const Call& call : facts.calls_of(facts.functions[index])) {
       const std::string_view callee = name_of_slot(file, call);
       if (callee == kReportedEntry) reported[index] = true;
       if (is_profiling_call(callee) && call.is_tail == 0) {
@@ -343,7 +327,7 @@ void Planner::choose_functions(LoadedModule& module) const {
   for (std::size_t index = 0; of_interpreter && !instrumented && index < count; index++) {
     const std::string name = file.name_of(file.functions()[index]);
     if (of_interpreter->match(module.ref, {.symbol = name}) != filter::PatchChoice::kPatch)
-      module.functions[index].fate = Fate::kUnselected;
+      module.functions[index].fate = Fate::kUnchosen;
   }
   spread_caller_needs(module);
   for (Choice& choice : module.functions) set_hook(choice);
@@ -352,36 +336,55 @@ void Planner::choose_functions(LoadedModule& module) const {
 // The library calls of a Python program are those of its Python code. The interpreter's own, and
 // those of what starts it, would bury them.
 bool Planner::wants_library_calls(const LoadedModule& module, const ModuleList& all) const {
-  const auto is_selected = [](const Choice& choice) { return choice.fate != Fate::kUnselected; };
-  if (config_.python && std::ranges::none_of(module.functions, is_selected)) {
+  const auto is_chosen = [](const Choice& choice) { return choice.fate != Fate::kUnchosen; };
+  if (options_.python && std::ranges::none_of(module.functions, is_chosen)) {
     ModuleFile* const executable = all.front()->file;
-    if ((is_python_script_ && !config_.force) || (module.is_python && !module.ref.is_executable) ||
+    if ((is_python_script_ && !options_.force) || (module.is_python && !module.ref.is_executable) ||
         (executable != nullptr && is_python_command(executable->elf()))) {
       return false;
     }
   }
-  return config_.library_calls == LibraryCalls::kNested ||
-         (config_.library_calls == LibraryCalls::kExecutable && module.ref.is_executable);
+  return options_.library_calls == LibraryCalls::kNested ||
+         (options_.library_calls == LibraryCalls::kExecutable && module.ref.is_executable);
+}
+
+void Planner::choose_library_calls(const ModuleList& all,
+                                   std::span<LoadedModule* const> fresh) const {
+  std::vector<const ProbePlan*> probes;
+  for (const ProbePlan* probe : options_.probes) {
+    if (probe->is_own_call == nullptr || options_.library_calls == LibraryCalls::kNone) continue;
+    const auto makes_call = [&](const LoadedModule* module) {
+      return std::ranges::any_of(module->file->slots(), [&](const symbols::ImportSlot& slot) {
+        return probe->is_own_call(*module, slot.name);
+      });
+    };
+    // For one more of thousands of libraries, the last test is the dearest.
+    if ((fresh.size() > 1 || std::ranges::any_of(fresh, makes_call)) &&
+        probe->traces_own_calls(all, options_))
+      probes.push_back(probe);
+  }
+  for (LoadedModule* module : fresh) choose_library_calls(*module, all, probes);
 }
 
 void Planner::choose_library_calls(LoadedModule& module, const ModuleList& all,
-                                   bool wants_mpi) const {
+                                   std::span<const ProbePlan* const> probes) const {
   ModuleFile& file = *module.file;
   const bool wants_all = wants_library_calls(module, all);
   const auto is_wanted = [&](const symbols::ImportSlot& slot) {
-    return wants_all || is_mpi_call(module, slot.name);
+    return wants_all || is_call_of_probe(probes, module, slot.name);
   };
-  const bool wanted = wants_all || (wants_mpi && std::ranges::any_of(file.slots(), is_wanted));
+  const bool wanted =
+      wants_all || (!probes.empty() && std::ranges::any_of(file.slots(), is_wanted));
   if (wanted || !module.functions.empty()) module.imports.resize(file.slots().size());
   if (!wanted) return;
 
   const bool any_analysed = std::any_of(
       all.begin(), all.end(), [](const auto& other) { return !other->functions.empty(); });
-  for (const planner::SlotBranch& branch : planner::find_slot_branches(file.elf(), file.slots())) {
+  for (const SlotBranch& branch : find_slot_branches(file.elf(), file.slots())) {
     if (!is_wanted(file.slots()[branch.slot])) continue;
     const std::string_view name = file.slots()[branch.slot].name;
     Choice& choice = module.imports[branch.slot].choice;
-    if (choice.fate == Fate::kUnselected) {
+    if (choice.fate == Fate::kUnchosen) {
       const std::string symbol = name_of_import(file.elf(), name);
       const filter::FunctionRef call{.symbol = symbol, .is_library_call = true};
       if (is_hidden_library_call(name) ||
@@ -390,7 +393,7 @@ void Planner::choose_library_calls(LoadedModule& module, const ModuleList& all,
       }
       const Choice* target = any_analysed ? bound_function(module, branch.slot, all) : nullptr;
       // A call is counted once: a function with a hook of its own needs none on the way to it.
-      if (target != nullptr && target->fate != Fate::kUnselected && target->fate != Fate::kSkipped)
+      if (target != nullptr && target->fate != Fate::kUnchosen && target->fate != Fate::kSkipped)
         continue;
       if (target != nullptr) choice.info.flags = target->info.flags;
       choice.rule = rules_->match(module.ref, call);
@@ -424,7 +427,8 @@ std::optional<FunctionRule> Planner::rule_for_reported(
 std::optional<FunctionRule> Planner::rule_for_pointer_call(const LoadedModule& caller,
                                                            std::string_view symbol) const {
   const filter::FunctionRef call{.symbol = symbol, .is_library_call = true};
-  if (config_.library_calls == LibraryCalls::kNone ||
+  if (options_.library_calls == LibraryCalls::kNone ||
+      !is_call_of_probe(options_.probes, caller, symbol) ||
       patches_.match(caller.ref, call) == filter::PatchChoice::kUnpatch) {
     return std::nullopt;
   }
@@ -434,7 +438,7 @@ std::optional<FunctionRule> Planner::rule_for_pointer_call(const LoadedModule& c
 
 std::optional<FunctionRule> Planner::rule_for_python(const filter::ModuleRef& module,
                                                      const filter::FunctionRef& function) const {
-  // Where the interpreter is traced, its functions are selected as those of an executable are.
+  // Where the interpreter is traced, its functions are chosen as those of an executable are.
   const filter::ModuleRef as_executable{.names = module.names, .is_executable = true};
   if (patches_.match(as_executable, function) == filter::PatchChoice::kUnpatch) return std::nullopt;
   return rules_->match(module, function);
@@ -455,8 +459,8 @@ FunctionRule Planner::rule_for(const LoadedModule& module, std::string_view name
 
 // Such a function needs no hook.
 bool Planner::is_always_too_small(const FunctionRule& rule) const {
-  return rule.code_size != 0 && rule.code_size < config_.filters.min_size && !rule.is_named() &&
-         !rules_->uses(FunctionRule::kSize) && !config_.agent;
+  return rule.code_size != 0 && rule.code_size < options_.filters.min_size && !rule.is_named() &&
+         !rules_->uses(FunctionRule::kSize) && !options_.agent;
 }
 
 void Planner::match_untraced_symbols(std::span<LoadedModule* const> fresh) const {
@@ -481,13 +485,13 @@ void Planner::replace_rules(const filter::Config& filters) {
 }
 
 bool Planner::holds_entries() const {
-  return config_.filters.min_duration_ns > 0 || may_toggle_tracing(config_, *rules_) ||
+  return options_.filters.min_duration_ns > 0 || may_toggle_tracing(options_, *rules_) ||
          rules_->uses(FunctionRule::kCaller | FunctionRule::kTime);
 }
 
 bool Planner::needs_function_table() const {
-  return !values_.empty() || events_.watches() || events_.has_probes() || !rules_->empty() ||
-         config_.filters.min_size > 0 || config_.agent || limits_depth(config_);
+  return !values_.empty() || events_.watches() || events_.has_sdt_probes() || !rules_->empty() ||
+         options_.filters.min_size > 0 || options_.agent || limits_depth(options_);
 }
 
 protocol::FilterSettings Planner::filter_settings() const {
@@ -500,7 +504,7 @@ protocol::FilterSettings Planner::filter_settings() const {
     settings.has_callers |= rules_->uses(FunctionRule::kCaller);
     settings.has_locations |= rules_->uses(FunctionRule::kInLocation);
   }
-  if (settings.max_depth >= config_.max_stack) settings.max_depth = protocol::kLargestMaxDepth;
+  if (settings.max_depth >= options_.max_stack) settings.max_depth = protocol::kLargestMaxDepth;
   return settings;
 }
 
@@ -524,4 +528,4 @@ std::vector<std::string> Planner::unmatched_patterns() const {
   return warnings;
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

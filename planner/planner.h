@@ -5,31 +5,31 @@
 #include <span>
 
 #include "filter/rule_set.h"
+#include "planner/event_choice.h"
 #include "planner/loaded_module.h"
-#include "recorder/record.h"
-#include "recorder/ticks/tick_choice.h"
-#include "recorder/values/event_choice.h"
-#include "recorder/values/value_rules.h"
+#include "planner/options.h"
+#include "planner/tick_choice.h"
+#include "planner/values/value_rules.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 class Planner {
  public:
   // Throws Error for a pattern that cannot be understood.
-  Planner(const Config& config, bool use_cycle_counter);
+  Planner(const Options& options, const Surroundings& surroundings);
 
-  // Does the part of select() that takes longest: it concerns this module alone, so any number of
+  // Does the part of choose() that takes longest: it concerns this module alone, so any number of
   // threads may do it at once.
   void choose_functions(LoadedModule& module) const;
   // `fresh` are those of `all` that have not been through here.
-  void select(const ModuleList& all, std::span<LoadedModule* const> fresh) const;
+  void choose(const ModuleList& all, std::span<LoadedModule* const> fresh) const;
 
   // For an address that compiled-in calls report; `function` may be null. Nothing if -U or -Z
   // excludes it.
   std::optional<protocol::FunctionRule> rule_for_reported(
       const LoadedModule& module, std::string_view symbol,
       const symbols::FunctionSymbol* function) const;
-  // Likewise, for a library call that is made through a pointer.
+  // Likewise, for a probe's own call (see ProbePlan) that is made through a pointer.
   std::optional<protocol::FunctionRule> rule_for_pointer_call(const LoadedModule& caller,
                                                               std::string_view symbol) const;
 
@@ -66,8 +66,10 @@ class Planner {
   bool needs_each_call() const;
   Choice choose_function(LoadedModule& module, std::size_t index, bool is_profiled,
                          bool is_reported) const;
-  // With `wants_mpi`, those to MPI are traced even where no others are.
-  void choose_library_calls(LoadedModule& module, const ModuleList& all, bool wants_mpi) const;
+  void choose_library_calls(const ModuleList& all, std::span<LoadedModule* const> fresh) const;
+  // The own calls of `probes` are traced even where no other library calls are.
+  void choose_library_calls(LoadedModule& module, const ModuleList& all,
+                            std::span<const ProbePlan* const> probes) const;
   bool wants_library_calls(const LoadedModule& module, const ModuleList& all) const;
   void set_hook(Choice& choice) const;
   protocol::FunctionRule rule_for(const LoadedModule& module, std::string_view name,
@@ -75,9 +77,9 @@ class Planner {
   bool is_always_too_small(const protocol::FunctionRule& rule) const;
   void match_untraced_symbols(std::span<LoadedModule* const> fresh) const;
 
-  const Config& config_;
+  const Options& options_;
   std::unique_ptr<filter::RuleSet> rules_;
-  // The same again, for symbols that are not traced: a -F that names only those selects nothing.
+  // The same again, for symbols that are not traced: a -F that names only those shows nothing.
   std::unique_ptr<filter::RuleSet> rules_of_untraced_;
   filter::PatchSet patches_;
   ValueRules values_;
@@ -96,4 +98,4 @@ bool is_instrumented(const symbols::ElfFile& file);
 std::shared_ptr<LoadedModule> describe_module(ModuleFiles& files, const std::string& path,
                                               std::string_view loaded_as, bool is_executable);
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -1,4 +1,4 @@
-// Selection, pruning and the plan, on small files from a real compiler.
+// Choosing, pruning and the plan, on small files from a real compiler.
 #include <fmt/core.h>
 #include <gnu/libc-version.h>
 #include <gtest/gtest.h>
@@ -14,7 +14,7 @@
 #include "planner/pruning.h"
 #include "symbols/test_support.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
 using filter::PatchOption;
@@ -87,7 +87,7 @@ struct Files : symbols::Workshop {
 class Planning : public testing::Test {
  protected:
   // With samples, hooks rest or not according to what this machine allows.
-  Planning() { config_.samples = false; }
+  Planning() { options_.samples = false; }
 
   LoadedModule& load(const std::string& name) {
     static Files files;
@@ -99,18 +99,18 @@ class Planning : public testing::Test {
   }
 
   // Starts a process anew. The C library only gives definitions.
-  void select(std::initializer_list<const char*> patches, const std::string& program = "app") {
-    config_.filters.patches.clear();
+  void choose(std::initializer_list<const char*> patches, const std::string& program = "app") {
+    options_.filters.patches.clear();
     for (const std::string_view option : patches) {
-      config_.filters.patches.push_back(
+      options_.filters.patches.push_back(
           {option.starts_with("-U") ? PatchOption::kUnpatch : PatchOption::kPatch,
            std::string(option.substr(2))});
     }
     all_.clear();
     fresh_ = {&load(program), &load("libpart.so")};
     load("libc");
-    planner_.emplace(config_, /*use_cycle_counter=*/true);
-    planner_->select(all_, fresh_);
+    planner_.emplace(options_, Surroundings{});
+    planner_->choose(all_, fresh_);
   }
 
   LoadedModule& app() { return *all_[0]; }
@@ -141,7 +141,7 @@ class Planning : public testing::Test {
     return names;
   }
 
-  Config config_;
+  Options options_;
   std::optional<Planner> planner_;
   ModuleList all_;
   std::vector<LoadedModule*> fresh_;
@@ -150,76 +150,76 @@ class Planning : public testing::Test {
 class Selecting : public Planning {};
 
 TEST_F(Selecting, WithoutPatternsOnlyLibraryCallsAreHookedAndNoCodeIsAnalysed) {
-  select({});
+  choose({});
   EXPECT_TRUE(app().functions.empty());
   EXPECT_EQ(import("usleep").choice.fate, Fate::kHooked);
   EXPECT_EQ(import("usleep").library, "libc");
   EXPECT_EQ(import("lib_loop").library, "libpart.so");
-  EXPECT_EQ(import("__cxa_finalize").choice.fate, Fate::kUnselected);
+  EXPECT_EQ(import("__cxa_finalize").choice.fate, Fate::kUnchosen);
   EXPECT_TRUE(all_[1]->branches.empty());
 }
 
 TEST_F(Selecting, APatternCoversTheExecutableButForStartUpCode) {
-  select({"-P."});
+  choose({"-P."});
   EXPECT_EQ(function("main").fate, Fate::kHooked);
   EXPECT_EQ(function("main").hook, Hook::kKeepAll);
-  EXPECT_EQ(function("_start").fate, Fate::kUnselected);
+  EXPECT_EQ(function("_start").fate, Fate::kUnchosen);
   EXPECT_TRUE(all_[1]->functions.empty());
 }
 
 TEST_F(Selecting, TheLastPatternThatMatchesDecides) {
-  select({"-P^loop", "-U.*_of_", "-Ploop_of_hooks", "-Uusleep@plt"});
+  choose({"-P^loop", "-U.*_of_", "-Ploop_of_hooks", "-Uusleep@plt"});
   EXPECT_EQ(names_with(Fate::kHooked), "loop loop_of_hooks");
-  EXPECT_EQ(import("usleep").choice.fate, Fate::kUnselected);
+  EXPECT_EQ(import("usleep").choice.fate, Fate::kUnchosen);
 }
 
 TEST_F(Selecting, ACallOfAHookedFunctionIsNotHookedOnItsWayThere) {
-  select({"-Plib_loop@libpart"});
+  choose({"-Plib_loop@libpart"});
   EXPECT_EQ(names_with(Fate::kHooked, 1), "lib_loop");
-  EXPECT_EQ(import("lib_loop").choice.fate, Fate::kUnselected);
+  EXPECT_EQ(import("lib_loop").choice.fate, Fate::kUnchosen);
   EXPECT_EQ(import("lib_short").choice.fate, Fate::kHooked);
 }
 
 TEST_F(Selecting, NoLibraryCallIsHookedIfNoneIsWanted) {
-  config_.library_calls = LibraryCalls::kNone;
-  select({"-P."});
+  options_.library_calls = LibraryCalls::kNone;
+  choose({"-P."});
   EXPECT_TRUE(app().branches.empty());
 }
 
 TEST_F(Selecting, ASizeLimitLeavesSmallFunctionsOut) {
-  config_.filters.min_size = 500;
-  select({"-P."});
+  options_.filters.min_size = 500;
+  choose({"-P."});
   EXPECT_EQ(names_with(Fate::kHooked), "long_leaf");
 }
 
 TEST_F(Selecting, TheLoaderSeesItsRealCaller) {
-  select({"-P."});
+  choose({"-P."});
   EXPECT_NE(import("dlopen").choice.info.flags & SiteInfo::kEntryOnly, 0);
   EXPECT_EQ(import("dlopen").choice.hook, Hook::kGeneral);
   EXPECT_EQ(function("opens").info.flags, 0);
 }
 
 TEST_F(Selecting, ARuleCostsOtherFunctionsTheirFastHookOnlyIfItActsOnThem) {
-  config_.filters.rules = {{RuleOption::kTrigger, "loop@trace"}};
-  select({"-P."});
+  options_.filters.rules = {{RuleOption::kTrigger, "loop@trace"}};
+  choose({"-P."});
   EXPECT_EQ(function("loop").hook, Hook::kGeneral);
   EXPECT_EQ(function("leaf").hook, Hook::kKeepAll);
-  config_.filters.rules = {{RuleOption::kFilter, "loop"}};
-  select({"-P."});
+  options_.filters.rules = {{RuleOption::kFilter, "loop"}};
+  choose({"-P."});
   EXPECT_EQ(function("leaf").hook, Hook::kGeneral);
 }
 
 TEST_F(Selecting, InstrumentedBuildsNeedNoPatternAndCountOnce) {
-  select({}, "profiled");
+  choose({}, "profiled");
   EXPECT_EQ(function("leaf").fate, Fate::kHooked);
   EXPECT_FALSE(app().profiling_calls.empty());
-  select({"-P."}, "reporting");
+  choose({"-P."}, "reporting");
   EXPECT_EQ(function("leaf").fate, Fate::kReported);
   EXPECT_EQ(names_with(Fate::kHooked), "");
 }
 
 TEST_F(Selecting, APatternThatMatchesNothingGetsAWarningWithItsCause) {
-  select({"-Pleaf", "-Pnosuch", "-P.@libnosuch"});
+  choose({"-Pleaf", "-Pnosuch", "-P.@libnosuch"});
   const std::vector<std::string> warnings = planner_->unmatched_patterns();
   ASSERT_EQ(warnings.size(), 2U);
   EXPECT_TRUE(warnings[0].starts_with("-P nosuch matched no function")) << warnings[0];
@@ -228,57 +228,57 @@ TEST_F(Selecting, APatternThatMatchesNothingGetsAWarningWithItsCause) {
 
 class Pruning : public Planning {
  protected:
-  Pruning() { config_.filters.min_duration_ns = kMillisecond; }
+  Pruning() { options_.filters.min_duration_ns = kMillisecond; }
 };
 
 TEST_F(Pruning, TakesExactlyTheFunctionsWhoseWorkIsBounded) {
-  select({"-P."});
+  choose({"-P."});
   EXPECT_EQ(names_with(Fate::kPruned), "leaf two_leaves long_leaf bounded_libc main");
   EXPECT_EQ(import("abs").choice.fate, Fate::kPruned);
   EXPECT_EQ(import("lib_short").choice.fate, Fate::kHooked);  // Its code was not analysed.
 }
 
 TEST_F(Pruning, FollowsImportsIntoAnalysedLibraries) {
-  select({"-P.", "-P.@libpart"});
+  choose({"-P.", "-P.@libpart"});
   EXPECT_EQ(names_with(Fate::kPruned, 1), "lib_short");
   EXPECT_EQ(function("short_import").fate, Fate::kPruned);
   EXPECT_EQ(function("long_import").fate, Fate::kHooked);
 }
 
 TEST_F(Pruning, TrustsNoImportOfALateModuleThatTwoLibrariesDefine) {
-  select({"-P.", "-P.@libpart", "-P.@libtwin", "-P.@app"});
+  choose({"-P.", "-P.@libpart", "-P.@libtwin", "-P.@app"});
   LoadedModule* const fresh[] = {&load("libtwin.so"), &load("app")};
   fresh[1]->loaded_late = true;
-  planner_->select(all_, fresh);
+  planner_->choose(all_, fresh);
   EXPECT_EQ(function("short_import").fate, Fate::kPruned);
   EXPECT_EQ(function("short_import", all_.size() - 1).fate, Fate::kHooked);
 }
 
 TEST_F(Pruning, TheBoundFollowsTheThreshold) {
-  config_.filters.min_duration_ns = 10'000;
-  select({"-P."});
+  options_.filters.min_duration_ns = 10'000;
+  choose({"-P."});
   EXPECT_EQ(function("two_leaves").fate, Fate::kPruned);
   EXPECT_EQ(function("long_leaf").fate, Fate::kHooked);
   EXPECT_EQ(function("long_leaf").hook, Hook::kTimed);
 }
 
 TEST_F(Pruning, SparesAFunctionThatARuleNamesAndSoItsCallers) {
-  config_.filters.rules = {{RuleOption::kTrigger, "leaf@trace"}};
-  select({"-P."});
+  options_.filters.rules = {{RuleOption::kTrigger, "leaf@trace"}};
+  choose({"-P."});
   EXPECT_EQ(names_with(Fate::kPruned), "long_leaf bounded_libc main");
 }
 
 TEST_F(Pruning, IsOffWhereTheThresholdCouldFallOrIsNotWanted) {
-  config_.agent = true;
-  select({"-P."});
+  options_.agent = true;
+  choose({"-P."});
   EXPECT_EQ(names_with(Fate::kPruned), "");
-  config_.agent = config_.prune = false;
-  select({"-P."});
+  options_.agent = options_.prune = false;
+  choose({"-P."});
   EXPECT_EQ(names_with(Fate::kPruned), "");
 }
 
 TEST_F(Pruning, AHookReadsTheClockWhereTimeCanHide) {
-  select({"-P."});
+  choose({"-P."});
   for (const char* name : {"loop", "loop_of_leaves", "indirect"})
     EXPECT_EQ(function(name).hook, Hook::kTimed) << name;
   for (const char* name : {"loop_of_hooks", "recursive"})
@@ -290,35 +290,35 @@ TEST_F(Pruning, AHookReadsTheClockWhereTimeCanHide) {
 }
 
 TEST_F(Pruning, ACallerIsTimedForItsUnhookedCallees) {
-  config_.library_calls = LibraryCalls::kNone;
-  select({"-P.", "-U^loop$"});
+  options_.library_calls = LibraryCalls::kNone;
+  choose({"-P.", "-U^loop$"});
   EXPECT_EQ(function("two_hooks").hook, Hook::kTimed);
   EXPECT_EQ(function("sleeps").hook, Hook::kTimed);
 }
 
 TEST_F(Pruning, ALoopThatSomeCallsAvoidGetsATripwire) {
-  select({"-Prare_loop"});
+  choose({"-Prare_loop"});
   EXPECT_EQ(function("rare_loop").hook, Hook::kQuiet);
   ASSERT_EQ(app().tripwires.size(), 1U);
   EXPECT_LT(app().tripwires[0] - symbol("rare_loop").address, symbol("rare_loop").size);
 }
 
 TEST_F(Pruning, AWrapperOfOneCertainCallStandsForBothUnlessEachLevelCounts) {
-  select({"-P."});
+  choose({"-P."});
   EXPECT_EQ(function("one_hook").info.merged, 1);
   EXPECT_EQ(function("one_hook").merged_callee, index_in(app(), "loop"));
   EXPECT_EQ(function("one_hook").hook, Hook::kTimed);
   EXPECT_EQ(function("two_hooks").info.merged, 0);
-  config_.max_stack = 10;
-  config_.filters.max_depth = 10;
-  select({"-P."});
+  options_.max_stack = 10;
+  options_.filters.max_depth = 10;
+  choose({"-P."});
   EXPECT_EQ(function("one_hook").info.merged, 0);
   EXPECT_EQ(function("one_hook").hook, Hook::kWrapper);
 }
 
 TEST_F(Pruning, HooksThatMayRestDependOnNoOther) {
-  config_.prune = false;
-  select({"-P."});
+  options_.prune = false;
+  choose({"-P."});
   prune(all_, fresh_, {.min_duration_ns = kMillisecond, .may_merge = true, .hooks_rest = true});
   EXPECT_EQ(function("leaf").fate, Fate::kPruned);
   for (const Choice& choice : app().functions) {
@@ -376,7 +376,7 @@ class Plan : public Planning {
 };
 
 TEST_F(Plan, AModuleWithNothingToHookGetsNoArena) {
-  select({"-P."});
+  choose({"-P."});
   const protocol::PlanHeader header = plan_header(*all_[1]).value();
   EXPECT_EQ(header.arena_size, 0U);
   EXPECT_LT(header.begin, header.code_end);
@@ -385,10 +385,10 @@ TEST_F(Plan, AModuleWithNothingToHookGetsNoArena) {
 }
 
 TEST_F(Plan, ChangesTheHookedFunctionsAndNoOthers) {
-  config_.library_calls = LibraryCalls::kNone;
+  options_.library_calls = LibraryCalls::kNone;
   for (const std::uint64_t threshold : {std::uint64_t{0}, kMillisecond}) {
-    config_.filters.min_duration_ns = threshold;
-    select({"-P.", "-Usleeps"});
+    options_.filters.min_duration_ns = threshold;
+    choose({"-P.", "-Usleeps"});
     checked_plan();
     EXPECT_NE(changed_functions(), "");
     EXPECT_EQ(changed_functions(), names_with(Fate::kHooked));
@@ -396,19 +396,19 @@ TEST_F(Plan, ChangesTheHookedFunctionsAndNoOthers) {
 }
 
 TEST_F(Plan, HooksALibraryCallAtItsBranchAndNeverWritesTheSlot) {
-  select({});
+  choose({});
   const ModulePlan plan = checked_plan();
   ASSERT_EQ(plan.patches.size(), app().branches.size());
   ASSERT_GE(plan.patches.size(), 6U);
-  for (const planner::SlotBranch& branch : app().branches) {
+  for (const SlotBranch& branch : app().branches) {
     EXPECT_NE(original_.substr(branch.address, 4), patched_.substr(branch.address, 4));
     EXPECT_EQ(original_.substr(branch.slot_address, 8), patched_.substr(branch.slot_address, 8));
   }
 }
 
 TEST_F(Plan, PatchesTripwiresAndMergedCalls) {
-  config_.filters.min_duration_ns = kMillisecond;
-  select({"-P."});
+  options_.filters.min_duration_ns = kMillisecond;
+  choose({"-P."});
   checked_plan();
   ASSERT_FALSE(app().tripwires.empty());
   ASSERT_NE(function("one_hook").merged_call, nullptr);
@@ -418,14 +418,14 @@ TEST_F(Plan, PatchesTripwiresAndMergedCalls) {
 }
 
 TEST_F(Plan, TakesProfilingCallsOutOfFunctionsThatAreNotWanted) {
-  select({"-U."}, "profiled");
+  choose({"-U."}, "profiled");
   EXPECT_EQ(names_with(Fate::kHooked), "");
   checked_plan();
   EXPECT_TRUE(changed_functions().ends_with("copies opens main")) << changed_functions();
 }
 
 TEST_F(Plan, LabelsAFunctionThatReportsItselfAndLeavesItsCode) {
-  select({"-U.", "-P^leaf$"}, "reporting");
+  choose({"-U.", "-P^leaf$"}, "reporting");
   function("leaf").info.function = 42;
   const ModulePlan plan = checked_plan();
   ASSERT_EQ(plan.labels.size(), 1U);
@@ -435,8 +435,8 @@ TEST_F(Plan, LabelsAFunctionThatReportsItselfAndLeavesItsCode) {
 }
 
 TEST_F(Plan, TracesEachMovedInstructionBackToItsFunction) {
-  config_.library_calls = LibraryCalls::kNone;
-  select({"-P^loop$"});
+  options_.library_calls = LibraryCalls::kNone;
+  choose({"-P^loop$"});
   const ModulePlan plan = checked_plan();
   ASSERT_FALSE(plan.origins.empty());
   EXPECT_TRUE(std::ranges::is_sorted(plan.origins, {}, &protocol::Origin::arena_offset));
@@ -447,7 +447,7 @@ TEST_F(Plan, TracesEachMovedInstructionBackToItsFunction) {
 }
 
 TEST_F(Plan, HasRoomForTheEntrancesOfHooksThatMayRest) {
-  select({"-P."});
+  choose({"-P."});
   app().may_rest = true;
   const ModulePlan plan = checked_plan();
   EXPECT_GE(plan.body.entrance_count,
@@ -457,4 +457,4 @@ TEST_F(Plan, HasRoomForTheEntrancesOfHooksThatMayRest) {
 }
 
 }  // namespace
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

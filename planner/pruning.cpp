@@ -3,14 +3,12 @@
 #include <algorithm>
 #include <map>
 
+#include "planner/files/known_functions.h"
 #include "planner/imports.h"
-#include "planner/known_functions.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
-using planner::Call;
-using planner::FunctionFacts;
 using protocol::Hook;
 using protocol::kFullCredit;
 using protocol::kLoudCost;
@@ -157,7 +155,7 @@ class Pruner {
 
  private:
   Body body_of(LoadedModule& module, std::size_t index, int depth) {
-    const planner::ModuleFacts& facts = module.file->facts();
+    const ModuleFacts& facts = module.file->facts();
     const FunctionFacts& function = facts.functions[index];
     if (function.has(FunctionFacts::kUnbounded) && !function.has(FunctionFacts::kListsHazards))
       return opaque_body();
@@ -177,8 +175,7 @@ class Pruner {
       loop_calls.add(call, callee);
     }
     loop_calls.judge(body);
-    for (const planner::Hazard& hazard : facts.hazards_of(function))
-      body.add_hazard(hazard.tripwire);
+    for (const Hazard& hazard : facts.hazards_of(function)) body.add_hazard(hazard.tripwire);
     return body;
   }
 
@@ -255,7 +252,7 @@ class Pruner {
     if (body.calls_with_hooks != 1 || call->is_certain == 0 ||
         call->address - symbol.address >= symbol.size ||
         file.facts().functions[index].has(FunctionFacts::kHasUnreachedCode) ||
-        !planner::PlanWriter::can_redirect(*call, symbol.address)) {
+        !PlanWriter::can_redirect(*call, symbol.address)) {
       return;
     }
     const std::optional<std::size_t> callee_index = file.function_at(call->target);
@@ -287,9 +284,8 @@ void prune(const ModuleList& all, std::span<LoadedModule* const> fresh, PruningL
     // Every function, so that modules that come later find the work done.
     for (std::size_t index = 0; index < module->functions.size(); index++)
       pruner.visit_function(*module, index, 0);
-    for (const planner::SlotBranch& branch : module->branches)
-      pruner.visit_import(*module, branch.slot, 0);
+    for (const SlotBranch& branch : module->branches) pruner.visit_import(*module, branch.slot, 0);
   }
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

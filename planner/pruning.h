@@ -18,7 +18,7 @@
 
 #include "planner/loaded_module.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 struct PruningLimits {
   std::uint64_t min_duration_ns = 0;
@@ -28,4 +28,4 @@ struct PruningLimits {
 
 void prune(const ModuleList& all, std::span<LoadedModule* const> fresh, PruningLimits limits);
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

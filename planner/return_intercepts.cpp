@@ -3,13 +3,12 @@
 #include <algorithm>
 #include <optional>
 
+#include "planner/files/known_functions.h"
 #include "planner/imports.h"
-#include "planner/known_functions.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
-using planner::FunctionFacts;
 using protocol::SiteInfo;
 
 bool is_entry_only(const Choice& choice) { return (choice.info.flags & SiteInfo::kEntryOnly) != 0; }
@@ -20,7 +19,7 @@ class ReturnInterceptor {
       : module_(module), file_(*module.file), all_(all) {}
 
   // Those that the C library exports under this name.
-  void probe_known(std::string_view name) {
+  void intercept_known(std::string_view name) {
     // A hook of its own would end the call of the function that has jumped to it.
     const auto has_no_hook = [&](std::uint64_t entry) {
       const std::optional<std::size_t> index = index_of(entry);
@@ -28,26 +27,26 @@ class ReturnInterceptor {
              is_entry_only(module_.functions[*index]);
     };
     for (const symbols::ExportedFunction& version : file_.elf().find_exports(name)) {
-      if (!version.indirect) probe(version.address, {has_no_hook, /*has_no_switch=*/true});
+      if (!version.indirect) intercept(version.address, {has_no_hook, /*has_no_jump_table=*/true});
     }
   }
 
-  void probe_library_calls() {
-    for (const planner::SlotBranch& branch : module_.branches) {
+  void intercept_library_calls() {
+    for (const SlotBranch& branch : module_.branches) {
       Choice& choice = module_.imports[branch.slot].choice;
-      if (is_entry_only(choice) && leads_to_probes(branch.slot))
+      if (is_entry_only(choice) && leads_to_intercepts(branch.slot))
         choice.info.flags |= SiteInfo::kInterceptedReturns;
     }
   }
 
-  void probe_functions() {
+  void intercept_functions() {
     const auto may_follow = [&](std::uint64_t entry) {
       const std::optional<std::size_t> index = index_of(entry);
       return index && is_ordinary(*index);
     };
     for (std::size_t index = 0; index < module_.functions.size(); index++) {
       if (module_.functions[index].fate == Fate::kHooked && is_ordinary(index))
-        probe(file_.functions()[index].address, {may_follow});
+        intercept(file_.functions()[index].address, {may_follow});
     }
   }
 
@@ -56,14 +55,14 @@ class ReturnInterceptor {
     return module_.functions.empty() ? std::nullopt : file_.function_at(entry);
   }
 
-  // But for its look at its caller. Code that switches stacks is best left as it is.
+  // But for its look at its caller. Code that hops between stacks is best left as it is.
   bool is_ordinary(std::size_t index) const {
     return is_entry_only(module_.functions[index]) &&
            !file_.facts().functions[index].has(FunctionFacts::kHasOwnConvention) &&
            caller_flags(file_.functions()[index].name) == 0;
   }
 
-  bool leads_to_probes(std::size_t slot) const {
+  bool leads_to_intercepts(std::size_t slot) const {
     if (module_.imports.empty()) return false;
     const LoadedModule* const definer = resolve_import(module_, slot, all_).definer;
     return definer != nullptr &&
@@ -73,19 +72,18 @@ class ReturnInterceptor {
                                });
   }
 
-  void probe(std::uint64_t entry, const planner::ReturnSearch& search) {
+  void intercept(std::uint64_t entry, const ReturnSearch& search) {
     if (module_.with_intercepted_returns.contains(entry)) return;
     if (!table_) table_.emplace(file_.elf());
-    const std::optional<planner::Returns> found =
-        planner::find_returns(file_.elf(), *table_, entry, search);
+    const std::optional<Returns> found = find_returns(file_.elf(), *table_, entry, search);
     if (!found || !std::ranges::all_of(found->tail_slots, [&](std::uint64_t address) {
           const std::optional<std::size_t> slot = file_.slot_at(address);
-          return slot && leads_to_probes(*slot);
+          return slot && leads_to_intercepts(*slot);
         })) {
       return;
     }
-    for (const planner::ReturnSite& site : found->sites) {
-      if (std::ranges::count(module_.returns, site.address, &planner::ReturnSite::address) == 0)
+    for (const ReturnSite& site : found->sites) {
+      if (std::ranges::count(module_.returns, site.address, &ReturnSite::address) == 0)
         module_.returns.push_back(site);
     }
     module_.with_intercepted_returns.insert(entry);
@@ -110,16 +108,16 @@ void choose_return_intercepts(const ModuleList& all, std::span<LoadedModule* con
   };
   for (LoadedModule* module : fresh) {
     if (!is_c_library(module->file->elf().soname())) continue;
-    ReturnInterceptor prober(*module, all);
+    ReturnInterceptor interceptor(*module, all);
     for (const std::string_view name : functions_with_plain_returns()) {
       if (for_later_modules || !module->functions.empty() || is_called(name))
-        prober.probe_known(name);
+        interceptor.intercept_known(name);
     }
   }
   // A library comes after the modules that use it.
   for (auto module = fresh.rbegin(); module != fresh.rend(); ++module)
-    ReturnInterceptor(**module, all).probe_functions();
-  for (LoadedModule* module : fresh) ReturnInterceptor(*module, all).probe_library_calls();
+    ReturnInterceptor(**module, all).intercept_functions();
+  for (LoadedModule* module : fresh) ReturnInterceptor(*module, all).intercept_library_calls();
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

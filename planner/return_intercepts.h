@@ -1,4 +1,4 @@
-// Functions that must see their real return address get probes where they return, so that their
+// Functions that must see their real return address get intercepts where they return, so that their
 // calls have a measured end and a result all the same.
 #pragma once
 
@@ -6,11 +6,11 @@
 
 #include "planner/loaded_module.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 // Comes after the library calls have been chosen, and before pruning. With `for_later_modules`,
-// the C library is probed for calls that no module makes yet.
+// the C library is intercepted for calls that no module makes yet.
 void choose_return_intercepts(const ModuleList& all, std::span<LoadedModule* const> fresh,
                               bool for_later_modules);
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -8,7 +8,7 @@
 //
 // - Putting a patch in is safe while no other thread can be among its bytes. So it is done before
 //   the module has run, or else while the recorder holds the other threads, and leads out any that
-//   stand there; see recorder/held_threads.h.
+//   stand there; see recorder/process/held_threads.h.
 // - Taking one out is safe beside running threads, as none stands inside a jump, if one store does
 //   it. Stubs stay for as long as their module is loaded, so a thread that is in one goes on.
 #pragma once

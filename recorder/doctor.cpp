@@ -1,16 +1,17 @@
-// Says what `record` would do, by the same selection, without running the program.
+// Says what `record` would do, with the same planner, without running the program.
 #include <fmt/core.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 
+#include "planner/files/known_functions.h"
 #include "planner/hook_counts.h"
-#include "planner/known_functions.h"
 #include "planner/planner.h"
-#include "recorder/clock.h"
-#include "recorder/program.h"
 #include "recorder/record.h"
-#include "recorder/startup_modules.h"
+#include "recorder/session/surroundings.h"
+#include "recorder/setup/program.h"
+#include "recorder/setup/startup_modules.h"
+#include "recorder/system/clock.h"
 #include "trace/job/layout.h"
 #include "utils/error.h"
 #include "utils/files.h"
@@ -25,8 +26,8 @@ constexpr std::uint64_t kSmallestCounted = 5;
 
 // The first few, or under -v all.
 template <typename Predicate>
-std::string name_functions(LoadedModule& module, const Config& config, std::uint64_t& count,
-                           Predicate wanted) {
+std::string name_functions(planner::LoadedModule& module, const Config& config,
+                           std::uint64_t& count, Predicate wanted) {
   std::string names;
   count = 0;
   for (std::size_t index = 0; index < module.functions.size(); index++) {
@@ -40,22 +41,22 @@ std::string name_functions(LoadedModule& module, const Config& config, std::uint
   return names;
 }
 
-std::string describe_coverage(LoadedModule& module) {
+std::string describe_coverage(planner::LoadedModule& module) {
   std::uint64_t counted = 0, hookable = 0;
   for (std::size_t index = 0; index < module.functions.size(); index++) {
-    const Fate fate = module.functions[index].fate;
-    if (fate == Fate::kUnselected || module.file->functions()[index].size < kSmallestCounted)
+    const planner::Fate fate = module.functions[index].fate;
+    if (fate == planner::Fate::kUnchosen || module.file->functions()[index].size < kSmallestCounted)
       continue;
     counted++;
-    if (fate != Fate::kSkipped) hookable++;
+    if (fate != planner::Fate::kSkipped) hookable++;
   }
   if (counted == 0) return {};
   return fmt::format("  hookable: {} of {} functions of five bytes or more ({:.1f}%)\n", hookable,
                      counted, 100.0 * static_cast<double>(hookable) / static_cast<double>(counted));
 }
 
-std::string describe(LoadedModule& module, const Config& config) {
-  const HookCounts hook_counts = tally_of(module);
+std::string describe(planner::LoadedModule& module, const Config& config) {
+  const planner::HookCounts hook_counts = planner::count_hooks(module);
   std::string text = printable(module.file->elf().path()) + '\n' + describe_coverage(module);
   if (!module.obstacle.empty()) text += fmt::format("  not traced: {}; try -e\n", module.obstacle);
   if (module.is_python) text += "  Python: traced, if its version is from 3.8 to 3.14\n";
@@ -74,17 +75,18 @@ std::string describe(LoadedModule& module, const Config& config) {
     if (count > 0) text += fmt::format("    {} {}:{}\n", count, what, names);
   };
   add_group("pruned, each because it cannot run as long as -t asks (--no-prune hooks them)",
-            [](const Choice& choice) { return choice.fate == Fate::kPruned; });
-  for (int number = 1; number < static_cast<int>(SkipReason::kCount); number++) {
-    const auto reason = static_cast<SkipReason>(number);
-    add_group(fmt::format("skipped, each because {}", explain(reason)), [&](const Choice& choice) {
-      return choice.fate == Fate::kSkipped && choice.reason == reason;
-    });
+            [](const planner::Choice& choice) { return choice.fate == planner::Fate::kPruned; });
+  for (int number = 1; number < static_cast<int>(planner::SkipReason::kCount); number++) {
+    const auto reason = static_cast<planner::SkipReason>(number);
+    add_group(fmt::format("skipped, each because {}", planner::explain(reason)),
+              [&](const planner::Choice& choice) {
+                return choice.fate == planner::Fate::kSkipped && choice.reason == reason;
+              });
   }
   if (!config.estimate_returns) {
     add_group("hooked with an estimated exit time, each because it must see its real caller",
-              [](const Choice& choice) {
-                return choice.fate == Fate::kHooked &&
+              [](const planner::Choice& choice) {
+                return choice.fate == planner::Fate::kHooked &&
                        (choice.info.flags & protocol::SiteInfo::kEntryOnly) != 0 &&
                        (choice.info.flags & protocol::SiteInfo::kInterceptedReturns) == 0;
               });
@@ -102,9 +104,9 @@ std::string describe(LoadedModule& module, const Config& config) {
   return text;
 }
 
-std::string describe_modules(const ModuleList& modules, const Config& config) {
+std::string describe_modules(const planner::ModuleList& modules, const Config& config) {
   std::string text, untouched;
-  for (const std::shared_ptr<LoadedModule>& module : modules) {
+  for (const std::shared_ptr<planner::LoadedModule>& module : modules) {
     if (module->ref.is_executable || !module->functions.empty() || !module->branches.empty() ||
         !module->obstacle.empty() || module->is_python || !module->probe_problem.empty()) {
       text += describe(*module, config);
@@ -132,8 +134,8 @@ void check_directory(const Config& config, Program& program) {
 }  // namespace
 
 Diagnosis diagnose(const Config& config) {
-  const Planner planner(config, Clock(config.clock).uses_cycle_counter());
-  ModuleFiles files(config.values.symbol_directory);
+  const planner::Planner planner(config, surroundings_of(config, Clock(config.clock)));
+  planner::ModuleFiles files(config.values.symbol_directory);
   Program program = examine_program(config, files);
   find_runtime(config);
   check_directory(config, program);
@@ -142,11 +144,12 @@ Diagnosis diagnose(const Config& config) {
   std::vector<std::string> warnings;
   if (program.file != nullptr && program.file->elf().machine() == planner::native_machine() &&
       !program.file->elf().interpreter().empty()) {
-    const ModuleList modules = startup_modules(program, files);
-    std::vector<LoadedModule*> fresh;
-    for (const std::shared_ptr<LoadedModule>& module : modules) fresh.push_back(module.get());
-    planner.select(modules, fresh);
-    diagnosis.text = describe_modules(modules, config) + describe(planner.ticks());
+    const planner::ModuleList modules = startup_modules(program, files);
+    std::vector<planner::LoadedModule*> fresh;
+    for (const std::shared_ptr<planner::LoadedModule>& module : modules)
+      fresh.push_back(module.get());
+    planner.choose(modules, fresh);
+    diagnosis.text = describe_modules(modules, config) + planner::describe_ticks(planner.ticks());
     warnings = planner.unmatched_patterns();
   }
   if (program.is_launcher) {

@@ -5,17 +5,18 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
-#include "recorder/agent.h"
 #include "recorder/job/job_role.h"
 #include "recorder/kernel/kernel_choice.h"
 #include "recorder/kernel/kernel_watch.h"
-#include "recorder/limits.h"
-#include "recorder/overhead.h"
-#include "recorder/proc_files.h"
-#include "recorder/saved_files.h"
-#include "recorder/summary.h"
-#include "recorder/supervisor.h"
-#include "recorder/values/symbol_export.h"
+#include "recorder/services/agent.h"
+#include "recorder/session/overhead.h"
+#include "recorder/session/saved_files.h"
+#include "recorder/session/summary.h"
+#include "recorder/session/supervisor.h"
+#include "recorder/session/surroundings.h"
+#include "recorder/session/symbol_export.h"
+#include "recorder/system/limits.h"
+#include "recorder/system/proc_files.h"
 #include "utils/error.h"
 #include "utils/files.h"
 #include "utils/log.h"
@@ -34,7 +35,7 @@ void check_program(const Program& program) {
 }
 
 trace::RecordingStart describe_start(const Config& config, const Program& program,
-                                     const ValueRules& values, const Clock& clock) {
+                                     const planner::ValueRules& values, const Clock& clock) {
   constexpr const char* kLanguageNames[] = {"regex", "glob", "simple"};
   constexpr const char* kStyles[] = {"simple", "full", "no"};
   const std::time_t now = std::time(nullptr);
@@ -84,7 +85,7 @@ void print_times(const trace::RecordingEnd& end) {
 }
 
 // What the user should hear of. Losses go into the trace too.
-RankNote note_results(const Config& config, const Results& results, const Planner& planner,
+RankNote note_results(const Config& config, const Results& results, const planner::Planner& planner,
                       ModuleService& modules, trace::Writer& writer) {
   RankNote note;
   note.warnings = modules.problems();
@@ -155,8 +156,8 @@ std::unique_ptr<Agent> start_agent(int pid, ModuleService& modules) {
 int record(const Config& config) {
   if (!config.saves_nothing) check_limits();
   Clock clock(config.clock, /*may_use_cycle_counter=*/!uses_tracefs(config));
-  Planner planner(config, clock.uses_cycle_counter());
-  ModuleFiles files(config.values.symbol_directory);
+  planner::Planner planner(config, surroundings_of(config, clock));
+  planner::ModuleFiles files(config.values.symbol_directory);
   const Program program = examine_program(config, files);
   check_program(program);
   const std::string runtime = find_runtime(config);

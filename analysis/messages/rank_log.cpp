@@ -310,14 +310,4 @@ std::vector<RankLog> read_rank_logs(const Reader& reader) {
   return collector.finish();
 }
 
-std::string function_name(protocol::MpiFunction function) {
-  std::string name = function.spec().name;
-  if (function.form == MpiForm::kImmediate) {
-    name[0] = static_cast<char>(std::tolower(name[0]));
-    name.insert(name.begin(), 'I');
-  }
-  if (function.form == MpiForm::kPersistent) name += "_init";
-  return "MPI_" + name + (function.large_counts ? "_c" : "");
-}
-
 }  // namespace mixtrace::trace::mpi

@@ -9,6 +9,7 @@
 #include <string>
 #include <vector>
 
+#include "trace/mpi/function_names.h"
 #include "trace/mpi/record.h"
 #include "trace/reader.h"
 #include "utils/scratch.h"
@@ -70,8 +71,5 @@ struct RankLog {
 
 // One for each process of the trace that initialised MPI. Times are those of `reader`.
 std::vector<RankLog> read_rank_logs(const Reader& reader);
-
-// "MPI_Isend".
-std::string function_name(protocol::MpiFunction function);
 
 }  // namespace mixtrace::trace::mpi

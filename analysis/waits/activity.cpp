@@ -9,14 +9,14 @@
 #include "analysis/call_walker.h"
 #include "analysis/waits/sample_mixes.h"
 #include "trace/kernel_events.h"
+#include "trace/mpi/function_names.h"
 
 namespace mixtrace::analysis {
 namespace {
 
-// In C and in Fortran.
-bool is_mpi_function(std::string_view symbol) {
-  if (symbol.starts_with('P') || symbol.starts_with('p')) symbol.remove_prefix(1);
-  return symbol.starts_with("MPI_") || symbol.starts_with("mpi_") || symbol.starts_with("ompi_");
+// With -P on Open MPI itself, the trace has its inner functions too.
+bool is_inside_mpi(std::string_view symbol) {
+  return trace::mpi::is_mpi_function(symbol) || symbol.starts_with("ompi_");
 }
 
 // By its mangled name. "std::for_each" would tell nobody where the time went.
@@ -171,7 +171,7 @@ class Meter : public CallVisitor {
   // Hooks and probes read the clock apart, so a caller need only cover the first half of a call.
   void claim_mpi_calls(const Call& call, Nanos end) {
     if (calls_[without_caller_.back()]->begin < call.entered ||
-        is_mpi_function(scope_.function(call.function).symbol)) {
+        is_inside_mpi(scope_.function(call.function).symbol)) {
       return;
     }
     const trace::mpi::Call& last = *calls_[without_caller_.back()];

@@ -212,7 +212,7 @@ void apply_saved_options(const std::string& path, Options& options) {
 
 void check_contradictions(const Options& options) {
   if ((options.command_id() & kRecording) != 0 && !options.selection.library_calls &&
-      options.record.library_calls == recorder::LibraryCalls::kNested) {
+      options.record.library_calls == planner::LibraryCalls::kNested) {
     throw Error("cannot use --nest-libcall with --no-libcall", "they contradict each other",
                 "leave one out");
   }

@@ -109,7 +109,7 @@ TEST(CommandLine, PatternsAccumulateInOrderAndOtherwiseTheLastWins) {
   EXPECT_EQ(config.filters.rules[1].value, "b");
   EXPECT_EQ(config.filters.max_depth, 2);
   EXPECT_EQ(config.filters.demangle, symbols::DemangleStyle::kNone);
-  EXPECT_EQ(config.library_calls, recorder::LibraryCalls::kNested);
+  EXPECT_EQ(config.library_calls, planner::LibraryCalls::kNested);
   EXPECT_TRUE(config.force && config.source_lines);
   EXPECT_EQ(config.directory, "uftrace.data");
   EXPECT_THAT(parse("replay --tid 1,2 --tid '3;4'").selection.tids, ElementsAre(1, 2, 3, 4));

@@ -124,7 +124,7 @@ void add_events(Options& options, Value value) {
 }
 
 void trace_nested_library_calls(Options& options, Value /*value*/) {
-  options.record.library_calls = recorder::LibraryCalls::kNested;
+  options.record.library_calls = planner::LibraryCalls::kNested;
   options.record.force = true;
 }
 

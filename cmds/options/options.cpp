@@ -4,6 +4,7 @@
 
 #include "cmds/options/topics.h"
 #include "cmds/options/version.h"
+#include "probes/all_plans.h"
 #include "utils/error.h"
 #include "views/topics/topics.h"
 
@@ -42,6 +43,7 @@ recorder::Config record_config(const Options& options) {
                 "name it after the options, as in: mixtrace record -P. ./app");
   }
   recorder::Config config = options.record;
+  config.probes = planner::all_plans();
   config.command = options.operands;
   config.command_line = options.command_line;
   config.words = options.words;
@@ -61,7 +63,7 @@ recorder::Config record_config(const Options& options) {
   config.kernel.switches = selection.scheduler_events;
   recorder::take_kernel_rules(config.filters.rules, config.kernel);
   config.starts_tracing = selection.starts_tracing;
-  if (!selection.library_calls) config.library_calls = recorder::LibraryCalls::kNone;
+  if (!selection.library_calls) config.library_calls = planner::LibraryCalls::kNone;
   return config;
 }
 

@@ -11,7 +11,7 @@
 #include "trace/mpi/calls.h"
 #include "utils/files.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
 using protocol::AsyncBinding;
@@ -39,7 +39,7 @@ void note_problem(LoadedModule& module, std::string_view loss, std::string_view 
                                         function, file_name(module.file->elf().path())));
 }
 
-void choose_event_set_probes(LoadedModule& module) {
+void stand_in_for_event_sets(LoadedModule& module) {
   // A program that has HDF5 linked in does not export it.
   const bool linked_in = module.ref.is_executable;
   if (module.file->elf().find_exports(kEventSetFunctions[0].name).empty()) return;
@@ -62,12 +62,12 @@ void choose_event_set_probes(LoadedModule& module) {
   }
 }
 
-void choose_request_probes(LoadedModule& module) {
-  const bool has_message_probes =
+void stand_in_for_requests(LoadedModule& module) {
+  const bool has_mpi_probe =
       std::any_of(module.bindings.begin(), module.bindings.end(), [](const auto& bound) {
         return bound.binding == mpi_helper_binding(protocol::MpiHelper::kCommRank);
       });
-  if (!has_message_probes ||
+  if (!has_mpi_probe ||
       !bind_function(module, "PMPI_Error_string", binding(AsyncBinding::kMpiErrorString))) {
     return;
   }
@@ -83,11 +83,17 @@ void choose_request_probes(LoadedModule& module) {
   }
 }
 
-}  // namespace
-
-void choose_async_probes(LoadedModule& module) {
-  choose_event_set_probes(module);
-  choose_request_probes(module);
+void choose_async_sites(LoadedModule& module, const ModuleList& /*all*/, const Options& options) {
+  if (!options.tracks.has(protocol::kAsyncTrack)) return;
+  stand_in_for_event_sets(module);
+  stand_in_for_requests(module);
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace
+
+const ProbePlan kAsyncPlan{.choose = choose_async_sites,
+                           .track = protocol::kAsyncTrack,
+                           .report_option = "--async",
+                           .needs_python_sources = true};
+
+}  // namespace mixtrace::planner

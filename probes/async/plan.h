@@ -1,11 +1,11 @@
 #pragma once
 
-#include "planner/loaded_module.h"
+#include "planner/probe_plan.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
-// For --track=async: HDF5's event sets, and the MPI requests that the message probes do not see.
-// Call it after choose_mpi_probes().
-void choose_async_probes(LoadedModule& module);
+// --track=async: HDF5's event sets, and the MPI requests that the MPI probe does not see. It must
+// come after kMpiPlan.
+extern const ProbePlan kAsyncPlan;
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

@@ -18,7 +18,7 @@
 #include "utils/files.h"
 #include "utils/text.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
 using protocol::Binding;
@@ -37,7 +37,7 @@ bool defines(LoadedModule& module, std::string_view name) {
 
 template <typename Test>
 bool has_stand_in(const LoadedModule& module, Test test) {
-  return std::any_of(module.probes.begin(), module.probes.end(), test) ||
+  return std::any_of(module.intercepts.begin(), module.intercepts.end(), test) ||
          std::any_of(module.functions.begin(), module.functions.end(), test);
 }
 
@@ -64,7 +64,7 @@ std::string symbol_of(IoFunction function) {
 }
 
 // Those that have a stand-in for their messages, which calls our probe too.
-bool has_message_probe(const LoadedModule& module, IoFunction function) {
+bool has_message_stand_in(const LoadedModule& module, IoFunction function) {
   std::size_t place = 0;
   bool found = false;
   protocol::for_each_mpi_function([&](protocol::MpiFunction each) {
@@ -96,18 +96,18 @@ void add_stand_ins(LoadedModule& module, Wanted wanted) {
                   failed.back()));
 }
 
-void probe_mpi(LoadedModule& module, const ModuleList& all, const Config& config) {
-  if (!config.mpi && !bind_mpi_helpers(module)) return;
+void stand_in_for_mpi_io(LoadedModule& module, const ModuleList& all, const Options& options) {
+  if (!options.mpi && !bind_mpi_helpers(module)) return;
   if (owner_of(mpi_helper_binding(protocol::MpiHelper::kCommRank), all) != &module ||
       !bind_helper(module, IoHelper::kMpiErrorString)) {
     return;
   }
   add_stand_ins(module, [&](IoFunction each) {
-    return each.spec().api == IoApi::kMpi && !has_message_probe(module, each);
+    return each.spec().api == IoApi::kMpi && !has_message_stand_in(module, each);
   });
 }
 
-void probe_hdf5(LoadedModule& module, const ModuleList& all) {
+void stand_in_for_hdf5(LoadedModule& module, const ModuleList& all) {
   const std::string_view name = file_name(module.file->elf().path());
   // Identifiers have had 64 bits since the version that brought this function.
   if (!defines(module, "H5Drefresh")) {
@@ -135,7 +135,7 @@ void probe_hdf5(LoadedModule& module, const ModuleList& all) {
   add_stand_ins(module, [](IoFunction each) { return each.spec().api == IoApi::kHdf5; });
 }
 
-void probe_plugin(LoadedModule& module, const ModuleList& all) {
+void stand_in_for_plugin(LoadedModule& module, const ModuleList& all) {
   for (std::uint32_t plugin = 0; plugin < protocol::kMostHdf5Plugins; plugin++) {
     if (owner_of(protocol::plugin_type_binding(plugin), all) != nullptr) continue;
     if (bind_function(module, "H5PLget_plugin_type", protocol::plugin_type_binding(plugin)) &&
@@ -150,27 +150,31 @@ void probe_plugin(LoadedModule& module, const ModuleList& all) {
                   file_name(module.file->elf().path())));
 }
 
-}  // namespace
-
-void choose_io_probes(LoadedModule& module, const ModuleList& all, const Config& config) {
+void choose_io_sites(LoadedModule& module, const ModuleList& all, const Options& options) {
   const symbols::ElfFile& elf = module.file->elf();
   const bool has_mpi_files = !elf.find_exports("PMPI_File_open").empty();
   // --track=async learns of the requests of MPI_File_iwrite and its kin through these.
   if (has_mpi_files &&
-      (config.tracks.has(protocol::kIoTrack) || config.tracks.has(protocol::kAsyncTrack))) {
-    probe_mpi(module, all, config);
+      (options.tracks.has(protocol::kIoTrack) || options.tracks.has(protocol::kAsyncTrack))) {
+    stand_in_for_mpi_io(module, all, options);
   }
-  if (!config.tracks.has(protocol::kIoTrack)) return;
+  if (!options.tracks.has(protocol::kIoTrack)) return;
+  stand_in_for_syscall(module);
   if (elf.soname().starts_with("libc.so.")) {
     add_stand_ins(module, [&](IoFunction each) {
       // The stand-ins of --track=mem call our probe too.
-      if (each.spec().changes_mappings()) return !config.tracks.has(protocol::kMemoryTrack);
+      if (each.spec().changes_mappings()) return !options.tracks.has(protocol::kMemoryTrack);
       return each.spec().api == IoApi::kPosix || each.spec().api == IoApi::kStdio;
     });
   }
   // Wrappers, such as Darshan's, define H5Dwrite too, but not this.
-  if (defines(module, "H5Iget_type") && defines(module, "H5Dwrite")) probe_hdf5(module, all);
-  if (!elf.find_exports("H5PLget_plugin_info").empty()) probe_plugin(module, all);
+  if (defines(module, "H5Iget_type") && defines(module, "H5Dwrite")) stand_in_for_hdf5(module, all);
+  if (!elf.find_exports("H5PLget_plugin_info").empty()) stand_in_for_plugin(module, all);
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace
+
+const ProbePlan kIoPlan{
+    .choose = choose_io_sites, .track = protocol::kIoTrack, .report_option = "--io"};
+
+}  // namespace mixtrace::planner

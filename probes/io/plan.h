@@ -1,12 +1,11 @@
 #pragma once
 
-#include "planner/loaded_module.h"
-#include "recorder/record.h"
+#include "planner/probe_plan.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
-// The probes of --track=io, if the module is the C library, MPI, HDF5 or a plugin of that. Comes
-// after choose_mpi_probes, whose stand-ins serve both.
-void choose_io_probes(LoadedModule& module, const ModuleList& all, const Config& config);
+// --track=io: stands in for functions of the C library, MPI, HDF5 and HDF5's plugins. It must come
+// after kMpiPlan, whose stand-ins serve both.
+extern const ProbePlan kIoPlan;
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

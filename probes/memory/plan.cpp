@@ -14,7 +14,7 @@
 #include "utils/files.h"
 #include "utils/text.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 namespace {
 
 using protocol::memory::Shape;
@@ -58,8 +58,8 @@ class FreeSlots {
  public:
   explicit FreeSlots(const ModuleList& all) {
     for (const std::shared_ptr<LoadedModule>& module : all) {
-      for (const InterceptSite& probe : module->probes) {
-        if (probe.stand_in) used_.insert(*probe.stand_in);
+      for (const InterceptSite& site : module->intercepts) {
+        if (site.stand_in) used_.insert(*site.stand_in);
       }
       for (const Choice& choice : module->functions) {
         if (choice.stand_in) used_.insert(*choice.stand_in);
@@ -80,9 +80,9 @@ class FreeSlots {
   std::set<protocol::Binding> used_;
 };
 
-}  // namespace
-
-void choose_memory_probes(LoadedModule& module, const ModuleList& all) {
+void choose_memory_sites(LoadedModule& module, const ModuleList& all, const Options& options) {
+  if (!options.tracks.has(protocol::kMemoryTrack)) return;
+  stand_in_for_syscall(module);
   static const std::vector<MemoryFunction> kFunctions = list_memory_functions();
   const symbols::ElfFile& elf = module.file->elf();
   // Its operator delete does nothing but call free, which is seen.
@@ -113,4 +113,9 @@ void choose_memory_probes(LoadedModule& module, const ModuleList& all) {
                                 symbols::demangle(failed[0], symbols::DemangleStyle::kSimple)));
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace
+
+const ProbePlan kMemoryPlan{
+    .choose = choose_memory_sites, .track = protocol::kMemoryTrack, .report_option = "--mem"};
+
+}  // namespace mixtrace::planner

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "planner/loaded_module.h"
+#include "planner/probe_plan.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
-// For --track=mem: stands in for every allocating and freeing function that the module defines.
-void choose_memory_probes(LoadedModule& module, const ModuleList& all);
+// --track=mem: stands in for every allocating and freeing function that a module defines.
+extern const ProbePlan kMemoryPlan;
 
-}  // namespace mixtrace::recorder
+}  // namespace mixtrace::planner

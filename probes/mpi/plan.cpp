@@ -5,14 +5,14 @@
 #include <algorithm>
 #include <span>
 
-#include "analysis/messages/rank_log.h"
+#include "planner/files/plumbing.h"
 #include "planner/intercepts.h"
-#include "recorder/tracking/plumbing.h"
 #include "trace/mpi/calls.h"
+#include "trace/mpi/function_names.h"
 #include "utils/files.h"
 #include "utils/text.h"
 
-namespace mixtrace::recorder {
+namespace mixtrace::planner {
 
 bool bind_mpi_helpers(LoadedModule& module) {
   using protocol::MpiHelper;
@@ -41,30 +41,28 @@ bool bind_mpi_helpers(LoadedModule& module) {
   return true;
 }
 
-bool has_mpi_library(const ModuleList& all) {
-  return std::ranges::any_of(all, [](const std::shared_ptr<LoadedModule>& module) {
-    return module->file != nullptr && !module->file->elf().find_exports("PMPI_Init").empty();
-  });
+namespace {
+
+// The library may be of any ABI.
+bool traces_mpi_calls(const ModuleList& all, const Options& options) {
+  return options.mpi && std::ranges::any_of(all, [](const std::shared_ptr<LoadedModule>& module) {
+           return module->file != nullptr && !module->file->elf().find_exports("PMPI_Init").empty();
+         });
 }
 
-bool is_mpi_name(std::string_view name) {
-  if (name.starts_with("PMPI")) name.remove_prefix(1);
-  const bool is_fortran = name.starts_with("mpi_") && name.ends_with('_');
-  return is_fortran || name.starts_with("MPI_") || name.starts_with("MPIX_");
-}
-
+// The calls by which MPI's own libraries, or a profiling layer, serve the program's are left out.
 bool is_mpi_call(const LoadedModule& module, std::string_view name) {
-  if (!is_mpi_name(name)) return false;
-  if (name.starts_with("PMPI")) name.remove_prefix(1);
+  if (!trace::mpi::is_mpi_function(name)) return false;
   const symbols::ElfFile& elf = module.file->elf();
-  return !is_runtime_library(elf.soname(), elf.path()) && elf.find_exports(name).empty() &&
+  return !is_runtime_library(elf.soname(), elf.path()) &&
+         elf.find_exports(trace::mpi::without_profiling_prefix(name)).empty() &&
          elf.find_exports("PMPI_Init").empty();
 }
 
-void choose_mpi_probes(LoadedModule& module, const Config& config) {
-  if (!config.mpi || !bind_mpi_helpers(module)) return;
+void choose_mpi_sites(LoadedModule& module, const ModuleList& /*all*/, const Options& options) {
+  if (!options.mpi || !bind_mpi_helpers(module)) return;
   const symbols::ElfFile& elf = module.file->elf();
-  if (config.clock_sync) {
+  if (options.clock_sync) {
     bind_function(module, protocol::kMpiHelperNames[0],
                   mpi_helper_binding(protocol::MpiHelper::kClockSyncWanted));
   }
@@ -90,4 +88,9 @@ void choose_mpi_probes(LoadedModule& module, const Config& config) {
           count_of(failed.size(), "function"), file_name(elf.path()), failed[0]));
 }
 
-}  // namespace mixtrace::recorder
+}  // namespace
+
+const ProbePlan kMpiPlan{
+    .choose = choose_mpi_sites, .is_own_call = is_mpi_call, .traces_own_calls = traces_mpi_calls};
+
+}  // namespace mixtrace::planner

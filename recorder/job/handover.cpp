@@ -9,7 +9,7 @@
 #include "protocol/launchers.h"
 #include "protocol/messages.h"
 #include "recorder/job/rank_environment.h"
-#include "recorder/proc_files.h"
+#include "recorder/system/proc_files.h"
 #include "trace/input_file.h"
 #include "trace/text_fields.h"
 #include "utils/environment.h"

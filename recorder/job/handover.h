@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "recorder/record.h"
+#include "recorder/setup/config.h"
 
 namespace mixtrace::recorder {
 

@@ -8,9 +8,9 @@
 #include <filesystem>
 #include <thread>
 
-#include "recorder/connection.h"
 #include "recorder/job/handover.h"
-#include "recorder/limits.h"
+#include "recorder/system/connection.h"
+#include "recorder/system/limits.h"
 #include "trace/job/claim.h"
 #include "trace/writer.h"
 #include "utils/environment.h"
@@ -179,7 +179,7 @@ void JobRole::print(const JobSummary& summary, const std::string& directory) con
       count >= static_cast<std::uint64_t>(summary.rank_count)
           ? count_of(count, "rank")
           : fmt::format("{} of {}", summary.ranks.in_words(), summary.rank_count);
-  const std::vector<std::string> lines = summarise(summary.figures, directory, config_.tracks);
+  const std::vector<std::string> lines = summarise(summary.figures, directory, config_);
   log::note(ranks + ": " + lines.front());
   for (std::size_t index = 1; index < lines.size(); index++) log::note(lines[index]);
 }
@@ -262,7 +262,7 @@ void JobRole::conclude_without_ranks(const RankNote& note) const {
   }
   if (!note.emptiness.empty()) log::warn(note.emptiness);
   if (config_.quiet) return;
-  for (const std::string& line : summarise(note.figures, job_, config_.tracks)) log::note(line);
+  for (const std::string& line : summarise(note.figures, job_, config_)) log::note(line);
 }
 
 bool JobRole::conclude(RankNote note) const {

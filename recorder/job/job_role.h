@@ -10,9 +10,9 @@
 #include "recorder/job/job_summary.h"
 #include "recorder/job/rank_environment.h"
 #include "recorder/job/shield.h"
-#include "recorder/launch.h"
-#include "recorder/program.h"
-#include "recorder/record.h"
+#include "recorder/setup/config.h"
+#include "recorder/setup/launch.h"
+#include "recorder/setup/program.h"
 
 namespace mixtrace::recorder {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "recorder/summary.h"
+#include "recorder/session/summary.h"
 #include "trace/rank.h"
 
 namespace mixtrace::recorder {

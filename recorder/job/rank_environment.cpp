@@ -5,9 +5,9 @@
 
 #include <cstdlib>
 
-#include "planner/known_functions.h"
+#include "planner/files/known_functions.h"
 #include "protocol/launchers.h"
-#include "recorder/proc_files.h"
+#include "recorder/system/proc_files.h"
 #include "trace/text_fields.h"
 #include "utils/environment.h"
 #include "utils/files.h"
@@ -108,7 +108,7 @@ std::optional<RankEnvironment> find_rank_environment(int launched) {
 bool is_child_of_launcher() {
   // Slurm's daemon is root's, so only its name can be read.
   const std::string name = read_file(fmt::format("/proc/{}/comm", ::getppid())).value_or("");
-  return name == "slurmstepd\n" || is_mpi_launcher(file_name(executable_of(::getppid())));
+  return name == "slurmstepd\n" || planner::is_mpi_launcher(file_name(executable_of(::getppid())));
 }
 
 }  // namespace mixtrace::recorder

@@ -10,7 +10,7 @@
 #include <cerrno>
 #include <csignal>
 
-#include "recorder/launch.h"
+#include "recorder/setup/launch.h"
 #include "utils/error.h"
 
 namespace mixtrace::recorder {

@@ -6,47 +6,14 @@
 #include <cstdlib>
 #include <set>
 
-#include "filter/actions.h"
-#include "filter/item.h"
-#include "filter/matcher.h"
-#include "filter/pattern.h"
-#include "recorder/program.h"
+#include "planner/values/event_items.h"
+#include "recorder/setup/program.h"
 #include "trace/text_fields.h"
 #include "utils/environment.h"
 #include "utils/log.h"
 
 namespace mixtrace::recorder {
 namespace {
-
-using symbols::DemangleStyle;
-
-// SYSTEM:NAME, of which each half is a pattern.
-class EventPattern {
- public:
-  EventPattern(std::string_view item, filter::PatternLanguage language)
-      : system_(item.substr(0, item.find(':')), language, DemangleStyle::kNone),
-        name_(item.substr(item.find(':') + 1), language, DemangleStyle::kNone) {}
-
-  bool matches(std::string_view event) const {
-    filter::DisplayedName system(trace::take_until(event, ':'), DemangleStyle::kNone);
-    filter::DisplayedName name(event, DemangleStyle::kNone);
-    return system_.matches(system) && name_.matches(name);
-  }
-
- private:
-  filter::Pattern system_, name_;
-};
-
-bool names_any(std::string_view item, filter::PatternLanguage language,
-               std::initializer_list<const char*> events) {
-  if (!item.starts_with("linux:") || is_tracepoint_item(item)) return false;
-  const EventPattern pattern(item, language);
-  return std::ranges::any_of(events, [&](const char* name) { return pattern.matches(name); });
-}
-
-bool is_switch_item(std::string_view item, filter::PatternLanguage language) {
-  return names_any(item, language, {"linux:schedule", "linux:sched-in", "linux:sched-out"});
-}
 
 std::vector<std::string> event_items(const Config& config) {
   std::vector<std::string> all;
@@ -67,35 +34,18 @@ std::string why_off_by_default(const Config& config) {
 
 }  // namespace
 
-void take_kernel_rules(std::vector<filter::RuleOption>& rules, KernelConfig& kernel) {
-  std::vector<filter::RuleOption> others;
-  for (const filter::RuleOption& rule : rules) {
-    for (const filter::Item& item : filter::parse_items(option_name(rule.kind), rule.value)) {
-      const bool is_kernel =
-          rule.kind != filter::RuleOption::kLocation && !item.modules.empty() &&
-          std::all_of(item.modules.begin(), item.modules.end(), filter::is_kernel_word);
-      (is_kernel ? kernel.rules : others).emplace_back(rule).value = item.text;
-    }
-  }
-  if (!kernel.rules.empty()) rules = std::move(others);
-}
-
-bool is_scheduler_item(std::string_view item, filter::PatternLanguage language) {
-  return is_switch_item(item, language) ||
-         names_any(item, language, {"linux:task-new", "linux:task-exit", "linux:task-name"});
-}
-
 bool uses_tracefs(const Config& config) {
   const std::vector<std::string> items = event_items(config);
-  return config.kernel.depth > 0 || std::any_of(items.begin(), items.end(), is_tracepoint_item);
+  return config.kernel.depth > 0 ||
+         std::any_of(items.begin(), items.end(), planner::is_tracepoint_item);
 }
 
 KernelChoice choose_kernel_events(const Config& config) {
   KernelChoice choice;
   for (const std::string& item : event_items(config)) {
-    if (is_tracepoint_item(item)) choice.tracepoint_items.push_back(item);
-    choice.task_events |= is_scheduler_item(item, config.filters.language);
-    choice.switches |= is_switch_item(item, config.filters.language);
+    if (planner::is_tracepoint_item(item)) choice.tracepoint_items.push_back(item);
+    choice.task_events |= planner::is_scheduler_item(item, config.filters.language);
+    choice.switches |= planner::is_switch_item(item, config.filters.language);
   }
   if (!choice.switches && config.kernel.default_events) {
     const std::string why = why_off_by_default(config);
@@ -120,7 +70,7 @@ std::vector<std::string> matching_tracepoints(const std::vector<std::string>& it
   std::set<std::string> chosen;
   for (const std::string& item : items) {
     const std::string_view text = std::string_view(item).substr(0, item.rfind('@'));
-    const EventPattern pattern(text, language);
+    const planner::EventPattern pattern(text, language);
     bool is_matched = false;
     for (const std::string& name : available) {
       if (text.find(':') == text.npos || !pattern.matches(name)) continue;

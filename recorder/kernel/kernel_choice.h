@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "recorder/record.h"
+#include "recorder/setup/config.h"
 
 namespace mixtrace::recorder {
 
@@ -17,9 +17,6 @@ struct KernelChoice {
 };
 
 KernelChoice choose_kernel_events(const Config& config);
-
-// Whether an item of -E names one of perf's events, such as linux:schedule.
-bool is_scheduler_item(std::string_view item, filter::PatternLanguage language);
 
 // The kernel's records then lie within nanoseconds of ours, and both must read the same clock.
 bool uses_tracefs(const Config& config);

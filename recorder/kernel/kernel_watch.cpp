@@ -16,7 +16,7 @@
 #include "libtraceevent/tracefs.h"
 #include "recorder/kernel/kernel_choice.h"
 #include "recorder/kernel/perf_source.h"
-#include "recorder/proc_files.h"
+#include "recorder/system/proc_files.h"
 #include "trace/events.h"
 #include "utils/error.h"
 #include "utils/log.h"

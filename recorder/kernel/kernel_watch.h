@@ -8,8 +8,8 @@
 #include <string>
 #include <vector>
 
-#include "recorder/clock.h"
-#include "recorder/record.h"
+#include "recorder/setup/config.h"
+#include "recorder/system/clock.h"
 #include "trace/kernel_events.h"
 
 namespace mixtrace::recorder {

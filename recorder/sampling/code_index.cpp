@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "planner/known_functions.h"
-#include "planner/source_names.h"
-#include "recorder/python/interpreter.h"
-#include "recorder/tracking/plumbing.h"
+#include "planner/files/known_functions.h"
+#include "planner/files/plumbing.h"
+#include "planner/files/source_names.h"
+#include "planner/python_interpreter.h"
 #include "symbols/generated_symbols.h"
 #include "symbols/stored_symbol.h"
 #include "utils/files.h"
@@ -31,7 +31,7 @@ bool is_code(const symbols::ElfFile& file, std::uint64_t address) {
 
 // Its cold part counts too, which holds what an interpreter runs only while it is watched. In a
 // stripped file only the jumps tell whose part that is. `known_parts` remembers them.
-bool is_in_evaluator(ModuleFile& file, std::uint64_t address,
+bool is_in_evaluator(planner::ModuleFile& file, std::uint64_t address,
                      std::map<std::uint64_t, bool>& known_parts) {
   const std::vector<symbols::ExportedFunction> exported = file.elf().find_exports(kEvaluator);
   if (exported.empty()) return false;
@@ -58,7 +58,7 @@ bool is_own_body(const Frame& outer, const SampledFunction& function,
           (inlined.definition && inlined.definition->line == outer.line));
 }
 
-bool is_in_monitoring(ModuleFile& file, std::uint64_t address) {
+bool is_in_monitoring(planner::ModuleFile& file, std::uint64_t address) {
   const FunctionSymbol* const function = file.table().containing(address);
   return function != nullptr && (function->name.starts_with("_Py_call_instrumentation") ||
                                  function->name.starts_with("call_instrumentation_vector") ||
@@ -70,7 +70,7 @@ bool is_in_monitoring(ModuleFile& file, std::uint64_t address) {
 CodeIndex::CodeIndex(const Config& config, ModuleService& modules)
     : config_(config),
       modules_(modules),
-      folds_runtimes_(config.library_calls != LibraryCalls::kNested) {}
+      folds_runtimes_(config.library_calls != planner::LibraryCalls::kNested) {}
 
 void CodeIndex::refresh_rules() {
   const std::shared_ptr<const filter::RuleSet> former =
@@ -111,7 +111,7 @@ const trace::SourceFile* CodeIndex::source_file(std::string name, std::string_vi
   return &entry->second;
 }
 
-CodeIndex::Module& CodeIndex::module_for(ModuleFile& file) {
+CodeIndex::Module& CodeIndex::module_for(planner::ModuleFile& file) {
   const auto [entry, is_new] = by_file_.try_emplace(&file);
   Module& module = entry->second;
   if (!is_new) return module;
@@ -119,11 +119,12 @@ CodeIndex::Module& CodeIndex::module_for(ModuleFile& file) {
   module.file = &file;
   module.role = modules_.role_of(file);
   module.is_interpreter = module.role.ref.is_executable
-                              ? is_python_command(elf)
+                              ? planner::is_python_command(elf)
                               : module.role.is_python || elf.soname().starts_with("libpython");
-  module.is_runtime = module.is_interpreter || (!module.role.ref.is_executable &&
-                                                is_runtime_library(elf.soname(), elf.path()));
-  module.is_c_library = is_system_library(elf.soname());
+  module.is_runtime =
+      module.is_interpreter ||
+      (!module.role.ref.is_executable && planner::is_runtime_library(elf.soname(), elf.path()));
+  module.is_c_library = planner::is_system_library(elf.soname());
   return module;
 }
 
@@ -138,9 +139,9 @@ std::optional<symbols::SourceLine> CodeIndex::definition_of(const Module& module
 const SampledFunction* CodeIndex::native_function(Module& module, const FunctionSymbol& part) {
   const auto [entry, is_new] = module.functions.try_emplace(&part);
   if (!is_new) return entry->second;
-  ModuleFile& file = *module.file;
+  planner::ModuleFile& file = *module.file;
   const FunctionSymbol* const symbol = file.whole_function(part);
-  if (symbol == nullptr || is_boilerplate(symbol->name) ||
+  if (symbol == nullptr || planner::is_boilerplate(symbol->name) ||
       symbols::is_openmp_helper(symbol->name) ||
       (module.role.ref.is_executable && symbol->address == file.elf().entry_point())) {
     return nullptr;
@@ -149,7 +150,7 @@ const SampledFunction* CodeIndex::native_function(Module& module, const Function
   const std::optional<symbols::SourceLine> source = definition_of(module, symbol->address);
   const std::string name = file.name_of(*symbol);
   const auto size = static_cast<std::uint32_t>(symbol->size);
-  // Without a name it stands alone only if -P has selected it.
+  // Without a name it stands alone only if -P has chosen it.
   const std::uint32_t id = modules_.with_catalog([&](Catalog& catalog) {
     return symbol->name.empty() ? catalog.find_function(file, symbol->address)
                                 : catalog.name_function(file, symbol->address, size, name);
@@ -167,7 +168,7 @@ const SampledFunction* CodeIndex::native_function(Module& module, const Function
 const SampledFunction* CodeIndex::inlined_function(Module& module,
                                                    const symbols::InlinedFunction& inlined) {
   const auto [entry, is_new] = module.inlined.try_emplace(&inlined);
-  if (!is_new || is_standard_library(inlined)) return entry->second;
+  if (!is_new || planner::is_standard_library(inlined)) return entry->second;
   const std::uint32_t id = modules_.with_catalog(
       [&](Catalog& catalog) { return catalog.name_inlined(*module.file, inlined); });
   return entry->second =
@@ -182,10 +183,10 @@ const SampledFunction* CodeIndex::library_call(Module& module, std::uint64_t slo
   if (!slot) return nullptr;
   const std::uint32_t id = modules_.with_catalog(
       [&](Catalog& catalog) { return catalog.name_library_call(*module.file, *slot); });
-  return &remember(id,
-                   {.kind = Kind::kLibraryCall,
-                    .symbol = name_of_import(module.file->elf(), module.file->slots()[*slot].name),
-                    .module = &module.role.ref});
+  return &remember(
+      id, {.kind = Kind::kLibraryCall,
+           .symbol = planner::name_of_import(module.file->elf(), module.file->slots()[*slot].name),
+           .module = &module.role.ref});
 }
 
 const SampledFunction& CodeIndex::whole_module(Module& module) {
@@ -256,8 +257,9 @@ const SampledFunction* CodeIndex::target_of_stub(Module& module, std::uint64_t a
     if (const FunctionSymbol* const symbol = placed.file->table().containing(exports[0].address))
       return native_function(definer, *symbol);
   }
-  return config_.library_calls != LibraryCalls::kNone ? library_call(module, import.address)
-                                                      : nullptr;
+  return config_.library_calls != planner::LibraryCalls::kNone
+             ? library_call(module, import.address)
+             : nullptr;
 }
 
 // A frame that is left out leaves its caller at the line of the call.
@@ -298,7 +300,7 @@ void CodeIndex::describe(Instruction& instruction, const ModuleLayout& layout) {
     if (function != nullptr) instruction.frames.push_back({function});
     return;
   }
-  if (module.role.is_python && is_interpreter_function(part->name)) {
+  if (module.role.is_python && planner::is_interpreter_function(part->name)) {
     instruction.is_interpreter = true;
     instruction.is_evaluator = part->name.starts_with(kEvaluator);
     instruction.is_folded = folds_runtimes_;
@@ -369,7 +371,7 @@ const SampledFunction* CodeIndex::exported_function(const Instruction& inside) {
 }
 
 const SampledFunction* CodeIndex::entrance(const Code* caller, const Code& inside) {
-  if (config_.library_calls == LibraryCalls::kNone) return nullptr;
+  if (config_.library_calls == planner::LibraryCalls::kNone) return nullptr;
   if (caller != nullptr && caller != &anonymous_) {
     const auto& call = static_cast<const Instruction&>(*caller);
     if (!call.entrance) call.entrance = callee_of(call);

@@ -10,8 +10,8 @@
 #include <unordered_map>
 #include <utility>
 
-#include "recorder/module_service.h"
 #include "recorder/sampling/frame_builder.h"
+#include "recorder/services/plan_service.h"
 
 namespace mixtrace::recorder {
 
@@ -41,9 +41,9 @@ class CodeIndex final : public RuntimeNames {
   };
 
   struct Module {
-    ModuleFile* file = nullptr;
+    planner::ModuleFile* file = nullptr;
     ModuleService::Role role;
-    bool is_runtime = false, is_c_library = false, is_interpreter = false;
+    bool is_runtime = false, planner::is_c_library = false, is_interpreter = false;
     std::unordered_map<std::uint64_t, Instruction> instructions;
     std::unordered_map<const symbols::FunctionSymbol*, const SampledFunction*> functions;
     std::unordered_map<const symbols::InlinedFunction*, const SampledFunction*> inlined;
@@ -51,7 +51,7 @@ class CodeIndex final : public RuntimeNames {
     const SampledFunction* whole = nullptr;
   };
 
-  Module& module_for(ModuleFile& file);
+  Module& module_for(planner::ModuleFile& file);
   void describe(Instruction& instruction, const ModuleLayout& layout);
   void add_source_frames(Instruction& instruction, const symbols::FunctionSymbol& part);
   const SampledFunction* target_of_stub(Module& module, std::uint64_t address,
@@ -72,7 +72,7 @@ class CodeIndex final : public RuntimeNames {
   ModuleService& modules_;
   const bool folds_runtimes_;
   std::shared_ptr<const filter::RuleSet> rules_;
-  std::unordered_map<const ModuleFile*, Module> by_file_;
+  std::unordered_map<const planner::ModuleFile*, Module> by_file_;
   std::unordered_map<std::uint32_t, SampledFunction> by_id_;
   std::map<std::pair<std::string, std::string_view>, trace::SourceFile> source_files_;
   std::deque<filter::ModuleRef> python_modules_;

@@ -6,8 +6,8 @@
 #include <unordered_map>
 #include <vector>
 
-#include "recorder/module_service.h"
 #include "recorder/sampling/frame_builder.h"
+#include "recorder/services/plan_service.h"
 
 namespace mixtrace::recorder {
 

@@ -2,7 +2,7 @@
 #include <elf.h>
 #include <sys/auxv.h>
 
-#include "recorder/module_service.h"
+#include "recorder/services/plan_service.h"
 
 namespace mixtrace::recorder {
 namespace {
@@ -17,8 +17,9 @@ std::uint64_t vdso_size() {
 
 void ModuleService::note_layout(Image& image, std::size_t settled, trace::Nanos now) {
   std::vector<PlacedModule> placed;
-  for (const std::shared_ptr<LoadedModule>& module : std::span(image.modules).subspan(settled)) {
-    if (ModuleFile* const file = module->file) {
+  for (const std::shared_ptr<planner::LoadedModule>& module :
+       std::span(image.modules).subspan(settled)) {
+    if (planner::ModuleFile* const file = module->file) {
       placed.push_back(
           {file, module->bias + file->begin(), module->bias + file->end(), module->bias});
     } else if (module->is_vdso) {
@@ -37,7 +38,7 @@ ModuleLayout ModuleService::layout_at(const Image& image, trace::Nanos time) {
   return image.history.at(time);
 }
 
-ModuleService::Role ModuleService::role_of(const ModuleFile& file) {
+ModuleService::Role ModuleService::role_of(const planner::ModuleFile& file) {
   const std::lock_guard lock(mutex_);
   return roles_[&file];
 }

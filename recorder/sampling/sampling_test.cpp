@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "recorder/sampling/module_history.h"
+#include "recorder/process/module_history.h"
 #include "recorder/sampling/raw_samples.h"
 
 namespace mixtrace::recorder {

@@ -2,8 +2,8 @@
 
 #include <utility>
 
-#include "planner/source_names.h"
-#include "planner/split_functions.h"
+#include "planner/files/source_names.h"
+#include "planner/files/split_functions.h"
 #include "trace/events.h"
 
 namespace mixtrace::recorder {
@@ -11,7 +11,7 @@ namespace mixtrace::recorder {
 Catalog::Catalog(trace::Writer& writer, bool with_source_lines)
     : writer_(writer), with_source_lines_(with_source_lines) {}
 
-Catalog::Known& Catalog::known(ModuleFile& file) {
+Catalog::Known& Catalog::known(planner::ModuleFile& file) {
   const auto [entry, is_new] = files_.try_emplace(&file);
   if (is_new) {
     entry->second.id =
@@ -20,16 +20,16 @@ Catalog::Known& Catalog::known(ModuleFile& file) {
   return entry->second;
 }
 
-trace::ModuleId Catalog::module_id(ModuleFile& file) { return known(file).id; }
+trace::ModuleId Catalog::module_id(planner::ModuleFile& file) { return known(file).id; }
 
-std::uint32_t& Catalog::id_at(ModuleFile& file, std::uint64_t address) {
+std::uint32_t& Catalog::id_at(planner::ModuleFile& file, std::uint64_t address) {
   Known& ids = known(file);
   const std::optional<std::size_t> index =
       ids.functions.empty() ? std::nullopt : file.function_at(address);
   return index ? ids.functions[*index] : ids.others[address];
 }
 
-trace::Function Catalog::with_source(ModuleFile& file, trace::Function function) const {
+trace::Function Catalog::with_source(planner::ModuleFile& file, trace::Function function) const {
   if (!with_source_lines_) return function;
   if (std::optional<symbols::SourceLine> source = file.lines().of_function(function.address)) {
     function.file = std::move(source->file);
@@ -65,9 +65,9 @@ std::uint32_t Catalog::add_without_code(trace::Function function) {
   return add_now({}, std::move(function));
 }
 
-void Catalog::name_functions(LoadedModule& module, const std::function<void()>& pause) {
+void Catalog::name_functions(planner::LoadedModule& module, const std::function<void()>& pause) {
   constexpr std::size_t kFunctionsAtOnce = 4096;
-  ModuleFile& file = *module.file;
+  planner::ModuleFile& file = *module.file;
   Known& ids = known(file);
   if (ids.functions.empty() && !module.functions.empty()) {
     ids.functions.resize(module.functions.size());
@@ -78,9 +78,9 @@ void Catalog::name_functions(LoadedModule& module, const std::function<void()>& 
       write_added();
       pause();
     }
-    Choice& choice = module.functions[index];
+    planner::Choice& choice = module.functions[index];
     // The pruned too, so that a pattern finds them when the trace is read.
-    if (choice.fate == Fate::kUnselected || choice.fate == Fate::kSkipped) continue;
+    if (choice.fate == planner::Fate::kUnchosen || choice.fate == planner::Fate::kSkipped) continue;
     if (ids.functions[index] == 0) {
       const symbols::FunctionSymbol& symbol = file.functions()[index];
       ids.functions[index] =
@@ -91,29 +91,29 @@ void Catalog::name_functions(LoadedModule& module, const std::function<void()>& 
                                  .size = static_cast<std::uint32_t>(symbol.size)}));
     }
     choice.info.function = ids.functions[index];
-    if (choice.fate == Fate::kHooked && choice.hook == protocol::Hook::kWrapper)
+    if (choice.fate == planner::Fate::kHooked && choice.hook == protocol::Hook::kWrapper)
       wrappers_.insert(choice.info.function);
   }
   if (ids.imports.empty()) ids.imports.resize(module.imports.size());
   for (const planner::SlotBranch& branch : module.branches) {
-    Choice& choice = module.imports[branch.slot].choice;
-    if (choice.fate != Fate::kHooked && choice.fate != Fate::kPruned) continue;
+    planner::Choice& choice = module.imports[branch.slot].choice;
+    if (choice.fate != planner::Fate::kHooked && choice.fate != planner::Fate::kPruned) continue;
     if (ids.imports[branch.slot] == 0) {
       const symbols::ImportSlot& slot = file.slots()[branch.slot];
-      ids.imports[branch.slot] =
-          add({&file, slot.address, true}, {.symbol = name_of_import(file.elf(), slot.name),
-                                            .module = ids.id,
-                                            .kind = trace::FunctionKind::kLibraryCall,
-                                            .address = branch.address,
-                                            .size = filter::kLibraryCallSize,
-                                            .library = module.imports[branch.slot].library});
+      ids.imports[branch.slot] = add({&file, slot.address, true},
+                                     {.symbol = planner::name_of_import(file.elf(), slot.name),
+                                      .module = ids.id,
+                                      .kind = trace::FunctionKind::kLibraryCall,
+                                      .address = branch.address,
+                                      .size = filter::kLibraryCallSize,
+                                      .library = module.imports[branch.slot].library});
     }
     choice.info.function = ids.imports[branch.slot];
   }
   note_split_functions(module);
   write_added();
   const std::lock_guard lock(merged_mutex_);
-  for (const Choice& choice : module.functions) {
+  for (const planner::Choice& choice : module.functions) {
     if (choice.merged_call == nullptr) continue;
     merged_calls_.emplace(choice.info.function, MergedCall{ids.functions[choice.merged_callee],
                                                            choice.merged_call->address});
@@ -121,10 +121,10 @@ void Catalog::name_functions(LoadedModule& module, const std::function<void()>& 
 }
 
 // Readers may still use the old table, so it is replaced.
-void Catalog::note_split_functions(const LoadedModule& module) {
+void Catalog::note_split_functions(const planner::LoadedModule& module) {
   if (module.functions.empty()) return;
   std::shared_ptr<std::vector<protocol::SplitTags>> table;
-  for (const auto& [index, tags] : find_split_functions(*module.file)) {
+  for (const auto& [index, tags] : planner::find_split_functions(*module.file)) {
     const std::uint32_t function = module.functions[index].info.function;
     if (function == 0) continue;
     if (!table) table = std::make_shared<std::vector<protocol::SplitTags>>(*split_tags_);
@@ -152,8 +152,8 @@ std::uint64_t Catalog::merged_call_address(std::uint32_t function) const {
   return found != merged_calls_.end() ? found->second.address : 0;
 }
 
-std::uint32_t Catalog::name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,
-                                     const std::string& symbol) {
+std::uint32_t Catalog::name_function(planner::ModuleFile& file, std::uint64_t address,
+                                     std::uint32_t size, const std::string& symbol) {
   std::uint32_t& id = id_at(file, address);
   if (id == 0) {
     id = add_now(
@@ -164,11 +164,12 @@ std::uint32_t Catalog::name_function(ModuleFile& file, std::uint64_t address, st
   return id;
 }
 
-std::uint32_t Catalog::find_function(ModuleFile& file, std::uint64_t address) {
+std::uint32_t Catalog::find_function(planner::ModuleFile& file, std::uint64_t address) {
   return id_at(file, address);
 }
 
-std::uint32_t Catalog::name_exported(ModuleFile& file, const symbols::FunctionSymbol& function) {
+std::uint32_t Catalog::name_exported(planner::ModuleFile& file,
+                                     const symbols::FunctionSymbol& function) {
   std::uint32_t& id = id_at(file, function.address);
   if (id == 0) {
     id = add_now({&file, function.address}, {.symbol = std::string(function.name),
@@ -179,7 +180,8 @@ std::uint32_t Catalog::name_exported(ModuleFile& file, const symbols::FunctionSy
   return id;
 }
 
-std::uint32_t Catalog::name_inlined(ModuleFile& file, const symbols::InlinedFunction& function) {
+std::uint32_t Catalog::name_inlined(planner::ModuleFile& file,
+                                    const symbols::InlinedFunction& function) {
   const symbols::SourceLine source = function.definition.value_or(symbols::SourceLine{});
   std::uint32_t& id = known(file).inlined[{function.symbol, source.file, source.line}];
   if (id == 0) {
@@ -191,20 +193,21 @@ std::uint32_t Catalog::name_inlined(ModuleFile& file, const symbols::InlinedFunc
   return id;
 }
 
-std::uint32_t Catalog::name_library_call(ModuleFile& file, std::size_t slot) {
+std::uint32_t Catalog::name_library_call(planner::ModuleFile& file, std::size_t slot) {
   Known& ids = known(file);
   ids.imports.resize(file.slots().size());
   if (ids.imports[slot] == 0) {
-    ids.imports[slot] = add_now({&file, file.slots()[slot].address, true},
-                                {.symbol = name_of_import(file.elf(), file.slots()[slot].name),
-                                 .module = ids.id,
-                                 .kind = trace::FunctionKind::kLibraryCall,
-                                 .size = filter::kLibraryCallSize});
+    ids.imports[slot] =
+        add_now({&file, file.slots()[slot].address, true},
+                {.symbol = planner::name_of_import(file.elf(), file.slots()[slot].name),
+                 .module = ids.id,
+                 .kind = trace::FunctionKind::kLibraryCall,
+                 .size = filter::kLibraryCallSize});
   }
   return ids.imports[slot];
 }
 
-std::uint32_t Catalog::name_pointer_call(ModuleFile& caller, const Place& definition,
+std::uint32_t Catalog::name_pointer_call(planner::ModuleFile& caller, const Place& definition,
                                          const std::string& symbol, const std::string& library) {
   std::uint32_t& id = known(caller).pointer_calls[symbol];
   if (id == 0) {
@@ -217,7 +220,7 @@ std::uint32_t Catalog::name_pointer_call(ModuleFile& caller, const Place& defini
   return id;
 }
 
-std::uint32_t Catalog::name_module(ModuleFile& file) {
+std::uint32_t Catalog::name_module(planner::ModuleFile& file) {
   std::uint32_t& id = known(file).whole;
   if (id == 0) {
     id = add_now(

@@ -26,24 +26,24 @@ class Catalog {
  public:
   Catalog(trace::Writer& writer, bool with_source_lines);
 
-  trace::ModuleId module_id(ModuleFile& file);
+  trace::ModuleId module_id(planner::ModuleFile& file);
 
   // Fills in the function of each choice that is to be recorded. Every few thousand it calls
   // `pause`, during which others may use the catalog.
   void name_functions(
-      LoadedModule& module, const std::function<void()>& pause = [] {});
-  std::uint32_t name_function(ModuleFile& file, std::uint64_t address, std::uint32_t size,
+      planner::LoadedModule& module, const std::function<void()>& pause = [] {});
+  std::uint32_t name_function(planner::ModuleFile& file, std::uint64_t address, std::uint32_t size,
                               const std::string& symbol);
   // 0 if the function that starts there has no id yet.
-  std::uint32_t find_function(ModuleFile& file, std::uint64_t address);
+  std::uint32_t find_function(planner::ModuleFile& file, std::uint64_t address);
   // Unlike name_function(), it reads neither symbols nor DWARF.
-  std::uint32_t name_exported(ModuleFile& file, const symbols::FunctionSymbol& function);
+  std::uint32_t name_exported(planner::ModuleFile& file, const symbols::FunctionSymbol& function);
   // All copies that are inlined into the file share an id.
-  std::uint32_t name_inlined(ModuleFile& file, const symbols::InlinedFunction& function);
+  std::uint32_t name_inlined(planner::ModuleFile& file, const symbols::InlinedFunction& function);
   // `slot` is an index into the file's.
-  std::uint32_t name_library_call(ModuleFile& file, std::size_t slot);
+  std::uint32_t name_library_call(planner::ModuleFile& file, std::size_t slot);
   // Stands for all of the file's code that has no id of its own.
-  std::uint32_t name_module(ModuleFile& file);
+  std::uint32_t name_module(planner::ModuleFile& file);
   // For an event. `id` is uftrace's.
   std::uint32_t name_marker(const std::string& name, std::uint64_t id);
   // One that has no place in any module, as in Python.
@@ -71,14 +71,14 @@ class Catalog {
   bool is_wrapper(std::uint32_t function) const { return wrappers_.contains(function); }
 
   struct Place {
-    ModuleFile* file = nullptr;
+    planner::ModuleFile* file = nullptr;
     std::uint64_t address = 0;  // Of the function, or of a library call's slot.
     bool is_library_call = false;
   };
   const Place& place_of(std::uint32_t function) const { return places_.at(function); }
 
   // A library call that has no slot, and so is known by the definition that it reaches.
-  std::uint32_t name_pointer_call(ModuleFile& caller, const Place& definition,
+  std::uint32_t name_pointer_call(planner::ModuleFile& caller, const Place& definition,
                                   const std::string& symbol, const std::string& library);
 
  private:
@@ -96,17 +96,17 @@ class Catalog {
     std::uint64_t address = 0;
   };
 
-  Known& known(ModuleFile& file);
-  std::uint32_t& id_at(ModuleFile& file, std::uint64_t address);
-  trace::Function with_source(ModuleFile& file, trace::Function function) const;
+  Known& known(planner::ModuleFile& file);
+  std::uint32_t& id_at(planner::ModuleFile& file, std::uint64_t address);
+  trace::Function with_source(planner::ModuleFile& file, trace::Function function) const;
   std::uint32_t add(const Place& place, trace::Function function);
   std::uint32_t add_now(const Place& place, trace::Function function);
   void write_added();
-  void note_split_functions(const LoadedModule& module);
+  void note_split_functions(const planner::LoadedModule& module);
 
   trace::Writer& writer_;
   const bool with_source_lines_;
-  std::unordered_map<const ModuleFile*, Known> files_;
+  std::unordered_map<const planner::ModuleFile*, Known> files_;
   std::optional<trace::ModuleId> event_module_;
   std::vector<Place> places_{1};  // Id 0 is the trace's placeholder.
   bool keeps_functions_ = false;

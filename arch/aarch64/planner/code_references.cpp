@@ -11,11 +11,11 @@ void find_references(const symbols::ElfFile& file, const symbols::FunctionSymbol
   using namespace a64;
   const std::span<const std::uint8_t> code = file.bytes_from(function.address);
   const std::size_t count = std::min<std::size_t>(code.size(), function.size) / kSize;
-  KnownAddresses tracker;
+  KnownAddresses known;
   for (std::size_t index = 0; index < count; index++) {
     const Word word = word_at(code, index);
     const std::uint64_t address = function.address + index * kSize;
-    std::uint64_t target = tracker.step(word, address).address;
+    std::uint64_t target = known.step(word, address).address;
     if ((word & 0x7c000000) == 0x14000000) {  // b or bl, with a signed count of instructions.
       target = address + (static_cast<std::int32_t>(word << 6) >> 4);
     } else if ((word & 0x9f000000) == 0x10000000) {  // adr, which linkers make of adrp and add.

@@ -5,7 +5,7 @@
 #include <array>
 #include <cstdint>
 
-#include "arch/aarch64/planner/encoding.h"
+#include "arch/aarch64/decoder/encoding.h"
 
 namespace mixtrace::planner {
 

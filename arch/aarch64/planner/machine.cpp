@@ -1,6 +1,6 @@
 #include <elf.h>
 
-#include "arch/aarch64/planner/encoding.h"
+#include "arch/aarch64/decoder/encoding.h"
 #include "arch/code_facts.h"
 #include "protocol/ring.h"
 

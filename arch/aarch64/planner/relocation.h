@@ -6,7 +6,7 @@
 #include <span>
 #include <vector>
 
-#include "arch/aarch64/planner/decoder.h"
+#include "arch/aarch64/decoder/decoder.h"
 #include "arch/assembler.h"
 
 namespace mixtrace::planner {

@@ -34,10 +34,10 @@ void FunctionScanner::scan_undecoded_bytes(std::uint64_t /*from*/) {
 }
 
 void FunctionScanner::note_references() {
-  KnownAddresses tracker;
+  KnownAddresses known;
   for (Node& node : nodes_) {
     Instruction& instruction = node.instruction;
-    const KnownAddresses::Finding finding = tracker.step(instruction.word, node.address);
+    const KnownAddresses::Finding finding = known.step(instruction.word, node.address);
     if (instruction.is_direct_branch()) {
       note_direct_branch(node);
     } else if (a64::is_adr(instruction.word) || a64::is_literal_load(instruction.word)) {

@@ -76,12 +76,12 @@ std::vector<SlotBranch> find_slot_branches(const symbols::ElfFile& file,
   if (slots.empty()) return branches;
 
   for (auto [address, bytes] : code_of(file)) {
-    KnownAddresses tracker;
+    KnownAddresses known;
     while (bytes.size() >= kSize) {
       const Word word = word_at(bytes);
       const std::size_t stub_size = is_adrp(word) ? plt_stub_size(bytes) : 0;
       const std::uint64_t slot =
-          stub_size != 0 ? slot_in_stub(bytes, address) : tracker.step(word, address).slot;
+          stub_size != 0 ? slot_in_stub(bytes, address) : known.step(word, address).slot;
       if (const auto found = slot != 0 ? index.find(slot) : index.end();
           found != index.end() && (stub_size != 0 || rn(word) != kLink)) {
         branches.push_back({.address = address, .slot = found->second, .slot_address = slot});

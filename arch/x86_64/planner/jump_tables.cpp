@@ -40,10 +40,10 @@ Operands operands_of(const symbols::ElfFile& file, const Node& node) {
   return operands;
 }
 
-class Switch {
+class JumpTable {
  public:
-  Switch(const symbols::ElfFile& file, std::span<const Node> nodes, std::size_t jump,
-         const std::function<bool(std::uint64_t)>& is_case)
+  JumpTable(const symbols::ElfFile& file, std::span<const Node> nodes, std::size_t jump,
+            const std::function<bool(std::uint64_t)>& is_case)
       : file_(file), nodes_(nodes), jump_(jump), is_case_(is_case) {}
 
   std::vector<std::uint64_t> cases() {
@@ -129,7 +129,7 @@ std::vector<std::uint64_t> targets_of_jump_table(
   // The search is quadratic, and so large a function is timed anyway.
   constexpr std::size_t kMostInstructions = 8192;
   if (nodes.size() > kMostInstructions) return {};
-  return Switch(file, nodes, jump, is_case).cases();
+  return JumpTable(file, nodes, jump, is_case).cases();
 }
 
 }  // namespace mixtrace::planner

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "arch/assembler.h"
-#include "arch/x86_64/planner/decoder.h"
+#include "arch/x86_64/decoder/decoder.h"
 
 namespace mixtrace::planner {
 

@@ -7,7 +7,7 @@
 #include <unordered_map>
 
 #include "arch/code_facts.h"
-#include "arch/x86_64/planner/decoder.h"
+#include "arch/x86_64/decoder/decoder.h"
 
 namespace mixtrace::planner {
 namespace {

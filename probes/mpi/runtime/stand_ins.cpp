@@ -11,9 +11,9 @@
 #include "probes/async/runtime/requests.h"
 #include "probes/io/mpi_calls.h"
 #include "probes/io/runtime/invocation.h"
-#include "probes/mpi/origin.h"
 #include "probes/mpi/runtime/invocation.h"
 #include "runtime/stack.h"
+#include "trace/mpi/origin.h"
 
 namespace mixtrace::runtime::mpi {
 namespace {

@@ -1,0 +1,68 @@
+// The part of the ModuleService that answers for call paths.
+#include <optional>
+
+#include "recorder/services/plan_service.h"
+#include "recorder/system/proc_files.h"
+#include "utils/error.h"
+
+namespace mixtrace::recorder {
+
+using protocol::CodeQuestion;
+
+CodeDescription ModuleService::describe_code(const CodeQuestion& question, const Image& image,
+                                             int pid) {
+  const std::lock_guard lock(mutex_);
+  const std::uint64_t subject = question.subject;
+  if (question.topic == CodeQuestion::kFunction)
+    return describer_.describe_function(image.modules, static_cast<std::uint32_t>(subject));
+  if (question.topic == CodeQuestion::kInlinedCall)
+    return {describer_.describe_inlined_call(subject)};
+  if (const planner::LoadedModule* module = image.module_holding(subject))
+    return describer_.describe_return(*module, subject);
+  if (subject < image.runtime_begin || subject >= image.runtime_end) return {};
+  try {
+    planner::ModuleFile& runtime = files_.open(mapped_file(pid, subject));
+    return {describer_.describe_runtime_return(runtime, subject - image.runtime_begin)};
+  } catch (const Error&) {
+    return {};  // The path is cut short there.
+  }
+}
+
+void ModuleService::serve_code(const Connection& connection, const Image& image, int pid) {
+  for (CodeQuestion question;;) {
+    try {
+      question = connection.receive<CodeQuestion>();
+    } catch (const PeerGone&) {
+      return;  // It has no more to ask.
+    }
+    if (question.topic != CodeQuestion::kSourceOfReturnAddress) {
+      auto [info, file, function, call] = describe_code(question, image, pid);
+      if (file != nullptr) {
+        const std::vector<symbols::SourceFrame> frames = file->lines().frames_at(function, call);
+        const std::lock_guard lock(mutex_);
+        info.inlined = describer_.add_inlined_calls(*file, frames);
+      }
+      connection.send(info);
+      continue;
+    }
+    protocol::SourceAnswer answer;
+    std::optional<symbols::SourceLine> source;
+    std::unique_lock lock(mutex_);
+    if (const planner::LoadedModule* module = image.module_holding(question.subject)) {
+      answer.module = module->dynamic_address;
+      planner::ModuleFile& holder = *module->file;
+      const std::uint64_t address = question.subject - 1 - module->bias;
+      lock.unlock();
+      source = holder.lines().of_instruction(address);
+    } else {
+      lock.unlock();
+    }
+    const std::string file = source ? source->file.substr(0, protocol::kLongestText) : "";
+    answer.line = source ? source->line : 0;
+    answer.file_size = static_cast<std::uint32_t>(file.size());
+    connection.send(answer);
+    if (!file.empty()) connection.send_array(std::vector<char>(file.begin(), file.end()));
+  }
+}
+
+}  // namespace mixtrace::recorder
