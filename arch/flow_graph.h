@@ -1,5 +1,13 @@
-// What one function's control flow says about where time can pass unseen. The same on every
-// architecture.
+// Finds where time can pass unseen in one function, for planner/pruning.h. Straight code ends soon,
+// so only a cycle can take long, and a cycle that passes a hooked call is seen at every pass. The
+// graph has one node for each instruction, and is the same on every architecture.
+//
+//   entry --> test ---------------------> return
+//               '--> setup --> body --'
+//                               ^---'
+//
+// Here `body` is a loop without calls. Some calls of the function avoid `setup`, and all that reach
+// the loop pass it, so `setup` is the place for a tripwire.
 #pragma once
 
 #include <cstdint>

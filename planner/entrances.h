@@ -1,4 +1,7 @@
-// Lists the entrances of a module's hooks, for the runtime to know calls by once their hooks rest.
+// A hook that *rests* has been taken out, so a call of its function has no frame. When a look at
+// the stack meets such a call, all it has is a return address. The *entrances* are the table in
+// which the runtime finds, by address, which hooked function that is, and the patch that makes it
+// rest.
 #pragma once
 
 #include <map>

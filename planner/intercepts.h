@@ -1,3 +1,7 @@
+// Patches that serve the runtime itself, whatever the user traces. At an *intercept* the runtime
+// sees a call before the function runs: it must know of a longjmp, say, to close the calls that are
+// jumped over. A *stand-in* is a function of the runtime that runs in place of a library's, and
+// gets the address of the original as a *binding*.
 #pragma once
 
 #include <span>

@@ -35,7 +35,8 @@ enum class SkipReason : std::uint8_t {
   kCount,
 };
 
-// What a call does to its caller's bound.
+// An upper bound on the instructions that one call of a function runs, as its callers must count
+// it. See pruning.h.
 struct Work {
   static constexpr std::uint32_t kUnbounded = ~std::uint32_t{0};
 

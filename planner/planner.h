@@ -1,4 +1,21 @@
-// Decides what to hook in newly loaded modules. `record` and `doctor` both go by this.
+// Decides what to hook in newly loaded modules. It reads files and never touches a process, so
+// `doctor` and the unit tests get the same answers as `record`.
+//
+//   ELF file --> facts --> choices --> plan
+//                what the  what is to  the stubs and patches, as bytes
+//                code does be hooked   that the runtime copies
+//                (files/)  (this file) (module_plan.h)
+//
+// choose() fills in each new LoadedModule in passes. A later pass may rely on an earlier one:
+//
+//   functions      which ones -P, -U or the compiler's instrumentation ask for
+//   intercepts     what the runtime must see in any case, such as longjmp (intercepts.h)
+//   probes         their stand-ins (probe_plan.h), and those of the Python bridge
+//   library calls  branches through import slots, unless the callee has a hook of its own
+//   returns        of the functions that a hook cannot call (return_intercepts.h)
+//   events         -E and -W (event_choice.h)
+//   pruning        under -t, takes out the hooks that cannot matter (pruning.h)
+//   system calls   under -t, times the places where a thread may block
 #pragma once
 
 #include <atomic>

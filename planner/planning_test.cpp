@@ -9,8 +9,10 @@
 #include <cstring>
 #include <map>
 
+#include "planner/intercepts.h"
 #include "planner/module_plan.h"
 #include "planner/planner.h"
+#include "planner/probe_plan.h"
 #include "planner/pruning.h"
 #include "symbols/test_support.h"
 
@@ -147,9 +149,9 @@ class Planning : public testing::Test {
   std::vector<LoadedModule*> fresh_;
 };
 
-class Selecting : public Planning {};
+class Choosing : public Planning {};
 
-TEST_F(Selecting, WithoutPatternsOnlyLibraryCallsAreHookedAndNoCodeIsAnalysed) {
+TEST_F(Choosing, WithoutPatternsOnlyLibraryCallsAreHookedAndNoCodeIsAnalysed) {
   choose({});
   EXPECT_TRUE(app().functions.empty());
   EXPECT_EQ(import("usleep").choice.fate, Fate::kHooked);
@@ -159,7 +161,42 @@ TEST_F(Selecting, WithoutPatternsOnlyLibraryCallsAreHookedAndNoCodeIsAnalysed) {
   EXPECT_TRUE(all_[1]->branches.empty());
 }
 
-TEST_F(Selecting, APatternCoversTheExecutableButForStartUpCode) {
+TEST_F(Choosing, ProbesRunInTheirOrderOnEachNewModule) {
+  static constexpr ProbePlan kFirst{
+      .choose = [](LoadedModule& module, const ModuleList&, const Options&) {
+        if (add_stand_in(module, "lib_loop", protocol::Binding{1}))
+          add_probe_problem(module, "first");
+      }};
+  static constexpr ProbePlan kSecond{
+      .choose = [](LoadedModule& module, const ModuleList&, const Options&) {
+        add_probe_problem(module, "second");
+      }};
+  static constexpr const ProbePlan* kProbes[] = {&kFirst, &kSecond};
+  options_.probes = kProbes;
+  choose({});
+  EXPECT_EQ(app().probe_problem, "second");
+  EXPECT_EQ(all_[1]->probe_problem, "first; also second");
+  ASSERT_EQ(all_[1]->intercepts.size(), 1U);
+  EXPECT_EQ(all_[1]->intercepts[0].stand_in, protocol::Binding{1});
+}
+
+TEST_F(Choosing, AProbesOwnCallsAreHookedInALibraryToo) {
+  static constexpr ProbePlan kProbe{
+      .choose = [](LoadedModule&, const ModuleList&, const Options&) {},
+      .is_own_call = [](const LoadedModule&, std::string_view name) { return name == "usleep"; },
+      .traces_own_calls = [](const ModuleList&, const Options&) { return true; }};
+  static constexpr const ProbePlan* kProbes[] = {&kProbe};
+  options_.probes = kProbes;
+  choose({});
+  LoadedModule* const library = &load("app");  // Only the first module is the executable.
+  planner_->choose(all_, {&library, 1});
+  ASSERT_EQ(library->branches.size(), 1U);
+  EXPECT_EQ(library->file->slots()[library->branches[0].slot].name, "usleep");
+  EXPECT_TRUE(planner_->rule_for_pointer_call(*library, "usleep"));
+  EXPECT_FALSE(planner_->rule_for_pointer_call(*library, "memcpy"));
+}
+
+TEST_F(Choosing, APatternCoversTheExecutableButForStartUpCode) {
   choose({"-P."});
   EXPECT_EQ(function("main").fate, Fate::kHooked);
   EXPECT_EQ(function("main").hook, Hook::kKeepAll);
@@ -167,39 +204,39 @@ TEST_F(Selecting, APatternCoversTheExecutableButForStartUpCode) {
   EXPECT_TRUE(all_[1]->functions.empty());
 }
 
-TEST_F(Selecting, TheLastPatternThatMatchesDecides) {
+TEST_F(Choosing, TheLastPatternThatMatchesDecides) {
   choose({"-P^loop", "-U.*_of_", "-Ploop_of_hooks", "-Uusleep@plt"});
   EXPECT_EQ(names_with(Fate::kHooked), "loop loop_of_hooks");
   EXPECT_EQ(import("usleep").choice.fate, Fate::kUnchosen);
 }
 
-TEST_F(Selecting, ACallOfAHookedFunctionIsNotHookedOnItsWayThere) {
+TEST_F(Choosing, ACallOfAHookedFunctionIsNotHookedOnItsWayThere) {
   choose({"-Plib_loop@libpart"});
   EXPECT_EQ(names_with(Fate::kHooked, 1), "lib_loop");
   EXPECT_EQ(import("lib_loop").choice.fate, Fate::kUnchosen);
   EXPECT_EQ(import("lib_short").choice.fate, Fate::kHooked);
 }
 
-TEST_F(Selecting, NoLibraryCallIsHookedIfNoneIsWanted) {
+TEST_F(Choosing, NoLibraryCallIsHookedIfNoneIsWanted) {
   options_.library_calls = LibraryCalls::kNone;
   choose({"-P."});
   EXPECT_TRUE(app().branches.empty());
 }
 
-TEST_F(Selecting, ASizeLimitLeavesSmallFunctionsOut) {
+TEST_F(Choosing, ASizeLimitLeavesSmallFunctionsOut) {
   options_.filters.min_size = 500;
   choose({"-P."});
   EXPECT_EQ(names_with(Fate::kHooked), "long_leaf");
 }
 
-TEST_F(Selecting, TheLoaderSeesItsRealCaller) {
+TEST_F(Choosing, TheLoaderSeesItsRealCaller) {
   choose({"-P."});
   EXPECT_NE(import("dlopen").choice.info.flags & SiteInfo::kEntryOnly, 0);
   EXPECT_EQ(import("dlopen").choice.hook, Hook::kGeneral);
   EXPECT_EQ(function("opens").info.flags, 0);
 }
 
-TEST_F(Selecting, ARuleCostsOtherFunctionsTheirFastHookOnlyIfItActsOnThem) {
+TEST_F(Choosing, ARuleCostsOtherFunctionsTheirFastHookOnlyIfItActsOnThem) {
   options_.filters.rules = {{RuleOption::kTrigger, "loop@trace"}};
   choose({"-P."});
   EXPECT_EQ(function("loop").hook, Hook::kGeneral);
@@ -209,7 +246,7 @@ TEST_F(Selecting, ARuleCostsOtherFunctionsTheirFastHookOnlyIfItActsOnThem) {
   EXPECT_EQ(function("leaf").hook, Hook::kGeneral);
 }
 
-TEST_F(Selecting, InstrumentedBuildsNeedNoPatternAndCountOnce) {
+TEST_F(Choosing, InstrumentedBuildsNeedNoPatternAndCountOnce) {
   choose({}, "profiled");
   EXPECT_EQ(function("leaf").fate, Fate::kHooked);
   EXPECT_FALSE(app().profiling_calls.empty());
@@ -218,7 +255,7 @@ TEST_F(Selecting, InstrumentedBuildsNeedNoPatternAndCountOnce) {
   EXPECT_EQ(names_with(Fate::kHooked), "");
 }
 
-TEST_F(Selecting, APatternThatMatchesNothingGetsAWarningWithItsCause) {
+TEST_F(Choosing, APatternThatMatchesNothingGetsAWarningWithItsCause) {
   choose({"-Pleaf", "-Pnosuch", "-P.@libnosuch"});
   const std::vector<std::string> warnings = planner_->unmatched_patterns();
   ASSERT_EQ(warnings.size(), 2U);

@@ -1,16 +1,27 @@
-// Under a time filter most functions need no hook, and most hooks need no clock.
+// With -t 1ms, a call that takes 20 ns is recorded only to be thrown away, and its hook costs more
+// than the call. Pruning finds the functions that cannot be slow, and leaves them unhooked.
 //
-// A function without cycles, indirect branches and system calls, which calls only functions like
-// itself, runs a bounded number of instructions. If that is far below the threshold it is pruned.
-// The others are hooked, so that depths come out right, in the cheapest way that loses no slow
-// call:
+// A function without loops, indirect branches and system calls, which calls only functions like
+// itself, runs a *bounded* number of instructions. If those stay below the threshold even when each
+// one misses the cache, the function is pruned. The others keep a hook, so that depths come out
+// right, but get the cheapest kind that loses no slow call. Reading the clock is the dear part:
 //
-//   wrapper  Bounded but for hooked callees, whose times it takes.
-//   merged   A wrapper that always makes exactly one hooked call. That call bypasses its hook, and
-//            the wrapper's stands for both.
-//   quiet    Every pass of its loops meets a hook, or a tripwire comes before the place where time
-//            could hide. A recent clock reading serves until the tripwire is passed.
-//   timed    The clock is read at its exit, and at the entry of whatever it calls.
+//   wrapper  Bounded but for its hooked callees, so it takes its times from theirs.
+//   merged   A wrapper that always makes exactly one hooked call. That call bypasses the callee's
+//            hook, and the wrapper's hook stands for both.
+//   quiet    Every pass of its loops meets a hook, so a recent clock reading will do. A loop that
+//            few calls reach may get a *tripwire* instead: a patch on the way to the loop, which
+//            makes that one call timed.
+//   timed    Time can pass in it unseen. The clock is read at its exit, and at its callees'
+//   entries.
+//
+// For example:
+//
+//   int  cell(int i)  { return grid[i]; }                   pruned
+//   void relax(int n) { while (n--) sum += cell(n); }       timed: its loop meets no hook
+//   void sweep(int n) { relax(n); relax(n); }               wrapper
+//   void step(int n)  { steps++; relax(n); }                merged with relax
+//   void solve(int n) { while (n--) relax(n); }             quiet
 #pragma once
 
 #include <cstdint>

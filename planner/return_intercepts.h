@@ -1,5 +1,7 @@
-// Functions that must see their real return address get intercepts where they return, so that their
-// calls have a measured end and a result all the same.
+// A hook normally calls the function, and so learns of its return. But dlopen, for one, looks at
+// its return address to learn who has called it, and would find the hook. The hook jumps to such a
+// function instead, and we patch the function's return instructions, so that its calls still get a
+// measured end and a result.
 #pragma once
 
 #include <span>

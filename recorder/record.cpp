@@ -5,6 +5,7 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include "compat/write/side_files.h"
 #include "recorder/job/job_role.h"
 #include "recorder/kernel/kernel_choice.h"
 #include "recorder/kernel/kernel_watch.h"
@@ -14,7 +15,6 @@
 #include "recorder/session/summary.h"
 #include "recorder/session/supervisor.h"
 #include "recorder/session/surroundings.h"
-#include "recorder/session/symbol_export.h"
 #include "recorder/system/limits.h"
 #include "recorder/system/proc_files.h"
 #include "utils/error.h"
@@ -86,9 +86,9 @@ void print_times(const trace::RecordingEnd& end) {
 
 // What the user should hear of. Losses go into the trace too.
 RankNote note_results(const Config& config, const Results& results, const planner::Planner& planner,
-                      ModuleService& modules, trace::Writer& writer) {
+                      Services& services, trace::Writer& writer) {
   RankNote note;
-  note.warnings = modules.problems();
+  note.warnings = services.final_problems();
   if (results.process_count > 0) {
     for (const std::string& warning : planner.unmatched_patterns())
       note.warnings.push_back(warning);
@@ -141,10 +141,9 @@ int run_unrecorded(const Config& config, const Program& program, const std::stri
 }
 
 // The program runs by now, so it is recorded even without an agent.
-std::unique_ptr<Agent> start_agent(int pid, ModuleService& modules) {
+std::unique_ptr<Agent> start_agent(int pid, LiveFilters& filters) {
   try {
-    return std::make_unique<Agent>(
-        pid, [&modules](const FilterChange& change) { modules.change_filters(change); });
+    return std::make_unique<Agent>(pid, std::bind_front(&LiveFilters::apply, &filters));
   } catch (const Error& error) {
     log::warn(error.what());
     return nullptr;
@@ -179,8 +178,9 @@ int record(const Config& config) {
   std::unique_ptr<trace::Writer> writer =
       trace::create_trace(directory, start, {.max_size = config.max_size});
   if (config.wrap_writer) writer = config.wrap_writer(std::move(writer));
-  save_time_filter(directory, start.time_filter);
-  ModuleService modules(config, planner, files, *writer, control);
+  compat::save_time_filter(directory, start.time_filter);
+  Registry registry(config, planner, files, *writer, control);
+  Services services{registry};
 
   Invocation invocation = role.invocation();
   SignalRelay relay;
@@ -190,18 +190,19 @@ int record(const Config& config) {
   role.program_started(pid);
   raise_own_limits();
   KernelWatch kernel(config, program.is_launcher ? 0 : pid, clock,
-                     std::bind_front(&ModuleService::add_pseudo_function, &modules));
-  ProcessTable processes(config, pid, clock, control, *writer, modules, kernel);
-  std::unique_ptr<Agent> agent = config.agent ? start_agent(pid, modules) : nullptr;
+                     std::bind_front(&Registry::add_pseudo_function, &registry));
+  ProcessTable processes(config, pid, clock, control, *writer, services, kernel);
+  std::unique_ptr<Agent> agent = config.agent ? start_agent(pid, services.filters) : nullptr;
   const Outcome outcome =
       Supervisor(pid, std::string(file_name(program.path)),
-                 {signals, relay, listener, control, *writer, modules, processes}, role.is_rank())
+                 {signals, relay, listener, control, *writer, registry, processes}, role.is_rank())
           .run();
   agent.reset();
 
   trace::RecordingEnd end = describe_end(outcome, clock.now() - started);
   end.finished_by_trigger = control.page().finished != 0;
-  const Results results{.hook_counts = modules.hook_counts(),
+  const planner::HookCounts hook_counts = registry.lock()->hook_counts;
+  const Results results{.hook_counts = hook_counts,
                         .rings = processes.totals(),
                         .process_count = processes.count(),
                         .unrecorded_threads = control.page().unrecorded_threads,
@@ -209,8 +210,8 @@ int record(const Config& config) {
                         .unplanned_loads = control.page().unplanned_loads,
                         .untracked_processes = control.page().untracked_processes,
                         .threads_without_ticks = control.page().threads_without_ticks};
-  end.overhead = estimate_overhead(config, results.rings, clock, control.page(), modules);
-  RankNote note = note_results(config, results, planner, modules, *writer);
+  end.overhead = estimate_overhead(config, results.rings, clock, control.page(), registry);
+  RankNote note = note_results(config, results, planner, services, *writer);
   kernel.finish(*writer, end, note.warnings);
   const bool had_failed = !writer->failure().empty();
   writer->finish(end);

@@ -1,4 +1,15 @@
-// The recorder's interface to the commands.
+// The recorder's interface to the commands. Each of its folders uses only those listed before it:
+//
+//   system/    the clock, limits, /proc, and the sockets and memory shared with the runtime
+//   setup/     the options; finding, checking and starting the program
+//   kernel/    perf and tracefs
+//   process/   one traced process seen from outside: its modules and its stacks
+//   services/  answers to the runtime's questions about code, with the planner's help
+//   sampling/  timers, and the naming of samples
+//   rings/     from the rings and the ledger into the trace
+//   session/   the main loop, the table of processes, and what the user is told at the end
+//   job/       one recorder for each MPI rank
+//   network/   --host and recv
 #pragma once
 
 #include <string>

@@ -10,11 +10,13 @@
 #include <endian.h>
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 
 #include "compat/format/format.h"
+#include "trace/values.h"
 
-namespace mixtrace::recorder::network {
+namespace mixtrace::compat::network {
 
 inline constexpr std::uint16_t kMagic = 0xface;
 
@@ -38,6 +40,21 @@ struct MessageHeader {
 };
 static_assert(sizeof(MessageHeader) == 8);
 
+inline std::string encode_header(MessageType type, std::uint32_t length) {
+  const MessageHeader header{htobe16(kMagic), htobe16(static_cast<std::uint16_t>(type)),
+                             htobe32(length)};
+  return std::string(trace::bytes_of(header));
+}
+
+// How a body starts: with a tid or a CPU, or with the name of a file.
+inline std::string number_prefix(std::uint32_t number) {
+  return std::string(trace::bytes_of(htobe32(number)));
+}
+
+inline std::string name_prefix(std::string_view name) {
+  return number_prefix(name.size()).append(name);
+}
+
 inline constexpr std::string_view kHelloFile = "task.txt";
 inline constexpr std::string_view kGreeting = "mixtrace-recv 1\n";
 inline constexpr std::string_view kStored = "stored ";    // Then the directory.
@@ -53,4 +70,4 @@ inline trace::uftrace::InfoHeader swapped(trace::uftrace::InfoHeader header) {
   return header;
 }
 
-}  // namespace mixtrace::recorder::network
+}  // namespace mixtrace::compat::network

@@ -1,4 +1,6 @@
-// Which code merely acts for its caller, and so is not what --track charges or a sample shows.
+// Code that merely acts for its caller is *plumbing*: to charge an allocation to std::allocator, or
+// a sample to the inside of memcpy, would tell the user nothing. These lists say which code that
+// is.
 #pragma once
 
 #include <string_view>

@@ -1,9 +1,14 @@
-// Puts the kernel's events of one thread between the thread's own, as those go to the trace.
-// Readers then have nothing to merge, and a chunk still stands alone.
+// A thread's own events come through its ring, and the kernel's events about it through per-CPU
+// buffers. The Weaver merges the two as they go to the trace, so that readers have nothing to merge
+// and each chunk still stands alone.
 //
 // A thread's own event comes from user code, where no kernel function is open and the thread is on
-// a CPU. So the kernel's events form *episodes* that lie between two of them, and are written
-// whole.
+// a CPU. So the kernel's events form *episodes* that lie between two of the thread's, and each
+// episode is written whole:
+//
+//   the thread   enter read                                              exit read
+//   the kernel              enter sys_read, switch out, switch in, exit
+//                           '-------------- one episode --------------'
 #pragma once
 
 #include <optional>

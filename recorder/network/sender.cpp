@@ -26,12 +26,6 @@ constexpr auto kTimeToConfirm = 120s;
 constexpr timeval kLongestStall{.tv_sec = 120};
 constexpr std::size_t kLongestReplies = 16384;
 
-std::string number_prefix(std::uint32_t number) {
-  return std::string(trace::bytes_of(htobe32(number)));
-}
-
-std::string name_prefix(std::string_view name) { return number_prefix(name.size()).append(name); }
-
 std::vector<std::string> files_in(const std::string& directory) {
   auto names = trace::list_directory(directory);
   if (!names) throw Error("cannot read " + directory, errno_text(errno));
@@ -61,15 +55,15 @@ std::optional<std::string> reply_after(std::string_view replies, std::string_vie
 Sender::Sender(const std::string& host, std::uint16_t port, const std::string& name)
     : host_(host), name_(name), socket_(connect_to(host, port)) {
   ::setsockopt(socket_.get(), SOL_SOCKET, SO_SNDTIMEO, &kLongestStall, sizeof kLongestStall);
-  send(MessageType::kDirectoryName, name);
-  send(MessageType::kFile, name_prefix(kHelloFile));
+  send(wire::MessageType::kDirectoryName, name);
+  send(wire::MessageType::kFile, wire::name_prefix(wire::kHelloFile));
 }
 
 void Sender::fail(const std::string& cause) {
   while (receive_until(steady_clock::now())) {
   }
   throw Error("cannot send the recording to " + host_,
-              reply_after(replies_, kRefused).value_or(cause));
+              reply_after(replies_, wire::kRefused).value_or(cause));
 }
 
 void Sender::send_bytes(std::string_view bytes) {
@@ -80,13 +74,12 @@ void Sender::send_bytes(std::string_view bytes) {
   }
 }
 
-void Sender::send(MessageType type, std::string_view prefix, std::string_view content) {
-  const MessageHeader header{htobe16(kMagic), htobe16(static_cast<std::uint16_t>(type)),
-                             htobe32(prefix.size() + content.size())};
-  send_bytes(std::string(trace::bytes_of(header)).append(prefix).append(content));
+void Sender::send(wire::MessageType type, std::string_view prefix, std::string_view content) {
+  send_bytes(
+      wire::encode_header(type, prefix.size() + content.size()).append(prefix).append(content));
 }
 
-void Sender::send_file(MessageType type, std::string_view prefix, const std::string& path) {
+void Sender::send_file(wire::MessageType type, std::string_view prefix, const std::string& path) {
   const trace::InputFile file(path);
   std::string buffer;
   std::uint64_t offset = 0;
@@ -111,20 +104,21 @@ bool Sender::receive_until(steady_clock::time_point deadline) {
 }
 
 bool Sender::is_mixtrace(std::chrono::milliseconds patience) {
-  while (replies_.size() < kGreeting.size() && receive_until(connected_ + patience)) {
+  while (replies_.size() < wire::kGreeting.size() && receive_until(connected_ + patience)) {
   }
   if (has_ended_) fail("the server has closed the connection");
-  return replies_.starts_with(kGreeting);
+  return replies_.starts_with(wire::kGreeting);
 }
 
 void Sender::send_native(const std::string& directory, const Placement& placement) {
-  send(MessageType::kPlacement, encode_placement(placement));
+  send(wire::MessageType::kPlacement, encode_placement(placement));
   std::vector<std::string> names = files_in(directory);
   // Names come before events, so that what a broken connection leaves still opens.
   std::stable_partition(names.begin(), names.end(),
                         [](const std::string& name) { return !name.starts_with("events-"); });
   for (const std::string& name : names) {
-    send_file(MessageType::kFile, name_prefix(name), fmt::format("{}/{}", directory, name));
+    send_file(wire::MessageType::kFile, wire::name_prefix(name),
+              fmt::format("{}/{}", directory, name));
   }
 }
 
@@ -133,19 +127,19 @@ void Sender::send_uftrace(const std::string& directory) {
   std::vector<std::string> others;
   for (const std::string& name : files_in(directory)) {
     if (const auto tid = number_of(name, "")) {
-      send_file(MessageType::kTaskData, number_prefix(*tid), prefix + name);
+      send_file(wire::MessageType::kTaskData, wire::number_prefix(*tid), prefix + name);
     } else if (const auto cpu = number_of(name, "perf-cpu")) {
-      send_file(MessageType::kPerfData, number_prefix(*cpu), prefix + name);
+      send_file(wire::MessageType::kPerfData, wire::number_prefix(*cpu), prefix + name);
     } else if (name != "info" && name != "default.opts") {
       others.push_back(name);
     }
   }
   for (const std::string& name : others)
-    send_file(MessageType::kFile, name_prefix(name), prefix + name);
+    send_file(wire::MessageType::kFile, wire::name_prefix(name), prefix + name);
   const std::string info = read_file(prefix + "info").value_or("");
   if (info.size() < sizeof(InfoHeader))
     throw Error("cannot read " + prefix + "info", "it is cut short");
-  send(MessageType::kInfo, trace::bytes_of(swapped(trace::load<InfoHeader>(info))),
+  send(wire::MessageType::kInfo, trace::bytes_of(wire::swapped(trace::load<InfoHeader>(info))),
        std::string_view(info).substr(sizeof(InfoHeader)));
 }
 
@@ -154,11 +148,12 @@ std::string Sender::finish() {
   if (pollfd peer{socket_.get(), POLLRDHUP}; ::poll(&peer, 1, 0) > 0) {
     fail("the server has closed the connection");
   }
-  send(MessageType::kEnd, {});
+  send(wire::MessageType::kEnd, {});
   ::shutdown(socket_.get(), SHUT_WR);
   for (const auto deadline = steady_clock::now() + kTimeToConfirm; receive_until(deadline);) {
   }
-  if (std::optional<std::string> stored = reply_after(replies_, kStored)) return std::move(*stored);
+  if (std::optional<std::string> stored = reply_after(replies_, wire::kStored))
+    return std::move(*stored);
   if (!has_ended_ || !replies_.empty()) fail("the server has not confirmed it");
   return name_;
 }

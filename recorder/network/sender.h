@@ -29,8 +29,8 @@ class Sender {
 
  private:
   void send_bytes(std::string_view bytes);
-  void send(MessageType type, std::string_view prefix, std::string_view content = {});
-  void send_file(MessageType type, std::string_view prefix, const std::string& path);
+  void send(wire::MessageType type, std::string_view prefix, std::string_view content = {});
+  void send_file(wire::MessageType type, std::string_view prefix, const std::string& path);
   // Returns false at the end of the connection or of the time.
   bool receive_until(std::chrono::steady_clock::time_point deadline);
   [[noreturn]] void fail(const std::string& cause);

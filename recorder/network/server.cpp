@@ -149,13 +149,13 @@ class Server {
       refuse(client, error.what());
       return false;
     }
-    if (!was_greeted) reply(client, kGreeting);
+    if (!was_greeted) reply(client, wire::kGreeting);
     if (!transfer.is_complete()) return true;
     if (!transfer.directory().empty()) {
       log::note(fmt::format("received {} from {}", transfer.directory(), client.address));
       start_command();
     }
-    reply(client, fmt::format("{}{}\n", kStored, transfer.directory()));
+    reply(client, fmt::format("{}{}\n", wire::kStored, transfer.directory()));
     return false;
   }
 
@@ -169,7 +169,7 @@ class Server {
     const std::string& directory = client.transfer.directory();
     log::warn(fmt::format("dropped the client {}: {}{}", client.address, reason,
                           directory.empty() ? "" : "; " + directory + " is incomplete"));
-    reply(client, fmt::format("{}{}\n", kRefused, printable(reason)));
+    reply(client, fmt::format("{}{}\n", wire::kRefused, printable(reason)));
   }
 
   void start_command() {

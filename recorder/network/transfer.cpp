@@ -91,7 +91,7 @@ void Transfer::take(std::string_view bytes) {
       if (left_ > 0) return;
       file_ = UniqueFd();
       part_ = Part::kHeader;
-      needed_ = sizeof(MessageHeader);
+      needed_ = sizeof(wire::MessageHeader);
       gathered_.clear();
     }
     const std::string_view more = bytes.substr(0, needed_ - gathered_.size());
@@ -113,28 +113,28 @@ void Transfer::expect(Part part, std::size_t size) {
 }
 
 void Transfer::on_header() {
-  const auto header = trace::load<MessageHeader>(gathered_);
-  if (be16toh(header.magic) != kMagic) throw broken("a message lacks the magic number");
-  type_ = static_cast<MessageType>(be16toh(header.type));
+  const auto header = trace::load<wire::MessageHeader>(gathered_);
+  if (be16toh(header.magic) != wire::kMagic) throw broken("a message lacks the magic number");
+  type_ = static_cast<wire::MessageType>(be16toh(header.type));
   left_ = be32toh(header.length);
   if (left_ > kLargestMessage) throw broken("a message claims " + byte_size(left_));
-  if ((++message_count_ == 1) != (type_ == MessageType::kDirectoryName)) {
+  if ((++message_count_ == 1) != (type_ == wire::MessageType::kDirectoryName)) {
     throw broken("the directory's name must come first, and only once");
   }
   switch (type_) {
-    case MessageType::kPlacement:
+    case wire::MessageType::kPlacement:
       if (!is_from_mixtrace_ || message_count_ != 3) break;
       [[fallthrough]];
-    case MessageType::kDirectoryName:
+    case wire::MessageType::kDirectoryName:
       return expect(Part::kPrefix, left_);
-    case MessageType::kTaskData:
-    case MessageType::kKernelData:
-    case MessageType::kPerfData:
-    case MessageType::kFile:
+    case wire::MessageType::kTaskData:
+    case wire::MessageType::kKernelData:
+    case wire::MessageType::kPerfData:
+    case wire::MessageType::kFile:
       return expect(Part::kPrefix, sizeof(std::uint32_t));
-    case MessageType::kInfo:
+    case wire::MessageType::kInfo:
       return expect(Part::kPrefix, sizeof(InfoHeader));
-    case MessageType::kEnd:
+    case wire::MessageType::kEnd:
       if (!directory_fd_ && !is_from_mixtrace_) make_directory();
       close_file();
       is_complete_ = true;
@@ -144,29 +144,29 @@ void Transfer::on_header() {
 }
 
 void Transfer::on_prefix() {
-  if (type_ == MessageType::kDirectoryName) {
+  if (type_ == wire::MessageType::kDirectoryName) {
     wanted_name_ = directory_name(gathered_);
     return reserve_name();
   }
-  if (type_ == MessageType::kPlacement) {
+  if (type_ == wire::MessageType::kPlacement) {
     placement_ = decode_placement(gathered_);
     return;
   }
-  if (type_ == MessageType::kInfo) {
+  if (type_ == wire::MessageType::kInfo) {
     open_file("info");
-    return write(trace::bytes_of(swapped(trace::load<InfoHeader>(gathered_))));
+    return write(trace::bytes_of(wire::swapped(trace::load<InfoHeader>(gathered_))));
   }
   const std::uint32_t number = be32toh(trace::load<std::uint32_t>(gathered_));
-  if (type_ == MessageType::kFile) return expect(Part::kName, number);
+  if (type_ == wire::MessageType::kFile) return expect(Part::kName, number);
   if (number > INT32_MAX) throw broken("a thread or CPU has a negative number");
-  const char* prefix = type_ == MessageType::kTaskData     ? ""
-                       : type_ == MessageType::kKernelData ? "kernel-cpu"
-                                                           : "perf-cpu";
+  const char* prefix = type_ == wire::MessageType::kTaskData     ? ""
+                       : type_ == wire::MessageType::kKernelData ? "kernel-cpu"
+                                                                 : "perf-cpu";
   open_file(fmt::format("{}{}.dat", prefix, number));
 }
 
 void Transfer::on_name() {
-  if (message_count_ == 2 && gathered_ == kHelloFile && left_ == 0) {
+  if (message_count_ == 2 && gathered_ == wire::kHelloFile && left_ == 0) {
     is_from_mixtrace_ = true;
   } else {
     open_file(confined(gathered_, {}));

@@ -14,6 +14,8 @@
 
 namespace mixtrace::recorder::network {
 
+namespace wire = compat::network;
+
 // Where a recording belongs. That of a job's launching script has the run, but no rank.
 struct Placement {
   std::int32_t rank = trace::kNoRank;
@@ -62,9 +64,9 @@ class Transfer {
 
   Store& store_;
   Part part_ = Part::kHeader;
-  std::size_t needed_ = sizeof(MessageHeader);  // For a part that is gathered in `gathered_`.
+  std::size_t needed_ = sizeof(wire::MessageHeader);  // For a part that is gathered in `gathered_`.
   std::string gathered_;
-  MessageType type_{};
+  wire::MessageType type_{};
   std::uint64_t left_ = 0;  // Of the body, beyond the part that is being gathered.
   std::uint64_t message_count_ = 0;
 

@@ -1,10 +1,12 @@
-// Keeps a process's threads still with ptrace, while code that they may be running is patched.
+// A patch replaces several bytes of code, and another thread may be running just those. So the
+// recorder stops the other threads with ptrace while the runtime patches. A thread that has stopped
+// among the patched bytes is moved to the relocated copy of its instruction.
 #pragma once
 
 #include <functional>
 
 #include "planner/module_plan.h"
-#include "recorder/services/plan_service.h"
+#include "recorder/process/image.h"
 
 namespace mixtrace::recorder {
 

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "protocol/messages.h"
-#include "recorder/services/plan_service.h"
+#include "recorder/process/image.h"
 
 namespace mixtrace::recorder {
 

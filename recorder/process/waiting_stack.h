@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "protocol/ring.h"
-#include "recorder/services/plan_service.h"
+#include "recorder/process/image.h"
 #include "trace/model.h"
 
 namespace mixtrace::recorder {

@@ -1,5 +1,13 @@
-// Moves the records of one ring into the trace. A ring serves one thread after another, each of
-// which becomes a stream. Thread-safe.
+// Moves the records of one ring into the trace. Thread-safe.
+//
+// A ring is shared memory that one traced thread writes and the recorder reads (protocol/ring.h).
+// The reader converts timestamps, adds the kernel's events and the named samples, and appends all
+// to the thread's stream. When a thread ends another may take over its ring, and gets a new stream.
+//
+// Under -t, the entries of calls that have not yet proved slow are *held* in an array beside the
+// ring. A checkpoint stores those too, so that the trace shows where a killed program was.
+//
+// The program can overwrite its ring by mistake, so nothing that is read from it is trusted.
 #pragma once
 
 #include <functional>

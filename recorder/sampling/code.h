@@ -49,11 +49,11 @@ struct Frame {
 struct Code {
   // Its function and those inlined there, outermost first. Code that never shows has none.
   std::vector<Frame> frames;
-  bool is_folded = false;              // Inside a runtime, so it has no frames of its own.
-  bool planner::is_c_library = false;  // Where threads start, and signal handlers return.
-  bool is_interpreter = false;         // CPython.
-  bool is_evaluator = false;           // Its loop that runs Python code.
-  bool is_monitoring = false;          // Its functions that deliver the events of sys.monitoring.
+  bool is_folded = false;       // Inside a runtime, so it has no frames of its own.
+  bool is_c_library = false;    // Where threads start, and signal handlers return.
+  bool is_interpreter = false;  // CPython.
+  bool is_evaluator = false;    // Its loop that runs Python code.
+  bool is_monitoring = false;   // Its functions that deliver the events of sys.monitoring.
 };
 
 struct StackStep {

@@ -9,6 +9,7 @@
 #include "planner/files/plumbing.h"
 #include "planner/files/source_names.h"
 #include "planner/python_interpreter.h"
+#include "recorder/services/code_places.h"
 #include "symbols/generated_symbols.h"
 #include "symbols/stored_symbol.h"
 #include "utils/files.h"
@@ -67,14 +68,14 @@ bool is_in_monitoring(planner::ModuleFile& file, std::uint64_t address) {
 
 }  // namespace
 
-CodeIndex::CodeIndex(const Config& config, ModuleService& modules)
+CodeIndex::CodeIndex(const Config& config, Services& services)
     : config_(config),
-      modules_(modules),
+      services_(services),
       folds_runtimes_(config.library_calls != planner::LibraryCalls::kNested) {}
 
 void CodeIndex::refresh_rules() {
   const std::shared_ptr<const filter::RuleSet> former =
-      std::exchange(rules_, modules_.rules_for_samples());
+      std::exchange(rules_, services_.filters.rules_for_samples());
   if (rules_ == former) return;
   for (auto& [id, function] : by_id_) match_rule(function);
 }
@@ -117,7 +118,7 @@ CodeIndex::Module& CodeIndex::module_for(planner::ModuleFile& file) {
   if (!is_new) return module;
   const symbols::ElfFile& elf = file.elf();
   module.file = &file;
-  module.role = modules_.role_of(file);
+  module.role = services_.registry.lock()->roles[&file];
   module.is_interpreter = module.role.ref.is_executable
                               ? planner::is_python_command(elf)
                               : module.role.is_python || elf.soname().starts_with("libpython");
@@ -131,7 +132,7 @@ CodeIndex::Module& CodeIndex::module_for(planner::ModuleFile& file) {
 // Only --srcline and -L need it.
 std::optional<symbols::SourceLine> CodeIndex::definition_of(const Module& module,
                                                             std::uint64_t address) {
-  if (!modules_.catalog().has_source_lines()) return std::nullopt;
+  if (!services_.registry.catalog().has_source_lines()) return std::nullopt;
   return module.file->lines().of_function(address);
 }
 
@@ -151,7 +152,7 @@ const SampledFunction* CodeIndex::native_function(Module& module, const Function
   const std::string name = file.name_of(*symbol);
   const auto size = static_cast<std::uint32_t>(symbol->size);
   // Without a name it stands alone only if -P has chosen it.
-  const std::uint32_t id = modules_.with_catalog([&](Catalog& catalog) {
+  const std::uint32_t id = services_.registry.with_catalog([&](Catalog& catalog) {
     return symbol->name.empty() ? catalog.find_function(file, symbol->address)
                                 : catalog.name_function(file, symbol->address, size, name);
   });
@@ -169,7 +170,7 @@ const SampledFunction* CodeIndex::inlined_function(Module& module,
                                                    const symbols::InlinedFunction& inlined) {
   const auto [entry, is_new] = module.inlined.try_emplace(&inlined);
   if (!is_new || planner::is_standard_library(inlined)) return entry->second;
-  const std::uint32_t id = modules_.with_catalog(
+  const std::uint32_t id = services_.registry.with_catalog(
       [&](Catalog& catalog) { return catalog.name_inlined(*module.file, inlined); });
   return entry->second =
              &remember(id, {.is_in_runtime = module.is_runtime,
@@ -181,7 +182,7 @@ const SampledFunction* CodeIndex::inlined_function(Module& module,
 const SampledFunction* CodeIndex::library_call(Module& module, std::uint64_t slot_address) {
   const std::optional<std::size_t> slot = module.file->slot_at(slot_address);
   if (!slot) return nullptr;
-  const std::uint32_t id = modules_.with_catalog(
+  const std::uint32_t id = services_.registry.with_catalog(
       [&](Catalog& catalog) { return catalog.name_library_call(*module.file, *slot); });
   return &remember(
       id, {.kind = Kind::kLibraryCall,
@@ -191,8 +192,8 @@ const SampledFunction* CodeIndex::library_call(Module& module, std::uint64_t slo
 
 const SampledFunction& CodeIndex::whole_module(Module& module) {
   if (module.whole == nullptr) {
-    const std::uint32_t id =
-        modules_.with_catalog([&](Catalog& catalog) { return catalog.name_module(*module.file); });
+    const std::uint32_t id = services_.registry.with_catalog(
+        [&](Catalog& catalog) { return catalog.name_module(*module.file); });
     module.whole = &remember(id, {.kind = Kind::kModule,
                                   .is_in_runtime = module.is_runtime,
                                   .symbol = module.file->name_of_module(),
@@ -203,7 +204,7 @@ const SampledFunction& CodeIndex::whole_module(Module& module) {
 
 const SampledFunction& CodeIndex::traced_function(std::uint32_t id) {
   if (const auto known = by_id_.find(id); known != by_id_.end()) return known->second;
-  if (const std::optional<PythonFunction> python = modules_.python_function(id)) {
+  if (const std::optional<PythonFunction> python = services_.registry.python_function(id)) {
     return remember(
         id, {.kind = Kind::kPython,
              .symbol = python->name,
@@ -212,7 +213,7 @@ const SampledFunction& CodeIndex::traced_function(std::uint32_t id) {
              .file = python->file});
   }
   const Catalog::Place place =
-      modules_.with_catalog([&](const Catalog& catalog) { return catalog.place_of(id); });
+      services_.registry.with_catalog([&](const Catalog& catalog) { return catalog.place_of(id); });
   if (place.file == nullptr) return remember(id, {});
   Module& module = module_for(*place.file);
   if (const SampledFunction* const call =
@@ -316,7 +317,7 @@ const Code& CodeIndex::code_at(std::uint64_t address, const ModuleLayout& layout
                                const Image& image) {
   const PlacedModule* placed = layout.holding(address);
   if (placed == nullptr) {
-    address = modules_.original_address(image, address).value_or(address);
+    address = original_address(services_.registry, image, address).value_or(address);
     placed = layout.holding(address);
   }
   if (placed != nullptr && placed->file == nullptr) return hidden_;
@@ -324,7 +325,8 @@ const Code& CodeIndex::code_at(std::uint64_t address, const ModuleLayout& layout
   // that.
   if (placed == nullptr || !is_code(placed->file->elf(), address - placed->bias)) {
     if (anonymous_.frames.empty()) {
-      const trace::FunctionId id = modules_.add_pseudo_function(kAnonymous, {.symbol = kAnonymous});
+      const trace::FunctionId id =
+          services_.registry.add_pseudo_function(kAnonymous, {.symbol = kAnonymous});
       anonymous_.frames.push_back(
           {&remember(trace::index_of(id), {.kind = Kind::kModule, .symbol = kAnonymous})});
     }
@@ -362,7 +364,7 @@ const SampledFunction* CodeIndex::exported_function(const Instruction& inside) {
   const std::optional<FunctionSymbol> symbol =
       symbols::exported_function_at(module.file->elf(), inside.address);
   if (!symbol) return &whole_module(module);
-  const std::uint32_t id = modules_.with_catalog(
+  const std::uint32_t id = services_.registry.with_catalog(
       [&](Catalog& catalog) { return catalog.name_exported(*module.file, *symbol); });
   return &remember(id, {.is_in_runtime = true,
                         .symbol = std::string(symbol->name),

@@ -1,5 +1,5 @@
 // Finds out what addresses and traced calls stand for, each once for all processes. Files are read
-// without the ModuleService's lock, which the traced program waits for. Not thread-safe.
+// without the Registry's lock, which the traced program waits for. Not thread-safe.
 #pragma once
 
 #include <deque>
@@ -11,13 +11,13 @@
 #include <utility>
 
 #include "recorder/sampling/frame_builder.h"
-#include "recorder/services/plan_service.h"
+#include "recorder/services/services.h"
 
 namespace mixtrace::recorder {
 
 class CodeIndex final : public RuntimeNames {
  public:
-  CodeIndex(const Config& config, ModuleService& modules);
+  CodeIndex(const Config& config, Services& services);
 
   // Takes up what the agent has changed.
   void refresh_rules();
@@ -42,8 +42,8 @@ class CodeIndex final : public RuntimeNames {
 
   struct Module {
     planner::ModuleFile* file = nullptr;
-    ModuleService::Role role;
-    bool is_runtime = false, planner::is_c_library = false, is_interpreter = false;
+    FileRole role;
+    bool is_runtime = false, is_c_library = false, is_interpreter = false;
     std::unordered_map<std::uint64_t, Instruction> instructions;
     std::unordered_map<const symbols::FunctionSymbol*, const SampledFunction*> functions;
     std::unordered_map<const symbols::InlinedFunction*, const SampledFunction*> inlined;
@@ -69,7 +69,7 @@ class CodeIndex final : public RuntimeNames {
   const trace::SourceFile* source_file(std::string name, std::string_view directory);
 
   const Config& config_;
-  ModuleService& modules_;
+  Services& services_;
   const bool folds_runtimes_;
   std::shared_ptr<const filter::RuleSet> rules_;
   std::unordered_map<const planner::ModuleFile*, Module> by_file_;

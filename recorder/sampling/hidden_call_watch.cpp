@@ -12,15 +12,15 @@ void HiddenCallWatch::note(std::span<const ShownFrame> frames, trace::Nanos time
     if (shown.is_traced) continue;
     const trace::FunctionId function = shown.function->id;
     const auto [watched, is_new] = is_watched_.try_emplace(function);
-    if (is_new) watched->second = modules_.may_hide_calls(function);
+    if (is_new) watched->second = services_.hiding_places.may_hide_calls(function);
     if (!watched->second) continue;
     const auto run = std::ranges::find(earlier, function, &Run::function);
     if (run == earlier.end()) {
       runs.push_back({function, time});
-    } else if (time - run->since < modules_.filter_settings().min_duration) {
+    } else if (time - run->since < services_.registry.filter_settings().min_duration) {
       runs.push_back(*run);
     } else {
-      modules_.note_slow_call(function);
+      services_.hiding_places.note_slow_call(function);
       watched->second = false;
     }
   }
@@ -28,7 +28,7 @@ void HiddenCallWatch::note(std::span<const ShownFrame> frames, trace::Nanos time
 
 void HiddenCallWatch::note_slow(std::span<const ShownFrame> frames) {
   for (const ShownFrame& shown : frames) {
-    if (!shown.is_traced) modules_.note_slow_call(shown.function->id);
+    if (!shown.is_traced) services_.hiding_places.note_slow_call(shown.function->id);
   }
 }
 

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "recorder/sampling/frame_builder.h"
-#include "recorder/services/plan_service.h"
+#include "recorder/services/services.h"
 
 namespace mixtrace::recorder {
 
@@ -19,7 +19,7 @@ class HiddenCallWatch {
     trace::Nanos since = 0;
   };
 
-  explicit HiddenCallWatch(ModuleService& modules) : modules_(modules) {}
+  explicit HiddenCallWatch(Services& services) : services_(services) {}
 
   // For each sample of the thread that `runs` belong to.
   void note(std::span<const ShownFrame> frames, trace::Nanos time, std::vector<Run>& runs);
@@ -27,7 +27,7 @@ class HiddenCallWatch {
   void note_slow(std::span<const ShownFrame> frames);
 
  private:
-  ModuleService& modules_;
+  Services& services_;
   std::unordered_map<trace::FunctionId, bool> is_watched_;
 };
 

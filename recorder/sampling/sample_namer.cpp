@@ -24,7 +24,7 @@ bool is_delivering_event(std::span<const StackStep> steps) {
 
 void SampleNamer::describe_steps(Thread& thread, trace::Nanos time) {
   if (time >= thread.layout.until) {
-    ModuleLayout layout = modules_.layout_at(*thread.image, time);
+    ModuleLayout layout = thread.image->layout_at(time);
     // The addresses that two samples share may by now be another library's.
     if (layout.modules != thread.layout.modules) thread.described = 0;
     thread.layout = std::move(layout);
@@ -47,7 +47,7 @@ trace::StackId SampleNamer::stack_off_cpu(protocol::SampleKind kind) {
     const trace::Function event = trace::scheduler_function(kind == protocol::SampleKind::kAsleep
                                                                 ? trace::KernelEvent::kSleep
                                                                 : trace::KernelEvent::kPreemption);
-    const std::uint32_t function = modules_.with_catalog(
+    const std::uint32_t function = services_.registry.with_catalog(
         [&](Catalog& catalog) { return catalog.name_marker(event.symbol, event.address); });
     stack->second = table_.id_of({.function = trace::FunctionId{function}});
   }
@@ -56,7 +56,7 @@ trace::StackId SampleNamer::stack_off_cpu(protocol::SampleKind kind) {
 
 std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thread) {
   index_.refresh_rules();
-  const protocol::FilterSettings filters = modules_.filter_settings();
+  const protocol::FilterSettings filters = services_.registry.filter_settings();
   thread.layout.until = 0;  // Modules may have come or gone since the last batch.
   std::vector<trace::Sample> samples;
   samples.reserve(batch.samples.size());
@@ -67,7 +67,7 @@ std::vector<trace::Sample> SampleNamer::name(const RawBatch& batch, Thread& thre
     for (std::size_t count = 0; count < entry_count; count++) thread.steps.push_back({*entry++});
     if (head.cpu_nanos == 0) continue;
     if (kind == protocol::SampleKind::kWait) {
-      if (!modules_.has_hiding_places()) continue;
+      if (!services_.hiding_places.any()) continue;
       describe_steps(thread, time);
       hidden_calls_.note_slow(builder_.build(thread.steps, 0, filters));
       continue;

@@ -26,8 +26,8 @@ class SampleNamer {
     std::optional<trace::Sample> last_sample;
   };
 
-  SampleNamer(const Config& config, ModuleService& modules, trace::Writer& writer)
-      : modules_(modules), index_(config, modules), table_(writer) {}
+  SampleNamer(const Config& config, Services& services, trace::Writer& writer)
+      : services_(services), index_(config, services), table_(writer) {}
 
   // Leaves out the samples of which the filters show nothing.
   std::vector<trace::Sample> name(const RawBatch& batch, Thread& thread);
@@ -36,11 +36,11 @@ class SampleNamer {
   void describe_steps(Thread& thread, trace::Nanos time);
   trace::StackId stack_off_cpu(protocol::SampleKind kind);
 
-  ModuleService& modules_;
+  Services& services_;
   CodeIndex index_;
   FrameBuilder builder_{index_};
   StackTable table_;
-  HiddenCallWatch hidden_calls_{modules_};
+  HiddenCallWatch hidden_calls_{services_};
   std::map<protocol::SampleKind, trace::StackId> stacks_off_cpu_;
 };
 

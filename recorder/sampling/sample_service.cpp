@@ -15,8 +15,8 @@ constexpr trace::Nanos kLeastCpuInChunk = 10'000'000, kLongestDelay = 10'000'000
 
 }  // namespace
 
-SampleService::SampleService(const Config& config, ModuleService& modules, trace::Writer& writer)
-    : writer_(writer), namer_(std::make_unique<SampleNamer>(config, modules, writer)) {}
+SampleService::SampleService(const Config& config, Services& services, trace::Writer& writer)
+    : writer_(writer), namer_(std::make_unique<SampleNamer>(config, services, writer)) {}
 
 SampleService::~SampleService() { finish(); }
 

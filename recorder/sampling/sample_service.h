@@ -23,13 +23,13 @@ namespace mixtrace::recorder {
 
 struct Config;
 struct Image;
-class ModuleService;
+struct Services;
 class SampleNamer;
 
 // Thread-safe.
 class SampleService {
  public:
-  SampleService(const Config& config, ModuleService& modules, trace::Writer& writer);
+  SampleService(const Config& config, Services& services, trace::Writer& writer);
   ~SampleService();
 
   // Returns when all that was handed in is in the trace.

@@ -1,7 +1,7 @@
-// The part of the ModuleService that answers for call paths.
+#include "recorder/services/code_service.h"
+
 #include <optional>
 
-#include "recorder/services/plan_service.h"
 #include "recorder/system/proc_files.h"
 #include "utils/error.h"
 
@@ -9,9 +9,8 @@ namespace mixtrace::recorder {
 
 using protocol::CodeQuestion;
 
-CodeDescription ModuleService::describe_code(const CodeQuestion& question, const Image& image,
-                                             int pid) {
-  const std::lock_guard lock(mutex_);
+CodeDescription CodeService::describe(const CodeQuestion& question, const Image& image, int pid) {
+  Registry::Locked state = registry_.lock();
   const std::uint64_t subject = question.subject;
   if (question.topic == CodeQuestion::kFunction)
     return describer_.describe_function(image.modules, static_cast<std::uint32_t>(subject));
@@ -21,14 +20,14 @@ CodeDescription ModuleService::describe_code(const CodeQuestion& question, const
     return describer_.describe_return(*module, subject);
   if (subject < image.runtime_begin || subject >= image.runtime_end) return {};
   try {
-    planner::ModuleFile& runtime = files_.open(mapped_file(pid, subject));
+    planner::ModuleFile& runtime = state->files.open(mapped_file(pid, subject));
     return {describer_.describe_runtime_return(runtime, subject - image.runtime_begin)};
   } catch (const Error&) {
     return {};  // The path is cut short there.
   }
 }
 
-void ModuleService::serve_code(const Connection& connection, const Image& image, int pid) {
+void CodeService::serve(const Connection& connection, const Image& image, int pid) {
   for (CodeQuestion question;;) {
     try {
       question = connection.receive<CodeQuestion>();
@@ -36,10 +35,10 @@ void ModuleService::serve_code(const Connection& connection, const Image& image,
       return;  // It has no more to ask.
     }
     if (question.topic != CodeQuestion::kSourceOfReturnAddress) {
-      auto [info, file, function, call] = describe_code(question, image, pid);
+      auto [info, file, function, call] = describe(question, image, pid);
       if (file != nullptr) {
         const std::vector<symbols::SourceFrame> frames = file->lines().frames_at(function, call);
-        const std::lock_guard lock(mutex_);
+        Registry::Locked state = registry_.lock();
         info.inlined = describer_.add_inlined_calls(*file, frames);
       }
       connection.send(info);
@@ -47,15 +46,15 @@ void ModuleService::serve_code(const Connection& connection, const Image& image,
     }
     protocol::SourceAnswer answer;
     std::optional<symbols::SourceLine> source;
-    std::unique_lock lock(mutex_);
+    Registry::Locked state = registry_.lock();
     if (const planner::LoadedModule* module = image.module_holding(question.subject)) {
       answer.module = module->dynamic_address;
       planner::ModuleFile& holder = *module->file;
       const std::uint64_t address = question.subject - 1 - module->bias;
-      lock.unlock();
+      state.unlock();
       source = holder.lines().of_instruction(address);
     } else {
-      lock.unlock();
+      state.unlock();
     }
     const std::string file = source ? source->file.substr(0, protocol::kLongestText) : "";
     answer.line = source ? source->line : 0;

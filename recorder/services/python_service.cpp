@@ -129,14 +129,14 @@ void PythonService::publish_rules() {
   }
 }
 
-Answer PythonService::answer(const PythonQuestion& question, bool planner::is_python_command) {
+Answer PythonService::answer(const PythonQuestion& question, bool is_python_command) {
   if (question.numbers.program >= programs_.size()) throw PeerGone();
   const CodeOrigin& code = question.code;
   const ProgramCode& program = programs_[question.numbers.program];
   switch (question.numbers.topic) {
     case Topic::kStart:
       return {policy_for({.standard_library = fs::path(code.file).parent_path().parent_path(),
-                          .is_embedded = !planner::is_python_command})};
+                          .is_embedded = !is_python_command})};
     case Topic::kRunFile:
       return {policy_for({.standard_library = program.standard_library,
                           .script_directory = fs::path(without_links(code.file)).parent_path()})};

@@ -44,7 +44,7 @@ class PythonService {
                 trace::Writer& writer, const Control& control, ValueService& values,
                 planner::HookCounts& hook_counts);
 
-  protocol::python::Answer answer(const PythonQuestion& question, bool planner::is_python_command);
+  protocol::python::Answer answer(const PythonQuestion& question, bool is_python_command);
 
   // After the agent has changed the options.
   void publish_rules();

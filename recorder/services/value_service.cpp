@@ -147,7 +147,7 @@ void ValueService::define_enum(ValueSpec& spec, planner::ModuleFile& file) {
 // Appends a ValueSource for each. Most functions share their list with others.
 protocol::ValueList ValueService::prepare_list(trace::SpecList specs, planner::ModuleFile* file,
                                                std::string& sources) {
-  std::erase_if(specs, [](const ValueSpec& spec) { return !place_of(spec); });
+  std::erase_if(specs, [](const ValueSpec& spec) { return !planner::place_of(spec); });
   if (specs.empty()) return {};
   std::string key;
   for (ValueSpec& spec : specs) {

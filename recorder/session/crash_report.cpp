@@ -94,20 +94,19 @@ std::string describe_signal(int number) {
 }
 
 std::string describe_crash(const protocol::Crash& crash, const CrashedProcess& process,
-                           ModuleService& modules) {
+                           Registry& registry) {
   const Image& image = process.image;
   const auto in_runtime = [&](std::uint64_t address) {
     return address >= image.runtime_begin && address < image.runtime_end;
   };
   // Generated code has no unwind tables, but leaves the stack as it is at the original address.
   protocol::Crash original = crash;
-  const std::optional<std::uint64_t> displaced = modules.original_address(image, crash.pc);
+  const std::optional<std::uint64_t> displaced = original_address(registry, image, crash.pc);
   if (displaced) original.pc = *displaced;
-  std::vector<std::uint64_t> frames =
-      unwind_remote_stack(process.pid, original, modules.copy_of(image));
+  std::vector<std::uint64_t> frames = unwind_remote_stack(process.pid, original, image.copy());
   std::erase_if(frames, in_runtime);
   const auto describe = [&](std::uint64_t address) {
-    return modules.describe_address(image, address);
+    return describe_address(registry, image, address);
   };
   std::string text =
       fmt::format("{} (thread {}) was terminated by signal {}{}", process.name, crash.tid,
@@ -125,17 +124,17 @@ std::string describe_crash(const protocol::Crash& crash, const CrashedProcess& p
   }
   // The traced calls are all that we know of Python's frames, and of a stack that cannot be read.
   const auto is_python = [&](const trace::OpenCall& call) {
-    return modules.describe_function(call.function).is_python;
+    return describe_function(registry, call.function).is_python;
   };
   std::vector<ThreadStack> others = process.stacks;
   std::erase_if(others, [&](const ThreadStack& stack) {
     return stack.tid == crash.tid && frames.size() > 2 &&
            std::none_of(stack.calls.begin(), stack.calls.end(), is_python);
   });
-  return text + describe_stacks(others, modules);
+  return text + describe_stacks(others, registry);
 }
 
-std::string describe_stacks(const std::vector<ThreadStack>& stacks, ModuleService& modules) {
+std::string describe_stacks(const std::vector<ThreadStack>& stacks, Registry& registry) {
   std::vector<std::pair<std::vector<std::uint64_t>, std::vector<const ThreadStack*>>> groups;
   for (const ThreadStack& stack : stacks) {
     std::vector<std::uint64_t> functions = functions_of(stack);
@@ -149,7 +148,7 @@ std::string describe_stacks(const std::vector<ThreadStack>& stacks, ModuleServic
   for (const auto& [functions, threads] : groups) {
     text += fmt::format("\ntraced calls open in {}:", name_threads(threads));
     text += list_frames(functions, [&](std::uint64_t function) {
-      return modules.describe_function(static_cast<trace::FunctionId>(function));
+      return describe_function(registry, static_cast<trace::FunctionId>(function));
     });
   }
   return text;

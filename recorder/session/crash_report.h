@@ -6,7 +6,7 @@
 
 #include "protocol/messages.h"
 #include "recorder/rings/ring_reader.h"
-#include "recorder/services/plan_service.h"
+#include "recorder/services/code_places.h"
 
 namespace mixtrace::recorder {
 
@@ -23,9 +23,9 @@ struct CrashedProcess {
 
 // The thread waits for us meanwhile, so its stack can be read.
 std::string describe_crash(const protocol::Crash& crash, const CrashedProcess& process,
-                           ModuleService& modules);
+                           Registry& registry);
 
 // The open traced calls. Threads that are in the same place are listed together.
-std::string describe_stacks(const std::vector<ThreadStack>& stacks, ModuleService& modules);
+std::string describe_stacks(const std::vector<ThreadStack>& stacks, Registry& registry);
 
 }  // namespace mixtrace::recorder

@@ -56,8 +56,8 @@ class Prices {
   const double reading_, tick_;
 };
 
-CodePlace place_of(ModuleService& modules, std::uint32_t function) {
-  return modules.describe_function(trace::FunctionId{function}, /*with_source=*/false);
+CodePlace place_of(Registry& registry, std::uint32_t function) {
+  return describe_function(registry, trace::FunctionId{function}, /*with_source=*/false);
 }
 
 // Empty for a name that no pattern can hold.
@@ -71,10 +71,10 @@ std::string unpatch_item(const Config& config, const CodePlace& place) {
 }
 
 // The calls that a merged hook stands for would get hooks of their own, so they go with it.
-std::string unpatch_value(const Config& config, ModuleService& modules, std::uint32_t function) {
+std::string unpatch_value(const Config& config, Registry& registry, std::uint32_t function) {
   std::string value;
-  for (; function != 0; function = modules.catalog().merged_callee(function)) {
-    const std::string item = unpatch_item(config, place_of(modules, function));
+  for (; function != 0; function = registry.catalog().merged_callee(function)) {
+    const std::string item = unpatch_item(config, place_of(registry, function));
     if (!item.empty()) value += (value.empty() ? "" : ";") + item;
   }
   return value;
@@ -83,7 +83,7 @@ std::string unpatch_value(const Config& config, ModuleService& modules, std::uin
 }  // namespace
 
 trace::Overhead estimate_overhead(const Config& config, const RingTotals& rings, const Clock& clock,
-                                  const protocol::ControlPage& control, ModuleService& modules) {
+                                  const protocol::ControlPage& control, Registry& registry) {
   trace::Overhead overhead{.in_requests = control.nanos_in_requests,
                            .at_full_rings = control.nanos_at_full_rings,
                            .rested_hooks = control.rested_hooks,
@@ -92,8 +92,8 @@ trace::Overhead estimate_overhead(const Config& config, const RingTotals& rings,
   std::vector<std::pair<Nanos, std::uint32_t>> by_time;
   for (auto [function, samples] : rings.costs) {
     // The runtime cannot tell a wrapper, whose debt is paid by the next call that takes a time.
-    if (modules.catalog().is_wrapper(function)) samples.readings = 0;
-    const Nanos time = prices.of(samples, place_of(modules, function).is_python);
+    if (registry.catalog().is_wrapper(function)) samples.readings = 0;
+    const Nanos time = prices.of(samples, place_of(registry, function).is_python);
     overhead.hooked_calls += samples.calls() * kCallsPerSample;
     overhead.in_hooks += time;
     if (function != 0 && time > 0) by_time.emplace_back(time, function);
@@ -101,8 +101,8 @@ trace::Overhead estimate_overhead(const Config& config, const RingTotals& rings,
   std::sort(by_time.rbegin(), by_time.rend());
   by_time.resize(std::min(by_time.size(), kMostNamed));
   for (const auto& [time, function] : by_time) {
-    overhead.costliest.push_back({.name = printable(place_of(modules, function).function),
-                                  .unpatch = unpatch_value(config, modules, function),
+    overhead.costliest.push_back({.name = printable(place_of(registry, function).function),
+                                  .unpatch = unpatch_value(config, registry, function),
                                   .calls = rings.costs.at(function).calls() * kCallsPerSample,
                                   .time = time});
   }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "recorder/rings/ring_reader.h"
-#include "recorder/services/plan_service.h"
+#include "recorder/services/code_places.h"
 #include "recorder/setup/config.h"
 #include "recorder/system/clock.h"
 #include "trace/model.h"
@@ -11,6 +11,6 @@ namespace mixtrace::recorder {
 
 // Once the program has ended.
 trace::Overhead estimate_overhead(const Config& config, const RingTotals& rings, const Clock& clock,
-                                  const protocol::ControlPage& control, ModuleService& modules);
+                                  const protocol::ControlPage& control, Registry& registry);
 
 }  // namespace mixtrace::recorder

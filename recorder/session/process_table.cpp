@@ -10,6 +10,7 @@
 #include <cstring>
 
 #include "planner/files/known_functions.h"
+#include "recorder/services/name_service.h"
 #include "recorder/session/crash_report.h"
 #include "recorder/system/limits.h"
 #include "recorder/system/proc_files.h"
@@ -48,22 +49,22 @@ std::uint64_t vdso_clock_offset() {
 }  // namespace
 
 ProcessTable::ProcessTable(const Config& config, int program_pid, Clock& clock,
-                           const Control& control, trace::Writer& writer, ModuleService& modules,
+                           const Control& control, trace::Writer& writer, Services& services,
                            KernelWatch& kernel)
     : config_(config),
       program_pid_(program_pid),
       clock_(clock),
       control_(control),
       writer_(writer),
-      modules_(modules),
+      services_(services),
       kernel_(kernel),
       settings_(make_settings()),
       notices_(::epoll_create1(EPOLL_CLOEXEC)),
-      timers_(modules.planner().ticks(), control),
+      timers_(services.registry.planner().ticks(), control),
       pool_(control, config.writer_threads, config.writer_priority) {}
 
 protocol::Settings ProcessTable::make_settings() const {
-  const protocol::Ticks least_held = modules_.planner().holds_entries() ? 1 : 0;
+  const protocol::Ticks least_held = services_.registry.planner().holds_entries() ? 1 : 0;
   protocol::Settings settings{
       .has_function_table = control_.has_function_table() ? 1U : 0U,
       .ring = ring_shape(config_),
@@ -74,7 +75,7 @@ protocol::Settings ProcessTable::make_settings() const {
       .use_cycle_counter = clock_.uses_cycle_counter() ? 1U : 0U,
       .vdso_clock_offset = clock_.uses_cycle_counter() ? 0 : vdso_clock_offset()};
   settings.tracks = config_.tracks;
-  settings.ticks = modules_.planner().ticks().settings;
+  settings.ticks = services_.registry.planner().ticks().settings;
   for (const auto& [number, action] : config_.signal_actions) {
     settings.signal_actions[number] = action;
   }
@@ -99,16 +100,16 @@ void ProcessTable::serve(const Connection& connection) {
     case protocol::RequestType::kNewRing:
       return serve_ring(connection, *process);
     case protocol::RequestType::kModules:
-      return modules_.serve_modules(connection, process->image, clock_.now());
+      return services_.plans.serve(connection, process->image, clock_.now());
     case protocol::RequestType::kNameAddress:
-      return modules_.serve_name(connection, process->image);
+      return serve_name(services_.registry, connection, process->image);
     case protocol::RequestType::kPython:
-      return modules_.serve_python(connection, process->image);
+      return services_.serve_python(connection, process->image);
     case protocol::RequestType::kNewLedger:
       pool_.add(process->owner.ledger);
       return process->owner.ledger->serve(connection);
     case protocol::RequestType::kCode:
-      return modules_.serve_code(connection, process->image, process->pid);
+      return services_.code.serve(connection, process->image, process->pid);
     case protocol::RequestType::kTimer:
       return serve_timer(connection, *process);
     case protocol::RequestType::kRest:
@@ -136,7 +137,7 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
 
   auto process = std::make_shared<Process>();
   process->pid = pid;
-  process->image = parent ? modules_.copy_of(parent->image)
+  process->image = parent ? parent->image.copy()
                           : Image{.session = writer_.add_session({.name = random_name(),
                                                                   .pid = hello.pid,
                                                                   .start = clock_.now(),
@@ -160,22 +161,21 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
         .samples = &samples_,
         .image = &process->image,
         .wants_long_stretches =
-            settings_.ticks.takes_samples ? nullptr : &modules_.has_hiding_places(),
+            settings_.ticks.takes_samples ? nullptr : &services_.hiding_places.any(),
         .on_long_stretch = [this](trace::FunctionId function, trace::FunctionId callee) {
-          modules_.note_slow_call(function, callee);
+          services_.hiding_places.note_slow_call(function, callee);
         }};
     // Where filters drop calls, it is not known from outside which those are.
-    if (settings_.ticks.may_rest && modules_.planner().has_fast_hook({})) {
+    if (settings_.ticks.may_rest && services_.registry.planner().has_fast_hook({})) {
       process->owner.find_hooked_calls = [this, pid,
                                           &image = process->image](const protocol::Wait& wait) {
-        return control_.page().rested_hooks != 0
-                   ? find_hooked_calls(pid, modules_.copy_of(image), wait)
-                   : std::vector<trace::FunctionId>();
+        return control_.page().rested_hooks != 0 ? find_hooked_calls(pid, image.copy(), wait)
+                                                 : std::vector<trace::FunctionId>();
       };
     }
-    process->owner.on_attachment = [&values = modules_.values()](const RingBytes& from,
-                                                                 trace::Nanos time,
-                                                                 std::string& buffer) {
+    process->owner.on_attachment = [&values = services_.registry.values()](const RingBytes& from,
+                                                                           trace::Nanos time,
+                                                                           std::string& buffer) {
       if (from.type == protocol::kCapturedAttachment)
         return values.payload_of(from.bytes, from.thread.session, time, buffer);
       return from.type == protocol::kPayloadAttachment ? from.bytes : std::string_view();
@@ -185,7 +185,7 @@ void ProcessTable::serve_hello(const Connection& connection, const ProcessPtr& p
                           .pid = hello.pid,
                           .tracks = config_.tracks,
                           .start = clock_.now()},
-        writer_, clock_, modules_.catalog());
+        writer_, clock_, services_.registry.catalog());
     known_pids_.insert(hello.pid);
     crashed_pids_.erase(pid);
     processes_.push_back(process);
@@ -207,7 +207,7 @@ void ProcessTable::serve_ring(const Connection& connection, Process& process) {
     return;
   }
   auto ring = std::make_shared<RingReader>(settings_.ring, process.owner, writer_, clock_,
-                                           modules_.catalog(),
+                                           services_.registry.catalog(),
                                            SharedMemory::Series{last ? &last->memory() : nullptr});
   {
     const std::lock_guard lock(mutex_);
@@ -238,7 +238,7 @@ void ProcessTable::serve_crash(const Connection& connection, Process& process) {
                                              .name = process.owner.process.name,
                                              .image = process.image,
                                              .stacks = stacks(process.pid)},
-                                            modules_);
+                                            services_.registry);
     writer_.add_crash_report(text);
     log::warn(text);
     const std::lock_guard lock(mutex_);
@@ -267,7 +267,10 @@ void ProcessTable::close(const ProcessPtr& process) {
   }
   timers_.stop_process(process->pid);
   control_.mailroom().forget_process(process->number);
-  for (const ProcessPtr& old : forgotten) modules_.forget_modules(old->image);
+  for (const ProcessPtr& old : forgotten) {
+    const Registry::Locked state = services_.registry.lock();
+    old->image.forget_modules();
+  }
   RingTotals totals;
   for (const std::shared_ptr<RingReader>& ring : rings) totals += ring->close(now);
   pool_.remove(rings);

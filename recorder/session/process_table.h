@@ -14,7 +14,7 @@
 #include "recorder/rings/ring_reader.h"
 #include "recorder/rings/writer_pool.h"
 #include "recorder/sampling/timers.h"
-#include "recorder/services/plan_service.h"
+#include "recorder/services/services.h"
 #include "recorder/system/clock.h"
 #include "recorder/system/connection.h"
 
@@ -23,7 +23,7 @@ namespace mixtrace::recorder {
 class ProcessTable {
  public:
   ProcessTable(const Config& config, int program_pid, Clock& clock, const Control& control,
-               trace::Writer& writer, ModuleService& modules, KernelWatch& kernel);
+               trace::Writer& writer, Services& services, KernelWatch& kernel);
 
   void serve(const Connection& connection);
 
@@ -68,7 +68,7 @@ class ProcessTable {
   Clock& clock_;
   const Control& control_;
   trace::Writer& writer_;
-  ModuleService& modules_;
+  Services& services_;
   KernelWatch& kernel_;
   const protocol::Settings settings_;
   UniqueFd notices_;
@@ -79,7 +79,7 @@ class ProcessTable {
   std::set<int> known_pids_, crashed_pids_;
   std::deque<ProcessPtr> recently_closed_;
   RingTotals totals_;
-  SampleService samples_{config_, modules_, writer_};
+  SampleService samples_{config_, services_, writer_};
   Timers timers_;
   WriterPool pool_;
 };

@@ -7,6 +7,8 @@
 #include <cerrno>
 #include <cstdlib>
 
+#include "compat/write/side_files.h"
+#include "planner/values/known_signature.h"
 #include "trace/input_file.h"
 #include "trace/text_fields.h"
 #include "utils/environment.h"
@@ -41,21 +43,22 @@ bool give_away(int parent, const std::string& name, uid_t user, gid_t group) {
 
 }  // namespace
 
-void save_time_filter(const std::string& directory, std::uint64_t min_duration_ns) {
-  if (min_duration_ns == 0) return;
-  // uftrace takes at most three digits before the point.
-  constexpr const char* kUnits[] = {"ns", "us", "ms", "s"};
-  std::size_t unit = 0;
-  std::uint64_t factor = 1;
-  for (; unit + 1 < std::size(kUnits) && min_duration_ns / factor >= 1000; unit++) factor *= 1000;
-  std::string number = fmt::format("{}.{:0{}}", min_duration_ns / factor, min_duration_ns % factor,
-                                   std::max<std::size_t>(3 * unit, 1));
-  number.erase(number.find_last_not_of('0') + 1);
-  if (number.ends_with('.')) number.pop_back();
-  // The trace itself has the value too, so a failure loses nothing.
-  const UniqueFd fd(
-      ::open((directory + "/default.opts").c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666));
-  if (fd) write_all(fd.get(), fmt::format("-t {}{}\n", number, kUnits[unit]));
+void export_symbols(const std::string& directory, planner::ModuleFile& file,
+                    bool with_debug_information) {
+  constexpr std::size_t kMostFunctions = 1000;
+  const symbols::Section* const table = file.elf().find_section(".symtab");
+  // The size of the section spares a large program the reading of it.
+  if (table == nullptr || table->size > 256 * kMostFunctions ||
+      file.functions().size() > kMostFunctions) {
+    return;
+  }
+  const compat::SymbolSource source{file.elf(), file.table(), file.begin()};
+  compat::save_symbols(directory, source);
+  if (!with_debug_information) return;
+  compat::save_debug_information(directory, source, file.lines(), [&](std::uint64_t address) {
+    const std::optional<planner::Specs> specs = planner::described_signature(file, address);
+    return specs ? std::optional(std::pair(specs->arguments, specs->result)) : std::nullopt;
+  });
 }
 
 void give_to_sudo_user(const std::string& directory) {

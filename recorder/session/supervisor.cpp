@@ -62,7 +62,7 @@ Supervisor::Supervisor(int pid, std::string program_name, Parts parts, bool is_r
 Supervisor::~Supervisor() { parts_.listener.shut_down(); }
 
 void Supervisor::report_stacks(const std::string& heading, int pid, bool aloud) {
-  const std::string text = heading + describe_stacks(parts_.processes.stacks(pid), parts_.modules);
+  const std::string text = heading + describe_stacks(parts_.processes.stacks(pid), parts_.registry);
   parts_.writer.add_crash_report(text);
   if (aloud) log::warn(text);
 }
@@ -157,7 +157,7 @@ void Supervisor::wait_for_descendants() {
       const std::string gap =
           fmt::format("recording stopped while {} still ran", name_processes(pids));
       parts_.writer.add_gap(gap);
-      log::warn(gap + describe_stacks(parts_.processes.stacks(0), parts_.modules));
+      log::warn(gap + describe_stacks(parts_.processes.stacks(0), parts_.registry));
       return;
     }
     if (!announced && steady_clock::now() - ended > kSilentWait) {

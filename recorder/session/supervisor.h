@@ -29,7 +29,7 @@ class Supervisor {
     Listener& listener;
     const Control& control;
     trace::Writer& writer;
-    ModuleService& modules;
+    Registry& registry;
     ProcessTable& processes;
   };
   Supervisor(int pid, std::string program_name, Parts parts, bool is_rank);

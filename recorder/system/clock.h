@@ -1,9 +1,11 @@
-// Turns the runtime's ticks into nanoseconds of the recording clock.
+// Turns the runtime's timestamps into nanoseconds of the recording clock.
 //
-// Ticks are the CPU's cycle counter where that is reliable. Its rate is not known exactly, and the
-// kernel slews its clocks, so the conversion is piecewise linear. Each piece starts where the last
-// one ended and aims at where the clock will be at its own end. A piece never changes, so all
-// threads agree, and time never runs backwards.
+// A hook reads the CPU's cycle counter where that is reliable, as it is cheaper than clock_gettime.
+// The counter's rate is not known exactly, and the kernel slews its clocks, so one fixed factor
+// would drift. The conversion is therefore a chain of straight *pieces*, each at most about a
+// second long. A piece starts where the last one ended, and aims at where the clock is expected to
+// be at its own end, which corrects the error so far without a step. A piece never changes once it
+// is made, so all threads agree, and time never runs backwards.
 #pragma once
 
 #include <cstdint>
