@@ -76,6 +76,14 @@ if(IBERTY_INCLUDE_DIR)
   target_include_directories(iberty SYSTEM INTERFACE ${IBERTY_INCLUDE_DIR})
 endif()
 
+find_path(RAPIDJSON_INCLUDE_DIR rapidjson/writer.h)
+add_library(rapidjson INTERFACE)
+if(RAPIDJSON_INCLUDE_DIR)
+  target_include_directories(rapidjson SYSTEM INTERFACE ${RAPIDJSON_INCLUDE_DIR})
+else()
+  mixtrace_missing("The library RapidJSON" rapidjson-dev)
+endif()
+
 find_path(PROTOZERO_INCLUDE_DIR protozero/pbf_writer.hpp)
 mixtrace_optional(protozero "${PROTOZERO_INCLUDE_DIR}" "The library protozero" libprotozero-dev
                   "dump --perfetto")

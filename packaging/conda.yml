@@ -12,6 +12,7 @@ dependencies:
   - fmt
   - libcapstone
   - libdeflate
+  - rapidjson
   - liblzma-devel
   - libunwind
   - luajit

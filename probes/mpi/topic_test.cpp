@@ -122,8 +122,9 @@ TEST(HtmlPage, TheMatrixOfManyRanksSumsNeighbours) {
   }
   const std::string page =
       job.show([](const trace::Reader& reader, Output& out) { dump_html(reader, {}, out); });
-  EXPECT_THAT(page, HasSubstr(R"("blocks":[[0,2],[3,5],)"));
-  EXPECT_THAT(page, HasSubstr(R"([126,128],[129,129]],"cells":[[0,0,2,)"));
+  EXPECT_THAT(page, HasSubstr(R"(["first","last"],"cells":[[0,2],[3,5],)"));
+  EXPECT_THAT(page, HasSubstr(R"([126,128],[129,129]]})"));
+  EXPECT_THAT(page, HasSubstr(R"(["from","to","count","bytes"],"cells":[[0,0,2,)"));
   EXPECT_THAT(page, HasSubstr("[42,43,1,"));
   EXPECT_THAT(page, HasSubstr("[43,0,1,"));
 }

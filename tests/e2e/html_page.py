@@ -64,5 +64,13 @@ class Page:
         assert requests - {"data:,"} == {self.file.as_uri()}
 
 
+def with_objects(part):
+    """As the page does, turns a table that names its fields once into a list of objects."""
+    if "fields" not in part:
+        return part
+    return [dict(zip(part["fields"], row, strict=False)) for row in part["cells"]]
+
+
 def data_of(file):
-    return json.loads(re.search(r'application/json">(.*?)</script>', file.read_text(), re.S)[1])
+    text = re.search(r'application/json">(.*?)</script>', file.read_text(), re.S)[1]
+    return json.loads(text, object_hook=with_objects)

@@ -75,7 +75,9 @@ def test_the_export_to_uftrace_has_a_note(box, trace):
 def test_the_timeline_of_the_page(trace):
     data = data_of(export(trace, "--html", "page.html")[0])
     slices = data["timeline"]["lanes"][0]["slices"]
-    remarks = [(data["names"][row[3]][0], row[4]) for row in slices if len(row) > 4]
+    remarks = [
+        (data["names"][row["name"]]["text"], row["remark"]) for row in slices if "remark" in row
+    ]
     assert remarks == [("step", "estimated start")]
     assert any(NOTE in caveat for caveat in data["caveats"])
 

@@ -79,12 +79,13 @@ def test_the_timeline_zooms(page, plain):
     data = data_of(page.file)
     size, labels, second_level = page.find("canvas").size, 190, 69  # In pixels.
     slices = data["timeline"]["lanes"][0]["slices"]
-    odd = (row for row in slices if data["names"][row[3]][0] in ODD_NAMES)
-    start, time, _, name = min(odd, key=lambda row: row[1])  # So at most half of the run.
+    odd = (row for row in slices if data["names"][row["name"]]["text"] in ODD_NAMES)
+    call = min(odd, key=lambda row: row["time"])  # So at most half of the run.
+    start, time, name = call["start"], call["time"], call["name"]
     x = labels + (size["width"] - labels) * (start + time / 2) / data["timeline"]["duration"]
     offset = x - size["width"] / 2, second_level - size["height"] / 2
     page.point_at("canvas").move_by_offset(*map(round, offset)).click().perform()
-    assert page.text("#tip").splitlines()[0] == data["names"][name][0]
+    assert page.text("#tip").splitlines()[0] == data["names"][name]["text"]
     await_condition(lambda: page.time_in_view() != whole, "the zoom to a call")
 
 
@@ -175,7 +176,9 @@ def test_a_trace_that_is_large_in_every_way_is_folded(page, box):
     assert page.file.stat().st_size < 7_500_000
     assert f"{trace.counts().total():,}\ncalls" in page.text("#tiles")
     (flame,) = data_of(page.file)["flames"]
-    assert sum(row[2] if row[1] < 0 else row[3] for row in flame["rows"]) == flame["total"]
+    assert (
+        sum(row["value" if row["name"] < 0 else "self"] for row in flame["rows"]) == flame["total"]
+    )
     page.open(trace, "--no-sched")  # A pre-emption would add a path, and something to draw.
     assert re.match(r"Folded: [\d,]+ of 135,974 call paths", page.text("#flame-folded"))
     for said in "Too short to draw", "838 calls below 64 levels", "512 of 601 threads":
@@ -197,6 +200,6 @@ def test_memory_has_tables_a_flame_graph_and_the_live_heap(page, box):
     page.point_at('#flame g[name="large"] rect').perform()
     assert "MB, 75" in page.text("#tip")
     assert "1 allocation" in page.text("#tip")
-    (heap,) = data_of(page.file)["tracks"]["rows"]
+    (heap,) = data_of(page.file)["topicLanes"]["rows"]
     assert heap["label"] == "live heap"
-    assert max(max(values) for _, *values in heap["bins"]) == 4 << 20
+    assert max(row.get("peak", row["latest"]) for row in heap["bins"]) == 4 << 20

@@ -11,6 +11,7 @@ import pytest
 
 from annotated import INCLUDE
 from bench.environment import MIXTRACE, SOURCE
+from html_page import data_of
 from kernel_rows import is_scheduler_event
 from support import await_condition
 from viewers import export, record_job
@@ -27,7 +28,7 @@ def rows(trace, options):
 
 def page_data(trace, options):
     file, _ = export(trace, f"--html {options}", "page.html")
-    return json.loads(re.search(r'id="data"[^>]*>(.*?)</script>', file.read_text(), re.S)[1])
+    return data_of(file)
 
 
 def package(trace, options=""):
@@ -155,7 +156,7 @@ def test_the_page_and_the_package_obey_a_selection(jobs, selection):
     assert '"solve' in json.dumps(data) and not re.search(
         r'["/ ]load(_\w+|\.out)?"', json.dumps(data)
     )
-    assert data["matrix"]["cells"] == [[0, 1, 5, 20]]
+    assert data["matrix"]["squares"] == [{"from": 0, "to": 1, "count": 5, "bytes": 20}]
     refusals = [topic["name"] for topic in data["topics"] if not topic["tables"]]
     assert refusals == (["mem", "io"] if selection.startswith("-r") else [])
     for topic in data["topics"]:

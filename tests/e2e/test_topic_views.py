@@ -97,8 +97,8 @@ def test_the_page_leads_from_the_slowest_step_to_the_timeline(page, job):
 def test_the_page_draws_the_regions_of_threads_without_calls(page, box, app):
     page.open(box.record("--no-libcall", app, "unbalanced"))
     assert 'region "never begun"' in page.text("#topic-regions .warning")
-    (track,) = data_of(page.file)["tracks"]["rows"]
-    assert {"leaky", "sound"} <= {mark[3] for mark in track["marks"]}
+    (lane,) = data_of(page.file)["topicLanes"]["rows"]
+    assert {"leaky", "sound"} <= {mark["text"] for mark in lane["marks"]}
 
 
 def test_too_many_marks_are_thinned_out_evenly(box):
@@ -109,10 +109,10 @@ def test_too_many_marks_are_thinned_out_evenly(box):
           MIXTRACE_MARK("late and rare");
         }"""
     file, _ = export(box.record("", box.compile(source, INCLUDE)), "--html", "page.html")
-    tracks = data_of(file)["tracks"]
-    names = [mark[3] for mark in tracks["rows"][0]["marks"]]
+    lanes = data_of(file)["topicLanes"]
+    names = [mark["text"] for mark in lanes["rows"][0]["marks"]]
     assert set(names) == {"often", "late and rare"}
-    assert len(names) == 12001 - tracks["undrawn"] <= 5000
+    assert len(names) == 12001 - lanes["undrawn"] <= 5000
 
 
 def test_a_window_too_narrow_for_the_timeline_does_not_hang(page, job):

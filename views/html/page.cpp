@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "analysis/waits/selected_calls.h"
+#include "trace/text_fields.h"
 #include "utils/files.h"
 #include "utils/parallel.h"
 #include "utils/text.h"
@@ -100,13 +101,11 @@ std::vector<std::string> list_caveats(const Findings& findings, const DumpConfig
   return caveats;
 }
 
-std::string facts_json(const Findings& findings, const DumpConfig& config) {
+void write_facts(Json& json, const Findings& findings, const DumpConfig& config) {
   const trace::Metadata& metadata = findings.scope.metadata();
   const trace::RecordingStart& start = metadata.start;
-  List facts;
   const auto add = [&](std::string_view name, std::string_view value) {
-    if (value.empty()) return;
-    facts.add(fmt::format("[{},{}]", json_string(name), json_string(value, kLongestCaveat)));
+    if (!value.empty()) json.row(name, Json::Text{value, kLongestCaveat});
   };
   add("Command", start.command_line);
   add("Recorded", start.date);
@@ -116,52 +115,45 @@ std::string facts_json(const Findings& findings, const DumpConfig& config) {
   add("CPU", start.system.cpu);
   add("Note", metadata.user_note.substr(0, metadata.user_note.find_last_not_of('\n') + 1));
   add("Data", config.directory);
-  return facts.json();
 }
 
-// Each is a list of lines.
-std::string crashes_json(const trace::Metadata& metadata) {
-  List crashes;
-  for (std::size_t at = 0; at < std::min(metadata.crash_reports.size(), kMostCrashes); at++) {
-    List lines;
-    std::string_view rest = metadata.crash_reports[at];
-    for (std::size_t count = 0; count < kMostCrashLines && !rest.empty(); count++) {
-      const std::string_view line = rest.substr(0, rest.find('\n'));
-      lines.add(json_string(line));
-      rest.remove_prefix(std::min(rest.size(), line.size() + 1));
-    }
-    if (!rest.empty()) lines.add(json_string("…"));
-    crashes.add(lines.json());
-  }
-  return fmt::format(R"({{"count":{},"rows":{}}})", metadata.crash_reports.size(), crashes.json());
+void write_crash_lines(Json& json, std::string_view rest) {
+  for (std::size_t count = 0; count < kMostCrashLines && !rest.empty(); count++)
+    json.value(trace::take_until(rest, '\n'));
+  if (!rest.empty()) json.value("…");
 }
 
 std::string data_json(Draft draft, const DumpConfig& config) {
   const Findings& findings = draft.findings();
   const trace::Metadata& metadata = findings.scope.metadata();
-  List caveats;
-  for (const std::string& caveat : findings.caveats)
-    caveats.add(json_string(caveat, kLongestCaveat));
-  std::string json = fmt::format(R"({{"version":"{}","program":{},"ranks":{})", version(),
-                                 json_string(file_name(metadata.start.executable)),
-                                 selected_ranks(metadata).size());
-  const auto add = [&](std::string_view key, const std::string& value) {
-    json += fmt::format(",\n\"{}\":{}", key, value);
-  };
-  add("facts", facts_json(findings, config));
-  add("caveats", caveats.json());
-  add("crashes", crashes_json(metadata));
-  add("flames", flames_json(draft));
-  add("functions", functions_json(draft));
-  add("timeline", timeline_json(draft));
-  add("imbalance", imbalance_json(draft));
-  add("matrix", matrix_json(draft));
-  add("waiting", waits_json(draft));
-  add("topics", topics_json(draft));
-  add("listings", listings_json(draft));
-  add("tracks", tracks_json(draft));
-  add("names", draft.names());
-  return json + '}';
+  Json json;
+  json.object([&] {
+    json.field("version", version());
+    json.field("program", file_name(metadata.start.executable));
+    json.field("ranks", selected_ranks(metadata).size());
+    json.key("facts").table({"name", "value"}, [&] { write_facts(json, findings, config); });
+    json.key("caveats").list([&] {
+      for (const std::string& caveat : findings.caveats)
+        json.value(Json::Text{caveat, kLongestCaveat});
+    });
+    json.field("crashCount", metadata.crash_reports.size());
+    json.key("crashes").list([&] {
+      for (std::size_t at = 0; at < std::min(metadata.crash_reports.size(), kMostCrashes); at++) {
+        json.list([&] { write_crash_lines(json, metadata.crash_reports[at]); });
+      }
+    });
+    json.key("flames").list([&] { write_flames(draft, json); });
+    json.key("functions").object([&] { write_functions(draft, json); });
+    json.key("timeline").object([&] { write_timeline(draft, json); });
+    json.key("imbalance").object([&] { write_imbalance(draft, json); });
+    json.key("matrix").object([&] { write_matrix(draft, json); });
+    json.key("waiting").object([&] { write_waits(draft, json); });
+    json.key("topics").list([&] { write_topics(draft, json); });
+    json.key("listings").object([&] { write_listings(draft, json); });
+    json.key("topicLanes").object([&] { write_topic_lanes(draft, json); });
+    draft.write_names(json.key("names"));
+  });
+  return json.finish();
 }
 
 // How long the data gets depends on the names in it, so this tries with less and less.

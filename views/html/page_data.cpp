@@ -11,7 +11,6 @@
 #include <span>
 #include <utility>
 
-#include "views/common/escape.h"
 #include "views/common/format.h"
 #include "views/common/mpi_words.h"
 #include "views/export/thread_steps.h"
@@ -49,31 +48,21 @@ std::vector<bool> widest_nodes(const CallTree& tree, std::size_t most) {
   return kept;
 }
 
-// Rows in preorder. The callees of a frame that do not fit become one frame, named -1.
-std::string flame_json(Draft& draft, const Flame& flame, std::size_t most, const std::string& label,
-                       bool in_bytes) {
-  const CallTree& tree = flame.tree;
-  const std::vector<bool> kept = widest_nodes(tree, most);
-  List rows;
+// In preorder. The callees of a frame that do not fit become one frame, named -1.
+void write_frames(Draft& draft, Json& json, const CallTree& tree, const std::vector<bool>& kept) {
   for (const CallTree::Index index : tree.preorder()) {
     if (!kept[index]) continue;
     const CallTree::Node& node = tree[index];
     if (index != CallTree::kRoot) {
-      rows.add(fmt::format("[{},{},{},{},{}]", node.depth, draft.name_of(node.function),
-                           node.statistics.total, node.statistics.self, node.statistics.calls));
+      json.row(node.depth, draft.name_of(node.function), node.statistics.total,
+               node.statistics.self, node.statistics.calls);
     }
     analysis::Statistics rest;
     for (const CallTree::Index child : node.children) {
       if (!kept[child]) rest.merge(tree[child].statistics);
     }
-    if (rest.calls == 0 && rest.total == 0) continue;
-    rows.add(fmt::format("[{},-1,{},0,{}]", node.depth + 1, rest.total, rest.calls));
+    if (rest.calls != 0 || rest.total != 0) json.row(node.depth + 1, -1, rest.total, 0, rest.calls);
   }
-  const std::uint64_t drawn = std::count(kept.begin(), kept.end(), true) - 1;
-  return fmt::format(
-      R"({{"label":{},"inBytes":{},"total":{},"paths":{},"isCounted":{},"folded":{},"rows":{}}})",
-      json_string(label), in_bytes, tree[CallTree::kRoot].statistics.total, flame.count.paths,
-      flame.count.is_exact, flame.count.paths - drawn, rows.json());
 }
 
 // The places of the `most` rows for which `size` is largest, in that order.
@@ -89,9 +78,8 @@ std::vector<std::size_t> largest(const std::vector<Row>& rows, std::size_t most,
 
 // For each kind of code, a letter for each column: from '@' for none of its time to '@' + 26 for
 // all.
-std::string strips_json(const Overview& overview, const Overview::Lane& lane) {
+void write_strips(Json& json, const Overview& overview, const Overview::Lane& lane) {
   constexpr double kSteps = 26;
-  List strips;
   for (std::size_t kind = 0; kind < analysis::kCodeKinds; kind++) {
     std::string letters;
     Nanos sum = 0;
@@ -102,12 +90,11 @@ std::string strips_json(const Overview& overview, const Overview::Lane& lane) {
       sum += time;
     }
     letters.erase(letters.find_last_not_of('@') + 1);
-    strips.add(fmt::format(R"({{"time":{},"shares":"{}"}})", sum, letters));
+    json.row(sum, Json::Text{letters, Overview::kColumns});
   }
-  return strips.json();
 }
 
-std::string arrows_json(const Draft& draft) {
+void write_arrows(const Draft& draft, Json& json) {
   const Findings& findings = draft.findings();
   const Overview& overview = findings.overview;
   const auto lane_of = [&](const analysis::Transfer::End& end) {
@@ -120,28 +107,45 @@ std::string arrows_json(const Draft& draft) {
   ScratchVector<analysis::Transfer> transfers = analysis::list_transfers(findings.messages);
   std::erase_if(transfers,
                 [&](const auto& one) { return !is_shown(one.from) || !is_shown(one.to); });
-  List rows;
   const std::size_t count = std::min(transfers.size(), draft.limit(kMostArrows));
-  for (std::size_t at = 0; at < count; at++) {
-    const analysis::Transfer& one = transfers[at * transfers.size() / count];
-    rows.add(fmt::format("[{},{},{},{}]", lane_of(one.from), one.from.time - overview.begin,
-                         lane_of(one.to), one.to.time - overview.begin));
-  }
-  return fmt::format(R"({{"count":{},"rows":{}}})", transfers.size(), rows.json());
+  json.field("count", transfers.size());
+  json.key("rows").table({"sender", "sent", "receiver", "received"}, [&] {
+    for (std::size_t at = 0; at < count; at++) {
+      const analysis::Transfer& one = transfers[at * transfers.size() / count];
+      json.row(lane_of(one.from), one.from.time - overview.begin, lane_of(one.to),
+               one.to.time - overview.begin);
+    }
+  });
 }
 
-// A table of times, of which `describe` gives the other fields. `rows` are longest first.
-template <typename Row, typename Describe>
-std::string times_json(const Draft& draft, const std::vector<Row>& rows, const Describe& describe) {
-  List list;
-  Nanos total = 0;
-  for (std::size_t at = 0; at < rows.size(); at++) {
-    total += rows[at].time;
-    if (at < draft.limit(kMostJobRows)) {
-      list.add(fmt::format("[{},{},{}]", rows[at].time, rows[at].rank, describe(rows[at])));
-    }
+void write_slice(Draft& draft, Json& json, const Overview::Slice& slice) {
+  std::string remark(ending_remark(slice.ending));
+  if (slice.is_start_estimated) {
+    remark = fmt::format("{}{}{}", kEstimatedStartRemark, remark.empty() ? "" : ", ", remark);
+  } else if (remark.empty() && slice.origin != analysis::Origin::kCalled) {
+    remark = fmt::format("entry: {}", entry_remark(slice.origin, false));
   }
-  return fmt::format(R"({{"total":{},"count":{},"rows":{}}})", total, rows.size(), list.json());
+  const Nanos begin = draft.findings().overview.begin;
+  const Nanos start = std::max(slice.entered, begin) - begin;
+  const std::uint32_t name = draft.name_of(slice.function);
+  if (remark.empty()) return json.row(start, slice.duration, slice.depth, name);
+  json.row(start, slice.duration, slice.depth, name, remark);
+}
+
+// `rows` are longest first.
+template <typename Row, typename WriteRow>
+void write_times(const Draft& draft, Json& json, const std::vector<Row>& rows,
+                 const std::vector<std::string_view>& fields, const WriteRow& write_row) {
+  Nanos total = 0;
+  for (const Row& row : rows) total += row.time;
+  json.object([&] {
+    json.field("total", total);
+    json.field("count", rows.size());
+    json.key("rows").table(fields, [&] {
+      for (const Row& row : std::span(rows).first(std::min(rows.size(), draft.limit(kMostJobRows))))
+        write_row(row);
+    });
+  });
 }
 
 }  // namespace
@@ -170,38 +174,38 @@ Flame make_flame(const analysis::Scope& scope, analysis::FunctionNames& names,
   return flame;
 }
 
-std::string json_string(std::string_view text, std::size_t longest) {
-  const bool is_cut = text.size() > longest;
-  while (is_cut && longest > 0 && (text[longest] & 0xc0) == 0x80) longest--;  // Inside a character.
-  std::string json = "\"";
-  for (const char letter : json_text(text.substr(0, longest))) {
-    // Both "</script" and "<!--" would change how the browser reads the rest of the page.
-    if (letter == '<') {
-      json += "\\u003c";
-    } else {
-      json += letter;
-    }
-  }
-  return json + (is_cut ? "…\"" : "\"");
-}
-
 std::uint32_t Draft::name_of(trace::FunctionId id) {
   const auto [entry, is_new] = places_.try_emplace(findings_.names.id_of(id), places_.size());
-  if (is_new) {
-    const trace::Function& function = findings_.scope.function(id);
-    names_.add(fmt::format("[{},{},{}]", json_string(findings_.names.of(id)),
-                           static_cast<int>(analysis::code_kind(function)),
-                           json_string(source_location(function))));
-  }
+  if (is_new) named_.push_back(id);
   return entry->second;
 }
 
-std::string flames_json(Draft& draft) {
+void Draft::write_names(Json& json) const {
+  json.table({"text", "kind", "source"}, [&] {
+    for (const trace::FunctionId id : named_) {
+      const trace::Function& function = findings_.scope.function(id);
+      json.row(findings_.names.of(id), static_cast<int>(analysis::code_kind(function)),
+               source_location(function));
+    }
+  });
+}
+
+void write_flames(Draft& draft, Json& json) {
   const Findings& findings = draft.findings();
-  List flames;
-  const auto add = [&](const Flame& flame, std::size_t most, const std::string& label,
+  const auto add = [&](const Flame& flame, std::size_t most, std::string_view label,
                        bool in_bytes = false) {
-    flames.add(flame_json(draft, flame, draft.limit(most), label, in_bytes));
+    const std::vector<bool> kept = widest_nodes(flame.tree, draft.limit(most));
+    const std::uint64_t drawn = std::count(kept.begin(), kept.end(), true) - 1;
+    json.object([&] {
+      json.field("label", label);
+      json.field("inBytes", in_bytes);
+      json.field("total", flame.tree[CallTree::kRoot].statistics.total);
+      json.field("paths", flame.count.paths);
+      json.field("isCounted", flame.count.is_exact);
+      json.field("folded", flame.count.paths - drawn);
+      json.key("rows").table({"depth", "name", "value", "self", "calls"},
+                             [&] { write_frames(draft, json, flame.tree, kept); });
+    });
   };
   add(findings.flame, kMostFrames, findings.imbalance.empty() ? "all" : "all ranks");
   for (const auto& [rank, flame] : findings.flames_by_rank) {
@@ -209,10 +213,9 @@ std::string flames_json(Draft& draft) {
   }
   if (!findings.memory_flame.tree[CallTree::kRoot].statistics.empty())
     add(findings.memory_flame, kMostFrames, "allocated bytes", /*in_bytes=*/true);
-  return flames.json();
 }
 
-std::string functions_json(Draft& draft) {
+void write_functions(Draft& draft, Json& json) {
   using Row = analysis::FunctionRow;
   const std::vector<Row>& all = draft.findings().functions;
   const std::size_t most = draft.limit(kMostFunctions);
@@ -223,67 +226,69 @@ std::string functions_json(Draft& draft) {
         largest(all, most, [](const Row& row) { return row.statistics.calls; })}) {
     chosen.insert(places.begin(), places.end());
   }
-  List rows;
-  for (const std::size_t place : chosen) {
-    const analysis::Statistics& sums = all[place].statistics;
-    rows.add(fmt::format("[{},{},{},{},{},{}]", draft.name_of(all[place].function),
-                         all[place].total_time(), sums.self, sums.calls, sums.total_average(),
-                         sums.total_spread.max));
-  }
   std::uint64_t calls = 0;
   for (const Row& row : all) {
     if (draft.findings().scope.function(row.function).kind != trace::FunctionKind::kOffCpu)
       calls += row.statistics.calls;
   }
-  return fmt::format(R"({{"count":{},"calls":{},"rows":{}}})", all.size(), calls, rows.json());
+  json.field("count", all.size());
+  json.field("calls", calls);
+  json.key("rows").table({"name", "total", "self", "calls", "mean", "max"}, [&] {
+    for (const std::size_t place : chosen) {
+      const analysis::Statistics& sums = all[place].statistics;
+      json.row(draft.name_of(all[place].function), all[place].total_time(), sums.self, sums.calls,
+               sums.total_average(), sums.total_spread.max);
+    }
+  });
 }
 
-std::string timeline_json(Draft& draft) {
+void write_timeline(Draft& draft, Json& json) {
+  const analysis::Scope& scope = draft.findings().scope;
   const Overview& overview = draft.findings().overview;
   const std::size_t count = std::min(overview.slices.size(), draft.limit(kMostSlices));
-  std::vector<List> slices(overview.lanes.size());
-  for (const Overview::Slice& slice : std::span(overview.slices).first(count)) {
-    std::string remark(ending_remark(slice.ending));
-    if (slice.is_start_estimated) {
-      remark = fmt::format("{}{}{}", kEstimatedStartRemark, remark.empty() ? "" : ", ", remark);
-    } else if (remark.empty() && slice.origin != analysis::Origin::kCalled) {
-      remark = fmt::format("entry: {}", entry_remark(slice.origin, false));
-    }
-    slices[slice.lane].add(
-        fmt::format("[{},{},{},{}{}]", std::max(slice.entered, overview.begin) - overview.begin,
-                    slice.duration, slice.depth, draft.name_of(slice.function),
-                    remark.empty() ? "" : fmt::format(",{}", json_string(remark))));
-  }
-  List lanes;
-  for (std::size_t index = 0; index < overview.lanes.size(); index++) {
+  std::vector<std::vector<const Overview::Slice*>> slices(overview.lanes.size());
+  for (const Overview::Slice& slice : std::span(overview.slices).first(count))
+    slices[slice.lane].push_back(&slice);
+  const auto write_lane = [&](std::size_t index) {
     const analysis::Task& task = *overview.lanes[index].task;
-    lanes.add(fmt::format(R"({{"label":{},"rank":{},"first":{},"kinds":{},"slices":{}}})",
-                          json_string(thread_label(task), 100), task.rank, task.is_process(),
-                          strips_json(overview, overview.lanes[index]), slices[index].json()));
-  }
-  const std::uint64_t too_short = overview.calls - overview.too_deep - count;
-  return fmt::format(
-      R"({{"zero":{},"begin":{},"duration":{},"columnWidth":{},"threads":{},"tooShort":{},)"
-      R"("shortest":{},"tooDeep":{},"mostLevels":{},"lanes":{},"arrows":{}}})",
-      draft.findings().scope.reader().time_zero(), overview.begin, overview.end - overview.begin,
-      overview.column_width, draft.findings().scope.tasks().size(), too_short,
-      count > 0 ? overview.slices[count - 1].duration : 0, overview.too_deep, Overview::kMostLevels,
-      lanes.json(), arrows_json(draft));
+    json.field("label", Json::Text{thread_label(task), 100});
+    json.field("rank", task.rank);
+    json.field("first", task.is_process());
+    json.key("kinds").table({"time", "shares"},
+                            [&] { write_strips(json, overview, overview.lanes[index]); });
+    json.key("slices").table({"start", "time", "depth", "name", "remark"}, [&] {
+      for (const Overview::Slice* slice : slices[index]) write_slice(draft, json, *slice);
+    });
+  };
+  json.field("zero", scope.reader().time_zero());
+  json.field("begin", overview.begin);
+  json.field("duration", overview.end - overview.begin);
+  json.field("columnWidth", overview.column_width);
+  json.field("threads", scope.tasks().size());
+  json.field("tooShort", overview.calls - overview.too_deep - count);
+  json.field("shortest", count > 0 ? overview.slices[count - 1].duration : 0);
+  json.field("tooDeep", overview.too_deep);
+  json.field("mostLevels", Overview::kMostLevels);
+  json.key("lanes").list([&] {
+    for (std::size_t index = 0; index < slices.size(); index++)
+      json.object([&] { write_lane(index); });
+  });
+  json.key("arrows").object([&] { write_arrows(draft, json); });
 }
 
-std::string imbalance_json(Draft& draft) {
+void write_imbalance(Draft& draft, Json& json) {
   const std::vector<analysis::RankRow>& all = draft.findings().imbalance;
-  List rows;
-  for (const std::size_t place : largest(all, draft.limit(kMostJobRows),
-                                         [](const auto& row) { return row.max - row.mean; })) {
-    const analysis::RankRow& row = all[place];
-    rows.add(fmt::format("[{},{},{},{},{},{}]", draft.name_of(row.function), row.min, row.mean,
-                         row.max, row.min_rank, row.max_rank));
-  }
-  return fmt::format(R"({{"count":{},"rows":{}}})", all.size(), rows.json());
+  const auto excess = [](const analysis::RankRow& row) { return row.max - row.mean; };
+  json.field("count", all.size());
+  json.key("rows").table({"name", "min", "mean", "max", "minRank", "maxRank"}, [&] {
+    for (const std::size_t place : largest(all, draft.limit(kMostJobRows), excess)) {
+      const analysis::RankRow& row = all[place];
+      json.row(draft.name_of(row.function), row.min, row.mean, row.max, row.min_rank, row.max_rank);
+    }
+  });
 }
 
-std::string matrix_json(const Draft& draft) {
+void write_matrix(Draft& draft, Json& json) {
   const analysis::MessageLog& messages = draft.findings().messages;
   const std::vector<analysis::Traffic>& traffic = draft.findings().traffic;
   std::set<std::int32_t> seen;
@@ -309,28 +314,32 @@ std::string matrix_json(const Draft& draft) {
     sum.count += row.count;
     sum.bytes += row.bytes;
   }
-  List blocks, cells;
-  for (std::size_t at = 0; at < ranks.size(); at += block) {
-    blocks.add(fmt::format("[{},{}]", ranks[at], ranks[std::min(at + block, ranks.size()) - 1]));
-  }
-  for (const auto& [place, sum] : sums) {
-    cells.add(fmt::format("[{},{},{},{}]", place.first, place.second, sum.count, sum.bytes));
-  }
-  return fmt::format(R"({{"blocks":{},"cells":{},"unmatched":{},"outside":{}}})", blocks.json(),
-                     cells.json(), unmatched, outside);
+  json.key("blocks").table({"first", "last"}, [&] {
+    for (std::size_t at = 0; at < ranks.size(); at += block)
+      json.row(ranks[at], ranks[std::min(at + block, ranks.size()) - 1]);
+  });
+  json.key("squares").table({"from", "to", "count", "bytes"}, [&] {
+    for (const auto& [place, sum] : sums) json.row(place.first, place.second, sum.count, sum.bytes);
+  });
+  json.field("unmatched", unmatched);
+  json.field("outside", outside);
 }
 
-std::string waits_json(const Draft& draft) {
+void write_waits(Draft& draft, Json& json) {
   const analysis::WaitReport& report = draft.findings().waits;
-  const auto name = [&](const auto& row) { return json_string(report.names[row.function]); };
-  const auto wait = [&](const analysis::WaitReport::Row& row) {
-    return fmt::format("{},{},{},{},{}", name(row), json_string(report.names[row.caller]),
-                       json_string(wait_kind_name(row.kind)), row.cause_rank,
-                       json_string(report.names[row.cause_function]));
+  const std::vector<std::string>& names = report.names;
+  write_times(draft, json.key("waits"), report.rows,
+              {"time", "rank", "call", "caller", "kind", "causeRank", "cause"},
+              [&](const analysis::WaitReport::Row& row) {
+                json.row(row.time, row.rank, names[row.function], names[row.caller],
+                         wait_kind_name(row.kind), row.cause_rank, names[row.cause_function]);
+              });
+  const auto by_function = [&](const analysis::WaitReport::PathRow& row) {
+    json.row(row.time, row.rank, names[row.function]);
   };
-  return fmt::format(
-      R"({{"waits":{},"causes":{},"path":{}}})", times_json(draft, report.rows, wait),
-      times_json(draft, sum_by_cause(report), name), times_json(draft, report.path, name));
+  write_times(draft, json.key("causes"), sum_by_cause(report), {"time", "rank", "name"},
+              by_function);
+  write_times(draft, json.key("path"), report.path, {"time", "rank", "name"}, by_function);
 }
 
 }  // namespace mixtrace::views::html

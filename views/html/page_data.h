@@ -1,5 +1,4 @@
-// The data of the HTML page, as JSON. The scripts in page/ read it, and name the fields of its
-// rows.
+// The data of the HTML page, which the scripts in page/ read.
 #pragma once
 
 #include <cstddef>
@@ -17,6 +16,7 @@
 #include "analysis/overview.h"
 #include "analysis/rank_report.h"
 #include "analysis/waits/waits.h"
+#include "views/html/json.h"
 #include "views/html/page_listings.h"
 #include "views/html/page_topics.h"
 
@@ -53,19 +53,6 @@ struct Findings {
   std::vector<std::string> caveats;
 };
 
-// A JSON string that is also safe inside a script element. Long text is cut.
-std::string json_string(std::string_view text, std::size_t longest = 400);
-
-// A JSON array of items that are JSON already.
-class List {
- public:
-  void add(std::string_view item) { (text_ += text_.empty() ? "" : ",") += item; }
-  std::string json() const { return '[' + text_ + ']'; }
-
- private:
-  std::string text_;
-};
-
 // One attempt at the data. Each part keeps its largest items, and says what it has folded.
 class Draft {
  public:
@@ -75,22 +62,24 @@ class Draft {
   const Findings& findings() const { return findings_; }
   std::size_t limit(std::size_t most) const { return most / divisor_ + (most < divisor_ ? 1 : 0); }
 
-  // The function's place in names().
+  // The function's place in the list that write_names() writes, after all other parts.
   std::uint32_t name_of(trace::FunctionId function);
-  std::string names() const { return names_.json(); }
+  void write_names(Json& json) const;
 
  private:
   const Findings& findings_;
   const std::size_t divisor_;
   std::unordered_map<analysis::NameId, std::uint32_t> places_;
-  List names_;
+  std::vector<trace::FunctionId> named_;
 };
 
-std::string flames_json(Draft& draft);
-std::string functions_json(Draft& draft);
-std::string timeline_json(Draft& draft);
-std::string imbalance_json(Draft& draft);
-std::string matrix_json(const Draft& draft);
-std::string waits_json(const Draft& draft);
+// Each writes the fields of one part, into an object that is open.
+void write_functions(Draft& draft, Json& json);
+void write_timeline(Draft& draft, Json& json);
+void write_imbalance(Draft& draft, Json& json);
+void write_matrix(Draft& draft, Json& json);
+void write_waits(Draft& draft, Json& json);
+// Into a list.
+void write_flames(Draft& draft, Json& json);
 
 }  // namespace mixtrace::views::html

@@ -1,7 +1,5 @@
 #include "views/html/page_listings.h"
 
-#include <fmt/core.h>
-
 #include <algorithm>
 #include <functional>
 #include <map>
@@ -22,13 +20,23 @@ struct FunctionLines {
   std::vector<analysis::LineTime> times;
 };
 
-std::string file_json(const Listing::File& file) {
-  List lines;
-  for (const auto& [number, self, text] : file.lines) {
-    lines.add(fmt::format("[{},{},{}]", number, self, json_string(text)));
-  }
-  return fmt::format(R"({{"name":{},"remark":{},"lines":{}}})", json_string(file.name),
-                     json_string(file.remark), lines.json());
+void write_source_file(Json& json, const Listing::File& file) {
+  json.field("name", file.name);
+  json.field("remark", file.remark);
+  json.key("lines").table({"line", "self", "text"}, [&] {
+    for (const auto& [number, self, text] : file.lines) json.row(number, self, text);
+  });
+}
+
+void write_listing(Draft& draft, Json& json, const ListingFindings::OfFunction& each) {
+  json.field("name", draft.name_of(each.function));
+  json.field("self", each.listing.self);
+  json.field("withoutLine", each.listing.without_line);
+  json.field("unlisted", each.listing.in_unlisted_lines);
+  json.key("files").list([&] {
+    for (const Listing::File& file : each.listing.files)
+      json.object([&] { write_source_file(json, file); });
+  });
 }
 
 }  // namespace
@@ -57,18 +65,14 @@ ListingFindings find_listings(const analysis::Scope& scope, analysis::FunctionNa
   return findings;
 }
 
-std::string listings_json(Draft& draft) {
+void write_listings(Draft& draft, Json& json) {
   const ListingFindings& findings = draft.findings().listings;
   const std::size_t count = std::min(findings.functions.size(), draft.limit(kMostListings));
-  List rows;
-  for (const auto& [function, listing] : std::span(findings.functions).first(count)) {
-    List files;
-    for (const Listing::File& file : listing.files) files.add(file_json(file));
-    rows.add(fmt::format(R"({{"name":{},"self":{},"withoutLine":{},"unlisted":{},"files":{}}})",
-                         draft.name_of(function), listing.self, listing.without_line,
-                         listing.in_unlisted_lines, files.json()));
-  }
-  return fmt::format(R"({{"count":{},"rows":{}}})", findings.count, rows.json());
+  json.field("count", findings.count);
+  json.key("rows").list([&] {
+    for (const auto& each : std::span(findings.functions).first(count))
+      json.object([&] { write_listing(draft, json, each); });
+  });
 }
 
 }  // namespace mixtrace::views::html

@@ -1,7 +1,6 @@
 // The hot lines of the hottest functions, with their source text, for page/listing.js.
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "views/source/listing.h"
@@ -9,6 +8,7 @@
 namespace mixtrace::views::html {
 
 class Draft;
+class Json;
 
 struct ListingFindings {
   struct OfFunction {
@@ -23,6 +23,6 @@ struct ListingFindings {
 ListingFindings find_listings(const analysis::Scope& scope, analysis::FunctionNames& names,
                               unsigned workers);
 
-std::string listings_json(Draft& draft);
+void write_listings(Draft& draft, Json& json);
 
 }  // namespace mixtrace::views::html

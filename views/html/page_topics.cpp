@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <set>
 #include <tuple>
@@ -42,8 +43,8 @@ class Collector final : public LaneLayout {
       : LaneLayout(scope, kMostRows), overview_(overview) {}
 
   void move_to(TopicFindings& findings) {
-    for (const Info& info : lanes()) findings.tracks.push_back({info, {}});
-    for (const auto& [place, bin] : bins_) findings.tracks[place.first].bins.push_back(bin);
+    for (const Info& info : lanes()) findings.lanes.push_back({info, {}});
+    for (const auto& [place, bin] : bins_) findings.lanes[place.first].bins.push_back(bin);
     std::sort(intervals_.begin(), intervals_.end(), is_worthier);
     findings.intervals = std::move(intervals_);
     if (instants_.size() > kMostInstants) thin_out_instants();
@@ -57,7 +58,7 @@ class Collector final : public LaneLayout {
     const Nanos duration = interval.end - interval.begin;
     if (duration < shortest_) return;
     intervals_.push_back({index_of(lane), interval.row, interval.begin, duration, false,
-                          std::string(interval.name), details_json(interval.details)});
+                          std::string(interval.name), copy_of(interval.details)});
     if (intervals_.size() <= 2 * kMostMarks) return;
     std::nth_element(intervals_.begin(), intervals_.begin() + kMostMarks, intervals_.end(),
                      is_worthier);
@@ -68,8 +69,7 @@ class Collector final : public LaneLayout {
   void put_instant(Lane lane, std::string_view name, Nanos time,
                    std::span<const Detail> details) override {
     mark_count_++;
-    instants_.push_back(
-        {index_of(lane), 0, time, 0, true, std::string(name), details_json(details)});
+    instants_.push_back({index_of(lane), 0, time, 0, true, std::string(name), copy_of(details)});
     if (instants_.size() > 2 * kMostInstants) thin_out_instants();
   }
 
@@ -80,7 +80,7 @@ class Collector final : public LaneLayout {
     for (;; instant_column_ *= 2) {
       std::set<std::tuple<std::uint32_t, Nanos, std::string>> seen;
       std::erase_if(instants_, [&](const Mark& mark) {
-        return !seen.emplace(mark.track, mark.begin / instant_column_, mark.name).second;
+        return !seen.emplace(mark.lane, mark.begin / instant_column_, mark.name).second;
       });
       if (instants_.size() <= kMostInstants || instant_column_ > whole) break;
     }
@@ -96,31 +96,28 @@ class Collector final : public LaneLayout {
     if (!is_new) fold_into(entry->second, one);
   }
 
-  static std::string details_json(std::span<const Detail> details) {
-    List pairs;
-    for (const Detail& detail : details) {
-      const auto* words = std::get_if<std::string>(&detail.value);
-      const std::string value = words != nullptr ? json_string(*words) : number_text(detail.value);
-      if (!value.empty()) pairs.add(fmt::format("[{},{}]", json_string(detail.name), value));
+  static TopicFindings::Details copy_of(std::span<const Detail> details) {
+    TopicFindings::Details copies;
+    for (const auto& [name, value] : details) {
+      const auto* real = std::get_if<double>(&value);
+      if (value.index() != 0 && (real == nullptr || std::isfinite(*real)))
+        copies.emplace_back(name, value);
     }
-    return pairs.json();
+    return copies;
   }
 
   const analysis::Overview& overview_;
   std::vector<Mark> intervals_, instants_;
-  std::map<std::pair<std::uint32_t, Nanos>, Bin> bins_;  // By track and column.
+  std::map<std::pair<std::uint32_t, Nanos>, Bin> bins_;  // By lane and column.
   Nanos shortest_ = 0, instant_column_ = 0;
   std::uint64_t mark_count_ = 0;
 };
 
-std::string cell_json(const RowTable::Column& column, const RowTable::Value& value) {
+void write_cell(Json& json, const RowTable::Column& column, const RowTable::Value& value) {
   const auto* text = std::get_if<std::string>(&value);
-  if (text == nullptr) {
-    const std::string number = number_text(value, column.kind);
-    return number.empty() ? "null" : number;
-  }
-  if (column.kind != RowTable::kPath) return json_string(*text, kLongestCell);
-  return json_string(shorten_path(*text, kLongestCell), kLongestCell);
+  if (text == nullptr) return json.cell(value, column.kind);
+  json.value(Json::Text{column.kind == RowTable::kPath ? shorten_path(*text, kLongestCell) : *text,
+                        kLongestCell});
 }
 
 // With too many rows it keeps the first, or those with the longest bars.
@@ -132,44 +129,70 @@ std::vector<std::size_t> rows_to_keep(const TopicTable& table, std::size_t most)
   return places;
 }
 
-std::string table_json(const Draft& draft, const TopicTable& table) {
+void write_table(const Draft& draft, Json& json, const TopicTable& table) {
   // By RowTable::Kind.
-  constexpr const char* kKinds[] = {"text", "number", "time",      "bytes",   "percent", "rate",
-                                    "real", "path",   "timestamp", "ordinal", "file"};
+  constexpr std::string_view kKinds[] = {"text", "number",  "time", "bytes",     "percent",
+                                         "rate", "real",    "path", "timestamp", "ordinal",
+                                         "file", "percent", "text"};
+  static_assert(std::size(kKinds) == RowTable::kSource + 1);
   const std::vector<RowTable::Column>& all = table.rows.columns();
   const std::vector<std::size_t> shown = table.rows.columns_for_people();
-  List columns, rows;
-  for (const std::size_t index : shown) {
-    columns.add(fmt::format(R"([{},{},"{}"])", json_string(all[index].key),
-                            json_string(all[index].header), kKinds[all[index].kind]));
-  }
-  for (const std::size_t place : rows_to_keep(table, draft.limit(kMostTableRows))) {
-    List cells;
+  json.field("name", table.name);
+  json.field("title", table.title);
+  json.field("gauge", table.gauge);
+  json.field("isSequence", table.is_sequence);
+  json.field("count", table.row_count());
+  std::vector<std::string_view> keys;
+  json.key("columns").table({"key", "title", "kind"}, [&] {
     for (const std::size_t index : shown) {
-      cells.add(cell_json(all[index], table.rows.rows()[place][index]));
+      json.row(keys.emplace_back(all[index].key), all[index].header, kKinds[all[index].kind]);
     }
-    rows.add(cells.json());
-  }
-  return fmt::format(
-      R"({{"name":{},"title":{},"gauge":{},"isSequence":{},"count":{},"columns":{},"rows":{}}})",
-      json_string(table.name), json_string(table.title), json_string(table.gauge),
-      table.is_sequence, table.row_count(), columns.json(), rows.json());
+  });
+  json.key("rows").table(keys, [&] {
+    for (const std::size_t place : rows_to_keep(table, draft.limit(kMostTableRows))) {
+      json.list([&] {
+        for (const std::size_t index : shown)
+          write_cell(json, all[index], table.rows.rows()[place][index]);
+      });
+    }
+  });
 }
 
-std::string bins_json(const Draft& draft, const std::vector<Bin>& bins) {
+void write_sentences(Json& json, const std::vector<std::string>& all) {
+  constexpr std::size_t kMostSentences = 20;
+  json.list([&] {
+    for (std::size_t at = 0; at < std::min(all.size(), kMostSentences); at++)
+      json.value(Json::Text{all[at], kLongestCell});
+    if (all.size() > kMostSentences)
+      json.value(fmt::format("and {} more", all.size() - kMostSentences));
+  });
+}
+
+void write_bins(const Draft& draft, Json& json, const std::vector<Bin>& bins) {
   const Nanos begin = draft.findings().overview.begin;
   const std::size_t stride = bins.size() / (draft.limit(kMostBins) + 1) + 1;
-  List rows;
   for (std::size_t at = 0; at < bins.size(); at += stride) {
     Bin bin = bins[at];
     for (std::size_t next = at + 1; next < std::min(at + stride, bins.size()); next++) {
       fold_into(bin, bins[next]);
     }
-    rows.add(bin.least == bin.most ? fmt::format("[{},{}]", bin.first - begin, bin.latest)
-                                   : fmt::format("[{},{},{},{}]", bin.first - begin, bin.latest,
-                                                 bin.least, bin.most));
+    if (bin.least == bin.most) {
+      json.row(bin.first - begin, bin.latest);
+    } else {
+      json.row(bin.first - begin, bin.latest, bin.least, bin.most);
+    }
   }
-  return rows.json();
+}
+
+// The row of an instant is -1.
+void write_mark(Json& json, const Mark& mark, Nanos begin) {
+  const Json::Body details = [&] {
+    json.object([&] {
+      for (const auto& [name, value] : mark.details) json.key(name).cell(value);
+    });
+  };
+  json.row(std::max(mark.begin, begin) - begin, mark.duration,
+           mark.is_instant ? -1 : static_cast<int>(mark.row), mark.name, details);
 }
 
 }  // namespace
@@ -188,51 +211,39 @@ TopicFindings find_topics(Topics topics, const analysis::Scope& scope,
   return findings;
 }
 
-std::string topics_json(const Draft& draft) {
-  constexpr std::size_t kMostSentences = 20;
-  const auto sentences = [&](const std::vector<std::string>& all) {
-    List list;
-    for (std::size_t at = 0; at < std::min(all.size(), kMostSentences); at++) {
-      list.add(json_string(all[at], kLongestCell));
-    }
-    if (all.size() > kMostSentences) {
-      list.add(json_string(fmt::format("and {} more", all.size() - kMostSentences)));
-    }
-    return list.json();
-  };
-  List sections;
-  for (const auto& [topic, report] : draft.findings().topics.sections) {
-    List tables;
-    for (const TopicTable& table : report.tables) {
-      if (!table.rows.empty()) tables.add(table_json(draft, table));
-    }
-    sections.add(
-        fmt::format(R"({{"name":{},"title":{},"about":{},"warnings":{},"notes":{},"tables":{}}})",
-                    json_string(topic->name), json_string(topic->title), json_string(topic->about),
-                    sentences(report.warnings), sentences(report.notes), tables.json()));
+void write_topics(const Draft& draft, Json& json) {
+  for (const TopicFindings::Section& section : draft.findings().topics.sections) {
+    json.object([&] {
+      json.field("name", section.topic->name);
+      json.field("title", section.topic->title);
+      json.field("about", section.topic->about);
+      write_sentences(json.key("warnings"), section.report.warnings);
+      write_sentences(json.key("notes"), section.report.notes);
+      json.key("tables").list([&] {
+        for (const TopicTable& table : section.report.tables) {
+          if (!table.rows.empty()) json.object([&] { write_table(draft, json, table); });
+        }
+      });
+    });
   }
-  return sections.json();
 }
 
-std::string tracks_json(const Draft& draft) {
+void write_topic_lanes(const Draft& draft, Json& json) {
   const TopicFindings& topics = draft.findings().topics;
   const analysis::Overview& overview = draft.findings().overview;
-  const auto lane_of = [&](const TopicFindings::Track& track) {
-    const analysis::Task* task = track.info.task;
+  // The lane of the thread below which a topic's lane is drawn.
+  const auto thread_of = [&](std::size_t lane) {
+    const analysis::Task* task = topics.lanes[lane].info.task;
     return task == nullptr || task->streams.empty()
                ? analysis::Overview::kNoLane
                : overview.lane_of_stream[index_of(task->streams.front())];
   };
-  std::vector<List> marks(topics.tracks.size());
-  std::vector<bool> has_marks(topics.tracks.size());
+  std::vector<std::vector<const Mark*>> marks(topics.lanes.size());
   std::size_t drawn = 0;
   const auto draw = [&](const Mark& mark) {
-    if (lane_of(topics.tracks[mark.track]) == analysis::Overview::kNoLane) return;
+    if (thread_of(mark.lane) == analysis::Overview::kNoLane) return;
     drawn++;
-    has_marks[mark.track] = true;
-    marks[mark.track].add(fmt::format(
-        "[{},{},{},{},{}]", std::max(mark.begin, overview.begin) - overview.begin, mark.duration,
-        mark.is_instant ? -1 : static_cast<int>(mark.row), json_string(mark.name), mark.details));
+    marks[mark.lane].push_back(&mark);
   };
   for (std::size_t at = 0; at < topics.intervals.size() && drawn < draft.limit(kMostMarks); at++) {
     draw(topics.intervals[at]);
@@ -241,21 +252,28 @@ std::string tracks_json(const Draft& draft) {
   for (std::size_t at = 0; at < instants; at++) {
     draw(topics.instants[at * topics.instants.size() / instants]);
   }
-  constexpr std::size_t kMostTracks = 2'048;
-  List tracks;
+  const auto write_lane = [&](std::size_t index) {
+    const TopicFindings::Lane& lane = topics.lanes[index];
+    json.field("thread", thread_of(index));
+    json.field("label", Json::Text{lane.info.name, 100});
+    json.field("inBytes", lane.info.unit == LaneSink::Unit::kBytes);
+    json.key("marks").table({"start", "time", "row", "text", "details"}, [&] {
+      for (const Mark* mark : marks[index]) write_mark(json, *mark, overview.begin);
+    });
+    json.key("bins").table({"start", "latest", "least", "peak"},
+                           [&] { write_bins(draft, json, lane.bins); });
+  };
+  constexpr std::size_t kMostTopicLanes = 2'048;
   std::size_t count = 0;
-  for (std::size_t index = 0; index < topics.tracks.size(); index++) {
-    const TopicFindings::Track& track = topics.tracks[index];
-    if (lane_of(track) == analysis::Overview::kNoLane) continue;
-    if (!has_marks[index] && track.bins.empty()) continue;
-    if (count++ >= draft.limit(kMostTracks)) continue;
-    tracks.add(fmt::format(R"({{"lane":{},"label":{},"inBytes":{},"marks":{},"bins":{}}})",
-                           lane_of(track), json_string(track.info.name, 100),
-                           track.info.unit == LaneSink::Unit::kBytes, marks[index].json(),
-                           bins_json(draft, track.bins)));
-  }
-  return fmt::format(R"({{"count":{},"undrawn":{},"rows":{}}})", count, topics.mark_count - drawn,
-                     tracks.json());
+  json.key("rows").list([&] {
+    for (std::size_t index = 0; index < topics.lanes.size(); index++) {
+      if (thread_of(index) == analysis::Overview::kNoLane) continue;
+      if (marks[index].empty() && topics.lanes[index].bins.empty()) continue;
+      if (count++ < draft.limit(kMostTopicLanes)) json.object([&] { write_lane(index); });
+    }
+  });
+  json.field("count", count);
+  json.field("undrawn", topics.mark_count - drawn);
 }
 
 }  // namespace mixtrace::views::html

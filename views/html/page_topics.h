@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "analysis/overview.h"
@@ -11,32 +12,34 @@
 namespace mixtrace::views::html {
 
 class Draft;
+class Json;
 
 struct TopicFindings {
   struct Section {
     const Topic* topic;
     TopicReport report;
   };
+  using Details = std::vector<std::pair<std::string, RowTable::Value>>;
   // An interval, or an instant.
   struct Mark {
-    std::uint32_t track = 0, row = 0;
+    std::uint32_t lane = 0, row = 0;
     trace::Nanos begin = 0, duration = 0;
     bool is_instant = false;
     std::string name;
-    std::string details;  // As JSON.
+    Details details;
   };
   // The samples of a counter within one narrow column of time.
   struct Bin {
     trace::Nanos first = 0, last = 0;
     double least = 0, most = 0, latest = 0;
   };
-  struct Track {
+  struct Lane {
     LaneLayout::Info info;
     std::vector<Bin> bins;  // By time.
   };
 
   std::vector<Section> sections;
-  std::vector<Track> tracks;
+  std::vector<Lane> lanes;
   std::vector<Mark> intervals;  // The longest first.
   std::vector<Mark> instants;
   std::uint64_t mark_count = 0;
@@ -45,7 +48,7 @@ struct TopicFindings {
 TopicFindings find_topics(Topics topics, const analysis::Scope& scope,
                           analysis::FunctionNames& names, const analysis::Overview& overview);
 
-std::string topics_json(const Draft& draft);
-std::string tracks_json(const Draft& draft);
+void write_topics(const Draft& draft, Json& json);
+void write_topic_lanes(const Draft& draft, Json& json);
 
 }  // namespace mixtrace::views::html

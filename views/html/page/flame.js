@@ -2,7 +2,7 @@
 function flameTree({label, total, rows}) {
   const standIn = (text) => ({text, short: text, colour: MUTED});
   const path = [{about: standIn(label), value: total, children: []}];
-  for (const [depth, name, value, self, calls] of rows) {
+  for (const {depth, name, value, self, calls} of rows) {
     const about = names[name] ?? standIn("(folded)");
     path[depth] = {about, value, self: name < 0 ? undefined : self, calls, children: []};
     path[depth - 1].children.push(path[depth]);

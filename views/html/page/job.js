@@ -1,7 +1,5 @@
 // The sections about an MPI job. Each stays hidden if it has nothing to show.
-const imbalance = data.imbalance.rows.map(([name, min, mean, max, minRank, maxRank]) =>
-  ({...names[name], min, mean, max, minRank, maxRank, excess: max - mean}));
-const timesByFunction = ({rows}) => rows.map(([time, rank, name]) => ({time, rank, name}));
+const imbalance = data.imbalance.rows.map((row) => ({...names[row.name], ...row, excess: row.max - row.mean}));
 
 function showRankBars() {
   const byRank = new Map();
@@ -47,8 +45,7 @@ function showWaits() {
       table([...columns, column.share("Time", "time", total), column.percent("Share", "time", total)],
           rows, {sortedBy: "time", count, shown: 6}));
   const byFunction = [column.number("Rank", "rank"), column.text("Function", "name")];
-  const rows = waits.rows.map(([time, rank, call, caller, kind, causeRank, cause]) =>
-    ({time, rank, where: `${call} in ${caller}`, kind: kind.replace("_", " "), causeRank, cause}));
+  const rows = waits.rows.map((row) => ({...row, where: `${row.call} in ${row.caller}`, kind: row.kind.replace("_", " ")}));
   byId("waits").hidden = false;
   byId("waits").append(
       part("Waiting", waits, [
@@ -56,18 +53,18 @@ function showWaits() {
         column.number("For rank", "causeRank"), column.text("Which was in", "cause"),
       ], rows),
       element("div", {className: "pair"},
-          part("By cause", causes, byFunction, timesByFunction(causes)),
-          part("Critical path", path, byFunction, timesByFunction(path))));
+          part("By cause", causes, byFunction, causes.rows),
+          part("Critical path", path, byFunction, path.rows)));
 }
 
 function showMatrix() {
-  const {blocks, cells, unmatched, outside} = data.matrix;
-  if (!cells.length && !unmatched && !outside) return;
+  const {blocks, squares, unmatched, outside} = data.matrix;
+  if (!squares.length && !unmatched && !outside) return;
   const size = Math.max(11, Math.min(72, Math.floor(760 / blocks.length)));
   const labelEvery = Math.ceil(36 / size);
-  const ranksOf = ([first, last]) => (first === last ? `rank ${first}` : `ranks ${first}–${last}`);
-  const label = (at) => element("small", {}, at % labelEvery ? "" : blocks[at][0]);
-  const traffic = new Map(cells.map(([from, to, count, volume]) => [`${from} ${to}`, {count, bytes: volume}]));
+  const ranksOf = ({first, last}) => (first === last ? `rank ${first}` : `ranks ${first}–${last}`);
+  const label = (at) => element("small", {}, at % labelEvery ? "" : blocks[at].first);
+  const traffic = new Map(squares.map((cell) => [`${cell.from} ${cell.to}`, cell]));
 
   function draw() {
     const measure = byId("matrix-choice").value;
@@ -93,7 +90,7 @@ function showMatrix() {
   byId("matrix-folded").textContent = [
     `${countOf(sum([...traffic.values()], (cell) => cell.count), "message")}, ` +
         `${bytes(sum([...traffic.values()], (cell) => cell.bytes))}.`,
-    blocks[0][0] !== blocks[0][1] && "Folded: each square sums several ranks.",
+    blocks[0].first !== blocks[0].last && "Folded: each square sums several ranks.",
     outside && `Not shown: ${countOf(outside, "message")} with processes outside the job.`,
     unmatched && `${countOf(unmatched, "operation")} found no partner; report --messages lists them.`,
   ].filter(Boolean).join(" ");

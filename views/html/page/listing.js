@@ -8,7 +8,7 @@ function listingPane() {
 
   function show(at) {
     const {self: whole, withoutLine, unlisted, files} = listings[at];
-    const hottest = most(files, ({lines}) => most(lines, ([, self]) => self));
+    const hottest = most(files, ({lines}) => most(lines, ({self}) => self));
     const row = (className, self, line, text) => {
       const node = element("tr", {className}, element("td", {}, self ? duration(self) : ""),
           element("td", {}, self ? percent(self, whole) : ""), element("td", {}, line), element("td", {}, text));
@@ -17,8 +17,8 @@ function listingPane() {
     };
     const rowsOf = ({name, remark, lines}) => [
       row("file", 0, "", remark ? `${name} (${remark})` : name),
-      ...lines.map(([line, self, text], place) => row(
-          `${self === hottest ? "hottest" : ""} ${place && lines[place - 1][0] + 1 < line ? "after-gap" : ""}`,
+      ...lines.map(({line, self, text}, place) => row(
+          `${self === hottest ? "hottest" : ""} ${place && lines[place - 1].line + 1 < line ? "after-gap" : ""}`,
           self, `${line}`, text)),
     ];
     body.replaceChildren(...files.flatMap(rowsOf),

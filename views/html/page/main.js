@@ -1,6 +1,5 @@
 // The summary and the function table, and the start of it all.
-const functions = data.functions.rows.map(([name, total, self, calls, mean, max]) =>
-  ({...names[name], total, self, calls, mean, max}));
+const functions = data.functions.rows.map((row) => ({...names[row.name], ...row}));
 const allTime = data.flames[0].total;
 
 function listFindings() {
@@ -8,7 +7,7 @@ function listFindings() {
   const hottest = largestBy(functions.filter(({kind}) => kind !== OFF_CPU), "self");
   const offCpu = sum(functions.filter(({kind}) => kind === OFF_CPU), ({self}) => self);
   const uneven = largestBy(imbalance.filter(isWork), "excess");
-  const [cause] = timesByFunction(data.waiting.causes);
+  const [cause] = data.waiting.causes.rows;
   return [
     hottest && ["Most self time: ", searchLink(hottest.text), `, ${percent(hottest.self, allTime)} of all.`],
     uneven && ["Most uneven: ", searchLink(uneven.text),
@@ -29,12 +28,12 @@ function showSummary() {
       counter(data.functions.calls, "call"), counter(data.functions.count, "function"),
       data.ranks ? counter(data.ranks, "rank") : counter(data.timeline.threads, "thread"));
   byId("findings").append(...listFindings().map((parts) => element("li", {}, ...parts)));
-  const unlisted = data.crashes.count - data.crashes.rows.length;
+  const unlisted = data.crashCount - data.crashes.length;
   byId("caveats").append(
-      ...data.crashes.rows.map((lines) => element("pre", {}, lines.join("\n"))),
+      ...data.crashes.map((lines) => element("pre", {}, lines.join("\n"))),
       ...[unlisted && `and ${countOf(unlisted, "more crash report")}`, ...data.caveats]
           .filter(Boolean).map((text) => element("p", {}, text)));
-  byId("facts").append(...data.facts.flatMap(([name, value]) =>
+  byId("facts").append(...data.facts.flatMap(({name, value}) =>
     [element("dt", {}, name), element("dd", {}, value)]));
 }
 

@@ -1,6 +1,14 @@
 // What all sections use. Text from the trace only ever becomes a text node, never markup.
 const byId = (id) => document.getElementById(id);
-const data = JSON.parse(byId("data").textContent);
+
+// A long list comes as a table that names its fields once. See json.h.
+function withObjects(part) {
+  if (part === null || typeof part !== "object") return part;
+  if (part.fields) return part.cells.map((row) => Object.fromEntries(row.map((cell, at) => [part.fields[at], cell])));
+  for (const key of Object.keys(part)) part[key] = withObjects(part[key]);
+  return part;
+}
+const data = withObjects(JSON.parse(byId("data").textContent));
 
 // In the order of CodeKind.
 const KINDS = [
@@ -15,7 +23,7 @@ const MUTED = "#dde1e7", MATCH = "#f58cf0";
 const kindColour = (kind) => `hsl(${KINDS[kind].hue} ${KINDS[kind].saturation}% 60%)`;
 
 const hashOf = (text) => [...text].reduce((sum, letter) => (sum * 31 + letter.codePointAt(0)) % 9973, 0);
-const names = data.names.map(([text, kind, source]) => {
+const names = data.names.map(({text, kind, source}) => {
   const hash = hashOf(text);
   return {
     text, kind, source,

@@ -1,6 +1,6 @@
 // The timeline. It may hold 100,000 calls, too many for SVG, so it is a canvas that draws what is
 // in view. Each lane has a strip for all its time and, if it is open, its longest calls below,
-// and then the tracks of topics.js.
+// and then the lanes of topics.js.
 function showTimeline() {
   const LEFT = 190, AXIS = 20, STRIP = 18, ROW = 15, GAP = 7, INDENT = 12, LEAST_WIDTH = 60;
   const MOST_ARROWS = 150, MOST_OPEN_LANES = 4, SHARE_STEPS = 26;
@@ -13,9 +13,8 @@ function showTimeline() {
     ...lane,
     open: at === 0 || isFew(data.timeline.lanes) || (lane.first && hasFewProcesses),
     levels: 0,
-    tracks: tracksOfLane(at),
-    slices: lane.slices.map(([start, time, depth, name, remark]) =>
-      ({start, time, depth, name: names[name], remark})),
+    topicLanes: topicLanesOf(at),
+    slices: lane.slices.map((slice) => ({...slice, name: names[slice.name]})),
   }));
   let from = 0, span = Math.max(length, 1), width = 0, height = 0, pending = false;
 
@@ -24,8 +23,8 @@ function showTimeline() {
   const pixel = () => span / (width - LEFT);
   const inView = ({start, time}) => start + time >= from && start <= from + span;
   const shareOf = (kind, at) => ((kind.shares.charCodeAt(at) || 64) - 64) / SHARE_STEPS;
-  const [showsCalls, showsTracks] = [byId("timeline-calls"), byId("timeline-tracks")];
-  const tracksOf = (lane) => (lane.open && showsTracks.checked ? lane.tracks : []);
+  const [showsCalls, showsTopics] = [byId("timeline-calls"), byId("timeline-topics")];
+  const lanesBelow = (lane) => (lane.open && showsTopics.checked ? lane.topicLanes : []);
   const colour = (name) => getComputedStyle(view).getPropertyValue(name);
 
   // A lane grows when zooming brings deeper calls into sight, and shrinks only on a reset.
@@ -42,9 +41,9 @@ function showTimeline() {
       }
       lane.top = top;
       top += STRIP + (lane.open ? lane.levels * ROW + 4 : 0);
-      for (const track of tracksOf(lane)) {
-        track.top = top;
-        top += track.height;
+      for (const topicLane of lanesBelow(lane)) {
+        topicLane.top = top;
+        top += topicLane.height;
       }
       top = lane.bottom = top + GAP;
     }
@@ -97,30 +96,30 @@ function showTimeline() {
     }
   }
 
-  function drawTracks(lane) {
+  function drawTopicLanes(lane) {
     const frame = {pen, xOf, inView, write, left: LEFT, width, accent: colour("--accent")};
-    for (const track of tracksOf(lane)) {
-      const top = track.top - view.scrollTop;
-      if (top > height || top + track.height < 0) continue;
+    for (const topicLane of lanesBelow(lane)) {
+      const top = topicLane.top - view.scrollTop;
+      if (top > height || top + topicLane.height < 0) continue;
       pen.fillStyle = colour("--line");
       pen.fillRect(INDENT, top - 2, width, 1);
       pen.fillStyle = colour("--faint");
-      [track.label, track.sublabel].filter(Boolean).forEach((text, line) =>
+      [topicLane.label, topicLane.sublabel].filter(Boolean).forEach((text, line) =>
         write(text, INDENT, top + (line + 0.5) * ROW, LEFT - INDENT - 8));
-      track.draw(frame, top);
+      topicLane.draw(frame, top);
     }
   }
 
   // Returns how many are in view, since too many would hide all else.
   function drawArrows() {
-    const visible = arrows.rows.filter(([, sent, , received]) => received >= from && sent <= from + span);
+    const visible = arrows.rows.filter(({sent, received}) => received >= from && sent <= from + span);
     if (visible.length > MOST_ARROWS) return visible.length;
     pen.save();
     pen.rect(LEFT, 0, width, height);
     pen.clip();
     pen.strokeStyle = pen.fillStyle = "#66758c"; // Shows on frames, and on a light or a dark page.
     const yOf = (lane) => lanes[lane].top + STRIP / 2 - view.scrollTop;
-    for (const [sender, sent, receiver, received] of visible) {
+    for (const {sender, sent, receiver, received} of visible) {
       pen.beginPath();
       pen.moveTo(xOf(sent), yOf(sender));
       pen.lineTo(xOf(received), yOf(receiver));
@@ -158,9 +157,9 @@ function showTimeline() {
       tooDeep && `Too deep to draw: ${countOf(tooDeep, "call")} below ${mostLevels} levels.`,
       (tooShort || tooDeep) && "They are folded into their callers, and into the strip above each thread.",
       threads > lanes.length && `${number(lanes.length)} of ${countOf(threads, "thread")} are shown.`,
-      data.tracks.undrawn && `Not drawn, but counted in the tables: ${number(data.tracks.undrawn)} of the intervals and marks.`,
-      data.tracks.count > data.tracks.rows.length &&
-          `${number(data.tracks.rows.length)} of ${countOf(data.tracks.count, "track")} are shown.`,
+      data.topicLanes.undrawn && `Not drawn, but counted in the tables: ${number(data.topicLanes.undrawn)} of the intervals and marks.`,
+      data.topicLanes.count > data.topicLanes.rows.length &&
+          `${number(data.topicLanes.rows.length)} of ${countOf(data.topicLanes.count, "track")} are shown.`,
       arrows.count > arrows.rows.length &&
           `The page holds an even sample of ${number(arrows.rows.length)} of ${countOf(arrows.count, "message")}.`,
       arrowsInView > MOST_ARROWS ? "Zoom in to see the messages." :
@@ -179,7 +178,7 @@ function showTimeline() {
       drawStrip(lane, top);
       if (!lane.open) continue;
       drawSlices(lane, top + STRIP + 2);
-      drawTracks(lane);
+      drawTopicLanes(lane);
     }
     explain(drawArrows());
     drawAxis();
@@ -203,8 +202,8 @@ function showTimeline() {
     const y = offsetY + view.scrollTop, time = timeOf(offsetX);
     const lane = offsetY > AXIS && lanes.find(({top, bottom}) => y >= top && y < bottom);
     if (!lane || offsetX < LEFT) return {lane};
-    const track = tracksOf(lane).findLast(({top}) => y >= top);
-    if (track) return track.find(time, y - track.top, pixel()) ?? {};
+    const topicLane = lanesBelow(lane).findLast(({top}) => y >= top);
+    if (topicLane) return topicLane.find(time, y - topicLane.top, pixel()) ?? {};
     const depth = Math.floor((y - lane.top - STRIP - 2) / ROW);
     if (depth < 0) return {lane, at: Math.floor(time / columnWidth)};
     const within = (slack) => lane.slices.find((slice) =>
@@ -258,8 +257,8 @@ function showTimeline() {
     for (const lane of lanes) lane.levels = 0;
     moveTo(0, length);
   };
-  view.onscroll = showsCalls.onchange = showsTracks.onchange = redraw;
-  byId("timeline-parts").hidden = !data.tracks.rows.length;
+  view.onscroll = showsCalls.onchange = showsTopics.onchange = redraw;
+  byId("timeline-parts").hidden = !data.topicLanes.rows.length;
   addEventListener("resize", redraw);
   search.listeners.push(redraw);
   draw();

@@ -1,4 +1,4 @@
-// Regions, memory and the other topics: a section of tables for each, and tracks for the timeline.
+// Regions, memory and the other topics: a section of tables for each, and lanes for the timeline.
 const TOPIC_FORMATS = {
   number: (value) => number(value),
   ordinal: String,
@@ -17,10 +17,6 @@ function pathCell(text) {
       element("span", {className: "name", onclick: () => search.set(last)}, last));
 }
 
-// Each row becomes an object, with the keys that CSV has.
-for (const each of data.topics.flatMap(({tables}) => tables)) {
-  each.rows = each.rows.map((cells) => Object.fromEntries(each.columns.map(([key], at) => [key, cells[at]])));
-}
 const findTable = (topic, table) =>
   data.topics.find(({name}) => name === topic)?.tables.find(({name}) => name === table) ?? {count: 0, rows: []};
 const topicRows = (topic, table) => findTable(topic, table).rows;
@@ -36,8 +32,8 @@ function topicCell(key, kind, row) {
 
 function topicTable({columns, rows, count, gauge, isSequence}) {
   const LONGEST_WORD = 12;
-  const hasSource = columns.some(([, , kind]) => kind === "file");
-  const described = columns.filter(([key]) => key !== "line" || !hasSource).map(([key, title, kind]) => ({
+  const hasSource = columns.some(({kind}) => kind === "file");
+  const described = columns.filter(({key}) => key !== "line" || !hasSource).map(({key, title, kind}) => ({
     key,
     title: kind === "file" ? "Source" : title,
     isText: ["text", "path", "file"].includes(kind),
@@ -131,16 +127,15 @@ function detailText([key, value]) {
   return `${name.replaceAll("_", " ")}: ${unit ? TOPIC_FORMATS[unit === "ns" ? "time" : unit](value) : value}`;
 }
 
-// Each of these draws itself below a lane of the timeline. `frame` maps times to the canvas.
+// Each of these draws itself below a thread's lane in the timeline. `frame` maps times to the canvas.
 
-function markTrack({label, marks}) {
+function markLane({label, marks}) {
   const ROW = 15, byText = new Map();
   const nameOf = (text) => byText.get(text) ??
       byText.set(text, {text, colour: `hsl(${150 + (hashOf(text) % 190)} 46% 76%)`}).get(text);
-  const rows = most(marks, ([, , row]) => row + 1);
-  const all = marks.map(([start, time, row, text, details]) =>
-    ({start, time, row: row < 0 ? rows : row, isInstant: row < 0, name: nameOf(text), details,
-      step: details.find(([key]) => key === "step")?.[1]}));
+  const rows = most(marks, ({row}) => row + 1);
+  const all = marks.map(({start, time, row, text, details}) =>
+    ({start, time, row: row < 0 ? rows : row, isInstant: row < 0, name: nameOf(text), details, step: details.step}));
   const textOf = ({name, step}) => (step === undefined ? name.text : `${name.text} ${step}`);
   const paintOf = ({name}) => (!search.text ? name.colour : search.matches(name.text) ? MATCH : MUTED);
   return {
@@ -170,16 +165,16 @@ function markTrack({label, marks}) {
       return mark && {
         interval: !mark.isInstant && mark,
         lines: [textOf(mark), `${mark.isInstant ? "" : `${duration(mark.time)}, `}at ${moment(mark.start)}`,
-          ...mark.details.map(detailText)],
+          ...Object.entries(mark.details).map(detailText)],
       };
     },
   };
 }
 
-function counterTrack({label, inBytes, bins}) {
+function counterLane({label, inBytes, bins}) {
   const HEIGHT = 28, text = TOPIC_FORMATS[inBytes ? "bytes" : "real"];
-  const all = bins.map(([start, latest, least = latest, peak = latest], at) =>
-    ({start, time: (bins[at + 1]?.[0] ?? data.timeline.duration) - start, latest, least, peak}));
+  const all = bins.map(({start, latest, least = latest, peak = latest}, at) =>
+    ({start, time: (bins[at + 1]?.start ?? data.timeline.duration) - start, latest, least, peak}));
   const high = most(all, ({peak}) => peak);
   const lowest = all.reduce((best, {least}) => Math.min(best, least), high);
   // From 0, a value that hardly changes would be a flat block.
@@ -211,5 +206,5 @@ function counterTrack({label, inBytes, bins}) {
   };
 }
 
-const tracksOfLane = (at) => data.tracks.rows.filter(({lane}) => lane === at)
-    .map((track) => (track.bins.length ? counterTrack : markTrack)(track));
+const topicLanesOf = (at) => data.topicLanes.rows.filter(({thread}) => thread === at)
+    .map((lane) => (lane.bins.length ? counterLane : markLane)(lane));

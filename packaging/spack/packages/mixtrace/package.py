@@ -23,6 +23,7 @@ class Mixtrace(CMakePackage):
     depends_on("pkgconfig", type="build")
     depends_on("luajit", type=("build", "run"))
     depends_on("protozero", type="build")
+    depends_on("rapidjson", type="build")
 
     depends_on("capstone@4:")
     depends_on("elfutils")
