@@ -298,16 +298,17 @@ void dump_otf2(const trace::Reader& reader, const DumpConfig& config, Output& ou
   otf2::Archive archive(config.otf2_directory, scope.tasks().size());
   const analysis::MessageLog messages = analysis::read_messages(reader);
   otf2::Tables tables{otf2::Regions(scope), otf2::MpiRecords(scope, messages)};
-  ThreadSteps tracks(scope, out);
+  ThreadSteps thread_steps(scope, out);
   for (OTF2_LocationRef location = 0; location < scope.tasks().size(); location++) {
     otf2::LocationWriter writer(location, tables, archive);
-    tracks.read(scope.tasks()[location],
-                [&](const analysis::Step& step, trace::Nanos time) { writer.write(step, time); });
+    thread_steps.read(scope.tasks()[location], [&](const analysis::Step& step, trace::Nanos time) {
+      writer.write(step, time);
+    });
     writer.finish();
   }
   otf2::define_all(scope, tables, archive);
   archive.close();
-  finish_view(scope, tracks.finish(), out);
+  finish_view(scope, thread_steps.finish(), out);
   if (const std::uint64_t count = tables.mpi.left_out(); count > 0) {
     log::warn(fmt::format("left out: {} with ranks that are not in the archive",
                           count_of(count, "MPI operation")));

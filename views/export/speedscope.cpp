@@ -127,10 +127,10 @@ class SpeedscopeWriter {
 void dump_speedscope(const trace::Reader& reader, const DumpConfig& config, Output& out) {
   const analysis::Scope scope(reader, config.selection);
   SpeedscopeWriter writer(scope, out);
-  ThreadSteps tracks(scope, out);
-  for (const analysis::Task& task : scope.tasks()) writer.write_profile(task, tracks);
+  ThreadSteps thread_steps(scope, out);
+  for (const analysis::Task& task : scope.tasks()) writer.write_profile(task, thread_steps);
   writer.finish();
-  finish_view(scope, tracks.finish(), out);
+  finish_view(scope, thread_steps.finish(), out);
   if (!out.closed()) writer.explain();
 }
 

@@ -1,4 +1,4 @@
-// What the viewers share. Each shows a thread as one track, so they take threads one at a time:
+// What the viewers share. Each shows a thread as one lane, so they take threads one at a time:
 // that needs no merge by time, and holds one chunk in memory however many threads there are.
 #pragma once
 

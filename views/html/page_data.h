@@ -1,4 +1,8 @@
 // The data of the HTML page, which the scripts in page/ read.
+//
+// A page must be small enough to mail, whatever the size of the trace. So the analyses run once,
+// and their results are kept as Findings. A Draft then writes the largest items of each part, up to
+// a limit. If the data is still too long, page.cpp halves all limits and writes a new Draft.
 #pragma once
 
 #include <cstddef>

@@ -1,5 +1,14 @@
-// The part of a LaneSink that all viewers share: which lanes there are, what is in view, and
-// the row of each interval.
+// The part of a LaneSink that all viewers share.
+//
+// A topic reports intervals that may overlap, such as two pending requests, but a viewer cannot
+// draw them on top of each other. So each lane has rows, and an interval takes the first row that
+// is free when it begins:
+//
+//   row 0   [--- send ---]   [- recv -]
+//   row 1        [---- wait ----]
+//
+// LaneLayout also keeps the list of lanes, and drops or cuts what lies outside -r and --tid. A
+// viewer derives from it, and only writes what it is given.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,10 @@
-// --diff for any report that is a RowTable.
+// --diff for any report. The kinds of a table's columns tell how to compare it: texts and ordinals
+// say which row is which, and all other numbers are measures, to be subtracted.
+//
+//   base                other               result
+//   function  calls     function  calls     function  base_calls  other_calls  diff_calls
+//   solve     10        solve     12        solve     10          12           +2
+//   load      1                             load      1           0            -1
 #pragma once
 
 #include <cstddef>

@@ -15,7 +15,6 @@
 #include "analysis/scope.h"
 #include "views/common/caveats.h"
 #include "views/common/output.h"
-#include "views/text/columns.h"
 #include "views/topics/functions.h"
 #include "views/tui/line.h"
 
