@@ -1,8 +1,5 @@
 #include "libmcount/bindings.h"
-
-#include "libmcount/state.h"
-#include "probes/regions/runtime/gate.h"
-#include "probes/regions/wire.h"
+#include "libmcount/listeners.h"
 
 // From the linker.
 extern "C" {
@@ -29,13 +26,9 @@ constinit std::uint64_t bound_addresses[protocol::kBindingCount] = {};
 
 void apply_bindings(const protocol::BoundAddress* addresses, std::uint32_t count, char* arena) {
   for (const protocol::BoundAddress* bound = addresses; bound != addresses + count; bound++) {
-    if (bound->binding == protocol::regions::kGate) {
-      *reinterpret_cast<decltype(&mixtrace_annotate)*>(bound->address) = mixtrace_annotate;
-      process.is_annotated = true;
-      continue;
-    }
+    tell_listeners(&Listener::binding_supplied, *bound);
     std::uint64_t& address = bound_addresses[static_cast<std::uint32_t>(bound->binding)];
-    // The first module keeps a binding. A stand-in serves one library, so a second runs unprobed.
+    // The first module keeps a binding. A stand-in serves one library, so a second runs without.
     const bool is_first = address == 0;
     if (is_first) address = bound->address;
     if (bound->stand_in_offset == 0) continue;

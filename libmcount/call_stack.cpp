@@ -3,15 +3,15 @@
 #include <algorithm>
 #include <utility>
 
+#include "libmcount/capture.h"
 #include "libmcount/cost_sampling.h"
 #include "libmcount/event_log.h"
 #include "libmcount/filters.h"
 #include "libmcount/frame_chain.h"
+#include "libmcount/look.h"
+#include "libmcount/off_cpu.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
-#include "libmcount/ticks/look.h"
-#include "libmcount/ticks/off_cpu.h"
-#include "libmcount/values/capture.h"
 #include "runtime/stack.h"
 
 namespace mixtrace::runtime {
@@ -198,17 +198,17 @@ void close_unreported_exits(Thread& thread, const NewCall& call) {
   }
 }
 
-bool leads_to_switch(const SiteInfo& info) {
+bool leads_to_hop(const SiteInfo& info) {
   return info.intercept == protocol::Intercept::kSwapContext ||
          info.intercept == protocol::Intercept::kLeadsToSwapContext;
 }
 
 // Had the innermost call returned, a probe would have told. Still, a function is not taken to call
 // itself so, or a return that is missed in a loop would fill the stack.
-bool is_tail_call_of_probed(const Thread& thread, const NewCall& call) {
+bool is_tail_call_of_intercepted(const Thread& thread, const NewCall& call) {
   const Frame* frame = thread.top;
   if ((frame->info.flags & call.info.flags & SiteInfo::kInterceptedReturns) == 0 &&
-      !(leads_to_switch(frame->info) && leads_to_switch(call.info))) {
+      !(leads_to_hop(frame->info) && leads_to_hop(call.info))) {
     return false;
   }
   for (; frame->kind == FrameKind::kEntryOnly && frame->anchor == call.stack_pointer;
@@ -220,7 +220,7 @@ bool is_tail_call_of_probed(const Thread& thread, const NewCall& call) {
 }
 
 void close_finished_calls(Thread& thread, const NewCall& call) {
-  if (is_tail_call_of_probed(thread, call)) return;
+  if (is_tail_call_of_intercepted(thread, call)) return;
   close_returned_calls(thread, call.stack_pointer);
   if (call.kind == FrameKind::kReported) close_unreported_exits(thread, call);
   const std::uint64_t guard = thread.top->guard;

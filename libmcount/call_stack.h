@@ -2,8 +2,8 @@
 #pragma once
 
 #include "libmcount/fiber_stacks.h"
+#include "libmcount/marks.h"
 #include "libmcount/state.h"
-#include "libmcount/ticks/marks.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime {

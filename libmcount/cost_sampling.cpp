@@ -3,7 +3,7 @@
 #include <ctime>
 
 #include "libmcount/process.h"
-#include "libmcount/ticks/resting.h"
+#include "libmcount/resting.h"
 
 namespace mixtrace::runtime {
 namespace {

@@ -18,7 +18,7 @@ void on_trigger_signal(int number) {
   if (action == SignalAction::kFinish) {
     process.control->finished = 1;
   } else {
-    switch_tracing(action == SignalAction::kTraceOn);
+    toggle_tracing(action == SignalAction::kTraceOn);
   }
 }
 
@@ -55,8 +55,8 @@ Admission judge_call(std::uint32_t function, const Frame& caller,
       rule.condition.holds_for(registers->argument(static_cast<int>(rule.condition.argument) - 1));
   if (!protocol::select_call(settings, rule, holds, state)) return Admission::kDropped;
   if (rule.is_named()) {
-    if (rule.has(FunctionRule::kTraceOn)) switch_tracing(true);
-    if (rule.has(FunctionRule::kTraceOff)) switch_tracing(false);
+    if (rule.has(FunctionRule::kTraceOn)) toggle_tracing(true);
+    if (rule.has(FunctionRule::kTraceOff)) toggle_tracing(false);
     if (rule.has(FunctionRule::kFinish)) finish_is_due = true;
   }
   return admit(settings, rule, is_rest_of(caller, function), state);

@@ -14,7 +14,7 @@ inline bool is_tracing() {
 }
 
 // It holds until the next order from the recorder.
-inline void switch_tracing(bool on) {
+inline void toggle_tracing(bool on) {
   const std::uint32_t order = process.control->tracing_order.load(std::memory_order_relaxed);
   process.tracing.store((order & ~1U) | (on ? 1 : 0), std::memory_order_relaxed);
 }

@@ -2,8 +2,8 @@
 
 #include <new>
 
+#include "libmcount/marks.h"
 #include "libmcount/saved_contexts.h"
-#include "libmcount/ticks/marks.h"
 
 namespace mixtrace::runtime {
 namespace {

@@ -6,16 +6,16 @@
 #include <algorithm>
 #include <utility>
 
+#include <span>
 #include "libmcount/bindings.h"
 #include "libmcount/channel.h"
 #include "libmcount/labels.h"
+#include "libmcount/listeners.h"
 #include "libmcount/patcher.h"
-#include "libmcount/probe_kit/code_map.h"
 #include "libmcount/process.h"
+#include "libmcount/resting.h"
 #include "libmcount/safe_read.h"
 #include "libmcount/threads.h"
-#include "libmcount/ticks/resting.h"
-#include "python/bridge/attach.h"
 
 // Weak, so that the loader itself does not become a library that we need.
 #pragma weak _r_debug
@@ -103,7 +103,7 @@ bool forget_unseen_modules() {
     Module& module = modules[slot];
     if (module.loaded && !module.seen) {
       const AppliedPlan plan = module.plan;
-      forget_code(module.dynamic_address);
+      tell_listeners(&Listener::module_unloaded, module.dynamic_address);
       module = {};
       first_free_slot = std::min(first_free_slot, slot);
       generation++;
@@ -194,50 +194,74 @@ bool has_text_relocations(const link_map& map) {
   return false;
 }
 
-// The loader's lock is held while it maps and initialises modules, so its list is stable.
-void follow_list(std::uint64_t caller, bool is_before_relocation) {
-  if (is_borrower() || !ensure_process()) return;
-  const Locked locked(mixtrace_fork_page.module_lock);
-  const bool is_start = slots_used == 0;
-  if (settled.epoch != current_epoch()) settled = {};
-  const std::uint32_t first = settled.count;
-  std::uint32_t count = first, hint = 0;
-  for (const link_map* map = settled.rest(); map != nullptr && count < protocol::kMaxModules;
-       map = map->l_next, count++) {
-    load_order[count] = first == 0 ? find_known(*map, caller, hint) : nullptr;
-    if (load_order[count] != nullptr) load_order[count]->seen = true;
+// The part of the loader's list that is not settled, as places in `load_order`. The loader's lock
+// is held while it maps and initialises modules, so that list is stable.
+class Survey {
+ public:
+  // Finds the modules that we know, leaves null for the new ones, and forgets those that are gone.
+  explicit Survey(std::uint64_t caller) : is_start_(slots_used == 0) {
+    if (settled.epoch != current_epoch()) settled = {};
+    first_ = end_ = settled.count;
+    std::uint32_t hint = 0;
+    for (const link_map* map = settled.rest(); map != nullptr && end_ < protocol::kMaxModules;
+         map = map->l_next, end_++) {
+      load_order[end_] = first_ == 0 ? find_known(*map, caller, hint) : nullptr;
+      if (load_order[end_] != nullptr) load_order[end_]->seen = true;
+    }
+    // Generated code may take a library's place, and its samples must not get that library's names.
+    has_news_ = first_ == 0 && forget_unseen_modules() && process.takes_ticks;
+    for_each_new([&](const link_map&, Module*&) { has_news_ = true; });
   }
-  // Generated code may take a library's place, and its samples must not get that library's names.
-  const bool tells_of_loss = first == 0 && forget_unseen_modules() && process.takes_ticks;
 
-  const auto for_each_new = [&](const auto& use) {
+  bool finds_text_relocations() const {
+    bool found = false;
+    for_each_new([&](const link_map& map, Module*&) { found |= has_text_relocations(map); });
+    return found;
+  }
+
+  // `may_have_run`: whether other threads have had a chance to enter the new modules.
+  void have_planned(bool may_have_run) const {
+    if (!has_news_) return;
+    for_each_new([](const link_map& map, Module*& module) { module = add_module(map); });
+    request_plans(end_, is_start_, may_have_run && !is_only_thread());
+  }
+
+  std::span<Module*> listed() const { return {load_order + first_, load_order + end_}; }
+
+ private:
+  void for_each_new(const auto& use) const {
     const link_map* map = settled.rest();
-    for (std::uint32_t i = first; i < count && map != nullptr; i++, map = map->l_next) {
+    for (std::uint32_t i = first_; i < end_ && map != nullptr; i++, map = map->l_next) {
       if (load_order[i] == nullptr) use(*map, load_order[i]);
     }
-  };
-  bool any_new = false, must_wait = false;
-  for_each_new([&](const link_map& map, Module*&) {
-    any_new = true;
-    must_wait |= is_before_relocation && has_text_relocations(map);
-  });
-  const bool is_in_time = is_before_relocation && !has_put_off_a_load;
-  has_put_off_a_load = must_wait;
-  if ((any_new || tells_of_loss) && !must_wait) {
-    for_each_new([](const link_map& map, Module*& module) { module = add_module(map); });
-    request_plans(count, is_start, !is_in_time && !is_only_thread());
   }
-  if (is_before_relocation) return;
-  for (std::uint32_t i = first; i < count; i++) {
-    if (load_order[i]->plan.contains(caller)) load_order[i]->initialised = true;
-  }
-  python::notice_interpreter();
+
+  const bool is_start_;
+  std::uint32_t first_, end_;
+  bool has_news_;  // For the recorder.
+};
+
+// The loader has mapped the new modules and has not relocated them, so none of their code has run.
+void plan_before_relocation() {
+  if (is_borrower() || !ensure_process()) return;
+  const Locked locked(mixtrace_fork_page.module_lock);
+  const Survey survey(0);
+  const bool is_late = std::exchange(has_put_off_a_load, survey.finds_text_relocations());
+  if (!has_put_off_a_load) survey.have_planned(/*may_have_run=*/is_late);
 }
 
 }  // namespace
 
 void update_modules(std::uint64_t caller) {
-  if (&_r_debug != nullptr) follow_list(caller, /*is_before_relocation=*/false);
+  if (&_r_debug == nullptr || is_borrower() || !ensure_process()) return;
+  const Locked locked(mixtrace_fork_page.module_lock);
+  const Survey survey(caller);
+  has_put_off_a_load = false;
+  survey.have_planned(/*may_have_run=*/true);
+  for (Module* const module : survey.listed()) {
+    if (module->plan.contains(caller)) module->initialised = true;
+  }
+  tell_listeners(&Listener::module_ready);
 }
 
 void follow_loader() {
@@ -250,7 +274,7 @@ void follow_loader() {
       break;
     case r_debug::RT_CONSISTENT:
       has_seen_loader_done = true;
-      follow_list(0, /*is_before_relocation=*/true);
+      plan_before_relocation();
       break;
   }
 }
@@ -323,7 +347,7 @@ std::uint64_t Displacement::relocated(std::uint64_t address) const {
 }  // namespace mixtrace::runtime
 
 // A module's _init calls this after relocation and before its constructors, whatever the flags of
-// dlopen. It also serves where the loader has no probe, as under a debugger.
+// dlopen. It also serves where the loader cannot be intercepted, as under a debugger.
 MIXTRACE_EXPORT void __gmon_start__() {
   mixtrace::runtime::update_modules(reinterpret_cast<std::uint64_t>(__builtin_return_address(0)));
 }

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "libmcount/bindings.h"
-#include "libmcount/intercepts/signals.h"
 #include "libmcount/labels.h"
+#include "libmcount/listeners.h"
 #include "runtime/stack.h"
 
 namespace mixtrace::runtime {
@@ -182,7 +182,8 @@ void apply_plan(Channel& channel, const PlanHeader& header, AppliedPlan& applied
       }
     }
     channel.send(skipped);
-    if (body.sigaction_body != 0 && skipped == 0) watch_crash_signals(body.sigaction_body);
+    if (body.sigaction_body != 0 && skipped == 0)
+      tell_listeners(&Listener::sigaction_replaced, body.sigaction_body);
   }
   unmap(lists, size + 1);
 }

@@ -1,4 +1,3 @@
-// The life of the runtime in a process: its start after exec, and its restart after fork.
 #include "libmcount/process.h"
 
 #include <elf.h>
@@ -8,14 +7,8 @@
 
 #include <ctime>
 
-#include "libmcount/call_stack.h"
 #include "libmcount/channel.h"
-#include "libmcount/intercepts/environment.h"
-#include "libmcount/modules.h"
-#include "libmcount/rank_handover.h"
 #include "libmcount/threads.h"
-#include "libmcount/ticks/stack_walk.h"
-#include "libmcount/ticks/tick_signal.h"
 
 extern "C" {
 constinit MixtraceForkPage mixtrace_fork_page{};
@@ -100,46 +93,22 @@ bool have_kernel_wipe_fork_page() {
 // A child has no timer, and with its hooks resting it might never ask for one.
 void attach_forked_thread() { const ThreadAccess attached(0); }
 
-constinit std::uint64_t first_stack_top = 0;
+}  // namespace
 
-// Runs before every other constructor, the C library's included, so getenv is not ready.
-[[gnu::constructor]] void start(int argc, char** argv, char** environment) {
-  hand_over_if_rank(argc, argv, environment);
-  first_stack_top = reinterpret_cast<std::uint64_t>(argv);
-  const char* socket = find_variable(protocol::kSocketVariable, environment);
+bool start_process(const char* socket) {
   if (socket != nullptr && set_socket_name(socket)) say_hello();
   begin_epoch();
-  if (process.settings.process == 0) return;
+  return process.settings.process != 0;
+}
 
-  process.vdso = auxiliary_value(AT_SYSINFO_EHDR, environment);
-  page_size = auxiliary_value(AT_PAGESZ, environment);
-  machine::learn_processor(auxiliary_value(AT_HWCAP, environment),
-                           auxiliary_value(AT_HWCAP2, environment));
+void prepare_for_forks() {
   if (!have_kernel_wipe_fork_page()) {
     // Nothing is hooked yet, and the first handlers need no malloc.
     __register_atfork(before_fork, after_fork_in_parent, wipe_fork_page, nullptr);
   }
   if (process.settings.ticks.takes_samples)
     __register_atfork(nullptr, nullptr, attach_forked_thread, nullptr);
-  note_top_of_stack(first_stack_top);
-  update_modules(0);
-  hide_variables(environment);
-  attach_thread();  // So that even a program that makes no hooked call has a signal stack.
-  adopt_real_mask();
 }
-
-// After a return from main this runs near the top of the first stack, all of which is mapped.
-[[gnu::destructor]] void stop() {
-  constexpr std::uint64_t kNear = std::uint64_t{64} * 1024;
-  const auto stack_pointer = reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa());
-  if (first_stack_top - stack_pointer > kNear) return;
-  const Frame* const top = mixtrace_thread->top;
-  if (top == nullptr || top->kind != FrameKind::kEntryOnly) return;
-  const ThreadAccess thread(stack_pointer);
-  if (thread) end_returned_calls_at_exit(*thread, stack_pointer);
-}
-
-}  // namespace
 
 void* allocate(std::size_t size) {
   size = (size + 63) & ~std::size_t{63};

@@ -1,9 +1,16 @@
+// The process as a whole: its introduction to the recorder, after exec and after each fork, and the
+// clock and rules that the recorder has given it.
 #pragma once
 
 #include "libmcount/state.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime {
+
+// These two run once, after exec. The first introduces the process to the recorder that listens at
+// `socket`, which may be null, and returns whether to record.
+bool start_process(const char* socket);
+void prepare_for_forks();
 
 // Introduces a forked child to the recorder, if no thread has yet. Returns whether to record.
 bool ensure_process();

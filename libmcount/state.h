@@ -5,7 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 
-#include "arch/hook_layout.h"
+#include "arch/hook_abi/layout.h"
 #include "libmcount/system.h"
 #include "protocol/filter_machine.h"
 #include "protocol/function_table.h"
@@ -21,7 +21,6 @@ using protocol::SiteInfo;
 using protocol::Ticks;
 
 struct ContextBuffers;
-struct OpenRegions;
 struct PathCache;
 struct Samples;
 struct ValueState;
@@ -86,7 +85,7 @@ inline Ticks slack_of(const Frame& call, const Record& entry) {
 inline constexpr std::uint64_t kLatchDiverted = ~std::uint64_t{0};  // Free, for slow paths only.
 inline constexpr std::uint64_t kLatchShut = ~std::uint64_t{1};      // Not recording.
 inline constexpr std::uint64_t kLastEpoch = 0xfff;                  // Below any stack.
-inline constexpr std::uint64_t kPaused = kLastEpoch + 1;  // In the epoch: see annotations/pause.h.
+inline constexpr std::uint64_t kPaused = kLastEpoch + 1;            // In the epoch: see pause.h.
 
 // See ticks/timer.h.
 struct Timer {
@@ -97,7 +96,7 @@ struct Timer {
   std::uint64_t cpu_accounted = 0, system_accounted = 0;  // By samples, in nanoseconds.
 };
 
-// See ticks/off_cpu.h.
+// See off_cpu.h.
 struct OffCpuMeter {
   Ticks next_reading = kNever;
   std::uint64_t nanos = 0, sleeps = 0;  // At the last reading, from some origin.
@@ -134,7 +133,7 @@ struct alignas(64) Thread {
   // Each fast hook counts an entry off, and gives up the one that makes this negative.
   std::int32_t until_sample = protocol::kCallsPerSample / 2;
   std::uint32_t sample_seed = 0;
-  Ticks next_look = kNever;  // A wait that ends later than this causes one; see ticks/look.h.
+  Ticks next_look = kNever;  // A wait that ends later than this causes one; see look.h.
   Ticks waited = 0;          // In timed system calls, since the last look.
 
   protocol::FilterState filter;
@@ -153,7 +152,6 @@ struct alignas(64) Thread {
   void* signal_stack = nullptr;
   ValueState* values = nullptr;
   PathCache* paths = nullptr;
-  OpenRegions* regions = nullptr;
   WalkMemory* walk_memory = nullptr;
   Timer timer;
   OffCpuMeter off_cpu;
@@ -167,7 +165,8 @@ struct alignas(64) Thread {
   Thread* vfork_child = nullptr;  // Serves one child after another.
   Visit visits[kMostVisits];      // Outermost first.
   std::uint32_t visit_count = 0;
-  Thread* next = nullptr;  // All threads of a process form a circle.
+  void* of_track[protocol::kTrackLimit] = {};  // For each probe to use as it likes.
+  Thread* next = nullptr;                      // All threads of a process form a circle.
   Frame root;
 };
 
@@ -184,7 +183,7 @@ struct ForkPage {
   Lock ring_lock;
   char* last_ring;  // The recorder's last too, or null. See protocol::RingPlace.
   std::atomic<protocol::LedgerHeader*> ledger;
-  std::atomic<void*> heap;  // Of --track=mem.
+  std::atomic<void*> of_track[protocol::kTrackLimit];  // For each probe to use as it likes.
 };
 
 struct Process {

@@ -9,19 +9,17 @@
 #include "libmcount/call_stack.h"
 #include "libmcount/channel.h"
 #include "libmcount/event_log.h"
-#include "libmcount/intercepts/signals.h"
-#include "libmcount/intercepts/thread_names.h"
+#include "libmcount/listeners.h"
+#include "libmcount/pause.h"
 #include "libmcount/process.h"
-#include "libmcount/ticks/timer.h"
 #include "libmcount/vfork_child.h"
-#include "probes/regions/runtime/pause.h"
 
 extern "C" [[gnu::weak]] char __libc_single_threaded;  // From glibc 2.32.
 
 namespace mixtrace::runtime {
 namespace {
 
-// Stand-ins for threads without state of their own. They are never written.
+// These serve the threads without state of their own. They are never written.
 constinit Thread unattached_thread;
 constinit Thread unrecorded_thread;
 
@@ -101,10 +99,8 @@ Thread* start_thread() {
     thread->tid = tid;
     if (!give_ring(*thread)) return nullptr;
   }
-  provide_signal_stack(*thread);
   append(*thread, {read_clock(), static_cast<std::uint32_t>(tid), RecordKind::kThreadStart});
-  log_first_name(*thread);
-  start_timer(*thread);
+  tell_listeners(&Listener::thread_started, *thread);
   return thread;
 }
 
@@ -115,8 +111,7 @@ Thread* continue_forked_thread(Thread& thread) {
   const Ticks now = read_clock();
   append(thread, {now, static_cast<std::uint32_t>(thread.tid), RecordKind::kForkedThreadStart});
   log_inherited_calls(thread, now);
-  thread.timer = {};  // A child inherits none.
-  start_timer(thread);
+  tell_listeners(&Listener::thread_forked, thread);
   return &thread;
 }
 

@@ -22,15 +22,11 @@ struct CodeInfo {
   enum Flag : std::uint16_t {
     kTraced = 1 << 0,       // Its calls have frames.
     kLibraryCall = 1 << 1,  // Of a function id only.
-    kProbed = 1 << 2,       // It has a stand-in.
-    kPlumbing = 1 << 3,     // It acts for its caller, as std::allocator and strdup do.
-    kHidden = 1 << 4,       // No path shows it. `function` stands for its whole module.
+    kHasStandIn = 1 << 2,
+    kPlumbing = 1 << 3,  // It acts for its caller, as std::allocator and strdup do.
+    kHidden = 1 << 4,    // No path shows it. `function` stands for its whole module.
     kInterpreter = 1 << 5,
     kAllocator = 1 << 6,  // Its module is nothing but an allocator, such as jemalloc.
-    // The rest is how to get to its caller.
-    kCanUnwind = 1 << 7,
-    kFromFramePointer = 1 << 8,  // Else the frame's address follows from the stack pointer.
-    kSavesFramePointer = 1 << 9,
   };
   std::uint64_t module = 0;     // Its dynamic address; 0 if it is unknown.
   std::uint64_t name_hash = 0;  // Equal for functions that reports show under one name.
@@ -39,8 +35,6 @@ struct CodeInfo {
   // The innermost inlined call around the return address, around the function's merged call, or
   // around this inlined call. 0 if there is none.
   std::uint32_t inlined = 0;
-  std::int32_t frame_offset = 0;
-  std::int32_t return_offset = 0, frame_pointer_offset = 0;  // From the frame's address.
   std::uint16_t flags = 0;
 
   constexpr bool has(int flag) const { return (flags & flag) != 0; }

@@ -37,7 +37,7 @@ void on_return(machine::EntryRegisters& registers) {
     end_calls_at_return(*thread, registers);
 }
 
-void on_switch(std::uint64_t from, std::uint64_t context_address) {
+void on_hop(std::uint64_t from, std::uint64_t context_address) {
   constexpr std::uint64_t kLargestStack = std::uint64_t{1} << 32;
   if (context_address == 0) return;
   auto& context = *reinterpret_cast<ucontext_t*>(context_address);
@@ -74,10 +74,10 @@ void run_intercept(protocol::Intercept intercept, machine::EntryRegisters& regis
       on_longjmp(registers);
       break;
     case protocol::Intercept::kSetContext:
-      on_switch(registers.stack_pointer(), registers.argument(0));
+      on_hop(registers.stack_pointer(), registers.argument(0));
       break;
     case protocol::Intercept::kSwapContext:
-      on_switch(registers.stack_pointer(), registers.argument(1));
+      on_hop(registers.stack_pointer(), registers.argument(1));
       break;
     case protocol::Intercept::kVfork:
       lend_thread(Loan::kNextEvent, registers.stack_pointer());

@@ -1,5 +1,8 @@
-#include "libmcount/intercepts/signals.h"
-
+// Catches the signals of a crash, out of the program's sight.
+//
+// Our handler stands in front of whatever the program has asked for, and sigaction and sigaltstack
+// answer as if it were not there. That matters: libraries such as Open MPI install their own
+// handler only where they find the default.
 #include <sys/mman.h>
 
 #include <csignal>
@@ -8,12 +11,13 @@
 #include "libmcount/cycle_counter.h"
 #include "libmcount/event_log.h"
 #include "libmcount/filters.h"
+#include "libmcount/listeners.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/safe_read.h"
+#include "libmcount/sdt_probes.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/tick_signal.h"
-#include "libmcount/values/sdt_probes.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -148,8 +152,6 @@ void install_signal_stack() {
   system_call(SYS_sigaltstack, &stack, nullptr);
 }
 
-}  // namespace
-
 void watch_crash_signals(std::uint64_t sigaction_body) {
   if (watching) return;
   watching = true;
@@ -168,6 +170,7 @@ void watch_crash_signals(std::uint64_t sigaction_body) {
   install_signal_triggers(sigaction_body);
 }
 
+// So that a stack overflow in the calling thread can be reported.
 void provide_signal_stack(Thread& thread) {
   if (!watching) return;
   if (thread.signal_stack == nullptr) {
@@ -182,6 +185,11 @@ void provide_signal_stack(Thread& thread) {
   if ((current.ss_flags & SS_DISABLE) != 0) return install_signal_stack();
   if (current.ss_sp != our_signal_stack) keep_ticks_off_signal_stacks();
 }
+
+MIXTRACE_LISTENER(.thread_started = provide_signal_stack,
+                  .sigaction_replaced = watch_crash_signals);
+
+}  // namespace
 
 extern "C" int mixtrace_sigaction(int number, const struct sigaction* wanted,
                                   struct sigaction* previous, const protocol::Site& site) {

@@ -1,13 +1,15 @@
+// Tells the recorder what threads are called. It could read that in /proc, but would miss when a
+// name changed, and a thread that is gone by then.
+//
 // A new name is logged once it holds. So a thread that starts at the same time either reads it as
 // its first, or has started before the time that goes with it.
-#include "libmcount/intercepts/thread_names.h"
-
 #include <pthread.h>
 #include <sys/prctl.h>
 
 #include "libmcount/bindings.h"
 #include "libmcount/cycle_counter.h"
 #include "libmcount/event_log.h"
+#include "libmcount/listeners.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
 
@@ -63,12 +65,12 @@ MIXTRACE_STAND_IN(binding(SystemBinding::kPrctl), on_prctl);
 MIXTRACE_STAND_IN(binding(SystemBinding::kPthreadGetCpuClock), on_pthread_getcpuclockid);
 MIXTRACE_STAND_IN(binding(SystemBinding::kPthreadSetName), on_pthread_setname_np);
 
-}  // namespace
-
 void log_first_name(Thread& thread) {
   ThreadName name;
   if (system_call(SYS_prctl, PR_GET_NAME, name.text) == 0)
     log_thread_name(thread, name, read_clock());
 }
+MIXTRACE_LISTENER(.thread_started = log_first_name);
 
+}  // namespace
 }  // namespace mixtrace::runtime

@@ -2,6 +2,7 @@
 
 #include "libmcount/call_stack.h"
 #include "libmcount/probe_kit/ledger.h"
+#include "runtime/stack.h"
 
 namespace mixtrace::runtime {
 
@@ -65,7 +66,7 @@ class PathFinder {
 
  private:
   static bool is_passed_over(const CodeInfo& code, bool is_innermost) {
-    return code.has(CodeInfo::kPlumbing) || (is_innermost && code.has(CodeInfo::kProbed));
+    return code.has(CodeInfo::kPlumbing) || (is_innermost && code.has(CodeInfo::kHasStandIn));
   }
 
   std::uint64_t name_hash_of(const Frame& frame) {
@@ -92,7 +93,7 @@ class PathFinder {
         is_interpreted(parent)) {
       return 0;
     }
-    const CodeInfo& code = code_.at(address);
+    const CodeInfo& code = code_.at(address).info;
     if (code.inlined == 0) return 0;
     const CodeInfo* caller = &code_.of_function(parent.info.function);
     for (std::uint32_t merged = parent.info.merged; merged > 0; merged--)
@@ -109,7 +110,7 @@ class PathFinder {
     }
     if (hooked == &thread_.root) return false;
     const CodeInfo& code = code_.of_function(hooked->info.function);
-    if (hooked != frame_ || !code.has(CodeInfo::kLibraryCall | CodeInfo::kProbed)) return false;
+    if (hooked != frame_ || !code.has(CodeInfo::kLibraryCall | CodeInfo::kHasStandIn)) return false;
     // A library call and the function that it reaches are one call.
     PathCache::Call call{};
     if (count_ > 0 && cache_.unwound[count_ - 1].code->name_hash == code.name_hash &&
@@ -123,18 +124,17 @@ class PathFinder {
     return true;
   }
 
-  static bool go_to_caller(const CodeInfo& code, CallSite& site) {
+  static bool go_to_caller(const UnwindRule& rule, CallSite& site) {
     const std::uint64_t base =
-        code.has(CodeInfo::kFromFramePointer) ? site.frame_pointer : site.stack_pointer;
-    const std::uint64_t frame = base + code.frame_offset;
-    if (!code.has(CodeInfo::kCanUnwind) || frame - site.stack_pointer - 1 >= kLargestFrame)
-      return false;
+        rule.frame_base == machine::kFramePointerNumber ? site.frame_pointer : site.stack_pointer;
+    const std::uint64_t frame = base + rule.frame_offset;
+    if (!rule.is_known || frame - site.stack_pointer - 1 >= kLargestFrame) return false;
     const auto saved = [&](std::int32_t offset) {
       return *reinterpret_cast<const std::uint64_t*>(frame + offset);
     };
-    site.return_address = saved(code.return_offset);
-    if (code.has(CodeInfo::kSavesFramePointer))
-      site.frame_pointer = saved(code.frame_pointer_offset);
+    site.return_address = saved(rule.return_address.offset);
+    if (rule.frame_pointer.place == SavedRegister::Place::kAtFrameAddress)
+      site.frame_pointer = saved(rule.frame_pointer.offset);
     site.stack_pointer = frame;
     return true;
   }
@@ -154,7 +154,8 @@ class PathFinder {
         if (!pass_hook(site)) return;
         continue;
       }
-      const CodeInfo& code = code_.at(address);
+      const CodeEntry& entry = code_.at(address);
+      const CodeInfo& code = entry.info;
       if (is_first && code.function != 0) {
         result_.is_from_allocator = code.has(CodeInfo::kAllocator);
         is_first = false;
@@ -169,7 +170,7 @@ class PathFinder {
       } else if (code.function != 0 && first_hidden_ == nullptr) {
         first_hidden_ = &code;
       }
-      if (!go_to_caller(code, site)) return;
+      if (!go_to_caller(entry.rule, site)) return;
       // The function that has the innermost frame is not to be counted twice.
       if (code.has(CodeInfo::kTraced) && returns_to_hook(site.return_address & kAddressBits) &&
           frame_->info.function == code.function) {

@@ -1,9 +1,12 @@
-// What the recorder has said about return addresses and functions. Each is asked about once.
+// What a call path needs to know about return addresses and functions. Names come from the
+// recorder, which takes a round trip, so each answer is kept in a hash table that all threads
+// share.
 #pragma once
 
 #include <optional>
 
 #include "libmcount/channel.h"
+#include "libmcount/unwind_rules.h"
 #include "protocol/code_info.h"
 #include "protocol/tracks.h"
 
@@ -20,6 +23,9 @@ struct CodeEntry {
   CodeEntry* next;
   protocol::CodeInfo info;
   SourcePlace source;
+  // Of a return address. It is known only if the stack pointer and the frame pointer are all that
+  // it takes to get to the caller.
+  UnwindRule rule;
 };
 
 inline constexpr int kCodeBucketBits = 14;
@@ -28,8 +34,8 @@ extern constinit std::atomic<CodeEntry*> code_buckets[1 << kCodeBucketBits];
 // Needs an open ledger. The questions of one object share a connection.
 class CodeMap {
  public:
-  const protocol::CodeInfo& at(std::uint64_t return_address) {
-    return find({Question::kReturnAddress, return_address}).info;
+  const CodeEntry& at(std::uint64_t return_address) {
+    return find({Question::kReturnAddress, return_address});
   }
   const protocol::CodeInfo& of_function(std::uint32_t function) {
     return find({Question::kFunction, function}).info;
@@ -57,13 +63,11 @@ class CodeMap {
     return ask(question);
   }
   const CodeEntry& ask(Question question);
+  bool receive_answer(Question question, CodeEntry& entry);
   bool receive_source(CodeEntry& entry);
 
   std::optional<Channel> channel_;
 };
-
-// The module with this dynamic address has been closed, and its addresses may be used again.
-void forget_code(std::uint64_t module);
 
 }  // namespace mixtrace::runtime
 #pragma GCC visibility pop

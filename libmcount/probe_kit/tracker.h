@@ -13,10 +13,10 @@
 #pragma once
 
 #include "libmcount/event_log.h"
+#include "libmcount/look.h"
 #include "libmcount/probe_kit/call_path.h"
 #include "libmcount/probe_kit/ledger.h"
 #include "libmcount/threads.h"
-#include "libmcount/ticks/look.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime {

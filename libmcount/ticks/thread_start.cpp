@@ -3,8 +3,8 @@
 #include <pthread.h>
 
 #include "libmcount/bindings.h"
+#include "libmcount/stack_walk.h"
 #include "libmcount/threads.h"
-#include "libmcount/ticks/stack_walk.h"
 #include "libmcount/ticks/tick_signal.h"
 #include "libmcount/ticks/timer.h"
 

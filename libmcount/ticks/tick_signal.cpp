@@ -3,10 +3,10 @@
 #include "libmcount/bindings.h"
 #include "libmcount/process.h"
 #include "libmcount/safe_read.h"
+#include "libmcount/sdt_probes.h"
 #include "libmcount/threads.h"
 #include "libmcount/ticks/interrupted_wait.h"
 #include "libmcount/ticks/timer.h"
-#include "libmcount/values/sdt_probes.h"
 #include "runtime/stack.h"
 
 namespace mixtrace::runtime {

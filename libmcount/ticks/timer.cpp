@@ -9,10 +9,11 @@
 #include "libmcount/channel.h"
 #include "libmcount/event_log.h"
 #include "libmcount/filters.h"
+#include "libmcount/listeners.h"
+#include "libmcount/look.h"
+#include "libmcount/off_cpu.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
-#include "libmcount/ticks/look.h"
-#include "libmcount/ticks/off_cpu.h"
 #include "libmcount/ticks/tick_signal.h"
 
 namespace mixtrace::runtime {
@@ -182,6 +183,12 @@ void start_timer(Thread& thread) {
   start_off_cpu_meter(thread, now);
   plan_next_look(thread, now);
 }
+
+static void start_timer_in_child(Thread& thread) {
+  thread.timer = {};  // A child inherits none.
+  start_timer(thread);
+}
+MIXTRACE_LISTENER(.thread_started = start_timer, .thread_forked = start_timer_in_child);
 
 // The descriptors' numbers stay, as a last tick may be on its way.
 void stop_timer(Thread& thread) {

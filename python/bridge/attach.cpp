@@ -1,7 +1,6 @@
 // Gets control in the interpreter through an audit hook, the one thing that can be added before it
 // starts and that no flag or isolated configuration skips.
-#include "python/bridge/attach.h"
-
+#include "libmcount/listeners.h"
 #include "python/bridge/compiled.h"
 #include "python/bridge/event_sources.h"
 #include "python/bridge/functions.h"
@@ -137,8 +136,7 @@ int ready_type(Object* type) {
 }
 MIXTRACE_STAND_IN(binding_of(protocol::python::Api::PyType_Ready), ready_type);
 
-}  // namespace
-
+// If the recorder has just found an interpreter, arranges to trace it from when it has started.
 void notice_interpreter() {
   std::uint64_t& unseen =
       bound_addresses[static_cast<std::uint32_t>(binding_of(protocol::python::Api::kUnseen))];
@@ -147,5 +145,7 @@ void notice_interpreter() {
   restarts = 0;
   add_audit_hook();
 }
+MIXTRACE_LISTENER(.module_ready = notice_interpreter);
 
+}  // namespace
 }  // namespace mixtrace::runtime::python

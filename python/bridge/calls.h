@@ -3,7 +3,7 @@
 // They are kReported frames with SiteInfo::kInterpreted. Each has a key, which its exit brings:
 // the interpreter's frame, or what key_of() gives for compiled code.
 //
-// The hook of a hot, short function dozes; see libmcount/ticks/resting.h. Its calls then cost
+// The hook of a hot, short function dozes; see libmcount/resting.h. Its calls then cost
 // little more than the instructions here, so those that run for every call are all inlined.
 #pragma once
 
@@ -11,7 +11,7 @@
 #include "libmcount/event_log.h"
 #include "libmcount/frame_chain.h"
 #include "libmcount/process.h"
-#include "libmcount/ticks/resting.h"
+#include "libmcount/resting.h"
 #include "python/bridge/compiled.h"
 #include "python/bridge/functions.h"
 #include "python/bridge/imports.h"

@@ -1,11 +1,15 @@
+// Tells which line of its source a Python call has reached. Unlike the rest of the bridge, this
+// file keeps all rules of libmcount/system.h. So a tick may run it at any instruction, with or
+// without the interpreter's lock.
+//
 // The key of a Python call is the interpreter's frame, which names a code object and an instruction
 // in it. The code object has a table from instructions to lines. CPython documents the formats in
 // Objects/lnotab_notes.txt and, from 3.11 on, in Objects/locations.md.
 //
 // A frame outlives its call, with exceptions: the interpreter's end frees those of daemon threads,
 // and the exit of a greenlet's call can go unseen. So no pointer is trusted.
-#include "python/bridge/lines.h"
-
+#include "libmcount/call_stack.h"
+#include "libmcount/listeners.h"
 #include "libmcount/safe_read.h"
 #include "python/bridge/api.h"
 
@@ -180,8 +184,7 @@ struct Position {
   return position;
 }
 
-}  // namespace
-
+// While a call runs other code, its line is the one that has called that code. 0 if it is unknown.
 std::uint32_t line_of(const Frame& call) {
   const int minor = interpreter.minor_version;
   if (minor < kFirstVersion) return 0;  // The interpreter is being started anew.
@@ -194,4 +197,16 @@ std::uint32_t line_of(const Frame& call) {
   return line > 0 ? static_cast<std::uint32_t>(line) : 0;
 }
 
+void find_line(const Thread& thread, std::uint32_t& line) {
+  if (interpreter.minor_version == 0) return;
+  for (const Frame* call = thread.top; call != &thread.root; call = call->parent) {
+    if (is_interpreted(*call) && (call->info.flags & SiteInfo::kBuiltin) == 0) {
+      line = line_of(*call);
+      return;
+    }
+  }
+}
+MIXTRACE_LISTENER(.line_wanted = find_line);
+
+}  // namespace
 }  // namespace mixtrace::runtime::python

@@ -48,7 +48,7 @@ bool is_runtime(const planner::ModuleFile& file) {
 std::uint16_t flags_of(const planner::LoadedModule& module, std::uint64_t address,
                        std::string_view symbol) {
   const std::string_view soname = module.file->elf().soname();
-  std::uint16_t flags = has_stand_in(module, address) ? CodeInfo::kProbed : 0;
+  std::uint16_t flags = has_stand_in(module, address) ? CodeInfo::kHasStandIn : 0;
   if (planner::is_allocator_library(soname)) flags |= CodeInfo::kAllocator;
   if (is_all_plumbing(module) || planner::is_language_wrapper(module.file->elf().path()))
     flags |= CodeInfo::kPlumbing;
@@ -62,19 +62,6 @@ void CodeDescriber::describe_name(std::string_view symbol, CodeInfo& info) const
   info.name_hash = std::hash<std::string>()(symbols::demangle(symbol, style_));
   if (planner::is_plumbing_function(symbols::demangle(symbol, symbols::DemangleStyle::kSimple)))
     info.flags |= CodeInfo::kPlumbing;
-}
-
-void CodeDescriber::describe_frame(planner::ModuleFile& file, std::uint64_t address,
-                                   CodeInfo& info) {
-  const std::optional<symbols::FrameRule> rule =
-      rules_.try_emplace(&file, file.shared_elf()).first->second.at(address);
-  if (!rule) return;
-  info.flags |= CodeInfo::kCanUnwind |
-                (rule->from_frame_pointer ? CodeInfo::kFromFramePointer : 0) |
-                (rule->frame_pointer_offset ? CodeInfo::kSavesFramePointer : 0);
-  info.frame_offset = rule->frame_offset;
-  info.return_offset = rule->return_offset;
-  info.frame_pointer_offset = rule->frame_pointer_offset.value_or(0);
 }
 
 CodeDescription CodeDescriber::describe_function(const planner::ModuleList& all,
@@ -114,7 +101,6 @@ CodeDescription CodeDescriber::describe_return(const planner::LoadedModule& modu
   planner::ModuleFile& file = *module.file;
   const std::uint64_t place = address - 1 - module.bias;
   CodeInfo info{.module = module.dynamic_address};
-  describe_frame(file, place, info);
   // Reading the symbols of such a library would be time wasted.
   const bool needs_name = !module.functions.empty() || !is_all_plumbing(module);
   const symbols::FunctionSymbol* const function =
@@ -167,13 +153,6 @@ std::uint32_t CodeDescriber::add_inlined_calls(planner::ModuleFile& file,
 
 CodeInfo CodeDescriber::describe_inlined_call(std::uint64_t call) const {
   return call < inlined_calls_.size() ? inlined_calls_[call] : CodeInfo{};
-}
-
-CodeInfo CodeDescriber::describe_runtime_return(planner::ModuleFile& file,
-                                                std::uint64_t file_address) {
-  CodeInfo info{.flags = CodeInfo::kHidden};
-  describe_frame(file, file_address - 1, info);
-  return info;
 }
 
 }  // namespace mixtrace::recorder

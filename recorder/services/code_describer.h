@@ -13,7 +13,6 @@
 #include "protocol/code_info.h"
 #include "recorder/services/catalog.h"
 #include "symbols/demangle.h"
-#include "symbols/frame_rules.h"
 
 namespace mixtrace::recorder {
 
@@ -32,8 +31,6 @@ class CodeDescriber {
   CodeDescription describe_function(const planner::ModuleList& all, std::uint32_t function);
   // `module` holds the address.
   CodeDescription describe_return(const planner::LoadedModule& module, std::uint64_t address);
-  // Of the runtime's own code, which no path shows.
-  protocol::CodeInfo describe_runtime_return(planner::ModuleFile& file, std::uint64_t file_address);
 
   // Returns the CodeInfo::inlined of an instruction with these frames.
   std::uint32_t add_inlined_calls(planner::ModuleFile& file,
@@ -42,11 +39,9 @@ class CodeDescriber {
 
  private:
   void describe_name(std::string_view symbol, protocol::CodeInfo& info) const;
-  void describe_frame(planner::ModuleFile& file, std::uint64_t address, protocol::CodeInfo& info);
 
   Catalog& catalog_;
   const symbols::DemangleStyle style_;
-  std::map<const planner::ModuleFile*, symbols::FrameRules> rules_;
   std::vector<protocol::CodeInfo> inlined_calls_{1};
   // By the inlined call around it, and its function.
   std::map<std::pair<std::uint32_t, std::uint32_t>, std::uint32_t> inlined_call_ids_;

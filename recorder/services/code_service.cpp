@@ -2,14 +2,11 @@
 
 #include <optional>
 
-#include "recorder/system/proc_files.h"
-#include "utils/error.h"
-
 namespace mixtrace::recorder {
 
 using protocol::CodeQuestion;
 
-CodeDescription CodeService::describe(const CodeQuestion& question, const Image& image, int pid) {
+CodeDescription CodeService::describe(const CodeQuestion& question, const Image& image) {
   Registry::Locked state = registry_.lock();
   const std::uint64_t subject = question.subject;
   if (question.topic == CodeQuestion::kFunction)
@@ -18,16 +15,10 @@ CodeDescription CodeService::describe(const CodeQuestion& question, const Image&
     return {describer_.describe_inlined_call(subject)};
   if (const planner::LoadedModule* module = image.module_holding(subject))
     return describer_.describe_return(*module, subject);
-  if (subject < image.runtime_begin || subject >= image.runtime_end) return {};
-  try {
-    planner::ModuleFile& runtime = state->files.open(mapped_file(pid, subject));
-    return {describer_.describe_runtime_return(runtime, subject - image.runtime_begin)};
-  } catch (const Error&) {
-    return {};  // The path is cut short there.
-  }
+  return {};
 }
 
-void CodeService::serve(const Connection& connection, const Image& image, int pid) {
+void CodeService::serve(const Connection& connection, const Image& image) {
   for (CodeQuestion question;;) {
     try {
       question = connection.receive<CodeQuestion>();
@@ -35,7 +26,7 @@ void CodeService::serve(const Connection& connection, const Image& image, int pi
       return;  // It has no more to ask.
     }
     if (question.topic != CodeQuestion::kSourceOfReturnAddress) {
-      auto [info, file, function, call] = describe(question, image, pid);
+      auto [info, file, function, call] = describe(question, image);
       if (file != nullptr) {
         const std::vector<symbols::SourceFrame> frames = file->lines().frames_at(function, call);
         Registry::Locked state = registry_.lock();

@@ -1,6 +1,6 @@
 // A probe charges its findings to a call path, which includes functions that have no hook. The
 // runtime finds those by unwinding, and asks here, once for each return address, which function it
-// is in and how to get to that function's caller. Thread-safe.
+// is in. Thread-safe.
 #pragma once
 
 #include "protocol/code_info.h"
@@ -18,10 +18,10 @@ class CodeService {
         describer_(registry.lock()->catalog, registry.config.filters.demangle) {}
 
   // Answers until the process has no more to ask.
-  void serve(const Connection& connection, const Image& image, int pid);
+  void serve(const Connection& connection, const Image& image);
 
  private:
-  CodeDescription describe(const protocol::CodeQuestion& question, const Image& image, int pid);
+  CodeDescription describe(const protocol::CodeQuestion& question, const Image& image);
 
   Registry& registry_;
   CodeDescriber describer_;  // Guarded by the Registry's lock, as it adds to the catalog.

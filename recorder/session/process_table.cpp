@@ -109,7 +109,7 @@ void ProcessTable::serve(const Connection& connection) {
       pool_.add(process->owner.ledger);
       return process->owner.ledger->serve(connection);
     case protocol::RequestType::kCode:
-      return services_.code.serve(connection, process->image, process->pid);
+      return services_.code.serve(connection, process->image);
     case protocol::RequestType::kTimer:
       return serve_timer(connection, *process);
     case protocol::RequestType::kRest:

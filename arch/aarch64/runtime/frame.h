@@ -1,4 +1,4 @@
-// What the stubs, the assembly and the runtime agree on, beyond arch/hook_layout.h.
+// What the stubs, the assembly and the runtime agree on, beyond arch/hook_abi/layout.h.
 #pragma once
 
 // A site is followed by one instruction that takes x16 and x17 off the stack, and then its body.

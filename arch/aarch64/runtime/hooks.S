@@ -11,8 +11,8 @@
 //
 // The runtime takes a call's stack pointer to be 8 below the real one, as if the call had pushed
 // its return address. So a callee's is always below its caller's, as on x86-64.
-#include "arch/hook_layout.h"
-#include "runtime/frame.h"
+#include "arch/hook_abi/layout.h"
+#include "arch/aarch64/runtime/frame.h"
 
 #define THREAD(field) [x13, MIXTRACE_THREAD_##field]
 #define FRAME(field, base) [base, MIXTRACE_FRAME_##field]

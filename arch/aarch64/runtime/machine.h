@@ -6,9 +6,9 @@
 #include <csignal>
 #include <cstdint>
 
-#include "arch/hook_layout.h"
-#include "arch/hook_symbols.h"
-#include "runtime/frame.h"
+#include "arch/aarch64/runtime/frame.h"
+#include "arch/hook_abi/layout.h"
+#include "arch/hook_abi/symbols.h"
 
 // NOLINTBEGIN(bugprone-dynamic-static-initializers)
 extern "C" {

@@ -1,6 +1,6 @@
 // The stubs to which marked calls return, and the hooks around system calls. The file of this name
 // for x86-64 explains both.
-#include "arch/hook_layout.h"
+#include "arch/hook_abi/layout.h"
 
 	.text
 

@@ -1,7 +1,7 @@
 // A system call keeps only the low 128 bits of each SVE register, clears the predicates, and ends
 // SME's streaming mode. A hooked function may have arguments in all of these, so they wait on the
 // stack. Nothing else in the runtime can change them.
-#include "runtime/frame.h"
+#include "arch/aarch64/runtime/frame.h"
 
 #define SVCR s3_3_c4_c2_2
 #define START_STREAMING .inst 0xd503437f  // smstart sm

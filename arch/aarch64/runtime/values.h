@@ -4,8 +4,8 @@
 
 #include <cstdint>
 
-#include "runtime/machine.h"
-#include "value_registers.h"
+#include "arch/aarch64/runtime/machine.h"
+#include "arch/aarch64/value_registers.h"
 
 namespace mixtrace::machine {
 

@@ -14,7 +14,7 @@
 // While a hook works, the thread's latch holds its stack pointer, so that a signal handler can tell.
 // If that handler never returns, the runtime repairs the thread. For that, a call is always logged
 // before its frame is pushed, and its frame popped before its exit is logged.
-#include "arch/hook_layout.h"
+#include "arch/hook_abi/layout.h"
 #include "arch/x86_64/runtime/clock.inc"
 
 #define SAVED_R11 -8(%rsp)
@@ -294,7 +294,7 @@ END mixtrace_hook_keep_all
 	RETURN
 .endm
 
-// A site of this hook has a quietness only once it dozes; see libmcount/ticks/resting.h.
+// A site of this hook has a quietness only once it dozes; see libmcount/resting.h.
 FUNCTION mixtrace_hook_timed
 	cmpb $0, MIXTRACE_SITE_QUIETNESS(%r11)
 	jne mixtrace_hook_wrapper

@@ -6,7 +6,7 @@
 #include <csignal>
 #include <cstdint>
 
-#include "arch/hook_symbols.h"
+#include "arch/hook_abi/symbols.h"
 
 namespace mixtrace::machine {
 

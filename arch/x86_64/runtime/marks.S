@@ -1,5 +1,5 @@
 // The stubs to which marked calls return, and the hooks around system calls.
-#include "arch/hook_layout.h"
+#include "arch/hook_abi/layout.h"
 #include "arch/x86_64/runtime/clock.inc"
 
 	.text

@@ -1,7 +1,6 @@
 #include "probes/async/runtime/requests.h"
 
-#include <utility>
-
+#include "libmcount/listeners.h"
 #include "probes/async/runtime/log.h"
 #include "probes/mpi/runtime/request_array.h"
 
@@ -13,11 +12,10 @@ using mpi::Invocation;
 using mpi::kSuccess;
 using mpi::library;
 using mpi::Requests;
-using mpi::Word;
 using protocol::AsyncBinding;
 using protocol::MpiForm;
 using protocol::MpiShape;
-using Probe = int (*)(const Invocation&);
+using Observer = int (*)(const Invocation&);
 
 bool is_programs_call() { return library.ready && !mpi::InsideLibrary::now(); }
 
@@ -50,8 +48,8 @@ int class_of(int error) {
 }
 
 int error_in(Word status) {
-  return library.is_open_mpi ? mpi::pointer<mpi::OpenMpiStatus>(status)->error
-                             : mpi::pointer<mpi::MpichStatus>(status)->error;
+  return library.is_open_mpi ? pointer<mpi::OpenMpiStatus>(status)->error
+                             : pointer<mpi::MpichStatus>(status)->error;
 }
 
 // The text of the class, as MPICH's text of the error itself is a whole backtrace.
@@ -74,13 +72,13 @@ void log_end(Ticks time, AsyncRecord record, Word status, int error_class) {
   log(time, record);
 }
 
-int follow_wait(const Invocation& call, Probe probe) {
+int follow_wait(const Invocation& call, Observer observe) {
   const MpiShape shape = call.spec().shape;
   const bool ignores_status = call.last() == library.ignored_status;
   const Requests requests(call, shape == MpiShape::kWaitOne, ignores_status);
-  if (!requests.usable() || (!ignores_status && call.last() == 0)) return probe(call);
+  if (!requests.usable() || (!ignores_status && call.last() == 0)) return observe(call);
   if (ignores_status) call.last() = requests.statuses();
-  const int result = probe(call);
+  const int result = observe(call);
 
   // A persistent request that fails may keep its handle, so only the error tells of it.
   const ErrorClasses classes = error_classes();
@@ -92,7 +90,7 @@ int follow_wait(const Invocation& call, Probe probe) {
   if (error != kSuccess && !blames_operation) return result;
   const bool failed_alone = error != kSuccess && !has_many;
   if (call.spec().polls && shape != MpiShape::kWaitSome && error == kSuccess &&
-      *mpi::pointer<int>(call[call.spec().arguments - 2]) == 0) {
+      *pointer<int>(call[call.spec().arguments - 2]) == 0) {
     return result;
   }
 
@@ -113,20 +111,20 @@ int follow_wait(const Invocation& call, Probe probe) {
   return result;
 }
 
-int follow_inspection(const Invocation& call, Probe probe) {
+int follow_inspection(const Invocation& call, Observer observe) {
   mpi::Status own{};
   if (call.last() == library.ignored_status) call.last() = as_word(&own);
-  const int result = probe(call);
+  const int result = observe(call);
   const Word request = mpi::as_handle(call[0]);
-  if (result == kSuccess && *mpi::pointer<int>(call[1]) != 0 && request != library.null_request) {
+  if (result == kSuccess && *pointer<int>(call[1]) != 0 && request != library.null_request) {
     log_end(read_clock(), about(AsyncKind::kInspected, call, request, 0), call.last(), kSuccess);
   }
   return result;
 }
 
-int follow_start(const Invocation& call, Probe probe) {
+int follow_start(const Invocation& call, Observer observe) {
   const Requests requests(call, call.spec().shape == MpiShape::kStart, false);
-  const int result = probe(call);
+  const int result = observe(call);
   if (result != kSuccess || !requests.usable()) return result;
   for (int index = 0; index < requests.count(); index++) {
     const Word request = requests.after(index);
@@ -152,71 +150,48 @@ int free_request(Word variable) {
 }
 MIXTRACE_STAND_IN(binding(AsyncBinding::kMpiRequestFree), free_request);
 
-template <std::size_t>
-using Argument = Word;
-
-template <std::size_t kPlace,
-          typename = std::make_index_sequence<protocol::kMpiStarters[kPlace].arguments - 1>>
-struct Starter;
-
-// Laid out as a StandIn.
-template <std::size_t kPlace, std::size_t... kIndex>
-struct alignas(StandIn) Starter<kPlace, std::index_sequence<kIndex...>> {
-  using Function = int (*)(Argument<kIndex>..., Word);
+template <std::size_t kPlace>
+struct Starters {
   static constexpr protocol::MpiStarter kSpec = protocol::kMpiStarters[kPlace];
-  static constexpr protocol::Binding kBinding =
-      protocol::binding(AsyncBinding::kFirstMpiStarter, kPlace);
+  static constexpr protocol::Binding kBinding = binding(AsyncBinding::kFirstMpiStarter, kPlace);
+  static constexpr int kArguments = kSpec.arguments;
 
-  static int stand_in(Argument<kIndex>... words, Word variable) {
-    const auto run = bound<Function>(kBinding);
-    if (!is_programs_call()) return run(words..., variable);
+  static Word handle(Word* arguments) {
+    if (!is_programs_call()) return call_bound<kArguments>(kBinding, arguments);
     const mpi::InsideLibrary inside;
-    const int result = run(words..., variable);
-    if (result == kSuccess) {
+    const Word result = call_bound<kArguments>(kBinding, arguments);
+    if (const Word variable = arguments[kArguments - 1]; static_cast<int>(result) == kSuccess) {
       log_request({.handle = handle_at(variable), .key = variable}, kSpec.is_persistent,
                   kSpec.name);
     }
     return result;
   }
-
-  protocol::Binding binding = kBinding;
-  Function function = stand_in;
 };
+MIXTRACE_STAND_INS(Starters, protocol::kMpiStarterCount);
 
-template <typename>
-struct Starters;
-template <std::size_t... kPlace>
-struct Starters<std::index_sequence<kPlace...>> : Starter<kPlace>... {};
-
-using Table = Starters<std::make_index_sequence<protocol::kMpiStarterCount>>;
-static_assert(sizeof(Table) == protocol::kMpiStarterCount * sizeof(StandIn));
-[[gnu::used, gnu::section("mixtrace_stand_ins")]] alignas(StandIn) constexpr Table kStandIns;
-
-}  // namespace
-
-int follow_requests(const Invocation& call, Probe probe) {
-  if (!is_programs_call()) return probe(call);
+int follow_requests(const Invocation& call, Observer observe) {
+  if (!is_programs_call()) return observe(call);
   switch (call.spec().shape) {
     case MpiShape::kWaitOne:
     case MpiShape::kWaitAny:
     case MpiShape::kWaitSome:
     case MpiShape::kWaitAll:
-      return follow_wait(call, probe);
+      return follow_wait(call, observe);
     case MpiShape::kInspect:
-      return follow_inspection(call, probe);
+      return follow_inspection(call, observe);
     case MpiShape::kStart:
     case MpiShape::kStartAll:
-      return follow_start(call, probe);
+      return follow_start(call, observe);
     case MpiShape::kCancel:
       if (call[0] != 0) {
         log(read_clock(), about(AsyncKind::kCancelAsked, call, handle_at(call[0]), call[0]));
       }
-      return probe(call);
+      return observe(call);
     default:
       break;
   }
   const MpiForm form = call.function.form;
-  const int result = probe(call);
+  const int result = observe(call);
   if (result == kSuccess && (form != MpiForm::kBlocking || call.spec().duplicates_later())) {
     log_request(about({}, call, handle_at(call.last()), call.last()), form == MpiForm::kPersistent,
                 nullptr);
@@ -224,8 +199,17 @@ int follow_requests(const Invocation& call, Probe probe) {
   return result;
 }
 
+void join_mpi_probe(const protocol::BoundAddress& bound) {
+  if (bound.binding != binding(AsyncBinding::kMpiErrorString)) return;
+  mpi::guests.around_call = follow_requests;
+  mpi::guests.after_lookup = log_pause;
+}
+MIXTRACE_LISTENER(.binding_supplied = join_mpi_probe);
+
+}  // namespace
+
 void note_mpi_request(const char* name, Word variable) {
-  if (!follows_requests() || !is_programs_call()) return;
+  if (address_of(binding(AsyncBinding::kMpiErrorString)) == 0 || !is_programs_call()) return;
   log_request({.handle = handle_at(variable), .key = variable}, false, name);
 }
 

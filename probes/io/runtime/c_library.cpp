@@ -31,7 +31,7 @@ Word forget(const Invocation& call) {
   return result;
 }
 
-Word probe_open(const Invocation& call) {
+Word observe_open(const Invocation& call) {
   Operation operation(call);
   const Word result = operation.run();
   const auto fd = static_cast<int>(result);
@@ -77,13 +77,13 @@ StreamResult understand(const Invocation& call, Word result) {
 
 }  // namespace
 
-Word probe_posix(const Invocation& call) {
+Word observe_posix(const Invocation& call) {
   const IoCall& spec = call.spec();
   if (spec.shape == IoShape::kForget || spec.shape == IoShape::kForgetRange) return forget(call);
   // Such a child has descriptors of its own, but our table of them.
   if (is_borrower()) return call.run();
-  if (spec.changes_mappings() || spec.shape == IoShape::kSyncMapping) return probe_mapping(call);
-  if (spec.shape == IoShape::kOpen || spec.shape == IoShape::kOpenAt) return probe_open(call);
+  if (spec.changes_mappings() || spec.shape == IoShape::kSyncMapping) return observe_mapping(call);
+  if (spec.shape == IoShape::kOpen || spec.shape == IoShape::kOpenAt) return observe_open(call);
 
   const auto fd = static_cast<int>(call.subject());
   Transfer transfer = transfer_of(call, name_of_descriptor(fd));
@@ -109,7 +109,7 @@ Word probe_posix(const Invocation& call) {
   return result;
 }
 
-Word probe_stdio(const Invocation& call) {
+Word observe_stdio(const Invocation& call) {
   Operation operation(call);
   if (operation.is_nested() || is_borrower()) return call.run();
   if (call.spec().shape == IoShape::kOpen) {

@@ -1,6 +1,5 @@
 #include "probes/io/runtime/connectors.h"
 
-#include <array>
 #include <atomic>
 
 #include "probes/io/runtime/hdf5_library.h"
@@ -15,7 +14,7 @@ constexpr unsigned kClassVersion = 3;
 constexpr std::size_t kClassWords = 79, kNameWord = 1;
 constexpr int kVolPlugin = 1;  // H5PL_TYPE_VOL
 
-// Further ones run unprobed.
+// Further ones run unobserved.
 constexpr std::size_t kMostConnectors = 4;
 
 constexpr IoFunction kFirstCallback = protocol::find_io_function("attr_read");
@@ -29,13 +28,13 @@ constexpr IoFunction callback(std::size_t index) {
 struct Connector {
   std::atomic<Word> origin{0};
   IoName name = 0;
-  Word original[kClassWords] = {}, probed[kClassWords] = {};
+  Word original[kClassWords] = {}, replaced[kClassWords] = {};
 };
 constinit Connector connectors[kMostConnectors];
 constinit std::atomic<bool> any_connector{false}, any_defers{false};
 
 // Sizes and names are those of the HDF5 call that the connector is serving.
-Word probe_callback(const Invocation& call, IoName connector) {
+Word observe_callback(const Invocation& call, IoName connector) {
   Operation operation(call);
   const IoName above = operation.outer().connector;
   operation.set_connector(above != 0 ? join_names(above, protocol::IoJoint::kPath, connector)
@@ -59,15 +58,15 @@ template <std::size_t kConnector, std::size_t kCallback>
 Word on_callback(Word* arguments) {
   constexpr IoFunction kFunction = callback(kCallback);
   const Connector& connector = connectors[kConnector];
-  return probe_callback({kFunction, arguments, connector.original[kFunction.spec().detail],
-                         Signature<kFunction.arguments()>::call},
-                        connector.name);
+  return observe_callback({kFunction, arguments, connector.original[kFunction.spec().detail],
+                           Signature<kFunction.arguments()>::call},
+                          connector.name);
 }
 
 template <std::size_t kConnector, std::size_t... kCallback>
 void replace_callbacks(std::index_sequence<kCallback...> /*all*/) {
   const auto replace = [](IoFunction function, auto* stand_in) {
-    Word& slot = connectors[kConnector].probed[function.spec().detail];
+    Word& slot = connectors[kConnector].replaced[function.spec().detail];
     if (slot != 0) slot = as_word(stand_in);
   };
   (replace(callback(kCallback), &Signature<callback(kCallback).arguments()>::template gather<
@@ -78,20 +77,20 @@ void replace_callbacks(std::index_sequence<kCallback...> /*all*/) {
 template <std::size_t kConnector = 0>
 Word adopt(Word origin) {
   Connector& connector = connectors[kConnector];
-  if (origin == static_cast<Word>(as_word(connector.probed))) return origin;
+  if (origin == static_cast<Word>(as_word(connector.replaced))) return origin;
   if (Word owner = 0; !connector.origin.compare_exchange_strong(owner, origin) && owner != origin) {
     if constexpr (kConnector + 1 < kMostConnectors) return adopt<kConnector + 1>(origin);
     return origin;
   }
   // Afresh each time: a plugin may have been unloaded, and another be at its address.
   for (std::size_t word = 0; word < kClassWords; word++) {
-    connector.original[word] = connector.probed[word] = pointer<const Word>(origin)[word];
+    connector.original[word] = connector.replaced[word] = pointer<const Word>(origin)[word];
   }
   const char* const name = pointer<const char>(connector.original[kNameWord]);
   connector.name = name != nullptr ? make_name(name, string_length(name)) : 0;
   if (connector.original[kRequestWait.spec().detail] != 0) any_defers = true;
   replace_callbacks<kConnector>(std::make_index_sequence<kCallbackCount>());
-  return as_word(connector.probed);
+  return as_word(connector.replaced);
 }
 
 bool is_connector(std::uint32_t plugin) {
@@ -99,24 +98,18 @@ bool is_connector(std::uint32_t plugin) {
   return bound<int (*)()>(protocol::plugin_type_binding(plugin))() == kVolPlugin;
 }
 
-template <std::uint32_t kPlugin>
-Word on_plugin_info() {
-  const Word info = bound<Word (*)()>(protocol::plugin_info_binding(kPlugin))();
-  return is_connector(kPlugin) ? watch_connector(info) : info;
-}
+// H5PLget_plugin_info, which each plugin defines.
+template <std::size_t kPlugin>
+struct Plugins {
+  static constexpr protocol::Binding kBinding = protocol::plugin_info_binding(kPlugin);
+  static constexpr int kArguments = 0;
 
-// Laid out as a StandIn.
-struct alignas(StandIn) PluginStandIn {
-  protocol::Binding binding;
-  Word (*function)();
+  static Word handle(Word* arguments) {
+    const Word info = call_bound<kArguments>(kBinding, arguments);
+    return is_connector(kPlugin) ? watch_connector(info) : info;
+  }
 };
-
-[[gnu::used, gnu::section("mixtrace_stand_ins")]] alignas(StandIn) constexpr auto kStandIns = [
-]<std::uint32_t... kPlugin>(std::integer_sequence<std::uint32_t, kPlugin...>) {
-  return std::array{
-      PluginStandIn{protocol::plugin_info_binding(kPlugin), on_plugin_info<kPlugin>}...};
-}
-(std::make_integer_sequence<std::uint32_t, protocol::kMostHdf5Plugins>());
+MIXTRACE_STAND_INS(Plugins, protocol::kMostHdf5Plugins);
 
 }  // namespace
 

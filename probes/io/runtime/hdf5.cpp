@@ -184,7 +184,7 @@ IoName name_of_indexed(IoName parent, Id id) {
                                                : name;
 }
 
-Word probe_open(const Invocation& call, Operation& operation) {
+Word observe_open(const Invocation& call, Operation& operation) {
   Object object = describe_opened(call);
   Transfer transfer{.file = object.file, .object = object.path};
   const auto id = static_cast<Id>(operation.run(&transfer));
@@ -203,7 +203,7 @@ Word probe_open(const Invocation& call, Operation& operation) {
   return id;
 }
 
-Word probe_use(const Invocation& call, Operation& operation) {
+Word observe_use(const Invocation& call, Operation& operation) {
   const std::uint64_t parts =
       call.spec().amount_kind == IoAmount::kSelections && call[0] > 1 ? call[0] : 1;
   const Transfer first = describe_part(call, 0, Stage::kBefore);
@@ -270,7 +270,7 @@ Word shut_down(Operation& operation) {
 
 }  // namespace
 
-Word probe_hdf5(const Invocation& call) {
+Word observe_hdf5(const Invocation& call) {
   Operation operation(call);
   const IoShape shape = call.spec().shape;
   if (shape == IoShape::kRegisterConnector) {
@@ -282,7 +282,7 @@ Word probe_hdf5(const Invocation& call) {
   if (shape == IoShape::kShutDown) return shut_down(operation);
   if (shape == IoShape::kRelease) return release(call, operation);
   if (shape == IoShape::kCloseType) return close_type(operation);
-  return shape <= IoShape::kReopen ? probe_open(call, operation) : probe_use(call, operation);
+  return shape <= IoShape::kReopen ? observe_open(call, operation) : observe_use(call, operation);
 }
 
 }  // namespace mixtrace::runtime::io

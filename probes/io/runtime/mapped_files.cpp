@@ -5,9 +5,9 @@
 
 #include <atomic>
 
+#include "libmcount/probe_kit/mapping_table.h"
 #include "probes/io/runtime/names.h"
 #include "probes/io/runtime/operation.h"
-#include "probes/memory/runtime/mapping_table.h"
 
 namespace mixtrace::runtime::io {
 namespace {
@@ -15,13 +15,13 @@ namespace {
 constexpr Word kMapFailed = ~Word{0};
 constexpr int kFlagsPlace = 3, kDescriptorPlace = 4;
 
-constinit memory::MappingTable mapped{};  // A site is the name of the file.
+constinit MappingTable mapped{};  // An owner is the name of the file.
 constinit std::atomic<bool> has_mapped{false};
 
 void forget(Word address, Word size) {
   if (!has_mapped) return;
   Word start = 0;
-  while (mapped.take_piece(address, memory::end_of_pages(address, size), start).site != 0) {
+  while (mapped.take_piece(address, end_of_pages(address, size), start).owner != 0) {
   }
 }
 
@@ -29,10 +29,10 @@ void remember(Word address, Word size, IoName file) {
   forget(address, size);
   if (file == 0) return;
   has_mapped = true;
-  mapped.put(address, {file, memory::end_of_pages(0, size)});
+  mapped.put(address, {file, end_of_pages(0, size)});
 }
 
-IoName file_at(Word address) { return has_mapped ? mapped.site_at(address) : 0; }
+IoName file_at(Word address) { return has_mapped ? mapped.owner_at(address) : 0; }
 
 // Also reports the call. `bytes` are those that it adds.
 Word run_mapping(const Invocation& call, IoName file, Word bytes) {
@@ -47,7 +47,7 @@ Word run_mapping(const Invocation& call, IoName file, Word bytes) {
   return address;
 }
 
-Word probe_mmap(const Invocation& call) {
+Word observe_mmap(const Invocation& call) {
   const bool is_file = maps_file(call.arguments);
   const IoName file = is_file ? name_of_descriptor(static_cast<int>(call.subject())) : 0;
   const Word address = is_file ? run_mapping(call, file, call[1]) : call.run();
@@ -57,7 +57,7 @@ Word probe_mmap(const Invocation& call) {
 }
 
 // As in munmap, the range goes first: after the call, another thread may have its addresses.
-Word probe_mremap(const Invocation& call) {
+Word observe_mremap(const Invocation& call) {
   const Word old = call[0], old_size = call[1], size = call[2];
   const IoName file = file_at(old);
   if (file == 0) return call.run();
@@ -67,7 +67,7 @@ Word probe_mremap(const Invocation& call) {
   return address;
 }
 
-Word probe_msync(const Invocation& call) {
+Word observe_msync(const Invocation& call) {
   const Transfer transfer{.file = file_at(call.subject())};
   Operation operation(call);
   const Word result = operation.run();
@@ -91,14 +91,14 @@ bool maps_file(const Word* arguments) {
          !S_ISCHR(status.st_mode) || status.st_rdev != kZeroDevice;
 }
 
-Word probe_mapping(const Invocation& call) {
+Word observe_mapping(const Invocation& call) {
   switch (call.spec().shape) {
     case IoShape::kMap:
-      return probe_mmap(call);
+      return observe_mmap(call);
     case IoShape::kRemap:
-      return probe_mremap(call);
+      return observe_mremap(call);
     case IoShape::kSyncMapping:
-      return probe_msync(call);
+      return observe_msync(call);
     default:
       if (call[0] % page_size == 0) forget(call[0], call[1]);  // Else it will fail.
       return call.run();

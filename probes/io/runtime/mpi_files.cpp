@@ -1,10 +1,13 @@
 // MPI-IO. MPI_File is a pointer in both Open MPI and MPICH.
 #include <fcntl.h>
 
+#include <array>
 #include <atomic>
 
+#include "libmcount/listeners.h"
 #include "libmcount/probe_kit/tracker.h"
 #include "probes/async/runtime/requests.h"
+#include "probes/io/mpi_calls.h"
 #include "probes/io/runtime/names.h"
 #include "probes/io/runtime/operation.h"
 #include "probes/io/runtime/records.h"
@@ -68,7 +71,7 @@ std::uint64_t requested_bytes(const Invocation& call) {
   return count > 0 ? count * mpi::type_size(mpi::as_handle(call[call.spec().amount + 1])) : 0;
 }
 
-Word probe_open(const Invocation& call, Operation& operation) {
+Word observe_open(const Invocation& call, Operation& operation) {
   const Word result = operation.run();
   mpi::learn_constants();  // Under --no-mpi, nothing has seen MPI_Init.
   Transfer transfer;
@@ -84,7 +87,7 @@ Word probe_open(const Invocation& call, Operation& operation) {
   return result;
 }
 
-Word probe_use(const Invocation& call, Operation& operation) {
+Word observe_use(const Invocation& call, Operation& operation) {
   const IoCall& spec = call.spec();
   const bool closes = spec.shape == IoShape::kClose;
   OpenFile* const file = find_file(closes && call[0] != 0 ? *pointer<Word>(call[0]) : call[0]);
@@ -116,13 +119,34 @@ Word make_call(const Invocation& call) {
   const mpi::InsideLibrary inside;
   Operation operation(call);
   if (operation.is_nested() || !is_tracked(protocol::kIoTrack)) return call.run();
-  return call.spec().shape == IoShape::kOpen ? probe_open(call, operation)
-                                             : probe_use(call, operation);
+  return call.spec().shape == IoShape::kOpen ? observe_open(call, operation)
+                                             : observe_use(call, operation);
 }
+
+constexpr auto kIoFunctionAt = [] {
+  std::array<IoFunction, protocol::kMpiFunctionCount> functions;
+  std::size_t place = 0;
+  protocol::for_each_mpi_function(
+      [&](protocol::MpiFunction each) { functions[place++] = protocol::io_function_of(each); });
+  return functions;
+}();
+
+// For the functions that have their stand-in from the MPI probe.
+Word run_for_mpi_probe(std::size_t place, Word* arguments, Word (*call)(Word, const Word*)) {
+  const Word address = address_of(protocol::mpi_function_binding(place));
+  if (!kIoFunctionAt[place].exists()) return call(address, arguments);
+  return observe_mpi({kIoFunctionAt[place], arguments, address, call});
+}
+
+void join_mpi_probe(const protocol::BoundAddress& bound) {
+  if (bound.binding == protocol::io_binding(IoHelper::kMpiErrorString))
+    mpi::guests.run_file_function = run_for_mpi_probe;
+}
+MIXTRACE_LISTENER(.binding_supplied = join_mpi_probe);
 
 }  // namespace
 
-Word probe_mpi(const Invocation& call) {
+Word observe_mpi(const Invocation& call) {
   const Word result = make_call(call);
   if (call.spec().has_request && static_cast<int>(result) == mpi::kSuccess) {
     async::note_mpi_request(call.spec().name, call[call.spec().arguments - 1]);

@@ -1,56 +1,43 @@
 #include "probes/io/runtime/operation.h"
 
-#include <unwind.h>
-
 #include "probes/io/runtime/records.h"
 
 namespace mixtrace::runtime::io {
 namespace {
 
-constexpr Word kSeal = 0x696f2d7365616c21;
-
-constinit thread_local Stack stack;
+// An error handler may throw through a call, and a thread may be cancelled in one.
+MIXTRACE_NESTING(io_calls);
 constinit thread_local std::uint32_t runs = 0;
+
+// Every guard of `io_calls` is one of these.
+struct OpenCall : Stack, NestingGuard {
+  OpenCall(const Stack& stack, const NestingGuard* outer)
+      : Stack(stack), NestingGuard(io_calls, outer) {}
+};
 
 }  // namespace
 
-// An error handler may throw through a call, and a thread may be cancelled in one. The runtime has
-// no destructors that an unwinder would run, so this is the personality routine of run_on_stack().
-extern "C" [[gnu::used]] _Unwind_Reason_Code mixtrace_io_personality(int /*version*/,
-                                                                     _Unwind_Action actions) {
-  if ((actions & _UA_CLEANUP_PHASE) != 0 && stack.innermost != nullptr) {
-    stack = stack.innermost->outer();
-  }
-  return _URC_CONTINUE_UNWIND;
-}
-
-// A longjmp leaves an Operation that is no higher on the stack than this one, or overwritten.
-Operation::Operation(const Invocation& call) : call_(call), outer_(stack), runs_before_(runs) {
-  const Operation* const innermost = outer_.innermost;
-  if (innermost != nullptr && (as_word(innermost) <= as_word(this) || innermost->seal_ != kSeal)) {
-    outer_ = {};
-  }
-}
+Operation::Operation(const Invocation& call)
+    : call_(call),
+      outer_guard_(io_calls.around(as_word(this))),
+      outer_(outer_guard_ != nullptr ? Stack(static_cast<const OpenCall&>(*outer_guard_))
+                                     : Stack{}),
+      runs_before_(runs) {}
 
 [[gnu::noinline]] Word Operation::run_on_stack(const Transfer* request) {
-  asm(".cfi_personality 0x1b, mixtrace_io_personality");
-  seal_ = kSeal;
+  MIXTRACE_END_GUARD_IF_UNWOUND(io_calls);
   Stack inner = outer_;
   inner.within[static_cast<int>(call_.spec().api)] = call_.function;
   if (request != nullptr) inner.request = *request;
   if (connector_ != 0) inner.connector = connector_;
   inner.path = *path_;
-  inner.innermost = this;
-  stack = inner;
-  const Word result = call_.run();
-  stack = outer_;
-  seal_ = 0;
-  return result;
+  const OpenCall open(inner, outer_guard_);
+  return call_.run();
 }
 
 Word Operation::run(const Transfer* request) {
   const bool is_posix = call_.spec().api == IoApi::kPosix;
-  if (outer_.innermost != nullptr) {
+  if (outer_guard_ != nullptr) {
     path_ = outer_.path;
   } else if (!is_posix) {
     path_ = current_path();

@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "libmcount/probe_kit/nesting.h"
 #include "probes/io/runtime/invocation.h"
 
 #pragma GCC visibility push(hidden)
@@ -32,7 +33,6 @@ struct Stack {
   Transfer request;                           // That of the HDF5 call.
   IoName connector = 0;
   protocol::PathId path{};  // To the outermost.
-  const class Operation* innermost = nullptr;
 
   bool has(IoApi api) const { return within[static_cast<int>(api)].number != 0; }
 };
@@ -66,12 +66,12 @@ class Operation {
   protocol::IoKey key_of(const Transfer& transfer) const;
 
   const Invocation& call_;
-  Stack outer_;
+  const NestingGuard* const outer_guard_;
+  const Stack outer_;
   IoName connector_ = 0;
   const std::uint32_t runs_before_;
   std::optional<protocol::PathId> path_;  // A lone POSIX call finds its own as it is recorded.
   Ticks begin_ = 0, end_ = 0;
-  volatile Word seal_ = 0;
 };
 
 }  // namespace mixtrace::runtime::io

@@ -33,29 +33,21 @@ Word dispatch(Word* arguments) {
   constexpr IoFunction kFunction{kNumber};
   constexpr IoCall kSpec = kFunction.spec();
   constexpr IoFunction kTarget = kSpec.is_variadic ? kFunction.with_list() : kFunction;
-  constexpr auto kProbe = kSpec.api == IoApi::kPosix   ? probe_posix
-                          : kSpec.api == IoApi::kStdio ? probe_stdio
-                          : kSpec.api == IoApi::kMpi   ? probe_mpi
-                                                       : probe_hdf5;
-  return kProbe(invocation_of<kNumber>(arguments, protocol::io_binding(kTarget)));
+  constexpr auto kObserve = kSpec.api == IoApi::kPosix   ? observe_posix
+                            : kSpec.api == IoApi::kStdio ? observe_stdio
+                            : kSpec.api == IoApi::kMpi   ? observe_mpi
+                                                         : observe_hdf5;
+  return kObserve(invocation_of<kNumber>(arguments, protocol::io_binding(kTarget)));
 }
 
-// Laid out as a StandIn.
 template <std::size_t kPlace>
-struct alignas(StandIn) Entry {
-  using Of = Signature<kFunctions[kPlace].arguments()>;
-  protocol::Binding binding = protocol::io_binding(kFunctions[kPlace]);
-  typename Of::Pointer function = Of::template gather<dispatch<kFunctions[kPlace].number>>;
+struct IoFunctions {
+  static constexpr protocol::Binding kBinding = protocol::io_binding(kFunctions[kPlace]);
+  static constexpr int kArguments = kFunctions[kPlace].arguments();
+
+  static Word handle(Word* arguments) { return dispatch<kFunctions[kPlace].number>(arguments); }
 };
-
-template <typename>
-struct Entries;
-template <std::size_t... kPlace>
-struct Entries<std::index_sequence<kPlace...>> : Entry<kPlace>... {};
-
-using Table = Entries<std::make_index_sequence<kCount>>;
-static_assert(sizeof(Table) == kCount * sizeof(StandIn));
-[[gnu::used, gnu::section("mixtrace_stand_ins")]] alignas(StandIn) constexpr Table kStandIns;
+MIXTRACE_STAND_INS(IoFunctions, kCount);
 
 constexpr IoFunction kFprintf = protocol::find_io_function("fprintf");
 constexpr IoFunction kPrintf = protocol::find_io_function("printf");
@@ -69,10 +61,10 @@ MIXTRACE_STAND_IN(protocol::io_binding(kCheckedPrintf), mixtrace_on_checked_prin
 }  // namespace
 
 extern "C" int mixtrace_print(bool has_stream, bool is_checked, std::uint64_t* arguments) {
-  const auto probe =
+  const auto observe =
       has_stream ? (is_checked ? dispatch<kCheckedFprintf.number> : dispatch<kFprintf.number>)
                  : (is_checked ? dispatch<kCheckedPrintf.number> : dispatch<kPrintf.number>);
-  return static_cast<int>(probe(arguments));
+  return static_cast<int>(observe(arguments));
 }
 
 }  // namespace mixtrace::runtime::io

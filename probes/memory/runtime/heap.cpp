@@ -52,7 +52,7 @@ Heap* open_heap() {
   auto* const fresh = static_cast<Heap*>(map_private(sizeof(Heap)));
   if (fresh == nullptr) return nullptr;
   fresh->samples.start(Tracker::process_tally(kHeap, {}));
-  if (void* other = nullptr; !mixtrace_fork_page.heap.compare_exchange_strong(other, fresh))
+  if (void* other = nullptr; !heap_slot().compare_exchange_strong(other, fresh))
     unmap(fresh, sizeof(Heap));
   return existing_heap();
 }
@@ -73,7 +73,7 @@ void note_allocation(const CallSite& call, Origin origin, std::uint64_t address,
   const Block block{ledger::number_of(site), size};
   Block replaced;
   if (heap == nullptr || block.site == ledger::kSpareTally ||
-      !(origin == Origin::kMapping ? heap->mappings.put(address, block)
+      !(origin == Origin::kMapping ? heap->mappings.put(address, {block.site, block.size})
                                    : heap->blocks.put(address, block, replaced))) {
     site.add(kFreedBytes, size);  // Its release will go unseen, which makes it no leak.
     ledger::header()->overflowed = 1;

@@ -4,10 +4,11 @@
 // changes no figure of either.
 #pragma once
 
+#include "libmcount/probe_kit/mapping_table.h"
 #include "libmcount/probe_kit/tracker.h"
 #include "probes/memory/runtime/block_table.h"
 #include "probes/memory/runtime/heap_samples.h"
-#include "probes/memory/runtime/mapping_table.h"
+#include "probes/memory/wire.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::memory {
@@ -18,9 +19,13 @@ struct Heap {
   HeapSamples samples;
 };
 
+inline std::atomic<void*>& heap_slot() {
+  return mixtrace_fork_page.of_track[static_cast<int>(protocol::kMemoryTrack)];
+}
+
 // Null until this process has allocated.
 inline Heap* existing_heap() {
-  return static_cast<Heap*>(mixtrace_fork_page.heap.load(std::memory_order_acquire));
+  return static_cast<Heap*>(heap_slot().load(std::memory_order_acquire));
 }
 
 enum class Origin : std::uint8_t { kAllocator, kMapping };

@@ -2,20 +2,20 @@
 #pragma once
 
 #include "libmcount/probe_kit/call_path.h"
+#include "libmcount/probe_kit/stand_ins.h"
 #include "probes/memory/wire.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime::memory {
 
-using Word = std::uint64_t;
 using MappingFunction = Word (*)(Word, Word, Word, Word, Word, Word);
 
 // Whether the call serves another that is being probed.
 bool is_nested(const CallSite& site);
 
 // Calls `function`, which acts as mmap, munmap or mremap, with six arguments.
-Word probe_mapping(protocol::memory::Shape shape, const CallSite& site, const Word* arguments,
-                   MappingFunction function);
+Word observe_mapping(protocol::memory::Shape shape, const CallSite& site, const Word* arguments,
+                     MappingFunction function);
 
 }  // namespace mixtrace::runtime::memory
 #pragma GCC visibility pop

@@ -159,7 +159,7 @@ std::uint64_t amount_of(const Invocation& call) {
   return count == 0 ? 0 : count * type_size(as_handle(call[spec.type]));
 }
 
-int probe_collective(const Invocation& call) {
+int observe_collective(const Invocation& call) {
   MpiRecord record = describe_collective(call);
   if (call.spec().shape == MpiShape::kCollective) return run_operations(call, &record, 1, false);
   const InsideLibrary inside;
@@ -167,7 +167,7 @@ int probe_collective(const Invocation& call) {
 }
 
 // A communicator that the library makes for itself is noted too, as its handle may be an old one.
-int probe_constructor(const Invocation& call) {
+int observe_constructor(const Invocation& call) {
   const protocol::MpiCall& spec = call.spec();
   int result = kSuccess;
   if (spec.shape == MpiShape::kGroup || spec.duplicates_later() || InsideLibrary::now()) {
@@ -177,13 +177,13 @@ int probe_constructor(const Invocation& call) {
     MpiRecord record = describe_collective(call);
     result = run_operations(call, &record, 1, false);
   } else {
-    result = probe_collective(call);
+    result = observe_collective(call);
   }
   if (result == kSuccess) log_communicator(call);
   return result;
 }
 
-int probe_init(const Invocation& call) {
+int observe_init(const Invocation& call) {
   const Ticks begin = read_clock();
   const int result = call.run();
   // MPICH's MPI_Init may call MPI_Init_thread.
@@ -203,7 +203,7 @@ int probe_init(const Invocation& call) {
   return result;
 }
 
-int probe_finalize(const Invocation& call) {
+int observe_finalize(const Invocation& call) {
   MpiRecord record = describe_collective(call);
   int result = kSuccess;
   if (sync_communicator == 0) {

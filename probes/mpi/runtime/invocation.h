@@ -2,6 +2,7 @@
 #pragma once
 
 #include "libmcount/event_log.h"
+#include "libmcount/probe_kit/nesting.h"
 #include "libmcount/process.h"
 #include "libmcount/threads.h"
 #include "probes/mpi/runtime/library.h"
@@ -57,18 +58,31 @@ inline constexpr std::uint8_t kInstant = MpiRecord::kEnters | MpiRecord::kLeaves
 
 // While one exists, the messages of its thread are the library's own way of serving a call, such as
 // ROMIO's inside MPI_File_write_all, and are not recorded.
-class InsideLibrary {
+class InsideLibrary : NestingGuard {
  public:
-  InsideLibrary();
-  InsideLibrary(const InsideLibrary&) = delete;
-  ~InsideLibrary();
+  InsideLibrary() : NestingGuard(library_calls, now() ? library_calls.innermost : nullptr) {}
 
-  static bool now();
+  static bool now() { return library_calls.innermost != nullptr && is_still_inside(); }
 
  private:
-  const InsideLibrary* outer_;
-  volatile Word seal_;
+  static bool is_still_inside();
+
+  static inline constinit thread_local Nesting library_calls;
 };
+
+// A function can have only one stand-in. So another probe that needs to see the functions of
+// protocol::kMpiCalls sets these pointers, once the recorder has planned it for the MPI library.
+struct Guests {
+  // Runs around this probe's work on a call, and returns observe(call).
+  int (*around_call)(const Invocation& call, int (*observe)(const Invocation&)) = nullptr;
+  // The stand-in may have waited for the recorder since `entered`.
+  void (*after_lookup)(Ticks entered) = nullptr;
+  // Runs inside this probe's work on a function of MPI-IO, and must make the call: by `call`, with
+  // the address that is bound for `place`.
+  Word (*run_file_function)(std::size_t place, Word* arguments,
+                            Word (*call)(Word address, const Word* arguments)) = nullptr;
+};
+inline constinit Guests guests;
 
 // Tests that fail leave no record. One that succeeds counts from the first of an unbroken run.
 void note_failed_poll(Ticks begin);
@@ -82,16 +96,16 @@ std::uint64_t amount_of(const Invocation& call);
 int run_operations(const Invocation& call, MpiRecord* operations, int count, bool receives);
 
 // Each of these makes the call and returns its result.
-int probe_message(const Invocation& call);
-int probe_poll(const Invocation& call);
-int probe_start(const Invocation& call);
-int probe_cancel(const Invocation& call);
-int probe_wait(const Invocation& call);
-int probe_inspection(const Invocation& call);
-int probe_collective(const Invocation& call);
-int probe_constructor(const Invocation& call);
-int probe_init(const Invocation& call);
-int probe_finalize(const Invocation& call);
+int observe_message(const Invocation& call);
+int observe_poll(const Invocation& call);
+int observe_start(const Invocation& call);
+int observe_cancel(const Invocation& call);
+int observe_wait(const Invocation& call);
+int observe_inspection(const Invocation& call);
+int observe_collective(const Invocation& call);
+int observe_constructor(const Invocation& call);
+int observe_init(const Invocation& call);
+int observe_finalize(const Invocation& call);
 
 // The place of the blocking form of "Send", say, among the functions.
 consteval std::size_t place_of(const char* name) {

@@ -9,7 +9,7 @@
 
 #include <cstdint>
 
-#include "libmcount/bindings.h"
+#include "libmcount/probe_kit/stand_ins.h"
 #include "trace/mpi/record.h"
 
 #pragma GCC visibility push(hidden)
@@ -17,7 +17,6 @@ namespace mixtrace::runtime::mpi {
 
 using protocol::MpiHelper;
 using protocol::MpiRecord;
-using Word = std::uint64_t;
 
 inline constexpr int kSuccess = 0;
 
@@ -39,11 +38,6 @@ void learn_constants();
 // Once MPI_Init has succeeded. Returns false in a process that MPI_Comm_spawn started, whose ranks
 // are of another world.
 bool learn_library();
-
-template <typename T>
-T* pointer(Word word) {
-  return reinterpret_cast<T*>(word);
-}
 
 template <typename... Arguments>
 int call_helper(MpiHelper helper, Arguments... arguments) {

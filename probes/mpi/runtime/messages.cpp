@@ -63,7 +63,7 @@ int run_operations(const Invocation& call, MpiRecord* operations, int count, boo
   return result;
 }
 
-int probe_message(const Invocation& call) {
+int observe_message(const Invocation& call) {
   const protocol::MpiCall& spec = call.spec();
   if (spec.shape != MpiShape::kSend && spec.shape != MpiShape::kExchange) {
     MpiRecord receive = describe_receive(call, spec.peer);
@@ -80,7 +80,7 @@ int probe_message(const Invocation& call) {
   return run_operations(call, both, 2, true);
 }
 
-int probe_poll(const Invocation& call) {
+int observe_poll(const Invocation& call) {
   constexpr int kFlag = 3;
   Status own{};
   if (call.last() == library.ignored_status) call.last() = as_word(&own);
@@ -97,7 +97,7 @@ int probe_poll(const Invocation& call) {
   return result;
 }
 
-int probe_start(const Invocation& call) {
+int observe_start(const Invocation& call) {
   const Requests requests(call, call.spec().shape == MpiShape::kStart, false);
   const Ticks begin = read_clock();
   const int result = call.run();
@@ -112,14 +112,14 @@ int probe_start(const Invocation& call) {
   return result;
 }
 
-int probe_cancel(const Invocation& call) {
+int observe_cancel(const Invocation& call) {
   if (call[0] != 0) {
     call.log(read_clock(), {.request = handle_at(call[0]), .kind = MpiKind::kCancel}, kInstant);
   }
   return call.run();
 }
 
-int probe_wait(const Invocation& call) {
+int observe_wait(const Invocation& call) {
   const bool ignores_status = call.last() == library.ignored_status;
   const Requests requests(call, call.spec().shape == MpiShape::kWaitOne, ignores_status);
   if (!requests.usable() || (!ignores_status && call.last() == 0)) return call.run();
@@ -154,7 +154,7 @@ int probe_wait(const Invocation& call) {
 }
 
 // A later wait logs the completion again, which is then that of a request that is not active.
-int probe_inspection(const Invocation& call) {
+int observe_inspection(const Invocation& call) {
   const Word request = as_handle(call[0]);
   Status own{};
   if (call.last() == library.ignored_status) call.last() = as_word(&own);

@@ -2,15 +2,10 @@
 // PMPI_Send, and the Fortran bindings and profiling layers end there too, so each call is seen
 // once.
 #include <array>
-#include <utility>
 
 #include "libmcount/call_stack.h"
 #include "libmcount/labels.h"
-#include "libmcount/ticks/look.h"
-#include "probes/async/runtime/log.h"
-#include "probes/async/runtime/requests.h"
-#include "probes/io/mpi_calls.h"
-#include "probes/io/runtime/invocation.h"
+#include "libmcount/look.h"
 #include "probes/mpi/runtime/invocation.h"
 #include "runtime/stack.h"
 #include "trace/mpi/origin.h"
@@ -18,10 +13,7 @@
 namespace mixtrace::runtime::mpi {
 namespace {
 
-constexpr Word kSeal = 0x6d70692d7365616c;
 constexpr int kLongestPause = 4;  // Microseconds.
-
-constinit thread_local const InsideLibrary* inside_library = nullptr;
 
 // A longer pause is forgiven while such pauses are less than half of the time: it may be a
 // preemption.
@@ -31,35 +23,36 @@ bool continues_polling(Ticks begin) {
                                 2 * (polling.paused + pause) <= begin - polling.since);
 }
 
-int probe(const Invocation& call) {
+int observe(const Invocation& call) {
   const MpiShape shape = call.spec().shape;
-  if (shape == MpiShape::kInit) return probe_init(call);
+  if (shape == MpiShape::kInit) return observe_init(call);
   if (!library.ready) return call.run();
-  if (shape >= MpiShape::kDuplicate && shape <= MpiShape::kFileOpen) return probe_constructor(call);
-  if (inside_library != nullptr && InsideLibrary::now()) return call.run();
+  if (shape >= MpiShape::kDuplicate && shape <= MpiShape::kFileOpen)
+    return observe_constructor(call);
+  if (InsideLibrary::now()) return call.run();
   switch (shape) {
     case MpiShape::kSend:
     case MpiShape::kReceive:
     case MpiShape::kExchange:
     case MpiShape::kProbe:
     case MpiShape::kMatchedProbe:
-      return call.spec().polls ? probe_poll(call) : probe_message(call);
+      return call.spec().polls ? observe_poll(call) : observe_message(call);
     case MpiShape::kStart:
     case MpiShape::kStartAll:
-      return probe_start(call);
+      return observe_start(call);
     case MpiShape::kCancel:
-      return probe_cancel(call);
+      return observe_cancel(call);
     case MpiShape::kWaitOne:
     case MpiShape::kWaitAny:
     case MpiShape::kWaitSome:
     case MpiShape::kWaitAll:
-      return probe_wait(call);
+      return observe_wait(call);
     case MpiShape::kInspect:
-      return probe_inspection(call);
+      return observe_inspection(call);
     case MpiShape::kFinalize:
-      return probe_finalize(call);
+      return observe_finalize(call);
     default:
-      return probe_collective(call);
+      return observe_collective(call);
   }
 }
 
@@ -113,22 +106,22 @@ bool begin_call_if_unhooked(const Invocation& call, std::size_t place, Word retu
   return true;
 }
 
-int probe_with_requests(const Invocation& call) {
-  return async::follows_requests() ? async::follow_requests(call, probe) : probe(call);
+int observe_with_guest(const Invocation& call) {
+  return guests.around_call != nullptr ? guests.around_call(call, observe) : observe(call);
 }
 
 // With ticks, a call that has passed no hook may be a resting one, and samples see them all.
 int dispatch(const Invocation& call, std::size_t place, Word return_address) {
   if (process.takes_ticks) {
     const Ticks begin = read_clock();
-    const int result = probe_with_requests(call);
+    const int result = observe_with_guest(call);
     sample_if_telling(begin, return_address);
     return result;
   }
-  const Ticks entered = async::follows_requests() ? read_clock() : 0;
+  const Ticks entered = guests.after_lookup != nullptr ? read_clock() : 0;
   const bool has_begun = begin_call_if_unhooked(call, place, return_address);
-  if (entered != 0) async::log_pause(entered);
-  const int result = probe_with_requests(call);
+  if (entered != 0) guests.after_lookup(entered);
+  const int result = observe_with_guest(call);
   if (!has_begun) return result;
   if (const ThreadAccess thread(as_word(&call)); thread) end_reported_call(*thread, as_word(&call));
   return result;
@@ -141,67 +134,41 @@ constexpr auto kFunctions = [] {
   return functions;
 }();
 
-template <std::size_t>
-using Argument = Word;
-
-template <std::size_t kPlace, typename = std::make_index_sequence<kFunctions[kPlace].arguments()>>
-struct Entry;
-
-// Laid out as a StandIn.
-template <std::size_t kPlace, std::size_t... kIndex>
-struct alignas(StandIn) Entry<kPlace, std::index_sequence<kIndex...>> {
-  using Function = int (*)(Argument<kIndex>...);
+template <std::size_t kPlace>
+struct MpiFunctions {
   static constexpr protocol::Binding kBinding = protocol::mpi_function_binding(kPlace);
+  static constexpr int kArguments = kFunctions[kPlace].arguments();
+  static constexpr MpiShape kShape = kFunctions[kPlace].spec().shape;
 
-  static int call_library([[maybe_unused]] const Word* arguments) {
-    if constexpr (constexpr auto kIo = protocol::io_function_of(kFunctions[kPlace]); kIo.exists()) {
-      if (io::follows_mpi()) {
-        Word copy[] = {arguments[kIndex]...};
-        return static_cast<int>(io::probe_mpi(io::invocation_of<kIo.number>(copy, kBinding)));
+  static int call_library(const Word* arguments) {
+    if constexpr (kShape >= MpiShape::kFileOpen && kShape <= MpiShape::kFile) {
+      if (guests.run_file_function != nullptr) {
+        Word copy[kArguments];  // The guest may change them.
+        __builtin_memcpy(copy, arguments, sizeof copy);
+        return static_cast<int>(
+            guests.run_file_function(kPlace, copy, Signature<kArguments>::call));
       }
     }
-    return bound<Function>(kBinding)(arguments[kIndex]...);
-  }
-  static int stand_in(Argument<kIndex>... words) {
-    Word arguments[] = {words..., 0};
-    return dispatch({kFunctions[kPlace], arguments, call_library}, kPlace,
-                    machine::without_signature(as_word(__builtin_return_address(0))));
+    return static_cast<int>(call_bound<kArguments>(kBinding, arguments));
   }
 
-  protocol::Binding binding = kBinding;
-  Function function = stand_in;
+  [[gnu::always_inline]] static Word handle(Word* arguments) {
+    return static_cast<unsigned>(
+        dispatch({kFunctions[kPlace], arguments, call_library}, kPlace,
+                 machine::without_signature(as_word(__builtin_return_address(0)))));
+  }
 };
-
-template <typename>
-struct Entries;
-template <std::size_t... kPlace>
-struct Entries<std::index_sequence<kPlace...>> : Entry<kPlace>... {};
-
-using Table = Entries<std::make_index_sequence<protocol::kMpiFunctionCount>>;
-static_assert(sizeof(Table) == protocol::kMpiFunctionCount * sizeof(StandIn));
-[[gnu::used, gnu::section("mixtrace_stand_ins")]] alignas(StandIn) constexpr Table kStandIns;
+MIXTRACE_STAND_INS(MpiFunctions, protocol::kMpiFunctionCount);
 
 }  // namespace
 
 constinit thread_local Polling polling;
 
-InsideLibrary::InsideLibrary() : outer_(now() ? inside_library : nullptr), seal_(kSeal) {
-  inside_library = this;
-}
-
-InsideLibrary::~InsideLibrary() {
-  seal_ = 0;
-  inside_library = outer_;
-}
-
-// An error handler may throw or jump past the destructor. The object is then below the stack
-// pointer, or overwritten.
-bool InsideLibrary::now() {
-  if (inside_library != nullptr && (as_word(inside_library) < as_word(__builtin_frame_address(0)) ||
-                                    inside_library->seal_ != kSeal)) {
-    inside_library = nullptr;
-  }
-  return inside_library != nullptr;
+// An error handler may throw or jump past a guard. This is not inlined, so that its frame is below
+// any guard of its caller.
+[[gnu::noinline]] bool InsideLibrary::is_still_inside() {
+  library_calls.innermost = library_calls.around(as_word(__builtin_frame_address(0)));
+  return library_calls.innermost != nullptr;
 }
 
 void note_failed_poll(Ticks begin) {

@@ -1,15 +1,13 @@
-#include "probes/regions/runtime/gate.h"
-
-#include <type_traits>
-
+// The runtime's end of include/mixtrace.h.
 #define MIXTRACE_DISABLE  // Only its numbers are wanted: the runtime has no gate of its own.
 #include "include/mixtrace.h"
+#include "libmcount/listeners.h"
+#include "libmcount/pause.h"
 #include "probes/memory/runtime/classes.h"
 #include "probes/regions/runtime/counters.h"
-#include "probes/regions/runtime/pause.h"
 #include "probes/regions/runtime/regions.h"
 
-static_assert(std::is_same_v<decltype(mixtrace_annotate), mixtrace_gate_function>);
+MIXTRACE_EXPORT mixtrace_gate_function mixtrace_annotate;
 
 namespace mixtrace::runtime {
 namespace {
@@ -28,6 +26,13 @@ Site site_of(const char* name, std::size_t name_size, const char* file, std::uin
   return {id, intern(file, MIXTRACE_UP_TO_NUL), line};
 }
 
+void open_gate(const protocol::BoundAddress& bound) {
+  if (bound.binding != protocol::regions::kGate) return;
+  *reinterpret_cast<mixtrace_gate_function**>(bound.address) = mixtrace_annotate;
+  process.is_annotated = true;
+}
+MIXTRACE_LISTENER(.binding_supplied = open_gate);
+
 }  // namespace
 }  // namespace mixtrace::runtime
 
@@ -37,7 +42,7 @@ MIXTRACE_EXPORT std::uint64_t mixtrace_annotate(std::uint32_t operation, const c
   using namespace mixtrace::runtime;
   namespace regions = mixtrace::protocol::regions;
   if (operation == MIXTRACE_OP_TRACING_OFF || operation == MIXTRACE_OP_TRACING_ON) {
-    switch_tracing_for_program(operation == MIXTRACE_OP_TRACING_ON);
+    toggle_tracing_for_program(operation == MIXTRACE_OP_TRACING_ON);
     return 0;
   }
   if (operation == MIXTRACE_OP_MEMORY_CLASS_BEGIN)

@@ -44,11 +44,12 @@ constexpr std::uint32_t kNoSlot = kMostOpen;
 
 constinit std::atomic<std::uint64_t> dated_epoch{0};
 
+constexpr int kOwnTrack = static_cast<int>(protocol::kRegionsTrack);
+
 OpenRegions* open_regions_of(Thread& thread) {
-  if (thread.regions == nullptr) {
-    thread.regions = static_cast<OpenRegions*>(map_private(sizeof(OpenRegions)));
-  }
-  OpenRegions* const open = thread.regions;
+  void*& memory = thread.of_track[kOwnTrack];
+  if (memory == nullptr) memory = map_private(sizeof(OpenRegions));
+  auto* const open = static_cast<OpenRegions*>(memory);
   if (open != nullptr && open->epoch != thread.idle) {
     // What a forked child inherits is its parent's to count.
     for (std::uint32_t slot = 0; slot < open->used; slot++) open->slots[slot].tally = nullptr;
@@ -115,7 +116,7 @@ std::uint32_t empty_slot(OpenRegions& open) {
 
 std::uint32_t take_from_other_thread(const Thread& thread, TextId name, Region& region) {
   for (const Thread* other = thread.next; other != &thread; other = other->next) {
-    OpenRegions* const open = other->regions;
+    auto* const open = static_cast<OpenRegions*>(other->of_track[kOwnTrack]);
     if (open == nullptr) continue;
     const std::uint32_t slot = take(*open, name, Age::kEarliest, region);
     if (slot == kNoSlot) continue;

@@ -1,4 +1,4 @@
-#include "libmcount/values/counters.h"
+#include "libmcount/counters.h"
 
 #include <fcntl.h>
 #include <sys/ioctl.h>

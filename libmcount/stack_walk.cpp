@@ -1,12 +1,12 @@
-#include "libmcount/ticks/stack_walk.h"
+#include "libmcount/stack_walk.h"
 
 #include <algorithm>
 
 #include "libmcount/call_stack.h"
+#include "libmcount/entrances.h"
 #include "libmcount/modules.h"
 #include "libmcount/process.h"
 #include "libmcount/safe_read.h"
-#include "libmcount/ticks/entrances.h"
 #include "libmcount/unwind_rules.h"
 
 namespace mixtrace::runtime {

@@ -3,7 +3,7 @@
 // less its CPU time: at each tick, and at the end of each slow call.
 #pragma once
 
-#include "libmcount/ticks/look.h"
+#include "libmcount/look.h"
 
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime {

@@ -1,4 +1,4 @@
-#include "libmcount/ticks/marks.h"
+#include "libmcount/marks.h"
 
 namespace mixtrace::runtime {
 namespace {

@@ -3,7 +3,7 @@
 // unwind table cannot be trusted on where a register is.
 #pragma once
 
-#include "arch/hook_symbols.h"
+#include "arch/hook_abi/symbols.h"
 #include "libmcount/state.h"
 
 #pragma GCC visibility push(hidden)

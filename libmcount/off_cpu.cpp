@@ -1,4 +1,4 @@
-#include "libmcount/ticks/off_cpu.h"
+#include "libmcount/off_cpu.h"
 
 #include <sys/resource.h>
 

@@ -1,11 +1,11 @@
-#include "libmcount/values/capture.h"
+#include "libmcount/capture.h"
 
 #include "libmcount/bindings.h"
 #include "libmcount/call_stack.h"
+#include "libmcount/counters.h"
 #include "libmcount/event_log.h"
 #include "libmcount/safe_read.h"
 #include "libmcount/threads.h"
-#include "libmcount/values/counters.h"
 #include "runtime/values.h"
 
 namespace mixtrace::runtime {

@@ -1,11 +1,11 @@
-#include "libmcount/values/sdt_probes.h"
+#include "libmcount/sdt_probes.h"
 
+#include "libmcount/capture.h"
 #include "libmcount/event_log.h"
 #include "libmcount/filters.h"
 #include "libmcount/labels.h"
 #include "libmcount/modules.h"
 #include "libmcount/threads.h"
-#include "libmcount/values/capture.h"
 #include "runtime/values.h"
 
 namespace mixtrace::runtime {

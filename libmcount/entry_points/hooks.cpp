@@ -1,10 +1,10 @@
 // The slow paths of the hook.
 #include "libmcount/call_stack.h"
+#include "libmcount/capture.h"
 #include "libmcount/frame_chain.h"
 #include "libmcount/intercepts/control_flow.h"
+#include "libmcount/resting.h"
 #include "libmcount/threads.h"
-#include "libmcount/ticks/resting.h"
-#include "libmcount/values/capture.h"
 
 namespace mixtrace::runtime {
 namespace {

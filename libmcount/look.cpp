@@ -1,18 +1,17 @@
-#include "libmcount/ticks/look.h"
+#include "libmcount/look.h"
 
 #include <algorithm>
 #include <ctime>
 
 #include "libmcount/call_stack.h"
+#include "libmcount/entrances.h"
 #include "libmcount/event_log.h"
 #include "libmcount/fiber_stacks.h"
 #include "libmcount/filters.h"
 #include "libmcount/frame_chain.h"
+#include "libmcount/listeners.h"
 #include "libmcount/process.h"
 #include "libmcount/saved_contexts.h"
-#include "libmcount/ticks/entrances.h"
-#include "python/bridge/api.h"
-#include "python/bridge/lines.h"
 
 namespace mixtrace::runtime {
 namespace {
@@ -289,7 +288,7 @@ class Look {
     for (std::uint32_t index = walk_.steps.size(); index-- > 0;)
       writer.add(walk_.steps[index], !walk_.meets_unwinder && index < trusted_);
     if (has_interrupted_bridge()) weight.cpu_nanos = weight.system_nanos;
-    if (weight.cpu_nanos != 0) weight.python_line = python_line();
+    if (weight.cpu_nanos != 0) tell_listeners(&Listener::line_wanted, thread_, weight.python_line);
     writer.finish(weight);
   }
 
@@ -297,15 +296,6 @@ class Look {
   bool has_interrupted_bridge() const {
     return is_interpreted(*thread_.top) && !walk_.steps.empty() &&
            walk_.steps.front().is_interrupted && walk_.steps.front().address == 0;
-  }
-
-  std::uint32_t python_line() const {
-    if (python::interpreter.minor_version == 0) return 0;
-    for (const Frame* call = thread_.top; call != &thread_.root; call = call->parent) {
-      if (is_interpreted(*call) && (call->info.flags & SiteInfo::kBuiltin) == 0)
-        return python::line_of(*call);
-    }
-    return 0;
   }
 
   Thread& thread_;

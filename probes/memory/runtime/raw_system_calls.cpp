@@ -13,7 +13,6 @@
 namespace mixtrace::runtime {
 namespace {
 
-using io::Word;
 using protocol::memory::Shape;
 
 constexpr protocol::Binding kBinding = protocol::binding(protocol::SystemBinding::kSyscall);
@@ -78,32 +77,33 @@ Word run(Word number, const Word* arguments) {
 
 Word run_as_io(Word number, Word* arguments) {
   if (!is_tracked(protocol::kIoTrack)) return run(number, arguments);
-  return io::probe_posix({equivalent_of(number), arguments, number, run});
+  return io::observe_posix({equivalent_of(number), arguments, number, run});
 }
 
 template <Word kNumber>
-Word run_mapping(Word a, Word b, Word c, Word d, Word e, Word f) {
-  Word arguments[] = {a, b, c, d, e, f};
+Word run_numbered(Word* arguments) {
   return run_as_io(kNumber, arguments);
 }
+template <Word kNumber>
+constexpr memory::MappingFunction kRunMapping = Signature<6>::gather<run_numbered<kNumber>>;
 
-[[gnu::noinline]] Word probe(Word number, Word a, Word b, Word c, Word d, Word e, Word f) {
+[[gnu::noinline]] Word observe(Word number, Word a, Word b, Word c, Word d, Word e, Word f) {
   Word arguments[] = {a, b, c, d, e, f};
   if (!is_tracked(protocol::kMemoryTrack) || !equivalent_of(number).spec().changes_mappings())
     return run_as_io(number, arguments);
   const CallSite site = call_site();
   if (memory::is_nested(site)) return run(number, arguments);
   if (number == SYS_mmap)
-    return memory::probe_mapping(Shape::kMmap, site, arguments, run_mapping<SYS_mmap>);
+    return memory::observe_mapping(Shape::kMmap, site, arguments, kRunMapping<SYS_mmap>);
   if (number == SYS_munmap)
-    return memory::probe_mapping(Shape::kMunmap, site, arguments, run_mapping<SYS_munmap>);
-  return memory::probe_mapping(Shape::kMremap, site, arguments, run_mapping<SYS_mremap>);
+    return memory::observe_mapping(Shape::kMunmap, site, arguments, kRunMapping<SYS_munmap>);
+  return memory::observe_mapping(Shape::kMremap, site, arguments, kRunMapping<SYS_mremap>);
 }
 
 // Some system calls return twice, or on another stack. So the others are reached by a jump, which
 // leaves no frame of ours.
 Word on_syscall(Word number, Word a, Word b, Word c, Word d, Word e, Word f) {
-  if (equivalent_of(number).number != 0) return probe(number, a, b, c, d, e, f);
+  if (equivalent_of(number).number != 0) return observe(number, a, b, c, d, e, f);
   return real_syscall()(number, a, b, c, d, e, f);
 }
 MIXTRACE_STAND_IN(kBinding, on_syscall);

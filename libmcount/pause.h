@@ -10,7 +10,7 @@
 #pragma GCC visibility push(hidden)
 namespace mixtrace::runtime {
 
-void switch_tracing_for_program(bool on);
+void toggle_tracing_for_program(bool on);
 
 // For the slow path, once it has the thread.
 void follow_pause_slowly(Thread& thread);

@@ -1,12 +1,12 @@
-#include "libmcount/ticks/resting.h"
+#include "libmcount/resting.h"
 
 #include <algorithm>
 #include <ctime>
 
 #include "libmcount/call_stack.h"
+#include "libmcount/entrances.h"
 #include "libmcount/process.h"
 #include "libmcount/safe_read.h"
-#include "libmcount/ticks/entrances.h"
 
 namespace mixtrace::runtime {
 namespace {

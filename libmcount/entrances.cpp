@@ -1,4 +1,4 @@
-#include "libmcount/ticks/entrances.h"
+#include "libmcount/entrances.h"
 
 #include <algorithm>
 

@@ -9,8 +9,8 @@
 // The start is logged as the middle of that window, and the call is kept if it may have been slow.
 #pragma once
 
-#include "libmcount/ticks/resting.h"
-#include "libmcount/ticks/stack_walk.h"
+#include "libmcount/resting.h"
+#include "libmcount/stack_walk.h"
 #include "protocol/samples.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,10 +1,10 @@
-#include "probes/memory/runtime/mapping_table.h"
+#include "libmcount/probe_kit/mapping_table.h"
 
 #include <sys/mman.h>
 
 #include "libmcount/state.h"
 
-namespace mixtrace::runtime::memory {
+namespace mixtrace::runtime {
 
 // The index of the first range that begins below `end`.
 std::size_t MappingTable::first_below(std::uint64_t end) const {
@@ -38,18 +38,18 @@ bool MappingTable::insert(std::size_t index, Range range) {
   return true;
 }
 
-bool MappingTable::put(std::uint64_t address, Block mapping) {
+bool MappingTable::put(std::uint64_t address, Mapping mapping) {
   const Locked locked(mixtrace_fork_page.mapping_lock);
-  return insert(first_below(address), {address, address + mapping.size, mapping.site});
+  return insert(first_below(address), {address, address + mapping.size, mapping.owner});
 }
 
-std::uint32_t MappingTable::site_at(std::uint64_t address) const {
+std::uint32_t MappingTable::owner_at(std::uint64_t address) const {
   const Locked locked(mixtrace_fork_page.mapping_lock);
   const std::size_t index = first_below(address + 1);
-  return index != count_ && address < ranges_[index].end ? ranges_[index].site : 0;
+  return index != count_ && address < ranges_[index].end ? ranges_[index].owner : 0;
 }
 
-Block MappingTable::take_piece(std::uint64_t begin, std::uint64_t end, std::uint64_t& address) {
+Mapping MappingTable::take_piece(std::uint64_t begin, std::uint64_t end, std::uint64_t& address) {
   const Locked locked(mixtrace_fork_page.mapping_lock);
   const std::size_t index = first_below(end);
   if (begin >= end || index == count_ || ranges_[index].end <= begin) return {};
@@ -57,7 +57,7 @@ Block MappingTable::take_piece(std::uint64_t begin, std::uint64_t end, std::uint
   address = whole.begin > begin ? whole.begin : begin;
   if (whole.begin < begin) {
     ranges_[index].end = begin;
-    if (whole.end > end) insert(index, {end, whole.end, whole.site});
+    if (whole.end > end) insert(index, {end, whole.end, whole.owner});
   } else if (whole.end > end) {
     ranges_[index].begin = end;
   } else {
@@ -67,7 +67,7 @@ Block MappingTable::take_piece(std::uint64_t begin, std::uint64_t end, std::uint
       order_for_signals();
     }
   }
-  return {whole.site, (whole.end < end ? whole.end : end) - address};
+  return {whole.owner, (whole.end < end ? whole.end : end) - address};
 }
 
-}  // namespace mixtrace::runtime::memory
+}  // namespace mixtrace::runtime

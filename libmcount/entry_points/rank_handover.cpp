@@ -1,4 +1,4 @@
-#include "libmcount/rank_handover.h"
+#include "libmcount/entry_points/rank_handover.h"
 
 #include <elf.h>
 

@@ -1,4 +1,4 @@
-#include "probes/regions/runtime/pause.h"
+#include "libmcount/pause.h"
 
 #include "libmcount/event_log.h"
 #include "libmcount/filters.h"
@@ -6,10 +6,10 @@
 
 namespace mixtrace::runtime {
 
-void switch_tracing_for_program(bool on) {
+void toggle_tracing_for_program(bool on) {
   if (is_borrower() || !ensure_process()) return;
   const Locked locked(mixtrace_fork_page.process_lock);
-  switch_tracing(on);
+  toggle_tracing(on);
   process.is_paused = !on;
   mixtrace_fork_page.epoch = current_epoch() | (on ? 0 : kPaused);
 }
