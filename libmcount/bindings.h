@@ -1,8 +1,15 @@
-// Addresses in the program's modules that the recorder has looked up, and the runtime's stand-ins
-// for library functions.
+// How the runtime calls and replaces functions of the program's libraries, though it links to none
+// of them and cannot use dlsym. The recorder looks each address up in the library's file, and sends
+// it with the module's plan under a number that both sides know: a *binding*.
 //
-// A stand-in is an ordinary function with the signature of the one that it replaces. It runs inside
-// that function's traced call, if there is one, and calls the real code through bound().
+// A *stand-in* is an ordinary function of the runtime that replaces a library's function. The plan
+// patches the library function's entry, so calls from inside that library arrive too:
+//
+//   the program -> execve's patched entry -> the stand-in -> bound<...>(kExecve) -> execve's body
+//
+// The stand-in runs inside the function's traced call, if there is one. MIXTRACE_STAND_IN puts it
+// into a section that the linker joins into one array, where apply_bindings() finds it by its
+// binding. For a whole table of stand-ins, see probe_kit/stand_ins.h.
 #pragma once
 
 #include <cstdint>

@@ -165,13 +165,14 @@ void close_returned_calls(Thread& thread, std::uint64_t stack_pointer) {
   }
 }
 
-// The stack pointer is not below the innermost call: a jump that no probe saw, or another stack.
+// The stack pointer is not below the innermost call: a jump that no intercept saw, or another
+// stack.
 void close_bypassed_calls(Thread& thread, std::uint64_t stack_pointer) {
   if (thread.top == &host_of_stack(thread, stack_pointer) ||
       is_on_signal_stack_above(stack_pointer, thread.top->stack_pointer()))
     return;
   const Frame& survivor = call_around(thread, stack_pointer + 1);
-  // Above every open call, this is a fiber, which nests under the call that switched to it.
+  // Above every open call, this is a fiber, which nests under the call that hopped to it.
   if (&survivor == &thread.root && thread.root.next->stack_pointer() != stack_pointer) return;
   close_calls_inside(thread, survivor, FrameStatus::kSuspended, read_clock());
 }
@@ -203,8 +204,8 @@ bool leads_to_hop(const SiteInfo& info) {
          info.intercept == protocol::Intercept::kLeadsToSwapContext;
 }
 
-// Had the innermost call returned, a probe would have told. Still, a function is not taken to call
-// itself so, or a return that is missed in a loop would fill the stack.
+// Had the innermost call returned, an intercept would have told. Still, a function is not taken to
+// call itself so, or a return that is missed in a loop would fill the stack.
 bool is_tail_call_of_intercepted(const Thread& thread, const NewCall& call) {
   const Frame* frame = thread.top;
   if ((frame->info.flags & call.info.flags & SiteInfo::kInterceptedReturns) == 0 &&
@@ -230,7 +231,7 @@ void close_finished_calls(Thread& thread, const NewCall& call) {
   }
 }
 
-// A fiber runs again: its calls reopen under the call that switched to it.
+// A fiber runs again: its calls reopen under the call that hopped to it.
 bool resume_calls_around(Thread& thread, Frame& innermost) {
   bool reopened = false;
   for (Frame* frame = claim_suspended(innermost); frame != nullptr;) {

@@ -1,4 +1,16 @@
-// Keeps a thread's open calls true to the program, however it leaves or switches its stack.
+// Keeps a thread's chain of open calls true to the program.
+//
+// If every call returned, the hooks would only push and pop. But a longjmp skips returns, a fiber
+// hops to another stack and comes back later, and some functions cannot be made to return through
+// the hook. The fast hooks only notice that something is off: a new call is not below the innermost
+// open call on the stack, or a returning call is not the innermost. They then come here, to close
+// the calls that are over and to reopen those that go on.
+//
+//   open: main > parse > fail      fail() longjmps to main, which then calls report()
+//   open: main > report            parse and fail have got exits of the kind kAbandonedExit
+//
+// The caller of each function that changes a Thread must hold a ThreadAccess. frame_chain.h says
+// what becomes of a closed call's frame, and docs/one-call.md shows the ordinary case.
 #pragma once
 
 #include "libmcount/fiber_stacks.h"
@@ -52,7 +64,7 @@ void end_returning_call(Thread& thread, Frame& frame,
 // Closes the innermost kReported call with this key, if one is open.
 void end_reported_call(Thread& thread, std::uint64_t key, const Bytes* result = nullptr);
 
-// The program switches away from a Python call, and from the calls inside it.
+// The program hops away from a Python call, and from the calls inside it.
 // Returns the kind of entry with which it must go on: a new one if none is in the trace yet.
 RecordKind suspend_interpreted_call(Thread& thread, const Frame& call);
 void resume_interpreted_call(Thread& thread, const NewCall& call, RecordKind entry);

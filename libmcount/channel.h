@@ -1,3 +1,4 @@
+// One request to the recorder, and its answer; protocol/messages.h lists the requests.
 #pragma once
 
 #include <cstddef>

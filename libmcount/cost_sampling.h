@@ -17,7 +17,7 @@ class CostSample {
     if (began_ != 0) finish();
   }
 
-  // See ticks/resting.h.
+  // See resting.h.
   bool is_trial() const { return is_trial_; }
 
  private:

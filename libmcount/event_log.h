@@ -1,5 +1,15 @@
-// The slow paths' way into a thread's ring. Under a time filter an entry is held back until its
-// call, or one inside it, proves slow.
+// How the slow paths write to a thread's ring. The caller must hold a ThreadAccess.
+//
+// Without a time filter, each entry and exit is appended at once. With one, it is unknown at the
+// entry whether the call will be kept. So the entry is *held* in an array of the open calls. A
+// short call just drops its held entry. A slow call logs the held entries of its callers, then its
+// own, then its exit:
+//
+//   held: main solve relax     relax returns after 2 us     held: main solve
+//   held: main solve relax     relax returns after 5 ms     held: main* solve*   (* is kLogged)
+//                                                           ring: main solve relax exit
+//
+// Arguments and markers that go with a held call are *staged*: they wait too, and share its fate.
 #pragma once
 
 #include "libmcount/state.h"

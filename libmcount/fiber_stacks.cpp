@@ -20,7 +20,7 @@ bool holds(const Visit& visit, std::uint64_t address) {
   return address > visit.low + sizeof(void*) && address < visit.high;
 }
 
-// A fiber can also be left in ways that no probe sees.
+// A fiber can also be left in ways that no intercept sees.
 bool lasts(const Thread& thread, const Visit& visit) {
   return visit.host->stack_pointer() == visit.host_position && is_open(*visit.host, thread.top);
 }

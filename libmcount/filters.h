@@ -23,7 +23,7 @@ inline void toggle_tracing(bool on) {
 protocol::Admission judge_call(std::uint32_t function, const Frame& caller,
                                const machine::EntryRegisters* registers,
                                protocol::FilterState& state);
-// For a suspended call that goes on. Its switches do not act again.
+// For a suspended call that goes on. Its toggles do not act again.
 protocol::Admission judge_resumed_call(std::uint32_t function, const Frame& caller,
                                        protocol::FilterState& state);
 

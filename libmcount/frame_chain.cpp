@@ -96,8 +96,8 @@ void replace_spare(Thread& thread, Frame* replacement) {
   thread.top->next = replacement;
 }
 
-// Programs also switch fibers by longjmp, so a frame that one passes over may still be alive. It is
-// dead once a later call has used the same place on the stack.
+// Programs also hop between fibers by longjmp, so a frame that one passes over may still be alive.
+// It is dead once a later call has used the same place on the stack.
 void keep_jumped_over(Thread& thread, Frame& frame) {
   if (thread.jumped_over == nullptr) {
     thread.jumped_over = static_cast<Frame**>(allocate(kBucketCount * sizeof(void*)));

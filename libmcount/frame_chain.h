@@ -1,13 +1,21 @@
-// Who owns which frame.
+// Decides when a Frame may be used again.
 //
-// Frames are not a stack: fibers return out of order and on other threads, and the stack pointer
-// cannot tell a suspended call from an abandoned one. So a frame that the hook may still need is
-// never reused. It leaves its chain, a spare takes its place, and it lives until its own exit.
+// A frame holds the real return address of its call, so reusing it too early would send the program
+// to a wrong place. Usually the frames of a thread are a stack, in a chain whose spare ones come
+// last:
 //
-// A program may also copy its stack after a setjmp, and put it back before the longjmp. A call that
-// was open at the setjmp can then return after another has used its place, or return a second time.
-// So its frame is *retired* while that context lasts, and for a good while in any case. If the exit
-// of a retired frame ever comes, the program is one of those, and no such exit is ruled out again.
+//   root <-> main <-> solve <-> spare <-> spare
+//                       ^ Thread::top
+//
+// But a fiber's calls return out of order and on other threads, and the stack pointer cannot tell a
+// suspended call from an abandoned one. So when a call is closed without having returned, its frame
+// leaves the chain, and a spare takes its place. The frame lives on until its own exit comes.
+//
+// A program may also copy its stack after a setjmp, and put the copy back before the longjmp. A
+// call that was open at the setjmp can then return after another call has used its place, or return
+// a second time. So its frame is *retired*: kept while the saved context lasts, and for a good
+// while in any case. If the exit of a retired frame ever comes, the program is known to copy
+// stacks, and from then on no such exit is ruled out.
 #pragma once
 
 #include "libmcount/state.h"

@@ -1,6 +1,12 @@
-// A *mark* makes one running call return through the runtime, though its function has no hook: its
-// return address is pointed at a stub. Nothing else changes, since at an arbitrary instruction the
-// unwind table cannot be trusted on where a register is.
+// A *mark* makes one running call return through the runtime, though its function has no hook. A
+// look overwrites the call's return address with the address of a stub:
+//
+//   before   the stack: return to solve
+//   after    the stack: return to stub 7        slot 7: return to solve, and the call's Frame
+//
+// A hook keeps its frame in a register. A mark cannot, since at an arbitrary instruction the unwind
+// table cannot be trusted on where the caller's registers are. So there are many stubs, in
+// arch/*/runtime/marks.S, and the stub's own address tells which slot is meant.
 #pragma once
 
 #include "arch/hook_abi/symbols.h"

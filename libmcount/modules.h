@@ -1,4 +1,15 @@
-// Follows the loader's list of modules, and has each new one planned and patched.
+// Follows the loader's list of modules, and has each new one planned and patched before it runs.
+//
+// Wrapping dlopen would change which module the loader takes for the caller. So the runtime learns
+// of a new module in two other ways:
+//
+//   follow_loader()    The loader calls an empty function whenever its list changes, for debuggers
+//   to
+//                      put a breakpoint on. We intercept that. The module is not yet relocated.
+//   update_modules()   A module's _init calls __gmon_start__, which the runtime defines. That is
+//                      after relocation and before the module's constructors.
+//
+// Either sends the list to the recorder, and hands the plans that come back to patcher.h.
 #pragma once
 
 #include "libmcount/patcher.h"

@@ -1,8 +1,9 @@
-// Lets the program turn tracing off, though its functions may have the fast hooks, which never ask.
+// Lets the program toggle tracing, though its functions may have the fast hooks, which never ask
+// whether tracing is on.
 //
-// A pause sets a bit in the epoch. Then no latch matches it, and every hook takes the slow path.
-// There a thread holds its entries back, as under a time filter, so that calls which begin and end
-// within the pause leave nothing, and those that outlast it still have their entries.
+// A pause sets a bit in the epoch (see threads.h). Then no latch matches it, and every hook takes
+// the slow path. There a thread holds its entries back, as under a time filter. So calls that begin
+// and end within the pause leave nothing, and calls that outlast it still have their entries.
 #pragma once
 
 #include "libmcount/state.h"

@@ -1,11 +1,15 @@
-// Takes out the hooks of functions that prove hot and short. A hook never comes back.
+// Takes out the hooks of functions that prove hot and short. Under a time filter such a hook costs
+// time at every call, and logs next to nothing. Once it *rests*, the function runs as if untraced,
+// and its rare slow calls are found by looks; see look.h. A hook never comes back.
 //
-// Now and then a hooked call is put *on trial*: it takes the slow path, which learns how long it
-// lasts. Being chosen several times shows that a function is hot.
+// Counting calls would slow the hooks. Instead, about one hooked call in kCallsPerTrial is put *on
+// trial*: it takes the slow path, which measures it. A function that is chosen kEnoughTrials times
+// is hot, and its hook may rest if those calls were all short.
 //
-// A function that can end by jumping to another may leave no trace on the stack. Its hook *dozes*
-// instead: it still opens a frame, but reads no clock, and a look gives a slow call its start. So
-// does the hook of a Python call, which has no frame of its own on the stack.
+// A function that can end by jumping to another may leave no trace on the stack for a look to find.
+// Its hook *dozes* instead: it still opens a frame, but reads no clock, and a look gives a slow
+// call its start. The hook of a Python call dozes too, as that call has no frame of its own on the
+// stack.
 #pragma once
 
 #include "libmcount/patcher.h"

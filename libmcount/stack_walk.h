@@ -1,5 +1,14 @@
-// Walks the calling thread's stack outwards, as far as the first call that an earlier walk has
-// checked. Wrong unwind tables can end it early, but cannot make it fault.
+// Walks the calling thread's stack outwards, by the modules' unwind tables, and lists what it
+// meets. It changes neither the stack nor any call; look.h acts on the result.
+//
+// A hooked call shows as two steps: the function's own frame on the stack, and then the place where
+// it returns through the hook, which leads to its Frame. A resting call has only the first.
+//
+//   steps, innermost first:   relax   solve   (solve's Frame)   main   (main's Frame)
+//
+// The walk stops at the first Frame that an earlier look has *checked*: nothing outside an open
+// call can have changed since. So a tick's cost follows the new part of the stack, and not its
+// depth. Wrong unwind tables can end a walk early, but cannot make it fault.
 #pragma once
 
 #include <span>

@@ -1,4 +1,10 @@
-// The runtime's data. The hooks in assembly read the leading fields of Frame and Thread.
+// The runtime's data: a Frame for each open call, a Thread for each thread, and the Process.
+// docs/one-call.md shows them at work. The hooks in assembly read the leading fields of Frame and
+// Thread, so the assertions at the end pin their offsets.
+//
+// The files of this folder are the runtime's core, and call each other freely. Its subfolders, the
+// probes and the Python bridge are built on top, and the core reaches them only through
+// listeners.h.
 #pragma once
 
 #include <atomic>
@@ -110,12 +116,12 @@ struct LatestContext {
   bool has_unmarked_calls = false;   // No look has been through the stack since.
 };
 
-// The thread has switched to a fiber whose stack is known, and has not come back.
+// The thread has hopped to a fiber whose stack is known, and has not come back.
 struct Visit {
-  const Frame* host = nullptr;      // The innermost open call at the switch.
+  const Frame* host = nullptr;      // The innermost open call at the hop.
   std::uint64_t host_position = 0;  // Tells it from a later call that has got the same frame.
   std::uint64_t low = 0, high = 0;  // The fiber's stack.
-  std::uint64_t left_at = 0;        // Its stack pointer at its latest switch.
+  std::uint64_t left_at = 0;        // Its stack pointer at its latest hop.
 };
 inline constexpr std::uint32_t kMostVisits = 8;
 

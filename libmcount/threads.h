@@ -1,5 +1,21 @@
-// Gives each thread its state and ring, and guards that state against signal handlers and against
-// children that borrow the thread's memory.
+// Gives each thread its state and ring, and guards that state without a lock.
+//
+// Only the thread itself changes its state. Still, three rivals can run with the same thread-local
+// storage: a signal handler that interrupts a hook, a child of fork, and a child of vfork. One
+// comparison keeps all three off the fast path: the thread's *latch* must equal the process's
+// *epoch*.
+//
+//   the latch holds     which means
+//   Thread::idle        Free. It is the epoch in which the thread got its ring. A forked child has
+//                       another epoch, so there the comparison fails and the thread gets a new
+//                       ring.
+//   a stack pointer     A hook is at work there. A handler's calls go unrecorded. If the program is
+//                       found to run above that address, a handler has jumped out of the hook, and
+//                       the state is repaired.
+//   kLatchDiverted      Free, but each event needs the slow path, as while a vfork child may run.
+//   kLatchShut          Nothing is recorded.
+//
+// The hooks make this check in assembly. C++ code makes it by constructing a ThreadAccess.
 #pragma once
 
 #include "libmcount/state.h"

@@ -4,7 +4,7 @@
 // A thread has one FilterState. Its owner copies it before a call and puts the copy back when that
 // call ends. In between it asks, in this order:
 //
-//   select_call()        whether the call is looked at. If so, the owner obeys the rule's switches.
+//   select_call()        whether the call is looked at. If so, the owner obeys the rule's toggles.
 //   admit_call()         what becomes of it, its duration aside.
 //   required_duration()  at its exit, how long it must have lasted.
 #pragma once

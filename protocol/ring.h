@@ -197,7 +197,7 @@ struct ControlPage {
   std::atomic<std::uint64_t> nanos_at_full_rings;
   alignas(64) std::atomic<std::uint32_t> stopped;  // The recorder wants no more events.
   std::atomic<std::uint32_t> finished;             // By a trigger: tracing is off for good.
-  // Twice the number of orders to switch tracing, the first included, plus 1 if the last said on.
+  // Twice the number of orders to toggle tracing, the first included, plus 1 if the last said on.
   std::atomic<std::uint32_t> tracing_order;
   SharedFilterSettings filters;
   std::atomic<std::uint64_t> tick_period;  // Of perf's timers, in nanoseconds.

@@ -1,4 +1,5 @@
-// Probes on the functions that jump, make tasks or load modules.
+// What the runtime must see of the functions that jump, make tasks or load modules, whether or not
+// they are traced. Their hooks come here at the function's entry, or at a patched return.
 #pragma once
 
 #include "libmcount/state.h"

@@ -1,11 +1,18 @@
-// The calls that have led to a probe.
+// Finds the calls that have led to a stand-in, so that a probe can charge them for what it has
+// seen.
 //
-// A path is the thread's open calls, whatever the filters say of them, and then the untraced
-// functions between the innermost of those and the probe, which are found by unwinding. It ends at
-// the function that *asked*: the probed call is not on it, nor the plumbing that leads there.
-// Each function on it is followed by those inlined into it that make the next call.
+// A path starts with the thread's open calls, whatever the filters say of them. The untraced
+// functions between the innermost of those and the stand-in have no frames, and are found by
+// unwinding. The path ends at the function that *asked*: the replaced function is not on it, nor
+// the *plumbing* that only passes the request on.
 //
-// A time filter changes no path. A function that can reach a probe is never pruned, and a frame
+//   the stack   main > solve > grow > std::allocator::allocate > operator new
+//               open calls     unwound     plumbing              has the stand-in
+//   the path    main > solve > grow
+//
+// Each function on a path is followed by those inlined into it that make the next call.
+//
+// A time filter changes no path. A function that can reach a stand-in is never pruned, and a frame
 // that stands for merged calls is open only while all of them are.
 #pragma once
 

@@ -1,9 +1,10 @@
-// How a probe of --track reports. No filter applies to any of it.
+// How a probe reports: by adding to tallies, and by logging records where the time matters. No
+// filter applies to either. protocol/tracks.h says where they go.
 //
 //   long write_stand_in(int fd, const void* bytes, size_t size) {
 //     const long result = bound<...>(kWrite)(fd, bytes, size);
 //     if (Tracker tracker(call_site()); tracker) {
-//       tracker.tally({protocol::kIoTrack, kWrites}, tracker.path().id).add(kBytes, result);
+//       tracker.tally({kMyTrack, kWrites}, tracker.path().id).add(kBytes, result);
 //     }
 //     return result;
 //   }

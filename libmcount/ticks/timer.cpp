@@ -133,8 +133,8 @@ void take_sample(Thread& thread, ucontext_t& context, Moment now, SampleHead wei
   log_time_off_cpu(thread, off_cpu, now.time);
 }
 
-// The probe on vfork lends the thread until its next event, and a tick can come before the child
-// exists. By the second tick it has come and gone.
+// The intercept of vfork lends the thread until its next event, and a tick can come before the
+// child exists. By the second tick it has come and gone.
 bool may_precede_vfork() {
   if (loan.lender == 0 || loan.has_met_tick) return false;
   loan.has_met_tick = true;

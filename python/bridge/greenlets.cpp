@@ -1,6 +1,7 @@
-// A greenlet stops running inside a switch, and goes on by returning from it. So the stand-in for a
-// switch suspends the open calls, keeps them in its own variables, which greenlet saves with the
-// rest of the C stack, and opens them again afterwards. A greenlet that ends has no open call.
+// A greenlet stops running inside greenlet.switch(), and goes on by returning from it. So the
+// stand-in for such a hop suspends the open calls, keeps them in its own variables, which greenlet
+// saves with the rest of the C stack, and opens them again afterwards. A greenlet that ends has no
+// open call.
 //
 // The outermost Python call of the main greenlet stays open. It stands for the thread's whole run,
 // and the other greenlets show inside it.
@@ -14,8 +15,8 @@
 namespace mixtrace::runtime::python {
 namespace {
 
-// Each function that switches takes up to four words.
-using Switch = Object*(void*, void*, void*, void*);
+// Each function that hops takes up to four words.
+using Hop = Object*(void*, void*, void*, void*);
 
 struct SuspendedCall {
   SiteInfo info;
@@ -66,8 +67,8 @@ void resume(Thread& thread, std::span<const SuspendedCall> calls) {
   }
 }
 
-[[gnu::noinline]] Object* switch_away(void* first, void* second, void* third, void* fourth,
-                                      Switch* real) {
+[[gnu::noinline]] Object* hop_away(void* first, void* second, void* third, void* fourth,
+                                   Hop* real) {
   const auto stack_pointer = reinterpret_cast<std::uint64_t>(__builtin_dwarf_cfa());
   const bool is_main = shared_call == nullptr;
   std::span<SuspendedCall> calls;
@@ -92,22 +93,22 @@ void resume(Thread& thread, std::span<const SuspendedCall> calls) {
 }
 
 enum Route { kSwitchMethod, kThrowMethod, kSwitchFunction, kThrowFunction, kRouteCount };
-constinit Switch* real_switches[kRouteCount] = {};
+constinit Hop* real_hops[kRouteCount] = {};
 
 template <Route kRoute>
-Object* switch_by(void* first, void* second, void* third, void* fourth) {
-  return switch_away(first, second, third, fourth, real_switches[kRoute]);
+Object* hop_by(void* first, void* second, void* third, void* fourth) {
+  return hop_away(first, second, third, fourth, real_hops[kRoute]);
 }
 
 template <Route kRoute>
-void replace(Switch*& slot) {
-  if (slot != switch_by<kRoute>) real_switches[kRoute] = std::exchange(slot, switch_by<kRoute>);
+void replace(Hop*& slot) {
+  if (slot != hop_by<kRoute>) real_hops[kRoute] = std::exchange(slot, hop_by<kRoute>);
 }
 
 // Greenlet's own table may be read-only.
 struct Method {  // PyMethodDef
   const char* name;
-  Switch* function;
+  Hop* function;
   int flags;
   const char* documentation;
 };
@@ -141,7 +142,7 @@ void watch_greenlet_interface() {
   Object* const capsule = globals != nullptr ? PyDict_GetItemString(globals, "_C_API") : nullptr;
   if (capsule == nullptr) return;
   is_interface_due = false;
-  auto* const table = static_cast<Switch**>(PyCapsule_GetPointer(capsule, "greenlet._C_API"));
+  auto* const table = static_cast<Hop**>(PyCapsule_GetPointer(capsule, "greenlet._C_API"));
   if (table == nullptr) return;
   replace<kThrowFunction>(table[kThrowIndex]);
   replace<kSwitchFunction>(table[kSwitchIndex]);

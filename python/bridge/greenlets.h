@@ -1,4 +1,5 @@
-// Gives each greenlet its own stack of calls, by standing in for the functions that switch.
+// Gives each greenlet its own stack of calls, by standing in for the functions that hop from one
+// greenlet to another.
 #pragma once
 
 #include "python/bridge/api.h"
@@ -9,7 +10,7 @@ namespace mixtrace::runtime::python {
 // For a type that is about to become ready.
 void watch_if_greenlet(Object* type);
 
-// Compiled code, such as gevent's, switches through a table of functions, which greenlet fills
+// Compiled code, such as gevent's, hops through a table of functions, which greenlet fills
 // after its type is ready. So this is for each import, which comes before such code runs.
 void watch_greenlet_interface();
 

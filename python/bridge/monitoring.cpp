@@ -17,11 +17,11 @@ namespace {
 
 constexpr int kToolIds[] = {4, 3};  // The others are by convention those of other tools.
 
-// Returning this switches the event off at that instruction, for all threads.
+// Returning this turns the event off at that instruction, for all threads.
 constinit Object* disable = nullptr;
 
 constinit int own_tool = 0;
-constinit int builtin_events = 0;  // Switched on for one code object at a time.
+constinit int builtin_events = 0;  // Turned on for one code object at a time.
 
 bool is_never_recorded(Tag tag) {
   return tag.has(Tag::kKnown) && tag.has(Tag::kNamed) && !tag.has(Tag::kHasAliases) &&

@@ -1,4 +1,4 @@
-// How the probes of --track=async report. Any text may be null.
+// How the stand-ins of --track=async report. Any text may be null.
 #pragma once
 
 #include "probes/async/wire.h"

@@ -1,4 +1,4 @@
-// POSIX and stdio. These probes run inside the C library too, wherever it reads or writes.
+// POSIX and stdio. These stand-ins run inside the C library too, wherever it reads or writes.
 #include <fcntl.h>
 
 #include <cerrno>

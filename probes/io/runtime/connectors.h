@@ -1,5 +1,5 @@
 // VOL connectors. HDF5 reaches one through a table of callbacks, which it copies from the plugin or
-// the program. It gets a table from us in which the callbacks that do I/O are probed.
+// the program. It gets a table from us in which the callbacks that do I/O are ours.
 #pragma once
 
 #include "probes/io/runtime/invocation.h"

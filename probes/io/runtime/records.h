@@ -1,4 +1,4 @@
-// Hands what the I/O probes find to the recorder.
+// Hands what the I/O probe finds to the recorder.
 #pragma once
 
 #include <optional>

@@ -10,7 +10,7 @@ namespace mixtrace::runtime::memory {
 
 using MappingFunction = Word (*)(Word, Word, Word, Word, Word, Word);
 
-// Whether the call serves another that is being probed.
+// Whether the call serves another that is being observed.
 bool is_nested(const CallSite& site);
 
 // Calls `function`, which acts as mmap, munmap or mremap, with six arguments.

@@ -13,7 +13,7 @@ constexpr int kSyncTag = -2;  // In the trace only, where no message of the prog
 constinit Word sync_communicator = 0;
 
 template <std::size_t kPlace, typename... Arguments>
-int call_unprobed(Arguments... arguments) {
+int call_unobserved(Arguments... arguments) {
   return bound<int (*)(Arguments...)>(protocol::mpi_function_binding(kPlace))(arguments...);
 }
 
@@ -116,10 +116,10 @@ void exchange_for_clock(int peer, bool sends) {
             .tag = kSyncTag},
            MpiRecord::kEnters);
   if (sends) {
-    call_unprobed<place_of("Send")>(&byte, 0, library.byte_type, peer, 0, sync_communicator);
+    call_unobserved<place_of("Send")>(&byte, 0, library.byte_type, peer, 0, sync_communicator);
   } else {
-    call_unprobed<place_of("Recv")>(&byte, 0, library.byte_type, peer, 0, sync_communicator,
-                                    library.ignored_status);
+    call_unobserved<place_of("Recv")>(&byte, 0, library.byte_type, peer, 0, sync_communicator,
+                                      library.ignored_status);
   }
   sync.log(read_clock(), {}, MpiRecord::kLeaves);
 }
@@ -197,7 +197,7 @@ int observe_init(const Invocation& call) {
            MpiRecord::kEnters);
   call.log(read_clock(), {}, MpiRecord::kLeaves);
   if (bound<void*>(protocol::mpi_helper_binding(MpiHelper::kClockSyncWanted)) != nullptr &&
-      call_unprobed<place_of("Comm_dup")>(library.world, &sync_communicator) == kSuccess) {
+      call_unobserved<place_of("Comm_dup")>(library.world, &sync_communicator) == kSuccess) {
     synchronise_clocks();
   }
   return result;
@@ -211,7 +211,7 @@ int observe_finalize(const Invocation& call) {
   } else {
     // The barrier takes the wait for the last rank, which would otherwise fall into the rounds.
     call.log(read_clock(), record, MpiRecord::kEnters);
-    call_unprobed<place_of("Barrier")>(sync_communicator);
+    call_unobserved<place_of("Barrier")>(sync_communicator);
     call.log(read_clock(), {}, MpiRecord::kLeaves);
     synchronise_clocks();
     call_helper(MpiHelper::kCommFree, &sync_communicator);
