@@ -32,9 +32,9 @@ void guard_signal_masks(LoadedModule& module);
 void choose_tick_intercepts(LoadedModule& module);
 void choose_timed_system_calls(LoadedModule& module);
 
-// For probes; see libmcount/bindings.h. Call these after the module's functions have
-// been chosen and before pruning. Each returns false if the module does not define the name, or its
-// entry cannot be patched. With `look_in_symtab`, a function need not be exported.
+// For a ProbePlan's `choose`; see libmcount/bindings.h. Each returns false if the module does not
+// define the name, or its entry cannot be patched. With `look_in_symtab`, a function need not be
+// exported.
 bool add_stand_in(LoadedModule& module, std::string_view name, protocol::Binding binding,
                   bool look_in_symtab = false);
 // Saves time, if many of these will follow.

@@ -52,7 +52,8 @@ class Registry {
 
   class Locked : public std::unique_lock<std::mutex> {
    public:
-    explicit Locked(Registry& registry) : unique_lock(registry.mutex_), registry_(registry) {}
+    explicit Locked(Registry& registry, auto... how)
+        : unique_lock(registry.mutex_, how...), registry_(registry) {}
     State* operator->() const { return &registry_.state_; }
     // Tells the runtime which kinds of filter have matched a function by now.
     void publish_filters() const;

@@ -247,10 +247,22 @@ void ProcessTable::serve_crash(const Connection& connection, Process& process) {
   connection.send(char{});
 }
 
+// A process that has run exec waits for this. So while another is being planned, the work is left
+// to the next process that ends.
+void ProcessTable::forget_old_modules(trace::Nanos now) {
+  const Registry::Locked state(services_.registry, std::try_to_lock);
+  if (!state) return;
+  const std::lock_guard lock(mutex_);
+  for (;
+       !recently_closed_.empty() && recently_closed_.front()->closed_at + kTimeToKeepModules < now;
+       recently_closed_.pop_front()) {
+    recently_closed_.front()->image.forget_modules();
+  }
+}
+
 void ProcessTable::close(const ProcessPtr& process) {
   const trace::Nanos now = clock_.now();
   std::vector<std::shared_ptr<RingReader>> rings;
-  std::vector<ProcessPtr> forgotten;
   {
     const std::lock_guard lock(mutex_);
     if (process->closed) return;
@@ -260,17 +272,10 @@ void ProcessTable::close(const ProcessPtr& process) {
     rings.swap(process->rings);
     live_.erase(process->pid);
     recently_closed_.push_back(process);
-    for (; recently_closed_.front()->closed_at + kTimeToKeepModules < now;
-         recently_closed_.pop_front()) {
-      forgotten.push_back(recently_closed_.front());
-    }
   }
   timers_.stop_process(process->pid);
   control_.mailroom().forget_process(process->number);
-  for (const ProcessPtr& old : forgotten) {
-    const Registry::Locked state = services_.registry.lock();
-    old->image.forget_modules();
-  }
+  forget_old_modules(now);
   RingTotals totals;
   for (const std::shared_ptr<RingReader>& ring : rings) totals += ring->close(now);
   pool_.remove(rings);

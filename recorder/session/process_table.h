@@ -61,6 +61,7 @@ class ProcessTable {
   void serve_timer(const Connection& connection, const Process& process);
   void serve_crash(const Connection& connection, Process& process);
   void close(const ProcessPtr& process);
+  void forget_old_modules(trace::Nanos now);
   protocol::Settings make_settings() const;
 
   const Config& config_;
@@ -73,7 +74,7 @@ class ProcessTable {
   const protocol::Settings settings_;
   UniqueFd notices_;
 
-  std::mutex mutex_;
+  std::mutex mutex_;                   // Never take the Registry's lock under it.
   std::vector<ProcessPtr> processes_;  // By their number, less one.
   std::map<int, ProcessPtr> live_;
   std::set<int> known_pids_, crashed_pids_;
