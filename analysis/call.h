@@ -33,7 +33,7 @@ constexpr bool is_new_call(Origin origin) {
 enum class Ending : std::uint8_t {
   kReturned,
   kEstimated,
-  kAbandoned,   // By longjmp or a switch of stacks.
+  kAbandoned,   // By longjmp or a hop to another fiber.
   kUnfinished,  // Open when its stream ends.
   kPastRange,   // Open at the end of the time range, after which its stream goes on.
   kReplaced,    // Open when its thread ran exec.

@@ -1,15 +1,27 @@
-// Turns the events of one stream into calls, filters them, and hands them to a visitor.
+// Turns the events of one stream into calls, applies the filters, and hands each call to a visitor.
+// Every analysis of calls is such a visitor, so this is the loop that sets the speed of all
+// reports.
 //
-// Several workers can share a stream. Whether a call is shown depends only on its callers, which
-// every chunk lists, so a worker may start at any chunk: it *borrows* the calls open there. It
-// cannot know their self times, so it does not finish them, nor the calls that it leaves open. It
-// notes what it saw of both in a Fragment. One more walker then joins the fragments in order and
-// finishes those calls. Visitors see each call finish exactly once, as in a sequential walk.
+// A stream is stored in chunks, and several workers can walk its chunks at once. That is possible
+// because each chunk lists the calls that are open at its start, and the filters judge a call by
+// its callers alone. The difficulty is a call that begins in one worker's chunks and ends in
+// another's:
 //
-// Under -r the calls that are open at its start are entered there, and those open at its end are
-// left there. The chunk that first reaches the range tells the former, so none before it is read.
+//           worker 1's chunks      |   worker 2's chunks
+//   main  [------------------------|----------------------------]
+//   step     [--------]    [-------|------]    [--------]
+//                          ^ left open by 1, *borrowed* by 2
 //
-// A sample goes with the chunk of events that begins last before it, or else with the first.
+// Neither worker has seen all the callees of that call, so neither knows its self time, and neither
+// finishes it. Each notes what it has seen of such calls in a Fragment. Afterwards one more walker
+// joins the fragments in order, and finishes those calls. So the visitors see every call finish
+// exactly once, as they would in a single walk.
+//
+// Under -r, the calls that are open at the start of the range are entered at that time, and those
+// open at its end are left at that time. No chunk before the range needs to be read.
+//
+// Samples are merged with the events by time. Each belongs to the last chunk of events that begins
+// before it, or to the first chunk if none does.
 #pragma once
 
 #include <algorithm>
@@ -357,7 +369,7 @@ class CallWalker {
     const bool holds = !rule.has(kCondition) || entry == nullptr || meets(rule.condition, *entry);
     call.selected =
         !filter.is_absent && protocol::select_call(scope_.settings(), rule, holds, state);
-    const bool tracing = !scope_.has_switches() || rule.has(kTraceOn) ||
+    const bool tracing = !scope_.has_toggles() || rule.has(kTraceOn) ||
                          (!rule.has(kTraceOff) && scope_.is_tracing_before(call.entered + 1));
     const Admission admission = call.selected
                                     ? protocol::admit_call(scope_.settings(), rule, tracing, state)
@@ -458,7 +470,7 @@ class CallWalker {
 
   // With tracing off at both its ends, a call stays only as the caller of one that is shown.
   [[gnu::always_inline]] bool is_in_view(const Call& call, Outcome& outcome) const {
-    if (!scope_.has_switches() || scope_.is_tracing_before(outcome.time)) return true;
+    if (!scope_.has_toggles() || scope_.is_tracing_before(outcome.time)) return true;
     outcome = {.time = outcome.time, .ending = Ending::kOutOfView};
     return call.origin != Origin::kOutOfView || call.callee_shown;
   }

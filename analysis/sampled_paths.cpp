@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "analysis/path_collector.h"
-#include "analysis/sample_ledger.h"
+#include "analysis/sample_accounts.h"
 
 namespace mixtrace::analysis {
 namespace {
@@ -36,8 +36,8 @@ class SampledPathCollector : public PathCollector {
 
   void finish_hidden(const Call& call, const Outcome& outcome) {
     keep(call.tag);
-    // Without self time in the ledger, the samples in folded calls move nothing.
-    if (paths_[call.tag].function != kFolded) ledger_.add_call(session(), call, outcome.self);
+    // Without self time in the accounts, the samples in folded calls move nothing.
+    if (paths_[call.tag].function != kFolded) accounts_.add_call(session(), call, outcome.self);
     for (auto frame = sampled_callers_.rbegin();
          frame != sampled_callers_.rend() && frame->level + 1 == open_; ++frame) {
       CallPath& path = paths_[frame->path];
@@ -65,17 +65,17 @@ class SampledPathCollector : public PathCollector {
 
   void sample(const SampledStack& stack) {
     keep(stack.host.tag);
-    ledger_.add_sample(session(), stream_, stack);
+    accounts_.add_sample(session(), stream_, stack);
   }
   void sampled_time_off_cpu(const SampledStack& stack) { sample(stack); }
 
   void absorb(SampledPathCollector& other) {
-    ledger_.merge(other.ledger_, merge(other.take_paths()));
+    accounts_.merge(other.accounts_, merge(other.take_paths()));
   }
 
   // Once it has absorbed all other collectors of this process.
   void settle(FunctionNames& names, const Team& team) {
-    ledger_.settle(scope_, names, team, [&](const auto& transfer) { apply(transfer); });
+    accounts_.settle(scope_, names, team, [&](const auto& transfer) { apply(transfer); });
     for (auto path = paths_.rbegin(); path != paths_.rend(); ++path) {
       if (path->parent == kNone) continue;
       paths_[path->parent].statistics.sampled.system += path->statistics.sampled.system;
@@ -85,11 +85,11 @@ class SampledPathCollector : public PathCollector {
  private:
   trace::SessionId session() const { return scope_.stream(stream_).session; }
 
-  void apply(const SampleLedger::Transfer& transfer) {
+  void apply(const SampleAccounts::Transfer& transfer) {
     const bool moves = !transfer.frames.empty();
     std::uint32_t path = transfer.path;
     if (moves && transfer.is_host_shown) paths_[path].statistics.add({.moved = transfer.time});
-    for (const SampleLedger::Frame& frame : transfer.frames) {
+    for (const SampleAccounts::Frame& frame : transfer.frames) {
       if (has_own_path(frame.shown, path)) path = add_callee(path, frame.function, frame.shown);
       if (!frame.shown) continue;
       const bool is_last = &frame == &transfer.frames.back();
@@ -105,7 +105,7 @@ class SampledPathCollector : public PathCollector {
     std::uint32_t level, path;
   };
 
-  SampleLedger ledger_;
+  SampleAccounts accounts_;
   std::uint32_t open_ = 0;
   std::vector<SampledCaller> sampled_callers_;
 };

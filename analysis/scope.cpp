@@ -92,10 +92,10 @@ Scope::Scope(const trace::Reader& reader, const Selection& selection,
     return filter.rule.has(FunctionRule::kExclude);
   });
   if (rules.uses(FunctionRule::kTraceOn | FunctionRule::kTraceOff)) {
-    switches_ = find_toggles(*this, selection.starts_tracing);
+    toggles_ = find_toggles(*this, selection.starts_tracing);
   }
   starts_tracing_ = selection.starts_tracing;
-  place_range(selection);  // Only now, as a switch before the range acts in it.
+  place_range(selection);  // Only now, as a toggle before the range acts in it.
 }
 
 Scope Scope::widened() const {
@@ -105,7 +105,7 @@ Scope Scope::widened() const {
   wide.range_begin_ = 0;
   wide.range_end_ = UINT64_MAX;
   wide.starts_tracing_ = true;
-  wide.switches_.clear();
+  wide.toggles_.clear();
   return wide;
 }
 

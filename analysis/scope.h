@@ -77,7 +77,7 @@ class Scope {
   bool has_backtraces() const { return has_backtraces_; }
   bool events_outside_calls() const { return events_outside_calls_; }
   // Whether a chunk's list of open calls is too little to start a walk from.
-  bool needs_whole_streams() const { return has_conditions_ || has_range_ || has_switches(); }
+  bool needs_whole_streams() const { return has_conditions_ || has_range_ || has_toggles(); }
 
   // -r. Both ends belong to it.
   bool has_range() const { return has_range_; }
@@ -92,11 +92,11 @@ class Scope {
   // Whether -F or -N has matched a function.
   bool selects_by_callers() const { return settings_.has_selection || has_exclusions_; }
 
-  bool has_switches() const { return !starts_tracing_ || !switches_.empty(); }
+  bool has_toggles() const { return !starts_tracing_ || !toggles_.empty(); }
   // Whether tracing is on just before this time.
   bool is_tracing_before(trace::Nanos time) const {
-    const auto passed = std::lower_bound(switches_.begin(), switches_.end(), time);
-    return starts_tracing_ == ((passed - switches_.begin()) % 2 == 0);
+    const auto passed = std::lower_bound(toggles_.begin(), toggles_.end(), time);
+    return starts_tracing_ == ((passed - toggles_.begin()) % 2 == 0);
   }
 
   // By function id.
@@ -138,7 +138,7 @@ class Scope {
   bool has_range_ = false;
   trace::Nanos range_begin_ = 0, range_end_ = UINT64_MAX;
   bool starts_tracing_ = true;
-  std::vector<trace::Nanos> switches_;
+  std::vector<trace::Nanos> toggles_;
   bool has_focus_;
   std::vector<FunctionFilter> filters_;
   SplitParts split_parts_;

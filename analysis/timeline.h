@@ -42,7 +42,7 @@ struct Step {
   friend bool operator==(const Step&, const Step&) = default;
 };
 
-// Where a thread was when its trace ended, or tracing was last switched off,
+// Where a thread was when its trace ended, or tracing was last turned off,
 // whatever the filters hide.
 struct FinalStack {
   StreamId stream{};

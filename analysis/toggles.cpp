@@ -9,31 +9,31 @@ namespace mixtrace::analysis {
 namespace {
 
 using protocol::FunctionRule;
-using Switch = std::pair<Nanos, bool>;
+using Toggle = std::pair<Nanos, bool>;
 
-struct SwitchCollector : CallVisitor {
+struct ToggleCollector : CallVisitor {
   void enter(Call& call, const Call& /*caller*/) {
     const FunctionRule& rule = scope->filters()[index_of(call.function)].rule;
     if (call.selected && call.origin == Origin::kCalled &&
         (rule.has(FunctionRule::kTraceOn) || rule.has(FunctionRule::kTraceOff))) {
-      switches.emplace_back(call.entered, rule.has(FunctionRule::kTraceOn));
+      toggles.emplace_back(call.entered, rule.has(FunctionRule::kTraceOn));
     }
   }
 
   const Scope* scope;
-  std::vector<Switch> switches;
+  std::vector<Toggle> toggles;
 };
 
 }  // namespace
 
 std::vector<Nanos> find_toggles(const Scope& scope, bool starts_on) {
-  std::vector<Switch> all;
-  for (const SwitchCollector& collector :
-       walk_in_parallel(scope, usable_cpus(), [&] { return SwitchCollector{.scope = &scope}; })) {
-    all.insert(all.end(), collector.switches.begin(), collector.switches.end());
+  std::vector<Toggle> all;
+  for (const ToggleCollector& collector :
+       walk_in_parallel(scope, usable_cpus(), [&] { return ToggleCollector{.scope = &scope}; })) {
+    all.insert(all.end(), collector.toggles.begin(), collector.toggles.end());
   }
   std::stable_sort(all.begin(), all.end(),
-                   [](const Switch& a, const Switch& b) { return a.first < b.first; });
+                   [](const Toggle& a, const Toggle& b) { return a.first < b.first; });
   std::vector<Nanos> changes;
   bool on = starts_on;
   for (const auto& [time, turns_on] : all) {

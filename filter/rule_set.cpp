@@ -10,9 +10,9 @@ namespace mixtrace::filter {
 struct PatchSet::Impl {
   struct Entry {
     Entry(bool is_patch, const char* option, const Item& item, const Config& config)
-        : patches(is_patch), selector(option, item, Matcher::DefaultScope::kExecutable, config) {}
+        : patches(is_patch), matcher(option, item, Matcher::DefaultScope::kExecutable, config) {}
     bool patches;  // -P, not -U.
-    Matcher selector;
+    Matcher matcher;
   };
 
   symbols::DemangleStyle style;
@@ -41,7 +41,7 @@ bool PatchSet::covers(const ModuleRef& module) const {
   bool covered = false;
   for (const Impl::Entry& entry : impl_->entries) {
     // Every item is asked, so that each learns that its module exists.
-    if (entry.selector.covers(module) && entry.patches) covered = true;
+    if (entry.matcher.covers(module) && entry.patches) covered = true;
   }
   return covered;
 }
@@ -50,11 +50,11 @@ PatchChoice PatchSet::match(const ModuleRef& module, const FunctionRef& function
   DisplayedName name(function.symbol, impl_->style);
   PatchChoice choice = PatchChoice::kUnmentioned;
   for (auto entry = impl_->entries.rbegin(); entry != impl_->entries.rend(); ++entry) {
-    if (function.is_library_call && !entry->selector.names_library_calls()) continue;
+    if (function.is_library_call && !entry->matcher.names_library_calls()) continue;
     const bool decided = choice != PatchChoice::kUnmentioned;
     // An overruled item is tried until it has matched once, so as not to be reported as a typo.
-    if (decided && entry->selector.has_matched()) continue;
-    if (entry->selector.matches(module, function, name) && !decided) {
+    if (decided && entry->matcher.has_matched()) continue;
+    if (entry->matcher.matches(module, function, name) && !decided) {
       choice = entry->patches ? PatchChoice::kPatch : PatchChoice::kUnpatch;
     }
   }
@@ -64,7 +64,7 @@ PatchChoice PatchSet::match(const ModuleRef& module, const FunctionRef& function
 std::vector<Unmatched> PatchSet::unmatched() const {
   std::vector<Unmatched> items;
   for (const Impl::Entry& entry : impl_->entries) {
-    if (std::optional<Unmatched> item = entry.selector.unmatched()) items.push_back(*item);
+    if (std::optional<Unmatched> item = entry.matcher.unmatched()) items.push_back(*item);
   }
   return items;
 }

@@ -60,6 +60,9 @@ class RuleSet {
   // Of -t and every time= action.
   std::uint64_t least_min_duration() const;
 
+  // For unmatched(), which otherwise knows only the modules whose functions have been matched.
+  void note_loaded(const ModuleRef& module) const;
+
   // These go by what has matched so far.
   bool has_selection() const;
   protocol::FilterSettings settings() const;

@@ -13,13 +13,13 @@ using protocol::FunctionRule;
 
 struct Rule {
   Rule(RuleOption::Kind kind, const Item& item, Actions parsed, const Config& config)
-      : selector(option_name(kind), item, Matcher::DefaultScope::kAllModules, config),
+      : matcher(option_name(kind), item, Matcher::DefaultScope::kAllModules, config),
         actions(std::move(parsed)),
         text(item.text),
         pattern(item.pattern),
         modules(item.modules) {}
 
-  Matcher selector;
+  Matcher matcher;
   Actions actions;
   std::string text, pattern;
   std::vector<std::string> modules;
@@ -93,7 +93,7 @@ struct RuleSet::Impl {
   void for_each_match(const ModuleRef& module, const FunctionRef& function, Visit visit) const {
     DisplayedName name(function.symbol, style);
     for (const Rule& rule : rules) {
-      if (rule.selector.matches(module, function, name)) visit(rule);
+      if (rule.matcher.matches(module, function, name)) visit(rule);
     }
   }
 
@@ -165,7 +165,7 @@ std::vector<ValueWord> RuleSet::value_words(const ModuleRef& module,
   impl_->for_each_match(module, function, [&](const Rule& rule) {
     std::erase_if(words, [&](const ValueWord& old) { return rule.actions.clears(old.word); });
     for (const std::string& word : rule.actions.value_words) {
-      words.push_back({word, rule.selector.is_exact(), rule.text});
+      words.push_back({word, rule.matcher.is_exact(), rule.text});
     }
   });
   return words;
@@ -175,7 +175,7 @@ std::vector<ValueWord> RuleSet::all_value_words() const {
   std::vector<ValueWord> words;
   for (const Rule& rule : impl_->rules) {
     for (const std::string& word : rule.actions.value_words) {
-      words.push_back({word, rule.selector.is_exact(), rule.text});
+      words.push_back({word, rule.matcher.is_exact(), rule.text});
     }
   }
   return words;
@@ -191,10 +191,14 @@ protocol::FilterSettings RuleSet::settings() const {
   return settings;
 }
 
+void RuleSet::note_loaded(const ModuleRef& module) const {
+  for (const Rule& rule : impl_->rules) rule.matcher.covers(module);
+}
+
 std::vector<Unmatched> RuleSet::unmatched() const {
   std::vector<Unmatched> items;
   for (const Rule& rule : impl_->rules) {
-    if (std::optional<Unmatched> item = rule.selector.unmatched()) items.push_back(*item);
+    if (std::optional<Unmatched> item = rule.matcher.unmatched()) items.push_back(*item);
   }
   for (const Location& location : impl_->locations) {
     if (!location.has_matched()) items.push_back({.option = "-L", .item = location.text()});

@@ -203,6 +203,8 @@ bool Planner::needs_each_call() const {
 void Planner::choose(const ModuleList& all, std::span<LoadedModule* const> fresh) const {
   for (LoadedModule* module : fresh) choose_functions(*module);
   for (LoadedModule* module : fresh) {
+    rules_->note_loaded(module->ref);
+    values_.note_loaded(module->ref);
     module->may_rest = ticks_.settings.may_rest;
     choose_intercepts(*module);
     if (ticks_.settings.takes_samples) choose_tick_intercepts(*module);

@@ -1,17 +1,19 @@
 #include "probes/all_probes.h"
 
-#include "probes/async/topic.h"
-#include "probes/io/topic.h"
-#include "probes/memory/topic.h"
-#include "probes/mpi/topic.h"
-#include "probes/regions/topic.h"
+namespace mixtrace::probes {
 
-namespace mixtrace::views {
+// Each is defined in probes/NAME/probe.cpp.
+#define MIXTRACE_PROBE(name) Probe describe_##name();
+#include "probes/list.inc"
+#undef MIXTRACE_PROBE
 
-Topics topics_of_probes() {
-  static constexpr const Topic* kTopics[] = {&kMessagesTopic, &kWaitsTopic,  &kRegionsTopic,
-                                             &kAsyncTopic,    &kMemoryTopic, &kIoTopic};
-  return kTopics;
+std::span<const Probe> all_probes() {
+  static const Probe probes[] = {
+#define MIXTRACE_PROBE(name) describe_##name(),
+#include "probes/list.inc"
+#undef MIXTRACE_PROBE
+  };
+  return probes;
 }
 
-}  // namespace mixtrace::views
+}  // namespace mixtrace::probes

@@ -1,10 +1,11 @@
-// The one list of the probes.
 #pragma once
 
-#include "views/table/topic.h"
+#include <span>
 
-namespace mixtrace::views {
+#include "probes/probe.h"
 
-Topics topics_of_probes();
+namespace mixtrace::probes {
 
-}  // namespace mixtrace::views
+std::span<const Probe> all_probes();
+
+}  // namespace mixtrace::probes

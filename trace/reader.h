@@ -73,7 +73,7 @@ struct Metadata {
 // Puts sessions in order of their start, and renumbers them.
 void sort_sessions(Metadata& metadata);
 
-// Takes the records of the MPI probes.
+// Takes the records of the MPI probe.
 class MpiSink {
  public:
   virtual ~MpiSink() = default;

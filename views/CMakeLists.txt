@@ -1,4 +1,4 @@
-mixtrace_component(views LINKS mixtrace_analysis mixtrace_compat mixtrace_probes PkgConfig::curses ${CMAKE_DL_LIBS})
+mixtrace_component(views LINKS mixtrace_analysis mixtrace_compat PkgConfig::curses ${CMAKE_DL_LIBS})
 target_link_libraries(mixtrace_views PRIVATE PkgConfig::deflate rapidjson)
 mixtrace_stand_in(views otf2 export/otf2_absent.cpp REPLACES export/otf2*.cpp
                   LINKS PkgConfig::otf2)

@@ -1,9 +1,17 @@
-// The offset between two clocks over time, from the fact that nothing arrives before it is sent.
+// Estimates the offset between the clocks of two hosts, from the messages between them.
 //
-// A message in one direction bounds the offset from below, and one in the other from above. The
-// estimate is the line that keeps furthest from both kinds, and its error is how far any other line
-// between them can lie from it. Where no line fits well, as when NTP has changed a clock's rate,
-// the time is cut into pieces.
+// No message arrives before it is sent. So a message that A sends at 100 by its clock, and B
+// receives at 130 by its own, shows that B's clock is at most 30 ahead. A message from B to A gives
+// a bound from the other side in the same way:
+//
+//   offset |   v    v  v     v    v     upper bounds, from messages A -> B
+//          | -------------------------  the estimate
+//          |  ^   ^     ^  ^    ^       lower bounds, from messages B -> A
+//          +--------------------------- time
+//
+// The estimate is the straight line that keeps furthest from both kinds of bound. Its error is how
+// far from it any other line between the bounds can lie. Where no single line fits, as when NTP has
+// changed a clock's rate, the run is cut into pieces with a line each.
 #pragma once
 
 #include <cstdint>

@@ -1,8 +1,10 @@
-// Puts the ranks of a job on one clock: that of its lowest rank.
+// Puts all ranks of a job on one clock, that of the lowest rank.
 //
-// Ranks that share a clock form a domain. Each domain is fitted to the neighbour that gives it the
-// smallest error. Messages between other pairs of domains then nudge the fits, until none arrives
-// before it was sent.
+// Ranks that share a clock, as those on one host do, form a *domain*. The offset between two
+// domains comes from their messages; see clock_fit.h. Each domain is tied to the others through the
+// partner for which that estimate has the smallest error. Errors add up along such a chain, so a
+// message between two other domains may still seem to arrive before it was sent. The offsets are
+// then moved a little at a time, until no message does.
 #pragma once
 
 #include <vector>

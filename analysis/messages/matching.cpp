@@ -15,12 +15,12 @@ using protocol::MpiPattern;
 using ChannelKey = std::tuple<std::uint32_t, std::uint32_t, CommunicatorId, std::int32_t>;
 
 struct Channel {
-  struct Probe {
+  struct Peek {
     std::uint32_t operation;
     std::size_t receives_before;
   };
   ScratchVector<std::uint32_t> sends, receives;
-  ScratchVector<Probe> probes;
+  ScratchVector<Peek> peeks;
 };
 
 // The collectives of one communicator, which all members call in the same order.
@@ -94,7 +94,7 @@ class Matcher {
       if (operation.role == Role::kReceive) {
         channel.receives.push_back(ref.operation);
       } else {
-        channel.probes.push_back({ref.operation, channel.receives.size()});
+        channel.peeks.push_back({ref.operation, channel.receives.size()});
       }
     }
   }
@@ -111,10 +111,10 @@ class Matcher {
       result_.messages.push_back({{from, channel.sends[first_send + index]},
                                   {to, channel.receives[first_receive + index]}});
     }
-    for (const Channel::Probe& probe : channel.probes) {
-      const std::size_t index = probe.receives_before - first_receive;
+    for (const Channel::Peek& peek : channel.peeks) {
+      const std::size_t index = peek.receives_before - first_receive;
       if (index >= count) continue;
-      result_.probes.push_back({{from, channel.sends[first_send + index]}, {to, probe.operation}});
+      result_.peeks.push_back({{from, channel.sends[first_send + index]}, {to, peek.operation}});
     }
     const auto note_rest = [&](std::uint32_t log, const ScratchVector<std::uint32_t>& operations) {
       const std::size_t first = from_end ? 0 : count;

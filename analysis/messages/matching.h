@@ -43,7 +43,7 @@ struct Unmatched {
 
 struct Matching {
   ScratchVector<Message> messages;
-  ScratchVector<Message> probes;  // `receive` is the MPI_Probe that saw the message.
+  ScratchVector<Message> peeks;  // `receive` is the MPI_Probe that saw the message.
   ScratchVector<Collective> collectives;
   ScratchVector<Unmatched> unmatched;  // Sends and receives.
 };

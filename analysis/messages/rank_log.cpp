@@ -30,7 +30,7 @@ std::uint64_t hash_of(Numbers... numbers) {
   return XXH3_64bits(words, sizeof words);
 }
 
-// World ranks, in runs with a fixed step. The probes cut equal groups into equal runs.
+// World ranks, in runs with a fixed step. The MPI probe cuts equal groups into equal runs.
 class Group {
  public:
   void add(std::int32_t first, std::int32_t step, std::uint64_t count) {

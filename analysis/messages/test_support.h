@@ -1,4 +1,4 @@
-// The records that the probes would make for a rank, for tests.
+// The records that the MPI probe would make for a rank, for tests.
 #pragma once
 
 #include <algorithm>

@@ -168,7 +168,7 @@ class Meter : public CallVisitor {
     unclaimed_.resize(floor);
   }
 
-  // Hooks and probes read the clock apart, so a caller need only cover the first half of a call.
+  // Hooks and stand-ins read the clock apart, so a caller need only cover the first half of a call.
   void claim_mpi_calls(const Call& call, Nanos end) {
     if (calls_[without_caller_.back()]->begin < call.entered ||
         is_inside_mpi(scope_.function(call.function).symbol)) {

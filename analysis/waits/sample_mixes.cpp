@@ -7,7 +7,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "analysis/sample_ledger.h"
+#include "analysis/sample_accounts.h"
 
 namespace mixtrace::analysis {
 namespace {

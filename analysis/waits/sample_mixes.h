@@ -1,10 +1,12 @@
-// Shares out the self time of a thread's kept calls, stretch by stretch, among the functions that
-// samples saw inside them.
+// Tells which short functions a thread ran between two MPI calls, for the causes of waits.
 //
-// Most stretches between two MPI calls are too short for their own samples to say much. A wait is
-// blamed on the difference between two stretches, which would then be mostly noise. So short
-// stretches pool their samples with their like: those in the same kept function, between the same
-// two MPI functions, and of about the same length. A *mix* is the proportions of one such pool.
+// The time between two MPI calls is a *stretch*. Under -t only samples show the short calls in a
+// stretch, and most stretches are too short to have more than one or two. A wait is blamed on the
+// difference between two ranks' stretches, and with so few samples that would be mostly noise.
+//
+// So similar stretches pool their samples: those in the same kept function, between the same two
+// MPI functions, and of about the same length. A *mix* is the share of each function in one pool.
+// The self time of a stretch is then divided among the functions by its pool's mix.
 #pragma once
 
 #include <span>

@@ -40,7 +40,7 @@ Standing standing_inside(const Call& call) {
   return {call.callee_state.selected, call.callee_state.excluded};
 }
 
-// As the probes name it, or in Fortran's spelling. MPI_Wtime and its like have no probe.
+// As the MPI probe names it, or in Fortran's spelling. MPI_Wtime and its like have no stand-in.
 bool has_probe(const trace::Function& function) {
   const auto lowered = [](std::string text) {
     for (char& letter : text)
@@ -160,7 +160,7 @@ Verdicts judge_calls(const Scope& scope, const Scope& wide, const RankLog& log,
   Verdicts verdicts;
   verdicts.passes.reserve(log.calls.size());
   for (const trace::mpi::Call& call : log.calls) {
-    // Hooks and probes read the clock apart, so the ends of a call may seem to be outside its
+    // Hooks and stand-ins read the clock apart, so the ends of a call may seem to be outside its
     // caller.
     const Nanos middle = call.begin + (call.end - call.begin) / 2;
     bool is_chosen = has_stream[index_of(call.stream)] && scope.is_tracing_before(middle + 1);

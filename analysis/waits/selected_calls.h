@@ -1,11 +1,12 @@
-// Which MPI calls a selection covers.
+// Decides which MPI calls belong to the user's selection, such as `report --waits -F solve`.
 //
-// Messages are matched, and waits traced to their causes, over the whole run: the other end of a
-// message and the cause of a wait may lie outside the selection. Only then does it choose among
-// them.
+// The filters cannot be applied first: the other end of a message, and the cause of a wait, may lie
+// outside the selection. So messages are matched and waits are explained over the whole run, and
+// only then does this file choose among them.
 //
-// It goes by the kept calls. Under `record -t`, samples tell whether a function of -F or -N has
-// also made calls of MPI in calls that were too short to keep, and then there is no answer.
+// An MPI call is selected by the kept calls around it. Under `record -t`, a function that -F or -N
+// names may also have called MPI from calls that were too short to keep. If the samples show that
+// it did, no answer would be right, and the report refuses.
 #pragma once
 
 #include <cstdint>
@@ -22,7 +23,7 @@ class SelectedCalls {
   // The members of the scope's team share the reading, so all must make one.
   SelectedCalls(const Scope& scope, const MessageLog& messages);
 
-  // By --tid, -F, -N and the switches of tracing. -r has no say here.
+  // By --tid, -F, -N and the toggles of tracing. -r has no say here.
   bool has_call(std::uint32_t log, std::uint32_t call) const {
     return verdicts_[log].passes[call] != 0;
   }

@@ -24,8 +24,8 @@ class Finder {
       consider(receive, send, WaitKind::kLateSender, true);
       consider(send, receive, WaitKind::kLateReceiver, false);
     }
-    for (const auto& [send, probe] : messages_.matching.probes) {
-      consider(probe, send, WaitKind::kLateSender, true);
+    for (const auto& [send, peek] : messages_.matching.peeks) {
+      consider(peek, send, WaitKind::kLateSender, true);
     }
     for (const Collective& collective : messages_.matching.collectives) consider(collective);
     std::stable_sort(states_.begin(), states_.end(),

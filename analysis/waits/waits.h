@@ -1,9 +1,14 @@
-// Who waited for whom, and why.
+// Finds who waited for whom, and what the late rank was doing instead.
 //
-// A rank waits from the moment it blocks in a call until its last partner arrives. The cause is
-// what that partner did more of, function by function, since the two last met; each wait is shared
-// out in proportion. Time that the partner itself spent waiting passes on to the causes of that
-// wait, so the blame ends with whoever was working.
+// A rank waits from the moment it blocks in an MPI call until its last partner arrives. To find the
+// cause, we compare what the two ranks did since they last met, function by function:
+//
+//   rank 0   | push 10 ms | write 2 ms | waits 30 ms ...................|
+//   rank 1   | push 34 ms                          | write 8 ms         | arrives
+//
+// Rank 1 spent 24 ms more in push and 6 ms more in write, so push is blamed for 80% of the wait and
+// write for 20%. If the late rank was itself waiting for a third, that part of the blame passes on
+// to the causes of its wait. So the blame always ends with a rank that was working.
 #pragma once
 
 #include <cstdint>

@@ -1,4 +1,4 @@
-// The options that select calls by time, and that switch tracing. Each throws BadValue.
+// The options that select calls by time, and that turn tracing on or off. Each throws BadValue.
 #pragma once
 
 #include <string_view>

@@ -7,9 +7,7 @@
 #include "cmds/options/filter_options.h"
 #include "cmds/options/options.h"
 #include "cmds/options/topics.h"
-#include "probes/async/wire.h"
-#include "probes/io/wire.h"
-#include "probes/memory/wire.h"
+#include "cmds/options/tracks.h"
 #include "trace/text_fields.h"
 #include "utils/typed_values.h"
 #include "views/common/fields.h"
@@ -59,21 +57,6 @@ void add_rule(Options& options, Value value) {
 template <filter::PatchOption::Kind kKind>
 void add_patch(Options& options, Value value) {
   options.record.filters.patches.push_back({kKind, non_empty(value)});
-}
-
-void add_tracks(Options& options, Value value) {
-  using protocol::Track;
-  for (std::size_t end = 0; end != Value::npos;
-       value.remove_prefix(std::min(end + 1, value.size()))) {
-    end = value.find(',');
-    Value name = value.substr(0, end);
-    name.remove_prefix(std::min(name.find_first_not_of(' '), name.size()));
-    name = name.substr(0, name.find_last_not_of(' ') + 1);
-    if (name == "memory") name = "mem";
-    options.record.tracks.add(parse_choice<Track>(name, {{"mem", protocol::kMemoryTrack},
-                                                         {"io", protocol::kIoTrack},
-                                                         {"async", protocol::kAsyncTrack}}));
-  }
 }
 
 void set_depth(Options& options, Value value) {
@@ -269,7 +252,7 @@ constexpr Option kSelection[] = {
      [](Options& o, Value v) { o.record.values.symbol_directory = non_empty(v); }, kReachesOutside},
 };
 
-constexpr Option kRecordingOptions[] = {
+const Option kRecordingOptions[] = {
     {"patch", 'P', "PATTERN[@MODULE]", kRecording, "Trace these functions: . is all, @* every module",
      add_patch<filter::PatchOption::kPatch>},
     {"unpatch", 'U', "PATTERN[@MODULE]", kRecording, "Leave these functions alone",
@@ -286,7 +269,7 @@ constexpr Option kRecordingOptions[] = {
      [](Options& o, Value) { o.record.mpi = false; }},
     {"clock-sync", 0, "", kRecording, "Measure the ranks' clocks; every rank must be given this",
      [](Options& o, Value) { o.record.clock_sync = true; }},
-    {"track", 0, "LIST", kRecording, "Also record these: mem, io, async", add_tracks},
+    {"track", 0, "LIST", kRecording, track_help(), add_tracks},
     {"no-python", 0, "", kRecording, "Trace native code only, even where Python runs",
      [](Options& o, Value) { o.record.python = false; }},
     {"quiet", 'q', "", kRecording, "Print no closing summary",

@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "cmds/options/topics.h"
+#include "cmds/options/tracks.h"
 #include "cmds/options/version.h"
-#include "probes/all_plans.h"
 #include "utils/error.h"
 #include "views/topics/topics.h"
 
@@ -43,7 +43,7 @@ recorder::Config record_config(const Options& options) {
                 "name it after the options, as in: mixtrace record -P. ./app");
   }
   recorder::Config config = options.record;
-  config.probes = planner::all_plans();
+  config.probes = all_plans();
   config.command = options.operands;
   config.command_line = options.command_line;
   config.words = options.words;

@@ -23,7 +23,8 @@ views::Topics all_topics() {
   static const std::vector<const views::Topic*> topics = [] {
     std::vector<const views::Topic*> all{&views::kFunctionsTopic, &views::kTaskTopic,
                                          &views::kRanksTopic};
-    for (const views::Topic* topic : views::topics_of_probes()) all.push_back(topic);
+    for (const probes::Probe& probe : probes::all_probes())
+      all.insert(all.end(), probe.topics.begin(), probe.topics.end());
     all.push_back(&views::kLinesTopic);
     return all;
   }();

@@ -1,6 +1,6 @@
-// An input is a list of pieces: a selector byte, a 16-bit length, and bytes to append. The
-// selector has a file in its low five bits, and a folder in the next two.
-// If the selector's top bit is set, the bytes are a type, the size of a head, the head and a body,
+// An input is a list of pieces: a target byte, a 16-bit length, and bytes to append. The
+// target has a file in its low five bits, and a folder in the next two.
+// If the target's top bit is set, the bytes are a type, the size of a head, the head and a body,
 // and get a record's frame, so that mutations pass the checksums.
 #include <sys/stat.h>
 
@@ -37,13 +37,13 @@ std::string framed(std::string_view bytes) {
 
 void write_files(std::string_view input, const testing::ScratchDirectory& directory) {
   while (input.size() >= 3) {
-    const auto selector = load<std::uint8_t>(input);
+    const auto target = load<std::uint8_t>(input);
     const std::string_view bytes = input.substr(3, load<std::uint16_t>(input.substr(1)));
     input.remove_prefix(3 + bytes.size());
-    const std::string folder = kFolders[selector >> 5 & 3];
+    const std::string folder = kFolders[target >> 5 & 3];
     ::mkdir((directory / folder).c_str(), 0700);
-    directory.append(folder + "/" + kFiles[(selector & 0x1f) % kFiles.size()],
-                     selector >= 0x80 ? framed(bytes) : std::string(bytes));
+    directory.append(folder + "/" + kFiles[(target & 0x1f) % kFiles.size()],
+                     target >= 0x80 ? framed(bytes) : std::string(bytes));
   }
 }
 

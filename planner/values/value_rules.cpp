@@ -167,6 +167,10 @@ ValueWish ValueRules::match(const filter::RuleSet& triggers, const filter::Modul
   return wish;
 }
 
+void ValueRules::note_loaded(const filter::ModuleRef& module) const {
+  for (const Item& item : items_) item.matcher.covers(module);
+}
+
 std::vector<filter::Unmatched> ValueRules::unmatched() const {
   std::vector<filter::Unmatched> all;
   for (const Item& item : items_) {

@@ -47,6 +47,7 @@ class ValueRules {
   const std::string& argument_items() const { return argument_items_; }
   const std::string& result_items() const { return result_items_; }
 
+  void note_loaded(const filter::ModuleRef& module) const;  // As in filter::RuleSet.
   std::vector<filter::Unmatched> unmatched() const;
 
  private:

@@ -110,6 +110,8 @@ def test_the_summary_and_the_warnings(box, call_tree):
         ("-P nosuch", "-P nosuch matched no function"),
         ("-P .@libnosuch", "names a module that was not loaded"),
         ("-P. -F nosuch", "-F nosuch matched no"),
+        ("-P. -F usleep@libc", "check the name, and that -P covers its module"),
+        ("-P. -F usleep@libnosuch", "names a module that was not loaded"),
         ("-P. -t 1h", "no call was kept"),
     ]:
         assert words in box.record(f"-q {options}", call_tree).run.ok().stderr

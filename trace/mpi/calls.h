@@ -1,4 +1,4 @@
-// The MPI functions that have probes, and where each keeps its arguments.
+// The MPI functions that have stand-ins, and where each keeps its arguments.
 //
 // A call's place in kMpiCalls is its number in the trace, so new ones go at the end.
 #pragma once
@@ -302,7 +302,7 @@ inline constexpr std::size_t kMpiFunctionCount = [] {
   return count;
 }();
 
-// What the probes call, and do not stand in for. Their bindings come first; then those of the
+// What the probe calls, and does not stand in for. Their bindings come first; then those of the
 // functions above, in order.
 enum class MpiHelper : std::uint32_t {
   kCommRank,

@@ -1,4 +1,4 @@
-// What the MPI probes report. They keep no tables: handles and ranks go out as the program used
+// What the MPI probe reports. It keeps no tables: handles and ranks go out as the program used
 // them, and whoever reads the trace resolves them.
 #pragma once
 

@@ -1,5 +1,8 @@
-// A chunk keeps what happened apart from when. Loops make the first repeat, so it all but vanishes
-// under LZ compression; the second is noise that only entropy coding shrinks.
+// How one chunk of a thread's events is stored.
+//
+// Which function was called, and when, go into separate columns, because they compress in different
+// ways. A program's loops make the sequence of functions repeat, so LZ compression all but removes
+// it. The times are noise that never repeats, and only entropy coding shrinks them.
 //
 //   kOpenCalls   per call open at the start: function, kind, time since the previous one's entry
 //   kOps         per event 16 bits: kExitOp, kRareOp, or the function of a kEntry

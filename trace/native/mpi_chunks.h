@@ -1,4 +1,4 @@
-// The records of the MPI probes on disk: chunks of their own, so that they are read without
+// The records of the MPI probe on disk: chunks of their own, so that they are read without
 // decoding any call. Definitions go to tables.dat, where --max-size does not drop them.
 #pragma once
 

@@ -1,9 +1,13 @@
 // The files of a trace that is being written, and the space that they may take.
 //
-// Under --max-size the oldest segment is deleted to make room. That must not cost an idle thread
-// its open calls, so each stream's latest snapshot is held in memory and written again before the
-// segment that last spoke of the stream goes. Invariant: the files, those snapshots and the end of
-// `info` together fit in the limit, so there is always room to do that.
+// Events go into numbered files, the *segments*. Under --max-size the oldest segment is deleted to
+// make room. But an idle thread may have written nothing since that segment, and would then lose
+// its open calls. So the writer keeps each stream's latest *snapshot*, the list of its open calls,
+// in memory. Before it deletes the last segment that mentions a stream, it writes the snapshot
+// again.
+//
+// That needs room even when the trace is full. So the files, all snapshots and the last lines of
+// `info` must fit in the limit together, at all times.
 #pragma once
 
 #include <atomic>

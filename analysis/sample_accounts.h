@@ -28,7 +28,7 @@ namespace mixtrace::analysis {
 // A function with fewer says next to nothing, so its time stays in its caller.
 inline constexpr std::uint64_t kLeastSamples = 5;
 
-class SampleLedger {
+class SampleAccounts {
  public:
   struct Frame {
     FunctionId function{};
@@ -45,15 +45,15 @@ class SampleLedger {
     Moment first;
   };
 
-  SampleLedger();
+  SampleAccounts();
 
   // The tag of a call, and of a sample's host, must be the number of its path.
   void add_call(trace::SessionId session, const Call& call, Nanos self);
   void add_sample(trace::SessionId session, StreamId stream, const SampledStack& stack);
   // `paths` has our number for each path of the other.
-  void merge(const SampleLedger& other, std::span<const std::uint32_t> paths);
+  void merge(const SampleAccounts& other, std::span<const std::uint32_t> paths);
 
-  // Each member of the team must call it, with a ledger that has whole sessions.
+  // Each member of the team must call it, with accounts that have whole sessions.
   void settle(const Scope& scope, FunctionNames& names, const Team& team,
               const std::function<void(const Transfer&)>& apply) const;
 

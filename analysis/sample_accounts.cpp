@@ -1,4 +1,4 @@
-#include "analysis/sample_ledger.h"
+#include "analysis/sample_accounts.h"
 
 #include <algorithm>
 #include <unordered_map>
@@ -16,7 +16,7 @@ constexpr Nanos kMostEnlargement = 2;
 std::uint32_t key_of(const Call& call) {
   return index_of(call.function) * 2 + (call.shown ? 1 : 0);
 }
-SampleLedger::Frame frame_of(std::uint32_t key) { return {FunctionId{key / 2}, key % 2 == 1}; }
+SampleAccounts::Frame frame_of(std::uint32_t key) { return {FunctionId{key / 2}, key % 2 == 1}; }
 
 struct Ratio {
   Nanos numerator = 1, denominator = 1;
@@ -49,7 +49,7 @@ Ratio scale_for(const Scope& scope, Nanos self, Weight weight) {
 }  // namespace
 
 template <typename Sums>
-std::uint32_t SampleLedger::Table<Sums>::number(std::uint32_t owner, std::uint32_t key) {
+std::uint32_t SampleAccounts::Table<Sums>::number(std::uint32_t owner, std::uint32_t key) {
   std::uint32_t found = index.find(owner, key);
   if (found == PathTable::kNone) {
     found = items.size();
@@ -59,27 +59,27 @@ std::uint32_t SampleLedger::Table<Sums>::number(std::uint32_t owner, std::uint32
   return found;
 }
 
-void SampleLedger::Claim::add(const Claim& more) {
+void SampleAccounts::Claim::add(const Claim& more) {
   cpu += more.cpu;
   system += more.system;
   samples += more.samples;
   first = std::min(first, more.first);
 }
 
-SampleLedger::SampleLedger() { chains_.items.emplace_back(); }
+SampleAccounts::SampleAccounts() { chains_.items.emplace_back(); }
 
-std::uint32_t SampleLedger::account_of(trace::SessionId session, std::uint32_t path,
-                                       std::uint32_t host) {
+std::uint32_t SampleAccounts::account_of(trace::SessionId session, std::uint32_t path,
+                                         std::uint32_t host) {
   return accounts_.number(hosts_.number(path, host), index_of(session));
 }
 
-void SampleLedger::add_call(trace::SessionId session, const Call& call, Nanos self) {
+void SampleAccounts::add_call(trace::SessionId session, const Call& call, Nanos self) {
   const std::uint32_t account = account_of(session, call.tag, key_of(call));
   accounts_.items[account].sums += self;
 }
 
-void SampleLedger::add_sample(trace::SessionId session, StreamId stream,
-                              const SampledStack& stack) {
+void SampleAccounts::add_sample(trace::SessionId session, StreamId stream,
+                                const SampledStack& stack) {
   const std::uint32_t account = account_of(
       session, stack.host.tag, stack.is_outside_calls ? kOutsideCalls : key_of(stack.host));
   std::uint32_t chain = kEmptyChain;
@@ -90,7 +90,7 @@ void SampleLedger::add_sample(trace::SessionId session, StreamId stream,
       {sample.cpu, std::min(sample.system, sample.cpu), 1, {sample.time, stream}});
 }
 
-void SampleLedger::merge(const SampleLedger& other, std::span<const std::uint32_t> paths) {
+void SampleAccounts::merge(const SampleAccounts& other, std::span<const std::uint32_t> paths) {
   std::vector<std::uint32_t> accounts;
   for (const auto& account : other.accounts_.items) {
     const auto& host = other.hosts_.items[account.owner];
@@ -109,8 +109,9 @@ void SampleLedger::merge(const SampleLedger& other, std::span<const std::uint32_
 
 // For each chain, what is left of it without the rare functions at its end. One that leads to a
 // frequent function stays, since that must keep its true callers. So does one that the user named.
-std::vector<std::uint32_t> SampleLedger::drop_rare_frames(const Scope& scope, FunctionNames& names,
-                                                          const Team& team) const {
+std::vector<std::uint32_t> SampleAccounts::drop_rare_frames(const Scope& scope,
+                                                            FunctionNames& names,
+                                                            const Team& team) const {
   struct Count {
     FunctionId function{};
     std::uint64_t samples = 0;
@@ -146,8 +147,8 @@ std::vector<std::uint32_t> SampleLedger::drop_rare_frames(const Scope& scope, Fu
   return rest;
 }
 
-void SampleLedger::settle(const Scope& scope, FunctionNames& names, const Team& team,
-                          const std::function<void(const Transfer&)>& apply) const {
+void SampleAccounts::settle(const Scope& scope, FunctionNames& names, const Team& team,
+                            const std::function<void(const Transfer&)>& apply) const {
   const std::vector<std::uint32_t> rest = drop_rare_frames(scope, names, team);
   std::vector<Weight> weights(accounts_.items.size());
   const auto is_off_cpu = [&](std::uint32_t chain) {
