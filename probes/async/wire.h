@@ -1,4 +1,4 @@
-// What the probes of --track=async report. Like the MPI probes they keep no table of operations:
+// What the probe of --track=async reports. Like the MPI probe it keeps no table of operations:
 // handles go out as the program used them, and whoever reads the trace pairs starts with ends.
 #pragma once
 
@@ -80,7 +80,7 @@ constexpr Binding binding(AsyncBinding which, std::uint32_t offset = 0) {
   return binding(kAsyncBindings, static_cast<std::uint32_t>(which) + offset);
 }
 
-// The functions that make a request, and that neither the message probes nor those of I/O stand in
+// The functions that make a request, and that neither the MPI probe nor the I/O probe stands in
 // for. The request is their last argument.
 struct MpiStarter {
   const char* name;

@@ -1,4 +1,4 @@
-// The functions that --track=io probes, and where each keeps its arguments.
+// The functions that --track=io stands in for, and where each keeps its arguments.
 //
 // A call's place in kIoCalls is its number in the trace, so new ones go at the end.
 #pragma once
@@ -35,7 +35,7 @@ enum class IoShape : std::uint8_t {
   kRelease,  // Drops a reference to the subject.
   kCloseType,
   kShutDown,
-  // These are not reported. The probes only learn from them.
+  // These are not reported. The probe only learns from them.
   kUnmap,
   kForget,       // The subject is a descriptor that gets a new meaning.
   kForgetRange,  // So are all up to the next argument.
@@ -346,7 +346,7 @@ constexpr IoFunction find_io_function(std::string_view prefix, std::string_view 
   return {};
 }
 
-// What the probes call, and do not stand in for.
+// What the probe calls, and does not stand in for.
 enum class IoHelper : std::uint8_t {
   kMpiErrorString,
   kGetType,

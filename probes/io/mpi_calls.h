@@ -1,4 +1,4 @@
-// The functions that have a probe both for their messages and for their I/O.
+// The functions that both the MPI probe and the I/O probe observe.
 #pragma once
 
 #include "probes/io/calls.h"
@@ -6,7 +6,7 @@
 
 namespace mixtrace::protocol {
 
-// Number 0 if it has no I/O probe.
+// Number 0 if the I/O probe does not observe it.
 constexpr IoFunction io_function_of(MpiFunction function) {
   if (function.spec().shape < MpiShape::kFileOpen || function.spec().shape > MpiShape::kFile) {
     return {};

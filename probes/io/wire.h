@@ -1,4 +1,4 @@
-// What the I/O probes put into the ledger and into track records; see protocol/tracks.h.
+// What the I/O probe puts into the ledger and into track records; see protocol/tracks.h.
 #pragma once
 
 #include <cstddef>

@@ -1,4 +1,4 @@
-// What the probes of --track=mem stand in for, and what they report.
+// What the probe of --track=mem stands in for, and what it reports.
 #pragma once
 
 #include <cstddef>

@@ -1,10 +1,18 @@
-// Puts Python calls on the thread's one stack of open calls, and applies the rule for libraries.
+// Puts Python calls into the thread's one chain of open calls, between the native ones, so that a
+// trace shows a single stack for both languages.
 //
-// They are kReported frames with SiteInfo::kInterpreted. Each has a key, which its exit brings:
-// the interpreter's frame, or what key_of() gives for compiled code.
+// A Python function has no machine code to hook and no return address. The interpreter reports its
+// entry and its exit instead (see event_sources.h). So its Frame is a kReported one, with
+// SiteInfo::kInterpreted, and has a *key* by which the exit finds it: the address of the
+// interpreter's frame, or what key_of() gives for compiled code.
 //
-// The hook of a hot, short function dozes; see libmcount/resting.h. Its calls then cost
-// little more than the instructions here, so those that run for every call are all inlined.
+// By default, a call of library code shows only where the program's own code makes it:
+//
+//   main.py: run() -> json.dumps() -> JSONEncoder.encode()
+//   the trace: run > json.dumps       encode is a library's call of a library, and gets no frame
+//
+// The hook of a hot, short function dozes; see libmcount/resting.h. Its calls then cost little more
+// than the instructions in this file, so the functions that run for every call are all inlined.
 #pragma once
 
 #include "libmcount/call_stack.h"
