@@ -12,7 +12,7 @@
 namespace mixtrace::analysis {
 namespace {
 
-struct Share {
+struct RankShare {
   std::int32_t rank = 0;
   FunctionId function{};
   Nanos time = 0;
@@ -45,7 +45,7 @@ class ShareCounter : public CallVisitor {
       current = shares_.size();
       shares_.push_back({.rank = rank_, .function = call.function});
     }
-    Share& share = shares_[current];
+    RankShare& share = shares_[current];
     if (time_ == RankTime::kSelf) {
       share.time += outcome.self;
     } else if (call.tag == Namesakes::kNone) {
@@ -58,9 +58,9 @@ class ShareCounter : public CallVisitor {
     if (call.shown) namesakes_.leave(call.function, call.tag);
   }
 
-  void move_shares_to(std::vector<Share>& shares) {
+  void move_shares_to(std::vector<RankShare>& shares) {
     std::copy_if(shares_.begin(), shares_.end(), std::back_inserter(shares),
-                 [](const Share& share) { return share.time > 0; });
+                 [](const RankShare& share) { return share.time > 0; });
     shares_ = {};
   }
 
@@ -70,13 +70,13 @@ class ShareCounter : public CallVisitor {
   std::int32_t rank_ = trace::kNoRank;
   Namesakes namesakes_;
   std::vector<std::uint32_t> current_;  // By slot, the index of its share in this rank.
-  std::vector<Share> shares_;
+  std::vector<RankShare> shares_;
 };
 
-std::vector<Share> shares_of_calls(const Scope& scope, FunctionNames& names, RankTime time,
-                                   unsigned workers) {
+std::vector<RankShare> shares_of_calls(const Scope& scope, FunctionNames& names, RankTime time,
+                                       unsigned workers) {
   SharedNames shared_names(names);
-  std::vector<Share> shares;
+  std::vector<RankShare> shares;
   for (ShareCounter& counter : walk_in_parallel(
            scope, workers, [&] { return ShareCounter(scope, shared_names, time); }, scope.team())) {
     counter.move_shares_to(shares);
@@ -85,18 +85,18 @@ std::vector<Share> shares_of_calls(const Scope& scope, FunctionNames& names, Ran
 }
 
 // Samples are settled path by path, which takes a tree for each rank.
-std::vector<Share> shares_with_samples(const Scope& scope, FunctionNames& names, RankTime time,
-                                       unsigned workers) {
-  std::vector<Share> shares;
+std::vector<RankShare> shares_with_samples(const Scope& scope, FunctionNames& names, RankTime time,
+                                           unsigned workers) {
+  std::vector<RankShare> shares;
   for (const CallTree& tree :
        build_call_trees(scope, names, {.ranks = Ranks::kOwnApart}, workers)) {
     const std::int32_t rank = scope.metadata().sessions[index_of(tree.session)].rank;
     const std::vector<bool> is_recursive = tree.find_recursion(names);
-    std::map<FunctionId, Share> by_function;
+    std::map<FunctionId, RankShare> by_function;
     for (CallTree::Index node = CallTree::kRoot + 1; node < tree.size(); node++) {
       const Statistics& sums = tree[node].statistics;
       const FunctionId function = tree[node].function;
-      Share& share = by_function.try_emplace(function, Share{rank, function}).first->second;
+      RankShare& share = by_function.try_emplace(function, RankShare{rank, function}).first->second;
       share.estimated += sums.estimated;
       share.sampling.add(sums);
       if (time == RankTime::kTotal && is_recursive[node]) continue;
@@ -145,12 +145,12 @@ class RankRowsByName {
   std::vector<RankRow> rows_;
 };
 
-std::vector<RankRow> fold_shares(std::vector<Share> shares, FunctionNames& names) {
-  const auto key = [&](const Share& share) {
+std::vector<RankRow> fold_shares(std::vector<RankShare> shares, FunctionNames& names) {
+  const auto key = [&](const RankShare& share) {
     return std::pair(share.rank, names.id_of(share.function));
   };
   std::sort(shares.begin(), shares.end(),
-            [&](const Share& a, const Share& b) { return key(a) < key(b); });
+            [&](const RankShare& a, const RankShare& b) { return key(a) < key(b); });
   RankRowsByName rows(names);
   for (auto share = shares.begin(); share != shares.end();) {
     RankRow row{share->function, 1, share->rank, share->rank};
@@ -188,12 +188,13 @@ std::vector<RankRow> report_ranks(const Scope& scope, FunctionNames& names, Rank
                                   unsigned workers) {
   const trace::Metadata& metadata = scope.metadata();
   const Team& team = scope.team();
-  std::vector<Share> shares = scope.has_samples() ? shares_with_samples(scope, names, time, workers)
-                                                  : shares_of_calls(scope, names, time, workers);
+  std::vector<RankShare> shares = scope.has_samples()
+                                      ? shares_with_samples(scope, names, time, workers)
+                                      : shares_of_calls(scope, names, time, workers);
   if (metadata.ranks.empty()) {
-    for (Share& share : shares) share.rank = std::max(metadata.start.rank, 0);
+    for (RankShare& share : shares) share.rank = std::max(metadata.start.rank, 0);
   }
-  std::erase_if(shares, [](const Share& share) { return share.rank == trace::kNoRank; });
+  std::erase_if(shares, [](const RankShare& share) { return share.rank == trace::kNoRank; });
 
   RankRowsByName merged(names);
   for (const RankRow& row : team.concatenate(fold_shares(std::move(shares), names)))

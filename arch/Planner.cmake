@@ -9,7 +9,7 @@ file(GLOB shared CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*.cpp
 file(GLOB shared_tests CONFIGURE_DEPENDS ${CMAKE_CURRENT_LIST_DIR}/*_test.cpp)
 list(REMOVE_ITEM shared ${shared_tests})
 target_sources(mixtrace_arch PRIVATE ${shared})
-mixtrace_compile_by_folder(mixtrace_arch ${shared})
+mixtrace_compile_together(mixtrace_arch ${shared})
 if(TARGET arch_test)
   target_sources(arch_test PRIVATE ${shared_tests})
 endif()

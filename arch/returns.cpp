@@ -13,7 +13,7 @@ using Part = symbols::UnwindTable::Entry;
 
 constexpr std::size_t kMostParts = 8;
 
-struct Decoded {
+struct DecodedFunction {
   std::uint64_t address;
   Instruction instruction;
 };
@@ -28,12 +28,12 @@ class ReturnFinder {
     const Part* const first = table_.entry_holding(entry);
     if (first == nullptr || first->start != entry) return std::nullopt;
     parts_ = {first};
-    std::vector<std::vector<Decoded>> codes;
+    std::vector<std::vector<DecodedFunction>> codes;
     while (codes.size() < parts_.size()) {
       const Part& part = *parts_[codes.size()];
       if (parts_.size() > kMostParts || !sweep(part, codes.emplace_back())) return std::nullopt;
     }
-    for (const std::vector<Decoded>& code : codes) {
+    for (const std::vector<DecodedFunction>& code : codes) {
       for (std::size_t index = 0; index < code.size(); index++) {
         if (code[index].instruction.flow == Flow::kReturn && !add_site(code, index))
           return std::nullopt;
@@ -43,7 +43,7 @@ class ReturnFinder {
   }
 
  private:
-  bool sweep(const Part& part, std::vector<Decoded>& code) {
+  bool sweep(const Part& part, std::vector<DecodedFunction>& code) {
     for (std::uint64_t address = part.start; address < part.end;) {
       const Instruction instruction = Decoder::of_this_thread().decode(file_.bytes_from(address));
       if (instruction.size == 0 || !follow(address, instruction)) return false;
@@ -75,7 +75,7 @@ class ReturnFinder {
 
   // The filler that aligns the next block. A landing pad may look like filler too, but no branch
   // leads to what follows that.
-  std::uint64_t padding_after(const std::vector<Decoded>& code, std::size_t index) const {
+  std::uint64_t padding_after(const std::vector<DecodedFunction>& code, std::size_t index) const {
     std::uint64_t size = 0;
     while (++index < code.size() && !targets_.contains(code[index].address)) {
       if (!code[index].instruction.is_padding) return 0;
@@ -84,7 +84,7 @@ class ReturnFinder {
     return size;
   }
 
-  bool add_site(const std::vector<Decoded>& code, std::size_t index) {
+  bool add_site(const std::vector<DecodedFunction>& code, std::size_t index) {
     const std::uint64_t own_size = code[index].instruction.size;
     const std::uint64_t after = own_size + padding_after(code, index);
     std::uint64_t before = 0;

@@ -7,7 +7,8 @@ if(MIXTRACE_SANITIZE)
   target_link_options(mixtrace_common INTERFACE -fsanitize=${MIXTRACE_SANITIZE})
 endif()
 
-# Parsing these is a third of the build. A compiler cache saves more, and cannot be used with them.
+# The unit tests are compiled one by one, and parsing these is most of that. A
+# compiler cache saves more, and cannot be used with them.
 # With them, GCC 12 gives false warnings from inside std::string.
 if(CMAKE_CXX_COMPILER_LAUNCHER OR CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   set(CMAKE_DISABLE_PRECOMPILE_HEADERS ON)
@@ -26,7 +27,6 @@ function(mixtrace_reuse_precompiled target headers)
     target_precompile_headers(${target} REUSE_FROM ${headers})
   endif()
 endfunction()
-mixtrace_precompile(library_headers)
 
 if(MIXTRACE_TESTS)
   enable_testing()
@@ -36,17 +36,19 @@ if(MIXTRACE_TESTS)
   target_compile_options(test_headers PRIVATE -O0)
 endif()
 
-# The sources of one folder are compiled as one file, which parses the library's headers and
-# instantiates their templates once. So two files of a folder cannot have a private name in common.
-option(MIXTRACE_UNITY "Compile each folder as one file" ON)
-function(mixtrace_compile_by_folder target)
+# Most of a build is the library's headers and templates, once for each file. So each component is
+# compiled as one file, and two of its sources cannot have a private name in common. Each probe
+# counts as a component. Turn this off to make a small edit quick to build.
+option(MIXTRACE_UNITY "Compile each component as one file" ON)
+function(mixtrace_compile_together target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${MIXTRACE_UNITY} UNITY_BUILD_MODE GROUP)
   # GCC takes the included sources for headers, whose private types would then be a mistake.
   target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
   foreach(source ${ARGN})
-    get_filename_component(folder ${source} DIRECTORY)
-    file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${folder})
-    string(MAKE_C_IDENTIFIER ${folder} group)
+    set(group all)
+    if(source MATCHES "/probes/([a-z0-9_]+)/[^/]+$")
+      set(group ${CMAKE_MATCH_1})
+    endif()
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endfunction()
@@ -90,8 +92,7 @@ function(mixtrace_component name)
   if(sources)
     add_library(mixtrace_${name} STATIC ${sources})
     target_link_libraries(mixtrace_${name} PUBLIC mixtrace_common ${arg_LINKS})
-    mixtrace_reuse_precompiled(mixtrace_${name} library_headers)
-    mixtrace_compile_by_folder(mixtrace_${name} ${sources})
+    mixtrace_compile_together(mixtrace_${name} ${sources})
   else()
     add_library(mixtrace_${name} INTERFACE)
     target_link_libraries(mixtrace_${name} INTERFACE mixtrace_common ${arg_LINKS})

@@ -14,7 +14,7 @@ using trace::TrackedProcess;
 using trace::TrackTally;
 
 // The sites of one process that make up one row.
-struct Row {
+struct MemoryTotals {
   MemoryUse use;
   std::set<std::uint64_t> accounts, path_accounts;
 
@@ -45,10 +45,10 @@ class Profiler {
 
     const std::vector<bool> selected = select_paths(scope_, process);
     const std::vector<CallTree::Index> nodes = place_paths(process);
-    std::map<NameId, Row> functions;
-    std::map<CallTree::Index, Row> paths;
-    std::map<std::string_view, Row> classes;
-    Row whole;
+    std::map<NameId, MemoryTotals> functions;
+    std::map<CallTree::Index, MemoryTotals> paths;
+    std::map<std::string_view, MemoryTotals> classes;
+    MemoryTotals whole;
     profile_.has_bounds_for_peaks |= !threads.selects_all;
     for (const TrackTally& site : process.tallies) {
       if (site.type != kSite || site.counters[kAllocations] == 0) continue;
@@ -92,7 +92,7 @@ class Profiler {
   }
 
   // A row that is all of one account has its peak, and each other bound is then no lower.
-  MemoryUse use_of(const Row& row) const {
+  MemoryUse use_of(const MemoryTotals& row) const {
     MemoryUse use = row.use;
     use.peak = std::min({sum_of_peaks(row.accounts), sum_of_peaks(row.path_accounts), use.bytes});
     return use;

@@ -17,7 +17,7 @@ namespace regions = protocol::regions;
 using trace::Nanos;
 
 // The threads of a process share it.
-using Place =
+using SitePlace =
     std::tuple<AnnotationKind, std::string_view, std::string_view, std::uint32_t, trace::PathId>;
 
 struct PlaceSums {
@@ -44,7 +44,7 @@ void add_interval(const Scope& scope, const Annotation& interval, Nanos& counted
 std::vector<AnnotationSite> sites_in_range(const Scope& scope, Annotations& annotations,
                                            std::span<const AnnotationSite> sites,
                                            bool& lacks_some) {
-  std::map<Place, PlaceSums> places;
+  std::map<SitePlace, PlaceSums> places;
   for (const AnnotationSite& site : sites) {
     if (site.kind == regions::kStrayEnd) continue;
     PlaceSums& place = places[{site.kind, site.name, site.file, site.line, site.path_id}];

@@ -22,7 +22,7 @@ constexpr std::size_t kSizeOfAllBuffers = 512 << 10;
 constexpr std::size_t kSmallestUsualBuffer = 16 << 10, kLargestBuffer = 256 << 10;
 constexpr std::size_t kLongestRecord = 64;
 
-std::size_t page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
+std::size_t perf_page_size() { return static_cast<std::size_t>(::sysconf(_SC_PAGESIZE)); }
 
 }  // namespace
 
@@ -58,7 +58,7 @@ PerfSource::PerfSource(int pid, clockid_t clock, bool with_switches) {
   std::size_t size = std::bit_floor(
       std::clamp(kSizeOfAllBuffers / usable_cpus(), kSmallestUsualBuffer, kLargestBuffer));
   for (; !open_buffers(pid, attributes, size); size /= 4) {
-    if (size <= page_size()) {
+    if (size <= perf_page_size()) {
       throw Error("perf's buffers do not fit", "too little memory may be locked",
                   "raise `ulimit -l` or kernel.perf_event_mlock_kb");
     }
@@ -74,13 +74,13 @@ bool PerfSource::open_buffers(int pid, perf_event_attr attributes, std::size_t u
   const auto count = static_cast<std::uint32_t>(::sysconf(_SC_NPROCESSORS_CONF));
   for (std::uint32_t cpu = 0; cpu < count; cpu++) {
     const std::size_t size =
-        std::max(page_size(), !knows_usual || CPU_ISSET(cpu, &usual) ? usual_size : 0);
+        std::max(perf_page_size(), !knows_usual || CPU_ISSET(cpu, &usual) ? usual_size : 0);
     attributes.wakeup_watermark = size / 4;
     UniqueFd fd(static_cast<int>(
         ::syscall(SYS_perf_event_open, &attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
     if (!fd && errno == ENODEV) continue;  // It is offline.
     if (!fd) throw perf_refusal(errno);
-    const Unmap whole{page_size() + size};
+    const Unmap whole{perf_page_size() + size};
     void* memory = ::mmap(nullptr, whole.size, PROT_READ | PROT_WRITE, MAP_SHARED, fd.get(), 0);
     if (memory == MAP_FAILED) return false;
     buffers_.push_back({cpu, std::move(fd), {static_cast<perf_event_mmap_page*>(memory), whole}});

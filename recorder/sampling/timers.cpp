@@ -33,7 +33,7 @@ constexpr std::uint64_t kMinorFaultsPerTick = 64;
 constexpr std::uint64_t kRareFaultsPerTick = 2, kAllowance = 256;
 constexpr std::uint64_t kBusyFaults = 4 * kAllowance * kRareFaultsPerTick;
 
-std::uint64_t count_of(const UniqueFd& event, std::uint64_t otherwise) {
+std::uint64_t read_count(const UniqueFd& event, std::uint64_t otherwise) {
   std::uint64_t count = 0;
   return ::read(event.get(), &count, sizeof count) > 0 ? count : otherwise;
 }
@@ -115,16 +115,16 @@ void Timers::hurry() {
   if (std::exchange(is_hurried_, true)) return;
   choose_period();
   for (auto& [thread, timer] : timers_) {
-    timer.faults = count_of(timer.minor_faults, 0);
+    timer.faults = read_count(timer.minor_faults, 0);
     timer.renew_allowance();
   }
 }
 
 // Not for a thread that keeps faulting so often that it would use it up at once.
 void Timers::Timer::renew_allowance() {
-  const std::uint64_t before = std::exchange(faults, count_of(minor_faults, faults));
+  const std::uint64_t before = std::exchange(faults, read_count(minor_faults, faults));
   if (faults - before > kBusyFaults) return;
-  const std::uint64_t used = count_of(rare_faults, 0) / kRareFaultsPerTick;
+  const std::uint64_t used = read_count(rare_faults, 0) / kRareFaultsPerTick;
   const std::uint64_t more = used + kAllowance - std::max(allowed_ticks, used);
   if (more > 0 && ::ioctl(rare_faults.get(), PERF_EVENT_IOC_REFRESH, more) == 0)
     allowed_ticks = used + kAllowance;
@@ -136,7 +136,7 @@ void Timers::follow_threads() {
   for (auto next = timers_.begin(); next != timers_.end();) {
     auto& [thread, timer] = *next;
     const Nanos before = timer.cpu_time;
-    timer.cpu_time = count_of(timer.clock, before);
+    timer.cpu_time = read_count(timer.clock, before);
     if (is_hurried_ && timer.cpu_time != before) timer.renew_allowance();
     longest = std::max(longest, timer.cpu_time - before);
     const bool has_ended = timer.cpu_time == before &&

@@ -18,7 +18,7 @@ namespace {
 
 namespace wire = compat::agent;
 
-constexpr std::size_t kMostClients = 64;
+constexpr std::size_t kMostAgentClients = 64;
 // For the rest of a message that has begun, and for an answer.
 constexpr timeval kAgentPatience{.tv_sec = 2, .tv_usec = 0};
 constexpr timeval kClientPatience{.tv_sec = 60, .tv_usec = 0};
@@ -55,7 +55,7 @@ void set_patience(int fd, const timeval& patience) {
 }
 
 // Answers one message. Returns whether more may come.
-bool serve(int fd, const Agent::Apply& apply) {
+bool serve_request(int fd, const Agent::Apply& apply) {
   const Connection connection(fd, 0);
   try {
     const wire::Message request = receive_message(connection);
@@ -114,7 +114,7 @@ void Agent::run() const {
     if (::poll(sources.data(), sources.size(), -1) < 0) continue;
     if (sources[0].revents != 0) return;
     for (std::size_t i = clients.size(); i-- > 0;) {
-      if (sources[2 + i].revents != 0 && !serve(clients[i].get(), apply_)) {
+      if (sources[2 + i].revents != 0 && !serve_request(clients[i].get(), apply_)) {
         clients.erase(clients.begin() + static_cast<std::ptrdiff_t>(i));
       }
     }
@@ -122,7 +122,7 @@ void Agent::run() const {
     UniqueFd client(::accept4(listening_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (!client || !is_same_user(client.get())) continue;
     set_patience(client.get(), kAgentPatience);
-    if (clients.size() == kMostClients) clients.erase(clients.begin());
+    if (clients.size() == kMostAgentClients) clients.erase(clients.begin());
     clients.push_back(std::move(client));
   }
 }

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::size_t kMostListings = 100;
 constexpr std::size_t kMostHotLines = 30;
-constexpr std::uint32_t kContext = 3;
+constexpr std::uint32_t kContextLines = 3;
 
 struct FunctionLines {
   trace::Nanos self = 0;
@@ -59,8 +59,8 @@ ListingFindings find_listings(const analysis::Scope& scope, analysis::FunctionNa
   functions.resize(std::min(functions.size(), kMostListings));
   Lister lister(scope.metadata());
   for (const FunctionLines& function : functions) {
-    findings.functions.push_back(
-        {function.times.front().function, lister.list(function.times, kMostHotLines, kContext)});
+    findings.functions.push_back({function.times.front().function,
+                                  lister.list(function.times, kMostHotLines, kContextLines)});
   }
   return findings;
 }

@@ -22,7 +22,7 @@ using Bin = TopicFindings::Bin;
 
 constexpr std::size_t kMostTableRows = 2'000, kLongestCell = 1'000;
 constexpr std::size_t kMostMarks = 30'000, kMostInstants = 5'000, kMostBins = 4'000;
-constexpr std::uint32_t kMostRows = 24;
+constexpr std::uint32_t kMostLaneRows = 24;
 
 bool is_worthier(const Mark& a, const Mark& b) {
   return std::tie(b.duration, a.begin) < std::tie(a.duration, b.begin);
@@ -40,7 +40,7 @@ void fold_into(Bin& bin, const Bin& more) {
 class Collector final : public LaneLayout {
  public:
   Collector(const analysis::Scope& scope, const analysis::Overview& overview)
-      : LaneLayout(scope, kMostRows), overview_(overview) {}
+      : LaneLayout(scope, kMostLaneRows), overview_(overview) {}
 
   void move_to(TopicFindings& findings) {
     for (const Info& info : lanes()) findings.lanes.push_back({info, {}});

@@ -138,8 +138,8 @@ class RecordingScript::Feed {
 namespace {
 
 // What has been written so far. Functions never move.
-struct Tables {
-  explicit Tables(const filter::Config& filters) : rules(filters) {}
+struct ScriptTables {
+  explicit ScriptTables(const filter::Config& filters) : rules(filters) {}
 
   struct Function {
     trace::Function described;
@@ -165,7 +165,7 @@ struct Tables {
 class WatchedStream final : public trace::StreamWriter {
  public:
   WatchedStream(std::unique_ptr<StreamWriter> inner, trace::Stream stream, Nanos min_duration,
-                Tables& tables, RecordingScript::Feed& feed)
+                ScriptTables& tables, RecordingScript::Feed& feed)
       : inner_(std::move(inner)),
         stream_(std::move(stream)),
         min_duration_(min_duration),
@@ -229,7 +229,7 @@ class WatchedStream final : public trace::StreamWriter {
     feed_.add(notices_);
   }
 
-  Tables::Function& function_of(trace::FunctionId id) {
+  ScriptTables::Function& function_of(trace::FunctionId id) {
     return tables_
         .functions[trace::index_of(id) < tables_.functions.size() ? trace::index_of(id) : 0];
   }
@@ -310,7 +310,7 @@ class WatchedStream final : public trace::StreamWriter {
   const std::unique_ptr<StreamWriter> inner_;
   const trace::Stream stream_;
   const Nanos min_duration_;
-  Tables& tables_;
+  ScriptTables& tables_;
   RecordingScript::Feed& feed_;
   std::vector<OpenCall> open_;
   std::vector<Frame> frames_;  // One for each open call.
@@ -392,7 +392,7 @@ class WatchedWriter final : public trace::Writer {
  private:
   const std::unique_ptr<Writer> inner_;
   const Nanos min_duration_;
-  Tables tables_;
+  ScriptTables tables_;
   RecordingScript::Feed& feed_;
 };
 

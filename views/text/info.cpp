@@ -16,7 +16,7 @@
 namespace mixtrace::views {
 namespace {
 
-constexpr trace::Nanos kSecond = 1'000'000'000;
+constexpr trace::Nanos kNanosPerSecond = 1'000'000'000;
 
 // A line without a value is left out.
 void print_line(std::string_view label, std::string_view value, Output& out) {
@@ -52,14 +52,16 @@ void print_system(const trace::RecordingStart& start, Output& out) {
 
 void print_usage(const trace::RecordingEnd& end, Output& out) {
   const auto seconds = [](trace::Nanos time) {
-    return fmt::format("{:.3f}", static_cast<double>(time) / kSecond);
+    return fmt::format("{:.3f}", static_cast<double>(time) / kNanosPerSecond);
   };
   const auto pair = [&](std::string_view label, std::uint64_t first, std::uint64_t second,
                         std::string_view legend) {
     print_line(label, fmt::format("{} / {} ({})", first, second, legend), out);
   };
-  print_line("elapsed time",
-             fmt::format("{}.{:09} sec", end.elapsed / kSecond, end.elapsed % kSecond), out);
+  print_line(
+      "elapsed time",
+      fmt::format("{}.{:09} sec", end.elapsed / kNanosPerSecond, end.elapsed % kNanosPerSecond),
+      out);
   print_line(
       "cpu time",
       fmt::format("{} / {} sec (sys / user)", seconds(end.system_time), seconds(end.user_time)),
@@ -134,8 +136,8 @@ void print_tasks(const trace::Reader& reader, Output& out) {
     const std::string flags =
         std::string(task.is_process() ? "F" : "") + (task.began_session ? "S" : "");
     out.write(fmt::format(" {:13}.{:09}  {:<5}  [{:7}]  {:<16}  {:5}.{:03} MB{}\n",
-                          task.start / kSecond, task.start % kSecond, flags, task.tid,
-                          printable(task.name), size / kMegabyte,
+                          task.start / kNanosPerSecond, task.start % kNanosPerSecond, flags,
+                          task.tid, printable(task.name), size / kMegabyte,
                           size % kMegabyte * 1000 / kMegabyte, rank_suffix(task.rank)));
   }
 }

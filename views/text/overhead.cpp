@@ -15,7 +15,7 @@ namespace {
 
 using trace::Nanos;
 
-constexpr std::size_t kMostRows = 12;
+constexpr std::size_t kMostCostRows = 12;
 constexpr double kEnoughShare = 0.9;
 constexpr Nanos kNegligible = 1'000'000;
 
@@ -61,8 +61,8 @@ std::vector<CostRow> costliest_rows(const trace::Overhead& overhead) {
   std::stable_sort(rows.begin(), rows.end(),
                    [](const CostRow& a, const CostRow& b) { return a.time > b.time; });
   std::size_t count = 0;
-  for (Nanos sum = 0;
-       count < std::min(rows.size(), kMostRows) && share(sum, overhead.in_hooks) < kEnoughShare;) {
+  for (Nanos sum = 0; count < std::min(rows.size(), kMostCostRows) &&
+                      share(sum, overhead.in_hooks) < kEnoughShare;) {
     sum += rows[count++].time;
   }
   rows.resize(count);
