@@ -35,7 +35,10 @@ void draw_calls(const analysis::Scope& scope, const TrackedProcess& process,
 
     std::vector<LaneSink::Detail> details;
     const auto add = [&](std::string_view name, std::string text) {
-      if (!text.empty()) details.push_back({name, std::move(text)});
+      if (text.empty()) return;
+      // In place, as GCC 12 takes the other members of a moved variant for uninitialised.
+      details.emplace_back().name = name;
+      details.back().value = std::move(text);
     };
     add("layer", std::string(io_api_name(call.key.function.spec().api)));
     add("file", names.of(call.key.file));
