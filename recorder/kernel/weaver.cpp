@@ -82,6 +82,11 @@ bool Weaver::add_episode_to_polling(trace::StreamWriter& writer) {
 }
 
 void Weaver::write_episode(trace::StreamWriter* writer) {
+  for (std::size_t index = 1; index < episode_.size(); index++) {
+    const Event& before = episode_[index - 1];
+    if (before.kind == EventKind::kEntry && before.function() == settings_.preemption)
+      preempted_ += episode_[index].time - before.time;
+  }
   const bool is_wanted =
       has_own_events_ || (!episode_.empty() && episode_.front().time >= settings_.start);
   if (writer != nullptr && is_wanted && !add_episode_to_polling(*writer)) {

@@ -59,6 +59,8 @@ class Weaver {
   // The names that the thread has got since this was last asked, with their times.
   using Names = std::vector<std::pair<trace::Nanos, std::string>>;
   Names take_names() { return std::exchange(names_, {}); }
+  // For how long the thread has been pre-empted since this was last asked.
+  trace::Nanos take_preempted_time() { return std::exchange(preempted_, 0); }
   // Those written as kEntry, which are no calls of the program's.
   std::uint64_t entry_count() const { return entry_count_; }
 
@@ -84,6 +86,7 @@ class Weaver {
   std::optional<trace::CpuChange> cpu_;
   std::optional<trace::Nanos> exited_;
   std::uint64_t entry_count_ = 0;
+  trace::Nanos preempted_ = 0;
   bool has_own_events_ = false;
   bool is_cpu_written_ = true;
   bool is_replaced_ = false;  // By exec.

@@ -19,14 +19,14 @@ using trace::KernelEvent;
 using trace::Nanos;
 
 constexpr Nanos kMicrosecond = 1000;
-enum : std::uint32_t { kCall = 1, kSleep, kSwitchIn, kKernelCall };
+enum : std::uint32_t { kCall = 1, kSleep, kSwitchIn, kKernelCall, kPreemption };
 
 // Times are in microseconds. What is woven goes through the real writer and reader.
 class Weaving : public ::testing::Test {
  protected:
   Weaving() {
     const trace::ModuleId module = trace_->add_module({.path = "app"});
-    for (const char* name : {"call", "sleep", "in", "kernel"}) {
+    for (const char* name : {"call", "sleep", "in", "kernel", "pre-empted"}) {
       const trace::Function function{.symbol = name, .module = module};
       trace_->add_functions({&function, 1});
     }
@@ -69,6 +69,7 @@ class Weaving : public ::testing::Test {
   std::unique_ptr<trace::Writer> trace_ = trace::create_trace(directory_.path(), {});
   std::unique_ptr<trace::StreamWriter> stream_;
   Weaver weaver_{{.sleep = trace::FunctionId{kSleep},
+                  .preemption = trace::FunctionId{kPreemption},
                   .switch_in = trace::FunctionId{kSwitchIn},
                   .evens_out_below = 1000 * kMicrosecond}};
 };
@@ -79,6 +80,15 @@ TEST_F(Weaving, AStretchIsACallInsideCallsAndTwoMarkersOutside) {
   off_cpu(50, 60);
   call(10, 40);
   EXPECT_EQ(woven(), "call10{ sleep20{ }30 }40 sleep50 in60");
+}
+
+TEST_F(Weaving, OnlyAPreemptionIsTimeInWhichNoCallCanHide) {
+  off_cpu(20, 2000);
+  kernel(KernelEvent::kPreemption, kPreemption, 3000);
+  kernel(KernelEvent::kSwitchIn, kSwitchIn, 7000);
+  call(10, 8000);
+  EXPECT_EQ(weaver_.take_preempted_time(), 4000 * kMicrosecond);
+  EXPECT_EQ(weaver_.take_preempted_time(), 0);
 }
 
 TEST_F(Weaving, ASkewedEventOfTheThreadGoesToTheNearerEndOfAStretch) {

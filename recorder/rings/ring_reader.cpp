@@ -106,7 +106,9 @@ trace::StreamWriter& RingReader::stream_writer() {
 
 void RingReader::watch_stretches(std::span<const Event> events) {
   if (events.empty()) return;
-  const Nanos last = std::exchange(thread_->last_event, events.back().time);
+  // No call can hide in the time for which other threads had the CPU.
+  const Nanos preempted = thread_->weaver ? thread_->weaver->take_preempted_time() : 0;
+  const Nanos last = std::exchange(thread_->last_event, events.back().time) + preempted;
   if (owner_.wants_long_stretches != nullptr && *owner_.wants_long_stretches)
     find_long_stretches(events, last, *thread_->writer, owner_.on_long_stretch);
 }
@@ -134,14 +136,14 @@ void RingReader::append(std::span<const Event> events) {
   if (events.empty() || !thread_) return;
   thread_->last_seen = std::max(thread_->last_seen, events.back().time);
   trace::StreamWriter& writer = stream_writer();
-  watch_stretches(events);
   count_joined_parts(events);
   while (!events.empty()) {
     std::size_t count =
         thread_->weaver ? thread_->weaver->write_before(events, writer) : events.size();
+    if (attachment_type_) count = 1;
+    watch_stretches(events.first(count));
     if (const std::optional<std::uint16_t> type = std::exchange(attachment_type_, std::nullopt)) {
       writer.append(events.front(), payload_of(*type, attachment_, events.front().time));
-      count = 1;
     } else {
       writer.append(events.first(count));
     }
