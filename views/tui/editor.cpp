@@ -14,7 +14,7 @@
 namespace mixtrace::views::tui {
 namespace {
 
-constexpr const char* kCannot = "cannot open the source";
+constexpr const char* kCannotEdit = "cannot open the source";
 constexpr int kNotRunnable = 126;  // This status of the shell, and the next.
 
 // Starts with a slash or a dot, so that no editor takes it for an option.
@@ -26,7 +26,7 @@ std::string find_source(const std::string& file, const std::string& module) {
     const bool is_plain = path.starts_with('/') || path.starts_with('.');
     if (is_plain && ::access(path.c_str(), F_OK) == 0) return path;
   }
-  throw Error(kCannot, "there is no file " + file,
+  throw Error(kCannotEdit, "there is no file " + file,
               is_absolute ? "" : "start in the directory where it was compiled");
 }
 
@@ -34,7 +34,7 @@ std::string find_source(const std::string& file, const std::string& module) {
 
 void edit_source(Terminal& terminal, const SourceLine& source, const trace::Module& module) {
   if (source.file.empty()) {
-    throw Error(kCannot, "the trace has no line for it", "record with --srcline");
+    throw Error(kCannotEdit, "the trace has no line for it", "record with --srcline");
   }
   std::string editor = variable("EDITOR");
   if (editor.empty()) editor = "vi";
@@ -57,7 +57,7 @@ void edit_source(Terminal& terminal, const SourceLine& source, const trace::Modu
   });
   if (failure != 0) throw Error("cannot run /bin/sh", errno_text(failure));
   if (WIFEXITED(status) && (WEXITSTATUS(status) & ~1) == kNotRunnable) {
-    throw Error(kCannot, "cannot run " + editor, "set EDITOR to your editor");
+    throw Error(kCannotEdit, "cannot run " + editor, "set EDITOR to your editor");
   }
 }
 
