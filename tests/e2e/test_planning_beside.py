@@ -43,7 +43,8 @@ def test_exec_and_dlopen_do_not_wait_for_a_siblings_library(box):
 def test_processes_that_name_one_large_library_in_turns_agree(box):
     count = 20_000
     code = "".join(
-        f".globl f{n}\\n.type f{n},%function\\nf{n}: .rept 5\\nnop\\n.endr\\nret\\n.size f{n},.-f{n}\\n"
+        f".globl f{n}\\n.type f{n},%function\\nf{n}: .rept 5\\nnop\\n.endr\\n"
+        f"ret\\n.size f{n},.-f{n}\\n"
         for n in range(count)
     )
     box.compile(f'asm(".text\\n{code}");', "-shared -fPIC", name="libbig.so")

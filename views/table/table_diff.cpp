@@ -73,7 +73,7 @@ struct Change {
     const bool is_ratio = column.kind == RowTable::kPercent || column.kind == RowTable::kRate ||
                           column.kind == RowTable::kReal;
     const auto side = [&](const Values* row) {
-      const Value value = row != nullptr ? (*row)[index] : Value();
+      Value value = row != nullptr ? (*row)[index] : Value();
       if (value.index() != 0 || is_ratio) return value;
       return is_deviation ? Value(0.0) : Value(std::uint64_t{0});
     };
