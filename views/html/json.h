@@ -8,6 +8,14 @@
 // page/parts.js turns each such table back into a list of objects as it loads the data.
 #pragma once
 
+// RapidJSON 1.1 asks whether an empty buffer has room by adding to its null pointer.
+#ifdef __clang__
+#pragma clang attribute push(__attribute__((no_sanitize("pointer-overflow"))), apply_to = function)
+#endif
+#include <rapidjson/internal/stack.h>
+#ifdef __clang__
+#pragma clang attribute pop
+#endif
 #include <rapidjson/stringbuffer.h>
 #include <rapidjson/writer.h>
 
